@@ -1,0 +1,44 @@
+/* What a generated network needs from the machine. Each port implements it in one file. */
+#ifndef NN_PORT_H
+#define NN_PORT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Ports define their functions weak, so that two projects link with a copy each. */
+#define NN_PORT_FUNCTION __attribute__((weak))
+
+/* Makes the cores ready. May be called again. Returns 0 on success. */
+int nn_port_open(void);
+
+/* The port's own L1 arena, word-aligned, or NULL if it has fewer than `bytes`. Networks share it. */
+void *nn_port_l1(size_t bytes);
+
+/* Runs entry(argument, core) on cores 0 to cores - 1, and returns when all have finished. */
+void nn_fork(void (*entry)(void *argument, int core), void *argument, int cores);
+
+/* Returns when every core of the fork has called it. */
+void nn_barrier(void);
+
+/* Start copying `rows` rows of `row_bytes`, dense in L1 and `l2_stride` bytes apart in L2. Only core 0
+ * calls these. Any number may be pending, an empty one is ignored, and their order is not defined.
+ * At most 65535 bytes; with several rows, `row_bytes` and `l2_stride` are at most 32767. */
+void nn_dma_load(void *l1, const void *l2, int row_bytes, int rows, int l2_stride);
+void nn_dma_store(const void *l1, void *l2, int row_bytes, int rows, int l2_stride);
+
+/* Returns when every transfer started so far has finished. */
+void nn_dma_wait(void);
+
+/* A free-running counter: cycles on gap8, instructions on rv32, microseconds on the host. Compare
+ * readings only if both were taken inside a fork, or both outside. */
+uint32_t nn_ticks(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

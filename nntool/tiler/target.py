@@ -1,0 +1,65 @@
+"""What the tiler needs to know about a machine."""
+
+from dataclasses import dataclass
+
+from nntool.errors import NNToolError
+
+PORTS = ("gap8", "rv32", "host")
+GOALS = ("speed", "memory")
+MAX_CORES = 8
+
+GAP8_L1_BYTES = 60_000  # what eight stacks and the port leave of 64 KB
+GAP8_L2_BYTES = 440_000  # 512 KB less the reserve for code and the controller's stack
+HOST_L1_BYTES = 1 << 24
+ADDRESSABLE_BYTES = (1 << 31) - 1  # generated code computes offsets as int
+
+DMA_MAX_BYTES = 65_535
+DMA_MAX_STRIDE = 32_767  # also the longest row of a two-dimensional transfer
+
+
+@dataclass(frozen=True)
+class Target:
+    """A port with its budgets, in bytes."""
+
+    port: str
+    cores: int
+    l1: int
+    l2: int
+    l3: int | None
+    optimize: str
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether kernels work on the arena directly, with no L1 and no transfers."""
+        return self.port == "rv32"
+
+
+def make_target(
+    port: str = "gap8",
+    *,
+    cores: int | None = None,
+    l1: int | None = None,
+    l2: int | None = None,
+    l3: int | None = None,
+    optimize: str = "speed",
+) -> Target:
+    """Fill in the port's defaults, and refuse what the machine does not have."""
+    if port not in PORTS:
+        raise NNToolError(f"unknown target {port!r}: choose from {', '.join(PORTS)}")
+    if optimize not in GOALS:
+        raise NNToolError(f"cannot optimize for {optimize!r}: choose from {', '.join(GOALS)}")
+    if cores is None:
+        cores = 1 if port == "rv32" else MAX_CORES
+    if not 1 <= cores <= MAX_CORES:
+        raise NNToolError(f"--cores {cores}: {port} runs on 1 to {MAX_CORES} cores")
+    for flag, size in (("--l1", l1), ("--l2", l2), ("--l3", l3)):
+        if size is not None and size < 0:
+            raise NNToolError(f"{flag} {size}: a budget cannot be negative")
+    if port == "gap8" and l1 is not None and l1 > GAP8_L1_BYTES:
+        raise NNToolError(f"--l1 {l1}: the stacks leave {GAP8_L1_BYTES} bytes of GAP8's L1")
+    if port == "gap8" and l2 is not None and l2 > 512 * 1024:
+        raise NNToolError(f"--l2 {l2}: GAP8 has {512 * 1024} bytes of L2, which also hold the code")
+    if l2 is None:
+        l2 = GAP8_L2_BYTES if port == "gap8" else ADDRESSABLE_BYTES
+    l1 = GAP8_L1_BYTES if l1 is None else min(l1, HOST_L1_BYTES)
+    return Target(port, cores, l1, min(l2, ADDRESSABLE_BYTES), l3, optimize)
