@@ -1,0 +1,1 @@
+"""Builds a plan into a program and runs it."""
