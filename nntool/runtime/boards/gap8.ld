@@ -1,0 +1,26 @@
+/* Code and data lie in L2, where the loader puts them. The controller's stack has its private memory.
+ * No global pointer is defined, so the linker leaves gp to the kernels. */
+ENTRY(_start)
+
+MEMORY
+{
+    L2 (rwx) : ORIGIN = 0x1C000000, LENGTH = 512K
+}
+
+nn_stack_start = 0x1B000000;
+nn_stack_end = 0x1B004000;
+
+SECTIONS
+{
+    .text : { KEEP(*(.vectors)) *(.text .text.*) } > L2
+    .rodata : { *(.rodata .rodata.* .srodata .srodata.*) } > L2
+    .data : { *(.data .data.* .sdata .sdata.*) } > L2
+    .bss (NOLOAD) : ALIGN(16)
+    {
+        nn_bss_start = .;
+        *(.sbss .sbss.* .bss .bss.* COMMON)
+        . = ALIGN(16);
+        nn_bss_end = .;
+    } > L2
+    /DISCARD/ : { *(.eh_frame .eh_frame_hdr) }
+}

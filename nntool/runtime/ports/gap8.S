@@ -1,0 +1,154 @@
+/* The bare-metal GAP8 port: fork, barrier, DMA and the cluster cores' idle loop.
+ *
+ * Code that misses the cache costs about a cycle a byte, and any read of L2 waits for the DMA. So these
+ * functions are short, lie together and keep their state in L1 and in registers. */
+#include "xpulp/nn_xpulp.inc"
+
+#include "ports/gap8.h"
+
+#define CANARY 0x5AFE5000
+#define CORE s0
+
+.macro function name
+    .weak \name
+    .type \name, @function
+\name:
+.endm
+
+.section .text.nn_gap8_port, "ax", @progbits
+
+/* A core starts 0x80 bytes into its table, and traps to the slots after that. Interrupts stay off, so
+ * their slots, the first 0x80 bytes, are free to hold the start-up code. */
+.balign 256
+function nn_gap8_cluster_vectors
+.Lboot:
+    jal .Lreset_stack
+    addi t0, sp, -GAP8_STACK_BYTES
+    li t1, CANARY
+    sw t1, 0(t0)
+    csrw GAP8_CSR_STACK_START, t0
+    csrw GAP8_CSR_STACK_END, sp
+    csrwi GAP8_CSR_STACK_CHECK, 1
+    lui t0, %hi(GAP8_EVENT_MASK)
+    li t1, GAP8_EVENT_SIGNAL | GAP8_EVENT_BARRIER
+    sw t1, %lo(GAP8_EVENT_MASK)(t0)
+    bnez CORE, 1f
+    /* Commands count against the id that their core took last. Core 0 takes one for good. */
+    lw t1, %lo(GAP8_DMA_COMMAND)(t0)
+    lui t0, %hi(GAP8_TIMER_CONTROL)
+    li t1, GAP8_TIMER_ENABLE
+    sw t1, %lo(GAP8_TIMER_CONTROL)(t0)
+1:  j .Lidle
+
+.Lreset_stack:
+    csrr CORE, mhartid
+    li t0, GAP8_STACK_BYTES
+    mul t0, t0, CORE
+    li sp, GAP8_STACKS + GAP8_STACK_BYTES
+    add sp, sp, t0
+    ret
+
+.org .Lboot + 0x80
+.option push
+.option norvc
+    j .Lboot
+    j .Ltrap
+    j .Ltrap
+    j .Ltrap
+.option pop
+
+.Ltrap:
+    csrr a1, mepc
+.Lfault:
+    jal .Lreset_stack
+    mv a0, CORE
+    tail nn_gap8_fault
+.Lcanary_lost:
+    li a1, 0
+    j .Lfault
+
+.balign 16
+.Lsignal_controller:
+    lui a0, %hi(GAP8_CONTROLLER_SIGNAL)
+    sw zero, %lo(GAP8_CONTROLLER_SIGNAL)(a0)
+.Lidle:
+    lui s1, %hi(GAP8_EVENT_WAIT)
+    lui a0, %hi(GAP8_JOB)
+    mv a1, CORE
+    p_elw a2, (GAP8_EVENT_WAIT & 0xfff), s1
+    lw a2, %lo(GAP8_JOB_CORES)(a0)
+    lw a3, %lo(GAP8_JOB_ENTRY)(a0)
+    lw a0, %lo(GAP8_JOB_ARGUMENT)(a0)
+    /* Every core sets the barrier up, so that none arrives too soon. With an empty arrive mask, writing
+     * the wake mask would fire it. */
+    sw a2, %lo(GAP8_BARRIER_ARRIVE_MASK)(s1)
+    sw a2, %lo(GAP8_BARRIER_WAKE_MASK)(s1)
+    jalr a3
+    lw a0, -GAP8_STACK_BYTES(sp)
+    li a1, CANARY
+    bne a0, a1, .Lcanary_lost
+    p_elw a0, (GAP8_BARRIER_WAIT & 0xfff), s1
+    beqz CORE, .Lsignal_controller
+    j .Lidle
+
+function nn_barrier
+    lui a0, %hi(GAP8_BARRIER_WAIT)
+    p_elw a0, (GAP8_BARRIER_WAIT & 0xfff), a0
+    ret
+
+/* Polls, because a DMA event left pending would end the next barrier early. */
+function nn_dma_wait
+    lui a0, %hi(GAP8_DMA_STATUS)
+1:  lw a1, %lo(GAP8_DMA_STATUS)(a0)
+    slli a1, a1, 16
+    bnez a1, 1b
+    ret
+
+function nn_ticks
+    lui a0, %hi(GAP8_TIMER_VALUE)
+    lw a0, %lo(GAP8_TIMER_VALUE)(a0)
+    ret
+
+/* a0 = l1, a1 = l2, a2 = row_bytes, a3 = rows, a4 = l2_stride */
+function nn_dma_store
+    li a5, GAP8_DMA_INCREMENT
+    j 1f
+function nn_dma_load
+    li a5, GAP8_DMA_INCREMENT | GAP8_DMA_TO_L1
+1:  mul a3, a3, a2
+    lui t0, %hi(GAP8_DMA_COMMAND)
+    or a5, a5, a3
+    beqz a3, 2f
+    beq a3, a2, .Ldense
+    bne a4, a2, .Lstrided
+.Ldense:
+    sw a5, %lo(GAP8_DMA_COMMAND)(t0)
+    sw a0, %lo(GAP8_DMA_COMMAND)(t0)
+    sw a1, %lo(GAP8_DMA_COMMAND)(t0)
+2:  ret
+.Lstrided:
+    li a3, GAP8_DMA_2D
+    or a5, a5, a3
+    slli a4, a4, 16
+    or a4, a4, a2
+    sw a5, %lo(GAP8_DMA_COMMAND)(t0)
+    sw a0, %lo(GAP8_DMA_COMMAND)(t0)
+    sw a1, %lo(GAP8_DMA_COMMAND)(t0)
+    sw a4, %lo(GAP8_DMA_COMMAND)(t0)
+    ret
+
+/* Runs on the controller. */
+.balign 16
+function nn_fork
+    li a3, 1
+    sll a3, a3, a2
+    addi a3, a3, -1
+    lui a2, %hi(GAP8_JOB)
+    sw a0, %lo(GAP8_JOB_ENTRY)(a2)
+    sw a1, %lo(GAP8_JOB_ARGUMENT)(a2)
+    sw a3, %lo(GAP8_JOB_CORES)(a2)
+    lui a2, %hi(GAP8_CLUSTER_SIGNAL)
+    sw a3, %lo(GAP8_CLUSTER_SIGNAL)(a2)
+    lui a2, %hi(GAP8_EVENT_WAIT)
+    p_elw a2, (GAP8_EVENT_WAIT & 0xfff), a2
+    ret
