@@ -1,9 +1,25 @@
 """Finds the C compiler, and builds projects with it."""
 
+import functools
+import hashlib
 import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import ziglang
+
+from nntool.errors import NNToolError
+from nntool.generators.launcher import cache_location
+from nntool.generators.ports import PORTS, compiled_paths
+from nntool.generators.rendering import runtime_file, runtime_paths
+
+PROGRAM = "program.elf"
+_LINES_SHOWN = 8
 
 
 def zig_cc() -> list[str]:
@@ -13,6 +29,101 @@ def zig_cc() -> list[str]:
 
 def cache_directory() -> Path:
     """Where build results are kept between runs. It exists on return, and may be deleted at any time."""
-    directory = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nntool"
-    directory.mkdir(parents=True, exist_ok=True)
+    directory = cache_location()
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise NNToolError(
+            f"cannot create {directory}: {error.strerror}; set XDG_CACHE_HOME to another place"
+        ) from error
     return directory
+
+
+def build_program(
+    files: Mapping[str, str],
+    port_name: str,
+    directory: Path,
+    *,
+    compiler: Sequence[str] | None = None,
+    flags: Sequence[str] = (),
+) -> Path:
+    """Write `files` into an empty directory, and compile and link them there. Returns the program.
+
+    `compiler` is a GCC-like command, with any flags of its own, to use in place of zig.
+    """
+    for path, text in files.items():
+        (directory / path).parent.mkdir(parents=True, exist_ok=True)
+        (directory / path).write_text(text, encoding="utf-8")
+    port = PORTS[port_name]
+    if compiler is None:
+        command = [*zig_cc(), *port.zig_flags, *port.flags, *flags]
+    else:
+        command = [_locate(compiler[0]), *port.gcc_flags, *port.flags, *compiler[1:], *flags]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        objects = list(pool.map(functools.partial(_compile, command, directory), compiled_paths(files)))
+
+    program = directory / PROGRAM
+    link = [*command, *objects, "-o", PROGRAM, *(port.zig_link_flags if compiler is None else port.gcc_link_flags)]
+    # zig takes ten seconds to build its arithmetic library the first time, and integer networks do not need it.
+    linked = _call([*link, "-rtlib=none"] if compiler is None else link, directory)
+    if compiler is None and "undefined symbol: __" in linked.stdout:
+        linked = _call(link, directory)
+    if excess := re.findall(r"overflowed by (\d+) bytes", linked.stdout):
+        raise NNToolError(
+            f"the program's code and data are {max(map(int, excess))} bytes too large for {port_name}'s memory; "
+            "lower --l2 by that much, or use a smaller model"
+        )
+    _check(linked, "link the program")
+    return program
+
+
+def _locate(compiler: str) -> str:
+    path = shutil.which(compiler)
+    if path is None:
+        raise NNToolError(f"the compiler {compiler} is not installed")
+    return str(Path(path).absolute())
+
+
+def _compile(command: list[str], directory: Path, source: str) -> str:
+    """Returns the object's path. The runtime is the same for every network, so its objects are cached."""
+    if not source.startswith("runtime/"):
+        _check(_call([*command, "-c", source, "-o", f"{source}.o"], directory), f"compile {source}")
+        return f"{source}.o"
+    installed = Path(command[0]).stat()
+    inputs = (command, installed.st_size, installed.st_mtime_ns, (directory / source).read_bytes(), _runtime_digest())
+    cached = cache_directory() / f"{Path(source).name}-{hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]}.o"
+    if not cached.exists():
+        with tempfile.TemporaryDirectory(dir=cached.parent) as staging:
+            fresh = Path(staging, cached.name)
+            _check(_call([*command, "-c", source, "-o", str(fresh)], directory), f"compile {source}")
+            fresh.replace(cached)
+    return str(cached)
+
+
+@functools.cache
+def _runtime_digest() -> str:
+    """Stands for whatever a file of the runtime includes."""
+    included = [runtime_file(path) for pattern in ("**/*.h", "**/*.inc") for path in runtime_paths(pattern)]
+    return hashlib.sha256(repr(included).encode()).hexdigest()
+
+
+def _call(command: list[str], directory: Path) -> subprocess.CompletedProcess[str]:
+    # Without a local cache, zig keeps a copy of every network in the user's.
+    environment = os.environ | {"ZIG_LOCAL_CACHE_DIR": str(directory.absolute() / "zig-cache"), "LC_ALL": "C"}
+    return subprocess.run(
+        command,
+        cwd=directory,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    )
+
+
+def _check(result: subprocess.CompletedProcess[str], action: str) -> None:
+    if result.returncode != 0:
+        lines = result.stdout.splitlines()
+        errors = [line for line in lines if re.search(r"error|undefined", line, re.IGNORECASE)] or lines
+        raise NNToolError("\n  ".join([f"{Path(result.args[0]).name} cannot {action}:", *errors[:_LINES_SHOWN]]))

@@ -1,0 +1,75 @@
+"""What each port is made of and how it is compiled. The Makefile and the runner both take it from here."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from nntool.generators.rendering import runtime_file, runtime_paths
+
+
+@dataclass(frozen=True)
+class Port:
+    runtime: tuple[str, ...]  # patterns of the runtime's files that a program needs besides the network's
+    flags: tuple[str, ...]  # for compiling and linking, with any compiler
+    zig_flags: tuple[str, ...]
+    zig_link_flags: tuple[str, ...]
+    gcc: str
+    gcc_flags: tuple[str, ...]
+    gcc_link_flags: tuple[str, ...]  # after the objects
+    flash_bytes: int  # the largest image that the board is started with
+
+
+# Fusing a multiplication with an addition would change float results.
+_FLAGS = ("-std=c99", "-O2", "-Wall", "-Wextra", "-ffp-contract=off", "-ffunction-sections", "-fdata-sections")
+_INCLUDES = ("-I.", "-Iruntime")
+_ZIG_FLAGS = ("-g0", "-fno-sanitize=undefined", "-fomit-frame-pointer")
+_COLLECT_GARBAGE = "-Wl,--gc-sections"
+
+
+def _bare_metal(name: str, flash_bytes: int, *more_runtime: str) -> Port:
+    link_flags = (_COLLECT_GARBAGE, "-T", f"runtime/boards/{name}.ld")
+    return Port(
+        runtime=(f"ports/{name}.*", f"boards/{name}.*", "boards/freestanding.c", *more_runtime),
+        flags=(*_FLAGS, *_INCLUDES, "-ffreestanding", "-fno-unwind-tables", "-fno-asynchronous-unwind-tables"),
+        zig_flags=("-target", "riscv32-freestanding-none", "-mcpu=generic_rv32+m+c+zicsr+relax", *_ZIG_FLAGS),
+        zig_link_flags=link_flags,
+        gcc="riscv64-unknown-elf-gcc",
+        # Under this version of the ISA, I includes Zicsr. GCC 12 finds no libgcc for an -march that names it.
+        gcc_flags=("-march=rv32imc", "-misa-spec=2.2", "-mabi=ilp32"),
+        gcc_link_flags=(*link_flags, "-nostdlib", "-lgcc"),
+        flash_bytes=flash_bytes,
+    )
+
+
+PORTS = {
+    "gap8": _bare_metal("gap8", 8 << 20, "xpulp/nn_xpulp.inc"),
+    "rv32": _bare_metal("rv32", 128 << 20),
+    "host": Port(
+        runtime=("ports/host.c", "boards/host.c"),
+        flags=(*_FLAGS, *_INCLUDES, "-pthread"),
+        zig_flags=("-mcpu=baseline", *_ZIG_FLAGS),
+        zig_link_flags=("-rtlib=none",),  # not needed, and zig takes ten seconds to build it
+        gcc="gcc",
+        gcc_flags=(),
+        gcc_link_flags=(),
+        flash_bytes=1 << 30,
+    ),
+}
+
+RV32_FLASH_ADDRESS = 0xB000_0000  # nn_board_flash in rv32.ld
+
+
+def port_files(port: str) -> dict[str, str]:
+    """The port and its board, by their paths in a project."""
+    patterns = ("nn_port.h", "nn_board.h", *PORTS[port].runtime)
+    return {f"runtime/{path}": runtime_file(path) for pattern in patterns for path in runtime_paths(pattern)}
+
+
+def compiled_paths(paths: Iterable[str]) -> list[str]:
+    return sorted(path for path in paths if path.endswith((".c", ".S")))
+
+
+def qemu_command(harts: int) -> list[str]:
+    """Runs the rv32 program whose path is appended. -icount makes minstret count instructions exactly."""
+    machine = f"-machine virt -smp {harts} -m 1G -bios none -icount shift=0,sleep=off"
+    devices = "-nodefaults -nic none -display none -monitor none -serial stdio"
+    return f"qemu-system-riscv32 {machine} {devices} -kernel".split()

@@ -1,0 +1,102 @@
+"""The test firmware, and the two formats that link it to Python. All numbers are little-endian.
+
+The flash image holds the number of samples and a keep-state flag, a word each, then each sample's inputs, each
+padded to whole words.
+
+The firmware prints one stream of bytes as lines of `@nn:HEX;`, and anything around those is ignored. The stream holds
+the first run's ticks, its counter readings before each step and after the last, each sample's outputs, and the
+Adler-32 of all that.
+"""
+
+from __future__ import annotations
+
+import re
+import struct
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nntool.errors import NNToolError
+from nntool.generators.ports import PORTS
+from nntool.generators.rendering import render
+
+if TYPE_CHECKING:
+    from nntool.tiler.plan import Plan, Terminal
+
+FLAGS = ("-DNN_PROFILE",)
+_MARK = "@nn:"
+_LINE = re.compile(_MARK + r"((?:[0-9a-f]{2})+);")
+_HEADER = struct.Struct("<II")
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """Outputs with a leading sample axis, and the first sample's ticks: see nn_ticks() for their unit."""
+
+    outputs: list[NDArray[Any]]
+    ticks: int
+    step_ticks: list[int]
+
+
+def firmware_source(plan: Plan, name: str) -> str:
+    return render("test_firmware.c.j2", plan=plan, name=name, record=_input_record(plan), mark=_MARK)
+
+
+def samples_per_image(plan: Plan) -> int:
+    """How many samples the port's flash holds."""
+    return (PORTS[plan.target.port].flash_bytes - _HEADER.size) // max(_input_record(plan).itemsize, 1)
+
+
+def flash_image(plan: Plan, inputs: Sequence[NDArray[Any]], samples: range, keep_state: bool) -> bytes:
+    records = np.zeros(len(samples), _input_record(plan))
+    for terminal, values in zip(plan.inputs, inputs, strict=True):
+        records[terminal.name] = values[samples.start : samples.stop].reshape(len(samples), *terminal.shape)
+    return _HEADER.pack(len(samples), keep_state) + records.tobytes()
+
+
+def parse_results(plan: Plan, samples: int, printed: str) -> RunResult:
+    stream = bytes.fromhex("".join(_LINE.findall(printed)))
+    layout = np.dtype(
+        [
+            ("ticks", "<u4"),
+            ("readings", "<u4", (len(plan.steps) + 1,)),
+            ("outputs", _record(plan.outputs, alignment=1), (samples,)),
+            ("checksum", "<u4"),
+        ]
+    )
+    if len(stream) != layout.itemsize:
+        raise NNToolError(f"the firmware printed {len(stream)} bytes of results, not {layout.itemsize}")
+    results = np.frombuffer(stream, layout)[0]
+    if results["checksum"] != zlib.adler32(stream[:-4]):
+        raise NNToolError("the firmware's results arrived damaged: their checksum is wrong")
+    step_ticks = [int(ticks) for ticks in np.diff(results["readings"])]
+    ticks = int(results["ticks"])
+    ticks += round((sum(step_ticks) - ticks) / 2**32) << 32  # the steps show how often the counter wrapped
+    return RunResult([results["outputs"][output.name].copy() for output in plan.outputs], ticks, step_ticks)
+
+
+def chatter(printed: str) -> list[str]:
+    """The lines that hold no results."""
+    return [line for line in printed.splitlines() if line.strip() and _MARK not in line]
+
+
+def _input_record(plan: Plan) -> np.dtype[np.void]:
+    return _record(plan.inputs, alignment=4)
+
+
+def _record(terminals: Sequence[Terminal], alignment: int) -> np.dtype[np.void]:
+    offsets = [0]
+    for terminal in terminals:
+        offsets.append(offsets[-1] + -(-terminal.nbytes // alignment) * alignment)
+    return np.dtype(
+        {
+            "names": [terminal.name for terminal in terminals],
+            "formats": [np.dtype((terminal.dtype, tuple(terminal.shape))) for terminal in terminals],
+            "offsets": offsets[:-1],
+            "itemsize": offsets[-1],
+        }
+    )

@@ -1,0 +1,18 @@
+/* A workstation as a board: text goes to standard output, and the flash is the file on standard input. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "nn_board.h"
+
+void nn_board_print(const char *text)
+{
+    fputs(text, stdout);
+}
+
+void nn_board_read_flash(void *destination, uint32_t offset, size_t bytes)
+{
+    if (fseek(stdin, (long)offset, SEEK_SET) != 0 || fread(destination, 1, bytes, stdin) != bytes) {
+        fprintf(stderr, "the flash image on standard input ends before byte %zu\n", offset + bytes);
+        exit(EXIT_FAILURE);
+    }
+}

@@ -1,0 +1,169 @@
+/* The workstation port. Cores are threads. The DMA is as unhelpful as nn_port.h allows, so that a program
+ * that works here does not depend on timing. */
+#define _POSIX_C_SOURCE 200809L
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "nn_port.h"
+
+enum { MAX_CORES = 8, DMA_MAX_BYTES = 65535, DMA_MAX_STRIDE = 32767, POISON = 0xA5 };
+
+typedef struct arena {
+    struct arena *next;
+    size_t bytes;
+    void *memory;
+} arena;
+
+typedef struct transfer {
+    struct transfer *earlier;
+    char *to;
+    const char *from;
+    int row_bytes, rows, to_stride, from_stride;
+} transfer;
+
+static arena *arenas;
+static transfer *pending;
+
+static struct {
+    void (*entry)(void *argument, int core);
+    void *argument;
+    pthread_t core_0;
+    int cores, waiting, finished;
+    unsigned barriers_passed;
+} team;
+
+static pthread_mutex_t cluster_lock = PTHREAD_MUTEX_INITIALIZER; /* forks take turns */
+static pthread_mutex_t team_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t team_changed = PTHREAD_COND_INITIALIZER;
+
+static void require(int condition, const char *fault)
+{
+    if (!condition) {
+        fprintf(stderr, "host port: %s\n", fault);
+        abort();
+    }
+}
+
+static void *allocate(size_t bytes)
+{
+    void *memory = malloc(bytes ? bytes : 1);
+    require(memory != NULL, "out of memory");
+    return memset(memory, POISON, bytes);
+}
+
+NN_PORT_FUNCTION int nn_port_open(void)
+{
+    return 0;
+}
+
+/* One block for each size, so that an address sanitizer sees the first byte past the end. */
+NN_PORT_FUNCTION void *nn_port_l1(size_t bytes)
+{
+    pthread_mutex_lock(&cluster_lock);
+    arena *found = arenas;
+    while (found && found->bytes != bytes)
+        found = found->next;
+    if (!found) {
+        found = allocate(sizeof *found);
+        *found = (arena){arenas, bytes, allocate(bytes)};
+        arenas = found;
+    }
+    pthread_mutex_unlock(&cluster_lock);
+    return found->memory;
+}
+
+static void *work(void *core)
+{
+    team.entry(team.argument, (int)(intptr_t)core);
+    pthread_mutex_lock(&team_lock);
+    team.finished++;
+    pthread_cond_broadcast(&team_changed);
+    pthread_mutex_unlock(&team_lock);
+    return NULL;
+}
+
+NN_PORT_FUNCTION void nn_fork(void (*entry)(void *argument, int core), void *argument, int cores)
+{
+    pthread_t threads[MAX_CORES];
+    require(cores >= 1 && cores <= MAX_CORES, "a fork takes 1 to 8 cores");
+    pthread_mutex_lock(&cluster_lock);
+    team.entry = entry;
+    team.argument = argument;
+    team.core_0 = pthread_self();
+    team.cores = cores;
+    team.finished = 0;
+    for (int core = 1; core < cores; core++)
+        require(pthread_create(&threads[core], NULL, work, (void *)(intptr_t)core) == 0, "cannot start a thread");
+    work(NULL);
+    for (int core = 1; core < cores; core++)
+        pthread_join(threads[core], NULL);
+    pthread_mutex_unlock(&cluster_lock);
+}
+
+NN_PORT_FUNCTION void nn_barrier(void)
+{
+    pthread_mutex_lock(&team_lock);
+    const unsigned passed = team.barriers_passed;
+    if (++team.waiting == team.cores) {
+        team.waiting = 0;
+        team.barriers_passed++;
+        pthread_cond_broadcast(&team_changed);
+    }
+    while (team.barriers_passed == passed) {
+        require(team.finished == 0, "a core has finished while another waits at a barrier");
+        pthread_cond_wait(&team_changed, &team_lock);
+    }
+    pthread_mutex_unlock(&team_lock);
+}
+
+static void require_core_0(void)
+{
+    require(pthread_equal(pthread_self(), team.core_0), "only core 0 of a fork may use the DMA");
+}
+
+static void start(transfer wanted, int l2_stride)
+{
+    require_core_0();
+    require(wanted.row_bytes >= 0 && wanted.rows >= 0, "a DMA transfer has a negative size");
+    if (wanted.row_bytes == 0 || wanted.rows == 0)
+        return;
+    require(wanted.row_bytes <= DMA_MAX_BYTES / wanted.rows, "a DMA transfer is longer than 65535 bytes");
+    require(wanted.rows == 1 || (l2_stride >= 0 && l2_stride <= DMA_MAX_STRIDE), "a DMA stride is outside 0 to 32767");
+    for (int row = 0; row < wanted.rows; row++)
+        memset(wanted.to + row * wanted.to_stride, POISON, (size_t)wanted.row_bytes);
+    pending = memcpy(allocate(sizeof wanted), &wanted, sizeof wanted);
+}
+
+NN_PORT_FUNCTION void nn_dma_load(void *l1, const void *l2, int row_bytes, int rows, int l2_stride)
+{
+    start((transfer){pending, l1, l2, row_bytes, rows, row_bytes, l2_stride}, l2_stride);
+}
+
+NN_PORT_FUNCTION void nn_dma_store(const void *l1, void *l2, int row_bytes, int rows, int l2_stride)
+{
+    start((transfer){pending, l2, l1, row_bytes, rows, l2_stride, row_bytes}, l2_stride);
+}
+
+/* The latest transfer goes first, so one that relies on an earlier one copies poison. */
+NN_PORT_FUNCTION void nn_dma_wait(void)
+{
+    require_core_0();
+    while (pending) {
+        transfer *due = pending;
+        for (int row = 0; row < due->rows; row++)
+            memcpy(due->to + row * due->to_stride, due->from + row * due->from_stride, (size_t)due->row_bytes);
+        pending = due->earlier;
+        free(due);
+    }
+}
+
+NN_PORT_FUNCTION uint32_t nn_ticks(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint32_t)now.tv_sec * 1000000u + (uint32_t)(now.tv_nsec / 1000);
+}
