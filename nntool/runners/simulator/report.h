@@ -1,0 +1,18 @@
+/* How a run ends, and what the simulator itself prints, all of it on standard error. */
+#ifndef REPORT_H
+#define REPORT_H
+
+#include "core.h"
+
+extern bool is_profiling;
+
+/* Counts the instruction at the core's pc. `cycles` is 0 if it suspended the core. */
+void count_in_profile(const Core *core, Cycle cycles);
+
+_Noreturn void finish(int status);
+
+/* `core` is the one at fault, or NULL. */
+_Noreturn void fault(const Core *core, const char *format, ...) __attribute__((format(printf, 2, 3), cold));
+_Noreturn void report_deadlock(void);
+
+#endif
