@@ -1,0 +1,146 @@
+"""The graph as users hold it: it loads, simplifies, compiles and runs itself."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from nntool import graph
+from nntool.api._inputs import Source, read_inputs
+from nntool.errors import NNToolError
+from nntool.generators.project import project_files
+from nntool.generators.writing import write_project
+from nntool.graph import Array
+from nntool.graph.execution import run_graph
+from nntool.graph.passes import PASSES, optimize
+from nntool.importers import load_model
+from nntool.reports.figures import graph_report, plan_report
+from nntool.reports.outputs import outputs_text
+from nntool.reports.report import Report
+from nntool.reports.steps import steps_table
+from nntool.runners import run_plan
+from nntool.tiler import make_target, plan_graph
+from nntool.tiler.target import PORTS
+
+RUNNERS = ("python", *PORTS)
+ALL_PASSES = "scaled_match_group"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RunResult:
+    """A run's outputs, in the model's order and types, and its report."""
+
+    outputs: list[Array]
+    report: Report
+    _nodes: Sequence[graph.Parameters] = field(repr=False)
+
+    def show(self) -> str:
+        """The outputs, stored and real, and the table of layers."""
+        samples = [
+            output.reshape(-1, *node.out_dims[0].shape) for node, output in zip(self._nodes, self.outputs, strict=True)
+        ]
+        return f"{outputs_text(self._nodes, samples)}\n\n{self.report.show()}"
+
+
+class NNGraph(graph.NNGraph):
+    """A network. Every refusal is an `NNToolError`."""
+
+    @classmethod
+    def load_graph(cls, filepath_or_model: str | os.PathLike[str], load_quantization: bool = False) -> Self:
+        """Read a .tflite file. Its quantization is always kept, whatever `load_quantization` says."""
+        return cls._taking_over(load_model(filepath_or_model))
+
+    @staticmethod
+    def fusion_names() -> list[str]:
+        """The passes that `fusions` knows, in the order in which it runs them all."""
+        return list(PASSES)
+
+    def copy(self) -> Self:
+        """A graph that can be changed without changing this one."""
+        return self._taking_over(super().copy())
+
+    def adjust_order(self) -> None:
+        """Put tensors in the kernels' order. An imported graph is in it already, so this only checks the graph."""
+        self.add_dimensions()
+
+    def fusions(self, *match_names: str) -> None:
+        """Run the named passes in place; all of them for "scaled_match_group" or no name. Results stay the same."""
+        if unknown := [name for name in match_names if name not in (*PASSES, ALL_PASSES)]:
+            raise NNToolError(f"unknown pass {unknown[0]!r}: choose from {', '.join((ALL_PASSES, *PASSES))}")
+        for name in match_names or (ALL_PASSES,):
+            (optimize if name == ALL_PASSES else PASSES[name])(self)
+
+    def show(self, show_constants: bool = False) -> str:
+        """A table of the steps, then the quantization of the inputs and outputs."""
+        return steps_table(self, show_constants=show_constants)
+
+    def compile(
+        self,
+        directory: str | os.PathLike[str],
+        *,
+        target: str = "gap8",
+        cores: int | None = None,
+        l1: int | None = None,
+        l2: int | None = None,
+        l3: int | None = None,
+        optimize: str = "speed",
+    ) -> Report:
+        """Write a C project for "gap8", "rv32" or "host", within budgets in bytes. The graph is not changed."""
+        machine = make_target(target, cores=cores, l1=l1, l2=l2, l3=l3, optimize=optimize)
+        plan = plan_graph(self._optimized(), machine)
+        for kept in write_project(project_files(plan, self.name), directory):
+            warnings.warn(f"kept your own {Path(directory, kept)}; delete it to get a new one", stacklevel=2)
+        return plan_report(plan)
+
+    def run(
+        self,
+        inputs: Source | Sequence[Source],
+        *,
+        on: str = "gap8",
+        keep_state: bool = False,
+        pixel_range: Sequence[float] | None = None,
+        simulator: str | None = None,
+        cores: int | None = None,
+        l1: int | None = None,
+        l2: int | None = None,
+        l3: int | None = None,
+        optimize: str = "speed",
+    ) -> RunResult:
+        """Run in NumPy ("python"), or compile and run on "host", "rv32" or "gap8". The graph is not changed.
+
+        `inputs` has an array or a file for each of the model's inputs. An array with one more leading axis holds
+        several samples, and so do the outputs then. `pixel_range` is the real values of an image's black and white.
+        """
+        if on not in RUNNERS:
+            raise NNToolError(f"cannot run on {on!r}: choose from {', '.join(RUNNERS)}")
+        if simulator is not None and on in ("python", "host"):
+            raise NNToolError(f"a simulator runs firmware, and {on!r} builds none: run on 'gap8' or 'rv32'")
+        machine = make_target("host" if on == "python" else on, cores=cores, l1=l1, l2=l2, l3=l3, optimize=optimize)
+        G = self._optimized()
+        samples, has_sample_axis = read_inputs(G, inputs, pixel_range)
+        if on == "python":
+            results = [run_graph(G, sample) for sample in zip(*samples, strict=True)]
+            outputs, report = [np.stack(each) for each in zip(*results, strict=True)], graph_report(G)
+        else:
+            plan = plan_graph(G, machine)
+            run = run_plan(plan, self.name, samples, keep_state=keep_state, simulator=simulator)
+            outputs, report = list(run.outputs), plan_report(plan, run)
+        if not has_sample_axis:
+            outputs = [output[0, ...] for output in outputs]
+        return RunResult(outputs=outputs, report=report, _nodes=G.output_nodes())
+
+    def _optimized(self) -> Self:
+        G = self.copy()
+        G.fusions()
+        return G
+
+    @classmethod
+    def _taking_over(cls, plain: graph.NNGraph) -> Self:
+        # Importers lie below this package, so they can only build the base class.
+        G = cls()
+        vars(G).update(vars(plain))
+        return G

@@ -1,0 +1,1 @@
+"""Figures about graphs, plans and runs, and the tables that show them."""

@@ -1,0 +1,55 @@
+"""Collects a report's figures from a graph, a plan or a run."""
+
+from collections import defaultdict
+
+from nntool.graph import NNGraph
+from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters
+from nntool.reports.report import MEMORY_LABELS, Layer, Report
+from nntool.runners import RunResult
+from nntool.tiler import Plan
+
+
+def graph_report(G: NNGraph) -> Report:
+    """For a run in NumPy, which uses none of a target's memory."""
+    layers = [
+        Layer(name=node.name, operator=node.op_name, macs=node.compute_load())
+        for node in G.steps()
+        if not isinstance(node, InputParameters | ConstantInputParameters | OutputParameters)
+    ]
+    return Report(macs=G.total_ops, layers=layers, memory=dict.fromkeys(MEMORY_LABELS, 0))
+
+
+def plan_report(plan: Plan, run: RunResult | None = None) -> Report:
+    """A node that takes several steps is one layer; one that takes none, such as a reshape, is not listed."""
+    is_gap8 = plan.target.port == "gap8"
+    cycles = run if is_gap8 else None
+    # With several harts, the count would depend on how the emulator interleaves them.
+    instructions = run if plan.target.port == "rv32" and plan.target.cores == 1 else None
+    indexes_by_name = defaultdict(list)
+    for index, step in enumerate(plan.steps):
+        indexes_by_name[step.name].append(index)
+    layers = []
+    for name, indexes in indexes_by_name.items():
+        steps = [plan.steps[index] for index in indexes]
+        layers.append(
+            Layer(
+                name=name,
+                operator=steps[-1].operator,
+                macs=sum(step.macs for step in steps),
+                tiles=sum(step.tiles for step in steps),
+                estimated_cycles=sum(step.estimated_cycles for step in steps) if is_gap8 else None,
+                cycles=_ticks(cycles, indexes),
+                instructions=_ticks(instructions, indexes),
+            )
+        )
+    return Report(
+        macs=sum(layer.macs for layer in layers),
+        layers=layers,
+        memory=dict(plan.memory),
+        cycles=cycles.ticks if cycles else None,
+        instructions=instructions.ticks if instructions else None,
+    )
+
+
+def _ticks(run: RunResult | None, step_indexes: list[int]) -> int | None:
+    return sum(run.step_ticks[index] for index in step_indexes) if run else None

@@ -1,0 +1,38 @@
+"""A run's outputs as text."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nntool.graph import Array, Parameters
+
+MAX_SAMPLES = 10
+MAX_VALUES = 40
+LINE_WIDTH = 120
+
+
+def outputs_text(nodes: Sequence[Parameters], outputs: Sequence[Array]) -> str:
+    """Each output has a leading sample axis."""
+    count = len(outputs[0])
+    lines = []
+    for sample in range(min(count, MAX_SAMPLES)):
+        for node, output in zip(nodes, outputs, strict=True):
+            lines += _tensor_lines(node, output[sample].ravel(), f"sample {sample}, " if count > 1 else "")
+    if count > MAX_SAMPLES:
+        lines.append(f"... and {count - MAX_SAMPLES:,} more; --output saves every sample")
+    return "\n".join(lines)
+
+
+def _tensor_lines(node: Parameters, stored: Array, prefix: str) -> list[str]:
+    qtype = node.out_qs[0]
+    real = qtype.dequantize(stored)
+    title = f"{prefix}{node.name}: {qtype.dtype.name} {node.out_dims[0]}"
+    lines = [f"{title}, largest {real.max():.4g} at index {real.argmax()}"]
+    if not qtype.is_float:
+        lines.append(_values_line("  stored ", stored))
+    return [*lines, _values_line("  real   ", real)]
+
+
+def _values_line(label: str, values: Array) -> str:
+    with np.printoptions(linewidth=LINE_WIDTH, threshold=MAX_VALUES, edgeitems=5):
+        return label + np.array2string(values, prefix=label, formatter={"float_kind": "{:.4g}".format})

@@ -1,0 +1,67 @@
+"""The report on a compiled or executed model."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from nntool.reports.table import Cell, format_table
+
+MEMORY_LABELS = {"l1": "L1", "l2": "L2", "l3": "L3", "flash": "flash", "activations": "activations"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layer:
+    """One node's share. A figure that was not worked out or measured is None."""
+
+    name: str
+    operator: str
+    macs: int
+    tiles: int | None = None
+    estimated_cycles: int | None = None
+    cycles: int | None = None
+    instructions: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """Operations, memory in bytes by level and, after a run on a simulator, what the first inference took."""
+
+    macs: int
+    layers: list[Layer]
+    memory: dict[str, int]
+    cycles: int | None = None
+    instructions: int | None = None
+
+    def to_json(self) -> str:
+        """The text that `--report` writes. Figures that are None are left out."""
+        return json.dumps(asdict(self, dict_factory=_without_none), indent=2) + "\n"
+
+    def show(self) -> str:
+        """The table of layers, then the totals."""
+        return f"{format_table([self._row(layer) for layer in self.layers])}\n\n{self.summary()}".lstrip()
+
+    def summary(self) -> str:
+        """The totals, in a line or two."""
+        work = f"{self.macs:,} MACs"
+        if self.cycles:
+            work += f" in {self.cycles:,} simulated cycles, {self.macs / self.cycles:.2f} MACs a cycle"
+        if self.instructions:
+            work += f" in {self.instructions:,} simulated instructions"
+        used = [f"{label} {self.memory[key]:,}" for key, label in MEMORY_LABELS.items() if self.memory[key]]
+        return f"{work}\nBytes: {', '.join(used)}" if used else work
+
+    def _row(self, layer: Layer) -> dict[str, Cell]:
+        return {
+            "layer": layer.name,
+            "operator": layer.operator,
+            "MACs": layer.macs,
+            "tiles": layer.tiles,
+            "estimated cycles": None if self.cycles else layer.estimated_cycles,
+            "cycles": layer.cycles,
+            "MACs/cycle": layer.macs / layer.cycles if layer.macs and layer.cycles else None,
+            "instructions": layer.instructions,
+        }
+
+
+def _without_none(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: value for name, value in fields if value is not None}

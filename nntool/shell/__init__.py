@@ -1,0 +1,1 @@
+"""The command line and the shell: parse, call the API, print."""

@@ -1,0 +1,77 @@
+"""The arguments that the command line and the shell share.
+
+Nothing here imports the compiler, so that `--help` is quick.
+"""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+
+TARGETS = ("gap8", "rv32", "host")
+RUNNERS = ("python", "host", "rv32", "gap8")
+GOALS = ("speed", "memory")
+CORE_COUNTS = range(1, 9)
+
+COMPILE_SUMMARY = "Write a model as a C project."
+RUN_SUMMARY = "Run a model in NumPy, or compile it and run it on this machine or a simulated chip."
+QUANTIZATION_HELP = "accepted for NNTool's scripts: a model's quantization is always loaded"
+
+
+def path(text: str) -> Path:
+    if not text:
+        raise ArgumentTypeError("the path is empty")
+    # Scripts have no Unix shell to expand a home directory for them.
+    return Path(text).expanduser() if text.startswith("~/") else Path(text)
+
+
+def byte_count(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not a number of bytes: write digits only, such as 48000")
+    return int(text)
+
+
+def add_compile_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", dest="directory", type=path, required=True, metavar="DIR", help="the project's folder")
+    parser.add_argument("--target", choices=TARGETS, default="gap8", help="the machine (default: gap8)")
+    _add_common_options(parser)
+
+
+def add_run_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--input",
+        type=path,
+        nargs="+",
+        action="extend",
+        required=True,
+        metavar="FILE",
+        help="a .npy array, an image or a .wav for each of the model's inputs",
+    )
+    parser.add_argument("--on", choices=RUNNERS, default="gap8", help="where to run (default: gap8, simulated)")
+    parser.add_argument("--output", type=path, metavar="OUT.npz", help="save output_1, output_2, ... and print nothing")
+    parser.add_argument("--keep-state", action="store_true", help="carry a model's state from sample to sample")
+    parser.add_argument(
+        "--pixel-range",
+        type=float,
+        nargs=2,
+        metavar=("BLACK", "WHITE"),
+        help="the real values of an image's black and white (default: from the input's quantization, else 0 1)",
+    )
+    parser.add_argument(
+        "--simulator", metavar="'COMMAND {elf} {flash}'", help="run the firmware with this program, such as GVSoC"
+    )
+    _add_common_options(parser)
+
+
+def _add_common_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--l1", type=byte_count, metavar="BYTES", help="budget for tiles and scratch in L1")
+    parser.add_argument("--l2", type=byte_count, metavar="BYTES", help="budget for the model's data in L2")
+    parser.add_argument("--l3", type=byte_count, metavar="BYTES", help="budget for external RAM")
+    parser.add_argument("--cores", type=int, choices=CORE_COUNTS, metavar="N", help="1 to 8 (default: 8; 1 on rv32)")
+    parser.add_argument("--optimize", choices=GOALS, default="speed", help="what to save first (default: speed)")
+    parser.add_argument("--report", type=path, metavar="REPORT.json", help="save operations, memory and cycles")
+
+
+def run_argument_conflict(args: Namespace) -> str | None:
+    """What is wrong with the call that no single argument shows."""
+    if args.simulator is not None and args.on in ("python", "host"):
+        return f"--simulator runs firmware, and --on {args.on} builds none: use --on gap8 or --on rv32"
+    return None

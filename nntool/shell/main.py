@@ -1,0 +1,115 @@
+"""The `nntool` command."""
+
+import os
+import sys
+from argparse import SUPPRESS, Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+
+from nntool.shell import arguments
+from nntool.shell.messages import describe, warnings_to
+
+REFUSED = 1
+INTERRUPTED = 130
+
+USAGE = """\
+nntool compile MODEL -o DIR [OPTIONS]
+       nntool run MODEL --input FILE... [OPTIONS]
+       nntool [MODEL] [-s SCRIPT] [-q]"""
+
+DESCRIPTION = f"""\
+Compiles neural networks to multicore C for RISC-V microcontrollers.
+
+commands (each has its own --help):
+  compile  {arguments.COMPILE_SUMMARY}
+  run      {arguments.RUN_SUMMARY}
+
+Without a command, nntool starts its shell, or runs the script on standard input."""
+
+
+class _PrintVersion(Action):
+    def __call__(self, parser: ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"nntool {version('nntool')}")
+        parser.exit()
+
+
+def _parser(prog: str, description: str, example: str, usage: str | None = None) -> ArgumentParser:
+    return ArgumentParser(
+        prog,
+        usage,
+        description,
+        f"example:\n  {example}",
+        formatter_class=RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+
+
+def _compile(argv: Sequence[str]) -> int:
+    parser = _parser("nntool compile", arguments.COMPILE_SUMMARY, "nntool compile model.tflite -o build/model")
+    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite file")
+    arguments.add_compile_arguments(parser)
+    args = parser.parse_args(argv)
+
+    from nntool.shell.commands import compile_model
+
+    compile_model(args, print)
+    return 0
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = _parser("nntool run", arguments.RUN_SUMMARY, "nntool run model.tflite --input photo.png --on gap8")
+    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite file")
+    arguments.add_run_arguments(parser)
+    args = parser.parse_args(argv)
+    if conflict := arguments.run_argument_conflict(args):
+        parser.error(conflict)
+
+    from nntool.shell.commands import run_model
+
+    run_model(args, print)
+    return 0
+
+
+def _parse_shell_arguments(argv: Sequence[str]) -> Namespace:
+    parser = _parser("nntool", DESCRIPTION, "nntool run model.tflite --input photo.png", USAGE)
+    parser.add_argument("model", type=arguments.path, nargs="?", metavar="MODEL", help="a .tflite file to open")
+    parser.add_argument("-s", "--script_file", type=arguments.path, metavar="SCRIPT", help="run this script and exit")
+    parser.add_argument("-q", "--load_quantization", action="store_true", help=arguments.QUANTIZATION_HELP)
+    parser.add_argument("-v", "--version", action=_PrintVersion, nargs=0, default=SUPPRESS, help="print the version")
+    return parser.parse_args(argv)
+
+
+def _shell(argv: Sequence[str]) -> int:
+    args = _parse_shell_arguments(argv)
+
+    from nntool.shell.interpreter import NNToolShell
+    from nntool.shell.scripts import read_script
+
+    shell = NNToolShell()
+    if args.model:
+        shell.open_model(args.model)
+    if args.script_file is None and sys.stdin.isatty():
+        return shell.cmdloop()
+    shell.play(read_script(args.script_file))
+    return 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Return 0 on success and 1 for a refused model or input. A wrong call exits with 2."""
+    argv = sys.argv[1:] if argv is None else argv
+    command = {"compile": _compile, "run": _run}.get(argv[0]) if argv else None
+    try:
+        with warnings_to(lambda text: print(f"nntool: {text}", file=sys.stderr)):
+            status = command(argv[1:]) if command else _shell(argv)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python flushes once more at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except Exception as error:
+        print(f"nntool: {describe(error)}", file=sys.stderr)
+        return REFUSED
+    return status

@@ -1,0 +1,25 @@
+"""Errors and warnings as lines for a user."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from nntool.errors import NNToolError
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, NNToolError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return "this machine ran out of memory"
+    return f"internal error, {type(error).__name__}: {error} (`set debug true` in the shell shows where)"
+
+
+@contextmanager
+def warnings_to(write: Callable[[str], None]) -> Iterator[None]:
+    """Show each warning as one line, without Python's file and source line."""
+    with warnings.catch_warnings(action="always", category=UserWarning):
+        warnings.showwarning = lambda message, *_, **__: write(f"warning: {message}")
+        yield
