@@ -1,0 +1,47 @@
+"""Runs a graph in NumPy, on stored values: the reference for all generated code."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from nntool.errors import NNToolError
+from nntool.graph.dim import Dim
+from nntool.graph.nngraph import NNGraph, Tensor
+from nntool.graph.ops import InputParameters, OutputParameters
+from nntool.graph.parameters import Parameters
+from nntool.graph.qtype import Array
+
+
+def execute(G: NNGraph, inputs: Sequence[Array]) -> list[list[Array]]:
+    """Every node's outputs, as `result[step][output]`. Each input has its node's shape and type."""
+    return [outputs for _, outputs in _run_steps(G, inputs)]
+
+
+def run_graph(G: NNGraph, inputs: Sequence[Array]) -> list[Array]:
+    """The graph's outputs in order. Other tensors are freed as soon as they have been read."""
+    return [outputs[0] for node, outputs in _run_steps(G, inputs) if isinstance(node, OutputParameters)]
+
+
+def _run_steps(G: NNGraph, inputs: Sequence[Array]) -> Iterator[tuple[Parameters, list[Array]]]:
+    nodes = G.input_nodes()
+    if len(inputs) != len(nodes):
+        raise NNToolError(f"{G.name} takes {len(nodes)} input(s), but {len(inputs)} were given")
+    given = {node: _checked(node, np.asarray(value)) for node, value in zip(nodes, inputs, strict=True)}
+    live: dict[Tensor, Array] = {}
+    for step, node in enumerate(G.steps()):
+        read = [edge.tensor for edge in G.in_edges(node)]
+        with np.errstate(all="ignore"):  # infinities and NaNs pass through a float network silently
+            outputs = node.execute([given[node]] if isinstance(node, InputParameters) else [live[t] for t in read])
+        written = {(node, index): value for index, value in enumerate(outputs)}
+        live.update(written)
+        for tensor in {*read, *written}:
+            if G.liveness[tensor].stop == step + 1:
+                del live[tensor]
+        yield node, outputs
+
+
+def _checked(node: InputParameters, value: Array) -> Array:
+    dim, dtype = node.out_dims[0], node.out_qs[0].dtype
+    if list(value.shape) != dim.shape or value.dtype != dtype:
+        raise NNToolError(f"{node.name} takes {dtype} of shape {dim}, not {value.dtype} of {Dim.unnamed(value.shape)}")
+    return value

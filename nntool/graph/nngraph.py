@@ -1,0 +1,271 @@
+"""The graph: nodes joined by indexed edges, and the order in which they run."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TypeVar, overload
+
+import networkx as nx
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nntool.graph.dim import Dim
+from nntool.graph.ops.boundary import ConstantInputParameters, InputParameters, OutputParameters
+from nntool.graph.parameters import GraphError, Parameters
+from nntool.graph.qtype import QType
+
+Node = TypeVar("Node", bound=Parameters)
+Tensor = tuple[Parameters, int]  # a node and one of its outputs
+
+
+@dataclass(frozen=True)
+class NNEdge:
+    """Output `from_idx` of one node feeds input `to_idx` of another."""
+
+    from_node: Parameters
+    to_node: Parameters
+    params: object = field(default=None, compare=False)
+    from_idx: int = 0
+    to_idx: int = 0
+
+    @property
+    def tensor(self) -> Tensor:
+        return self.from_node, self.from_idx
+
+
+@dataclass(frozen=True)
+class QRec:
+    """A view of one node's types."""
+
+    in_qs: list[QType]
+    out_qs: list[QType]
+
+
+class NNGraph:
+    """A network. Nodes are found by name or by step; after a change, `add_dimensions` brings them up to date."""
+
+    def __init__(self, name: str = "model") -> None:
+        self.name = name
+        self.liveness: dict[Tensor, range] = {}  # the steps during which each tensor is needed
+        self._graph = nx.MultiDiGraph()  # an edge's key is its `to_idx`
+        self._by_name: dict[str, Parameters] = {}
+        self._steps: list[Parameters] | None = None
+
+    def __getitem__(self, key: str | int) -> Parameters:
+        return self._by_name[key] if isinstance(key, str) else self._ordered()[key]
+
+    def __contains__(self, node: object) -> bool:
+        return node in self._by_name if isinstance(node, str) else node in self._graph
+
+    def __iter__(self) -> Iterator[Parameters]:
+        return iter(self.steps())
+
+    def __len__(self) -> int:
+        return len(self._by_name)
+
+    @overload
+    def nodes(self, node_classes: type[Node], sort: bool = False) -> list[Node]: ...
+    @overload
+    def nodes(
+        self, node_classes: tuple[type[Parameters], ...] | None = None, sort: bool = False
+    ) -> list[Parameters]: ...
+    def nodes(
+        self, node_classes: type[Parameters] | tuple[type[Parameters], ...] | None = None, sort: bool = False
+    ) -> list[Node] | list[Parameters]:
+        """The nodes of the given classes, in the order they were added or, with `sort`, by name."""
+        found = [node for node in self._by_name.values() if isinstance(node, node_classes or Parameters)]
+        return sorted(found, key=lambda node: node.name) if sort else found
+
+    def input_nodes(self) -> list[InputParameters]:
+        return sorted(self.nodes(InputParameters), key=lambda node: node.index)
+
+    def output_nodes(self) -> list[OutputParameters]:
+        return sorted(self.nodes(OutputParameters), key=lambda node: node.index)
+
+    def in_edges(self, node: Parameters | str) -> list[NNEdge]:
+        """The edges into a node, by input index."""
+        parallels = self._graph.pred[self._node(node)].values()
+        return sorted((data["edge"] for each in parallels for data in each.values()), key=lambda edge: edge.to_idx)
+
+    def indexed_in_edges(self, node: Parameters | str) -> list[NNEdge | None]:
+        """The edge into each input of a node; None for an optional input that is absent."""
+        edges = {edge.to_idx: edge for edge in self.in_edges(node)}
+        return [edges.get(index) for index in range(max(edges, default=-1) + 1)]
+
+    def out_edges(self, node: Parameters | str) -> list[NNEdge]:
+        return [data["edge"] for each in self._graph.succ[self._node(node)].values() for data in each.values()]
+
+    def reader_count(self, node: Parameters) -> int:
+        """How many nodes read any output of a node."""
+        return len(self._graph.succ[node])
+
+    def steps(self) -> list[Parameters]:
+        """The nodes in execution order: inputs, then operators each just after its constants, then outputs."""
+        return list(self._ordered())
+
+    @property
+    def total_ops(self) -> int:
+        """Multiply-accumulates in one run."""
+        return sum(node.compute_load() for node in self._by_name.values())
+
+    @property
+    def quantization(self) -> dict[str, QRec]:
+        return {name: QRec(node.in_qs, node.out_qs) for name, node in self._by_name.items()}
+
+    def live_bytes(self) -> list[int]:
+        """For each step, the size of the tensors alive during it, constants excluded."""
+        changes = [0] * (len(self) + 1)
+        for (node, index), steps in self.liveness.items():
+            if not isinstance(node, ConstantInputParameters | OutputParameters):
+                size = node.out_dims[index].size() * node.out_qs[index].dtype.itemsize
+                changes[steps.start] += size
+                changes[steps.stop] -= size
+        return list(itertools.accumulate(changes[:-1]))
+
+    def unique_name(self, name: str) -> str:
+        """`name`, with a number added if a node has it already."""
+        candidates = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(1)))
+        return next(candidate for candidate in candidates if candidate not in self._by_name)
+
+    def add_node(self, node: Node) -> Node:
+        if self._by_name.setdefault(node.name, node) is not node:
+            raise GraphError(f"the graph already has a node named {node.name}")
+        self._graph.add_node(node)
+        self._steps = None
+        return node
+
+    def add_input(self, dim: Dim, name: str | None = None, qtype: QType | None = None) -> InputParameters:
+        index = max((node.index + 1 for node in self.input_nodes()), default=0)
+        name = name or f"input_{index + 1}"
+        return self.add_node(InputParameters(name, dims=dim, index=index, out_qs=[qtype or QType()]))
+
+    def add_output(self, name: str | None = None) -> OutputParameters:
+        index = max((node.index + 1 for node in self.output_nodes()), default=0)
+        return self.add_node(OutputParameters(name or f"output_{index + 1}", index=index))
+
+    def add_constant(
+        self, dim: Dim | None = None, name: str | None = None, value: ArrayLike = 0, *, qtype: QType | None = None
+    ) -> ConstantInputParameters:
+        name = self.unique_name(name or "constant")
+        return self.add_node(ConstantInputParameters(name, value=np.asarray(value), dims=dim, qtype=qtype))
+
+    def add_edge(self, edge: NNEdge) -> None:
+        """Add an edge, and its nodes if they are new."""
+        self.add_node(edge.from_node)
+        self.add_node(edge.to_node)
+        if any(edge.to_idx in each for each in self._graph.pred[edge.to_node].values()):
+            raise GraphError(f"{edge.to_node.name}: input {edge.to_idx} is already connected")
+        self._graph.add_edge(edge.from_node, edge.to_node, edge.to_idx, edge=edge)
+
+    def connect(self, tensor: Tensor, node: Parameters, index: int = 0) -> None:
+        self.add_edge(NNEdge(tensor[0], node, from_idx=tensor[1], to_idx=index))
+
+    def remove_edge(self, edge: NNEdge) -> None:
+        self._graph.remove_edge(edge.from_node, edge.to_node, edge.to_idx)
+        self._steps = None
+
+    def reconnect(self, edge: NNEdge, tensor: Tensor) -> None:
+        """Make the reader at the end of `edge` read `tensor` instead."""
+        self.remove_edge(edge)
+        self.connect(tensor, edge.to_node, edge.to_idx)
+
+    def remove(self, node: Parameters | str) -> None:
+        """Remove a node and its edges."""
+        node = self._node(node)
+        self._graph.remove_node(node)
+        del self._by_name[node.name]
+        self._steps = None
+
+    def bypass(self, node: Parameters) -> None:
+        """Remove a node; its readers read its first input instead."""
+        source = self.in_edges(node)[0].tensor
+        for edge in self.out_edges(node):
+            self.reconnect(edge, source)
+        self.remove(node)
+
+    def replace_node(self, old: Parameters, new: Parameters) -> None:
+        """Give `new` all the edges of `old`, and remove `old`."""
+        incoming, outgoing = self.in_edges(old), self.out_edges(old)
+        if new.name != old.name:
+            self.add_node(new)  # a clash of names must leave the graph as it was
+        self.remove(old)
+        self.add_node(new)
+        for edge in incoming:
+            self.connect(edge.tensor, new, edge.to_idx)
+        for edge in outgoing:
+            self.connect((new, edge.from_idx), edge.to_node, edge.to_idx)
+
+    def insert_node_at_edge(self, node: Parameters, edge: NNEdge) -> None:
+        self.connect(edge.tensor, node)
+        self.reconnect(edge, (node, 0))
+
+    def insert_node_before(self, node: Parameters, before: Parameters, to_idx: int = 0) -> None:
+        """Put `node` in front of one input of `before`."""
+        self.insert_node_at_edge(node, {edge.to_idx: edge for edge in self.in_edges(before)}[to_idx])
+
+    def insert_node_after(self, after: Parameters, node: Parameters, from_idx: int = 0) -> None:
+        """Put `node` between one output of `after` and all its readers."""
+        readers = [edge for edge in self.out_edges(after) if edge.from_idx == from_idx]
+        self.connect((after, from_idx), node)
+        for edge in readers:
+            self.reconnect(edge, (node, 0))
+
+    def add_dimensions(self) -> None:
+        """Recompute steps, shapes, input types and liveness. Raises `GraphError` for an invalid node."""
+        self.liveness = {}
+        for step, node in enumerate(self._ordered()):
+            edges = self.in_edges(node)
+            for index, edge in enumerate(edges):
+                if edge.to_idx != index or edge.tensor not in self.liveness:
+                    raise GraphError(f"{node.name}: input {index} is not connected to a tensor")
+                self.liveness[edge.tensor] = range(edge.from_node.step_idx, step + 1)
+            node.step_idx = step
+            node.bind(
+                [edge.from_node.out_dims[edge.from_idx] for edge in edges],
+                [edge.from_node.out_qs[edge.from_idx] for edge in edges],
+            )
+            self.liveness.update({(node, index): range(step, step + 1) for index in range(len(node.out_dims))})
+
+    def copy(self) -> NNGraph:
+        """A graph that can be changed without changing this one. Constants' values, being read-only, are shared."""
+        other = NNGraph(self.name)
+        twins = {node: other.add_node(copy.copy(node)) for node in self._by_name.values()}
+        for node, twin in twins.items():
+            for name, value in vars(node).items():
+                if isinstance(value, list | dict | Dim):
+                    setattr(twin, name, copy.copy(value))
+            for edge in self.in_edges(node):
+                other.connect((twins[edge.from_node], edge.from_idx), twin, edge.to_idx)
+        other.add_dimensions()
+        return other
+
+    def _node(self, node: Parameters | str) -> Parameters:
+        return self._by_name[node] if isinstance(node, str) else node
+
+    def _ordered(self) -> list[Parameters]:
+        if self._steps is None:
+            self._steps = self._schedule()
+        return self._steps
+
+    def _schedule(self) -> list[Parameters]:
+        """Operators keep the order they were added in, which is the model's, wherever their inputs allow it."""
+        boundary = (InputParameters, ConstantInputParameters, OutputParameters)
+        operators = [node for node in self._by_name.values() if not isinstance(node, boundary)]
+        wanted = [*self.input_nodes(), *operators, *self.nodes(ConstantInputParameters), *self.output_nodes()]
+        placed: dict[Parameters, None] = {}
+        waiting: set[Parameters] = set()
+        stack = [(node, False) for node in reversed(wanted)]
+        while stack:
+            node, is_ready = stack.pop()
+            if is_ready:
+                placed[node] = None
+            elif node not in placed:
+                if node in waiting:
+                    raise GraphError(f"{node.name} depends on its own output: the graph has a cycle")
+                waiting.add(node)
+                stack.append((node, True))
+                stack.extend((edge.from_node, False) for edge in reversed(self.in_edges(node)))
+        return list(placed)

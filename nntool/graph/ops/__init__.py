@@ -1,0 +1,47 @@
+"""The operators. Each class holds its attributes, rules, output shapes and reference arithmetic."""
+
+from nntool.graph.ops.activations import (
+    ActivationParameters,
+    ReluActivationParameters,
+    SigmoidActivationParameters,
+    TanHActivationParameters,
+)
+from nntool.graph.ops.base import Activation, ClampedParameters, UnaryParameters
+from nntool.graph.ops.binary import BinaryParameters, MatrixAddParameters, MatrixMulParameters
+from nntool.graph.ops.boundary import ConstantInputParameters, InputParameters, OutputParameters
+from nntool.graph.ops.filters import Conv2DParameters, FcParameters, FilterParameters
+from nntool.graph.ops.layout import ConcatParameters, PadParameters, ReshapeParameters
+from nntool.graph.ops.pools import AveragePoolParameters, MaxPoolParameters, PoolingParameters
+from nntool.graph.ops.quantize import QuantizeParameters
+from nntool.graph.ops.reductions import GlobalPoolingParameters
+from nntool.graph.ops.softmax import SoftMaxParameters
+from nntool.graph.ops.window import WindowParameters
+
+__all__ = [
+    "Activation",
+    "ActivationParameters",
+    "AveragePoolParameters",
+    "BinaryParameters",
+    "ClampedParameters",
+    "ConcatParameters",
+    "ConstantInputParameters",
+    "Conv2DParameters",
+    "FcParameters",
+    "FilterParameters",
+    "GlobalPoolingParameters",
+    "InputParameters",
+    "MatrixAddParameters",
+    "MatrixMulParameters",
+    "MaxPoolParameters",
+    "OutputParameters",
+    "PadParameters",
+    "PoolingParameters",
+    "QuantizeParameters",
+    "ReluActivationParameters",
+    "ReshapeParameters",
+    "SigmoidActivationParameters",
+    "SoftMaxParameters",
+    "TanHActivationParameters",
+    "UnaryParameters",
+    "WindowParameters",
+]

@@ -1,0 +1,104 @@
+"""What operators share: the types they compute in, fused activations, and the elementwise form."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nntool.graph.dim import Dim
+from nntool.graph.fixed_point import wrap_int32
+from nntool.graph.parameters import Parameters, rule
+from nntool.graph.qtype import Array, QType
+
+MAX_RESCALE = 2**30  # from 2**31 on, LiteRT shifts an int32 by more than its width
+
+
+def type_names(qtypes: Iterable[QType]) -> str:
+    return " and ".join(dict.fromkeys(qtype.dtype.name for qtype in qtypes))
+
+
+@dataclass(frozen=True)
+class Activation:
+    """A clamp to real bounds: the ReLU family, or nothing."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+    def stored_range(self, qtype: QType) -> tuple[float, float]:
+        """The bounds as stored values: ints for an integer type."""
+        low, high = qtype.quantize([self.low, self.high]).tolist()
+        return low, high
+
+    def then(self, other: "Activation") -> "Activation":
+        """Both clamps as one. Their ranges must overlap."""
+        return Activation(max(self.low, other.low), min(self.high, other.high))
+
+    def __str__(self) -> str:
+        names = {(-math.inf, math.inf): "none", (0, math.inf): "relu", (0, 6): "relu6"}
+        return names.get((self.low, self.high), f"clamp({self.low:g}, {self.high:g})")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class OperatorParameters(Parameters):
+    """A node that computes its outputs from its inputs."""
+
+    @property
+    def is_float(self) -> bool:
+        return self.out_qs[0].is_float
+
+    def activation_qs(self) -> list[QType]:
+        """The types of all inputs and outputs other than weights and biases."""
+        return [*self.in_qs, *self.out_qs]
+
+    def rescale_factors(self) -> ArrayLike:
+        """The real factors by which the integer form multiplies."""
+        return ()
+
+    @rule("tensors must be all float32 or all int8")
+    def _check_types(self) -> str | None:
+        names = type_names(self.activation_qs())
+        return None if names in ("float32", "int8") else names
+
+    @rule("only weights may have a scale for each channel")
+    def _check_one_scale(self) -> str | None:
+        return next((f"{q.scale.size} scales" for q in self.activation_qs() if q.is_per_channel), None)
+
+    @rule("the factor from input steps to output steps must be below 2^30")
+    def _check_rescale(self) -> str | None:
+        with np.errstate(over="ignore"):
+            largest = 0 if self.is_float else np.max(self.rescale_factors(), initial=0)
+        return None if largest < MAX_RESCALE else f"{largest:.3g}"
+
+    def output_range(self) -> tuple[float, float]:
+        """The lowest and highest output, as stored values: ints for an integer type."""
+        return Activation().stored_range(self.out_qs[0])
+
+    def _clamp(self, values: Array) -> list[Array]:
+        return [np.asarray(np.clip(values, *self.output_range()), self.out_qs[0].dtype)]
+
+    def _store_steps(self, steps: Array) -> list[Array]:
+        """The output for values counted in its steps from real zero. The sum wraps, as LiteRT's does."""
+        return self._clamp(wrap_int32(steps + self.out_qs[0].tensor_zero_point))
+
+    def _input_steps(self, index: int, stored: ArrayLike) -> Array:
+        return np.asarray(stored, np.int64) - self.in_qs[index].tensor_zero_point
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ClampedParameters(OperatorParameters):
+    """An operator that ends in a fused activation."""
+
+    activation: Activation = Activation()
+
+    def output_range(self) -> tuple[float, float]:
+        return self.activation.stored_range(self.out_qs[0])
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class UnaryParameters(OperatorParameters):
+    """An elementwise operator of one input. `execute` takes any shape, so it can fill a lookup table."""
+
+    def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
+        return [in_dims[0].clone()]

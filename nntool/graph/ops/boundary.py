@@ -1,0 +1,102 @@
+"""Where values enter and leave a graph: inputs, outputs and constants."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nntool.graph.dim import Dim
+from nntool.graph.parameters import Parameters, rule
+from nntool.graph.qtype import Array, QType
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _InterfaceParameters(Parameters):
+    index: int = 0  # the position among the model's inputs, or among its outputs
+
+    @rule("a model's inputs and outputs must be float32, int8 or uint8, with one scale")
+    def _check_type(self) -> str | None:
+        qtype = self.out_qs[0]
+        if qtype.is_per_channel:
+            return f"{qtype.scale.size} scales"
+        return None if qtype.dtype.name in ("float32", "int8", "uint8") else qtype.dtype.name
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        return [inputs[0]]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class InputParameters(_InterfaceParameters):
+    """One of the model's inputs."""
+
+    op_name = "input"
+    input_count = 0
+
+    dims: Dim
+
+    def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
+        return [self.dims]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class OutputParameters(_InterfaceParameters):
+    """One of the model's outputs."""
+
+    op_name = "output"
+
+    def bind(self, in_dims: Sequence[Dim], in_qs: Sequence[QType]) -> None:
+        self.out_qs = list(in_qs)
+        super().bind(in_dims, in_qs)
+
+    def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
+        return [in_dims[0]]
+
+
+class ConstantInputParameters(Parameters):
+    """A tensor known at compile time. `value` is as stored, and read-only: assign a new array to change it."""
+
+    op_name = "constant"
+    input_count = 0
+
+    def __init__(self, name: str, value: ArrayLike, dims: Dim | None = None, qtype: QType | None = None) -> None:
+        array = np.asarray(value)
+        super().__init__(name, out_qs=[qtype or QType(np.float32 if array.dtype.kind == "f" else array.dtype)])
+        self.value = array if dims is None else array.reshape(dims.shape)
+        self.out_dims_hint = [dims.keys] if dims is not None and dims.is_named else None
+
+    @property
+    def qtype(self) -> QType:
+        return self.out_qs[0]
+
+    @property
+    def dims(self) -> Dim:
+        return Dim.unnamed(self._value.shape)
+
+    @property
+    def value(self) -> Array:
+        return self._value
+
+    @value.setter
+    def value(self, stored: Array) -> None:
+        self._value = np.asarray(stored, self.qtype.dtype, order="C").view()
+        self._value.flags.writeable = False
+
+    @property
+    def dqvalue(self) -> Array:
+        """The real values. Assigning them makes the constant float."""
+        return self.qtype.dequantize(self._value)
+
+    @dqvalue.setter
+    def dqvalue(self, real: Array) -> None:
+        self.out_qs = [QType()]
+        self.value = real
+
+    def value_as(self, qtype: QType) -> Array:
+        return self._value if qtype == self.qtype else qtype.quantize(self.dqvalue)
+
+    def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
+        return [self.dims]
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        return [self._value]

@@ -1,0 +1,160 @@
+"""Operators with weights: convolution and the dense layer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nntool.graph.dim import Conv2DFilterDim, Dim, DimError, FcFilterDim
+from nntool.graph.fixed_point import multiply_by_quantized_multiplier, quantize_multipliers, wrap_int32
+from nntool.graph.ops.base import ClampedParameters
+from nntool.graph.ops.window import WindowParameters
+from nntool.graph.parameters import rule
+from nntool.graph.qtype import Array, QType, round_half_away
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class FilterParameters(ClampedParameters):
+    """Inputs: data, weights with the output channel first, and one bias for each output channel.
+
+    The int32 accumulator, which wraps, is `bias + sum(weight * (input - input zero point))`. With
+    `zero_point_folded` the bias already holds the zero point's share, and it is `bias + sum(weight * input)`.
+    """
+
+    input_count = 3
+
+    zero_point_folded: bool = False
+
+    def activation_qs(self) -> list[QType]:
+        return [self.in_qs[0], self.out_qs[0]]
+
+    @rule("weights and bias must be float32 for a float32 input, and int8 and int32 for an int8 input")
+    def _check_weight_types(self) -> str | None:
+        data, weights, bias = (qtype.dtype.name for qtype in self.in_qs)
+        if (weights, bias) == (("float32", "float32") if self.is_float else ("int8", "int32")):
+            return None
+        is_dynamic = self.is_float and weights == "int8"
+        return "dynamic-range int8 weights" if is_dynamic else f"{data} input, {weights} weights, {bias} bias"
+
+    @rule("weights must have zero point 0, and one scale or one for each output channel")
+    def _check_weight_quantization(self) -> str | None:
+        weights = self.in_qs[1]
+        if weights.zero_point.any():
+            return f"zero point {weights.zero_point[weights.zero_point != 0][0]}"
+        return "scales along another axis" if weights.is_per_channel and weights.quantized_dimension != 0 else None
+
+    def rescale_factors(self) -> Array:
+        data, weights, _ = self.in_qs
+        return data.tensor_scale * weights.scale.astype(np.float64) / self.out_qs[0].tensor_scale
+
+    def scales(self) -> Array:
+        """For each output channel, the float64 factor from the accumulator to output steps."""
+        return np.broadcast_to(self.rescale_factors(), self.in_dims[1][0])
+
+    def compute_load(self) -> int:
+        return self.out_dims[0].size() * self.in_dims[1].size() // self.in_dims[1][0]
+
+    def get_parameter_size(self) -> int:
+        return self.in_dims[1].size() + self.in_dims[2].size()
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        # Sums of int8 products stay far below 2**53, so float64, which has BLAS, is exact.
+        data, weights, bias = (values.astype(np.float64) for values in inputs)
+        zero_point = self.in_qs[0].tensor_zero_point
+        offset = 0 if self.zero_point_folded else zero_point
+        sums = self._products(data - offset, weights, zero_point - offset) + bias.ravel()
+        return self._clamp(sums) if self.is_float else self._store_steps(self.rescale(wrap_int32(sums)))
+
+    def rescale(self, accumulators: Array) -> Array:
+        """Accumulators, channels last, in output steps: before the output's zero point and the clamp."""
+        raise NotImplementedError
+
+    def _products(self, data: Array, weights: Array, real_zero: int) -> Array:
+        raise NotImplementedError
+
+    def _check_shapes(self, in_dims: Sequence[Dim], rank: int) -> None:
+        _, weights, bias = in_dims
+        if weights.rank != rank:
+            raise DimError(f"weights of shape {weights} should have {rank} axes")
+        if bias.size() != weights[0]:
+            raise DimError(f"{weights[0]} output channels have {bias.size()} biases")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Conv2DParameters(FilterParameters, WindowParameters):
+    """Weights are [out_c, h, w, in_c / groups]; depthwise is `groups == in_c`. Padding reads the input's zero point."""
+
+    op_name = "conv2d"
+
+    groups: int = 1
+
+    @property
+    def filter(self) -> Conv2DFilterDim:
+        out_c, h, w, in_c = self.in_dims[1]
+        return Conv2DFilterDim(h, w, out_c, in_c)
+
+    @property
+    def is_depthwise(self) -> bool:
+        """Whether there are several groups, of one input channel each."""
+        return self.groups > 1 and self.in_dims[1][3] == 1
+
+    def window_size(self, in_dims: Sequence[Dim]) -> tuple[int, int]:
+        return in_dims[1][1], in_dims[1][2]
+
+    def neutral_value(self, qtype: QType) -> float:
+        return qtype.tensor_zero_point
+
+    def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
+        self._check_shapes(in_dims, rank=4)
+        data, weights, _ = in_dims
+        if weights[3] * self.groups != data[3] or weights[0] % self.groups:
+            raise DimError(f"weights of shape {weights} do not fit {data[3]} channels in {self.groups} group(s)")
+        return [self._output_dim(in_dims, weights[0])]
+
+    def multipliers(self) -> tuple[Array, Array]:
+        """Each output channel's Q31 multiplier, and its shift."""
+        return quantize_multipliers(self.scales())
+
+    def rescale(self, accumulators: Array) -> Array:
+        return multiply_by_quantized_multiplier(accumulators, *self.multipliers())
+
+    def _products(self, data: Array, weights: Array, real_zero: int) -> Array:
+        windows = self._windows(data, real_zero)
+        _, rows, columns, group_channels = weights.shape
+        grouped = weights.reshape(self.groups, -1, rows, columns, group_channels)
+        sums = np.zeros((windows[..., 0, 0, 0].size, *grouped.shape[:2]))  # [pixel, group, output in the group]
+        for row, column in np.ndindex(rows, columns):
+            pixels = windows[..., row, column].reshape(-1, self.groups, group_channels)
+            tap = grouped[:, :, row, column]
+            if group_channels == 1:
+                sums += pixels * tap[..., 0]
+            else:
+                sums += (pixels.swapaxes(0, 1) @ tap.swapaxes(1, 2)).swapaxes(0, 1)
+        return sums.reshape(*windows.shape[:3], -1)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class FcParameters(FilterParameters):
+    """Weights are [out, in]. The input is read as rows of `in` values; `keep_dims` keeps its leading axes."""
+
+    op_name = "linear"
+
+    keep_dims: bool = False
+
+    @property
+    def filter(self) -> FcFilterDim:
+        return FcFilterDim(*self.in_dims[1])
+
+    def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
+        self._check_shapes(in_dims, rank=2)
+        data, (outputs, depth) = in_dims[0], in_dims[1]
+        if data.size() % depth or (self.keep_dims and data.shape[-1:] != [depth]):
+            raise DimError(f"an input of shape {data} does not make rows of {depth} values")
+        return [Dim.unnamed([*(data.shape[:-1] if self.keep_dims else [data.size() // depth]), outputs])]
+
+    def rescale(self, accumulators: Array) -> Array:
+        """One float64 product with `scales()`, rounded with ties away from zero; it saturates."""
+        return np.asarray(np.clip(round_half_away(accumulators * self.scales()), -(2**30), 2**30), np.int64)
+
+    def _products(self, data: Array, weights: Array, real_zero: int) -> Array:
+        return np.reshape(data.reshape(-1, weights.shape[1]) @ weights.T, self.out_dims[0].shape)

@@ -1,0 +1,139 @@
+"""The base class of every node, and the rules that say which nodes are valid."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from nntool.errors import NNToolError
+from nntool.graph.dim import Dim, DimError
+from nntool.graph.qtype import Array, QType
+
+if TYPE_CHECKING:
+    from nntool.graph.nngraph import NNGraph
+
+MAX_RANK = 6
+MAX_ELEMENTS = 2**25
+
+Check = TypeVar("Check", bound=Callable[[Any], str | None])
+
+
+class GraphError(NNToolError):
+    """A node or an edge does not fit the graph."""
+
+
+class RuleError(GraphError):
+    """A node breaks one of its operator's rules; `cause` is the message without the node's name."""
+
+    def __init__(self, name: str, cause: str) -> None:
+        super().__init__(f"{name}: {cause}")
+        self.cause = cause
+
+
+def rule(text: str) -> Callable[[Check], Check]:
+    """Mark a method as a constraint on a node's types and attributes; it returns the offending value, if any.
+
+    `text` is both the refusal and the line in the operator table.
+    """
+
+    def mark(check: Check) -> Check:
+        vars(check)["rule"] = text
+        return check
+
+    return mark
+
+
+def check_size(shape: Sequence[int]) -> None:
+    """Refuse a shape that is empty or past the limits."""
+    if len(shape) > MAX_RANK:
+        raise DimError(f"a tensor has {len(shape)} axes; the limit is {MAX_RANK}")
+    dim = Dim.unnamed(shape)
+    if any(size < 1 for size in shape):
+        raise DimError(f"a tensor of shape {dim} has no elements")
+    if dim.size() > MAX_ELEMENTS:
+        raise DimError(f"a tensor of shape {dim} is past the limit of {MAX_ELEMENTS:,} elements")
+
+
+@dataclass(eq=False, repr=False)
+class Parameters:
+    """A node. A subclass adds its operator's attributes as keyword fields, its rules, shapes and arithmetic.
+
+    `out_qs` belongs to the node; left empty, it becomes the first input's type. `NNGraph.add_dimensions` fills in
+    `in_qs`, `in_dims`, `out_dims` and `step_idx`. The hints name the axes of the first inputs and outputs.
+    """
+
+    op_name: ClassVar[str]
+    input_count: ClassVar[int | None] = 1  # None: one or more
+
+    name: str
+    in_dims_hint: Sequence[Sequence[str]] | None = None
+    out_dims_hint: Sequence[Sequence[str]] | None = None
+    out_qs: list[QType] = field(default_factory=list, kw_only=True)
+    in_qs: list[QType] = field(default_factory=list, init=False)
+    in_dims: list[Dim] = field(default_factory=list, init=False)
+    out_dims: list[Dim] = field(default_factory=list, init=False)
+    step_idx: int = field(default=-1, init=False)
+    at_options: dict[str, object] = field(default_factory=dict, init=False)
+
+    def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
+        """The outputs' shapes. Raises `DimError` if the inputs' do not fit together."""
+        raise NotImplementedError
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        """The outputs' stored values, from the inputs'."""
+        raise NotImplementedError
+
+    def compute_load(self) -> int:
+        """Multiply-accumulates in one run."""
+        return 0
+
+    def get_parameter_size(self) -> int:
+        """The number of weights and biases."""
+        return 0
+
+    def attributes(self) -> dict[str, object]:
+        """What, besides its inputs and types, decides the node's result."""
+        common = Parameters.__dataclass_fields__
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.name not in common}
+
+    @classmethod
+    def rules(cls) -> dict[str, Callable[[Any], str | None]]:
+        """Each rule's check by its text, in the order of checking: a rule may rely on those before it."""
+        members = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
+        return {member.rule: member for member in members.values() if hasattr(member, "rule")}
+
+    def verify(self, G: NNGraph | None = None) -> list[str]:
+        """The first rule that the node breaks, with the offending value; empty for a valid node."""
+        for text, check in self.rules().items():
+            if offender := check(self):
+                return [f"{text} (found {offender})"]
+        return []
+
+    def bind(self, in_dims: Sequence[Dim], in_qs: Sequence[QType]) -> None:
+        """Take the inputs' shapes and types, check them, and work out the outputs' shapes."""
+        if len(in_dims) != (max(len(in_dims), 1) if self.input_count is None else self.input_count):
+            raise GraphError(f"{self.name}: has {len(in_dims)} inputs, but takes {self.input_count or 'some'}")
+        self.in_qs = list(in_qs)
+        self.out_qs = self.out_qs or self.in_qs[:1] or [QType()]
+        if broken := self.verify():
+            raise RuleError(self.name, broken[0])
+        try:
+            self.in_dims = _named(in_dims, self.in_dims_hint)
+            self.out_dims = _named(self.get_output_size(self.in_dims), self.out_dims_hint)
+            for dim in self.out_dims:
+                check_size(dim.shape)
+        except DimError as error:
+            raise GraphError(f"{self.name}: {error}") from None
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r})"
+
+
+def _named(dims: Sequence[Dim], hints: Sequence[Sequence[str]] | None) -> list[Dim]:
+    clones = [dim.clone() for dim in dims]
+    for dim, names in zip(clones, hints or (), strict=False):
+        if dim.rank != len(names):
+            raise DimError(f"needs a tensor with the {len(names)} axes {', '.join(names)}, not {dim}")
+        dim.apply_naming_hints(names)
+    return clones

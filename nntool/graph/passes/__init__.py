@@ -1,0 +1,33 @@
+"""Rewrites that leave a graph's outputs identical.
+
+A pass changes the graph in place, leaves its dimensions up to date, and returns whether it changed anything.
+The nodes that remain keep their names.
+"""
+
+from collections.abc import Callable
+
+from nntool.graph.nngraph import NNGraph
+from nntool.graph.passes.cleanup import merge_duplicates, merge_reshapes, remove_dead_nodes, remove_noops
+from nntool.graph.passes.constants import fold_constants, fold_zero_points
+from nntool.graph.passes.fusion import fuse_activations, fuse_pads
+
+# In the order in which `optimize` runs them.
+PASSES: dict[str, Callable[[NNGraph], bool]] = {
+    "remove_dead_nodes": remove_dead_nodes,
+    "fold_constants": fold_constants,
+    "duplicate_operations": merge_duplicates,
+    "remove_reshapes": merge_reshapes,
+    "remove_noops": remove_noops,
+    "fuse_op_activation_scale8": fuse_activations,
+    "fuse_pad": fuse_pads,
+    "fold_zero_points": fold_zero_points,
+}
+
+
+def optimize(G: NNGraph) -> None:
+    """Run every pass, in place."""
+    for run_pass in PASSES.values():
+        run_pass(G)
+
+
+__all__ = ["PASSES", "optimize"]

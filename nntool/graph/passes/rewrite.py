@@ -1,0 +1,38 @@
+"""The driver that the passes share."""
+
+from collections.abc import Callable, Iterable
+
+from nntool.graph.nngraph import NNGraph
+from nntool.graph.ops import InputParameters, OutputParameters
+from nntool.graph.parameters import Parameters
+
+
+def rewrite(G: NNGraph, rewrite_node: Callable[[Parameters], bool]) -> bool:
+    """Offer each node once, in execution order, to `rewrite_node`, which says whether it changed the graph.
+
+    A rewrite must leave the shape and type of every tensor that is still read as they were. Nodes that lose
+    their last reader go too.
+    """
+    changed = False
+    for node in G.steps():
+        if node in G:
+            sources = [edge.from_node for edge in G.in_edges(node)]
+            if rewrite_node(node):
+                changed = True
+                _remove_unread(G, sources)
+    if changed:
+        G.add_dimensions()
+    return changed
+
+
+def is_unread(G: NNGraph, node: Parameters) -> bool:
+    return not isinstance(node, InputParameters | OutputParameters) and G.reader_count(node) == 0
+
+
+def _remove_unread(G: NNGraph, candidates: Iterable[Parameters]) -> None:
+    stack = list(candidates)
+    while stack:
+        node = stack.pop()
+        if node in G and is_unread(G, node):
+            stack.extend(edge.from_node for edge in G.in_edges(node))
+            G.remove(node)

@@ -1,0 +1,53 @@
+"""One operator of the file, as its converter sees it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from nntool.graph import Array, GraphError, QType
+from nntool.graph.parameters import MAX_RANK
+from nntool.importers.tflite.tensors import Operand, UnsupportedError
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    inputs: list[Operand | None]
+    output_qtype: QType
+    options: dict[str, Any]
+
+    def option(self, name: str) -> Any:
+        """As in LiteRT, options are zero when their table is absent."""
+        return self.options.get(name, 0)
+
+    def has_input(self, index: int) -> bool:
+        return index < len(self.inputs) and self.inputs[index] is not None
+
+    def input(self, index: int) -> Operand:
+        operand = self.inputs[index] if index < len(self.inputs) else None
+        if operand is None:
+            raise self.invalid(f"input {index} is missing")
+        return operand
+
+    def constant(self, index: int, role: str) -> Operand:
+        """An input that has to be known at import, cut loose from the nodes that computed it."""
+        operand = self.input(index)
+        if operand.value is None and operand.is_refused:
+            raise self.invalid(f"the {role} could not be worked out")
+        if operand.value is None:
+            raise UnsupportedError(f"the {role} must be constant")
+        return replace(operand, source=None)
+
+    def value(self, index: int, role: str) -> Array:
+        value = self.constant(index, role).value
+        assert value is not None
+        return value
+
+    def integers(self, index: int, role: str) -> list[int]:
+        """A short constant list, such as a shape or axes, flattened."""
+        value = self.value(index, role)
+        if value.dtype.name not in ("int32", "int64") or value.size > 2 * MAX_RANK:
+            raise self.invalid(f"the {role} should be a few integers, not {value.size} of {value.dtype}")
+        return [int(each) for each in value.flat]
+
+    def invalid(self, cause: str) -> GraphError:
+        return GraphError(f"{self.name}: {cause}")

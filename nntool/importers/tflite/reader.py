@@ -1,0 +1,165 @@
+"""Parses a TFLite flatbuffer into plain data, so that nothing after it can read outside the file."""
+
+import functools
+import inspect
+import struct
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tflite
+
+from nntool.errors import NNToolError
+from nntool.graph import Array
+
+MAX_OPERATORS = 5_000
+MAX_TENSORS = 20_000
+MAX_OPERANDS = 1_000  # of one operator, and of the model
+ABSENT = -1  # the index of an optional input that is left out
+
+
+class DamagedError(NNToolError):
+    """The file contradicts itself or the format."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"the model is damaged: {cause}")
+
+
+@dataclass(frozen=True)
+class Tensor:
+    index: int
+    type_name: str
+    shape: Array
+    data: Array  # bytes; empty unless the tensor is a constant
+    scale: Array
+    zero_point: Array
+    quantized_dimension: int
+    is_variable: bool
+    is_sparse: bool
+
+
+@dataclass(frozen=True)
+class Operator:
+    index: int
+    opcode: str
+    custom_name: str | None
+    inputs: list[int]
+    outputs: list[int]
+    options_type: str | None
+    options: dict[str, Any]  # by the name of the schema's accessor
+
+
+@dataclass(frozen=True)
+class Model:
+    """The main subgraph."""
+
+    tensors: list[Tensor]
+    operators: list[Operator]
+    inputs: list[int]
+    outputs: list[int]
+
+
+@functools.cache
+def enum_names(enum: type) -> dict[int, str]:
+    return {value: name for name, value in vars(enum).items() if not name.startswith("_")}
+
+
+def read_model(content: bytes) -> Model:
+    try:
+        return _read_model(content)
+    except (struct.error, IndexError, OverflowError, TypeError, ValueError):  # how flatbuffers meets a bad offset
+        raise DamagedError("it points outside the file, which may have been cut short") from None
+
+
+def _read_model(content: bytes) -> Model:
+    model = tflite.Model.GetRootAs(content)
+    if model.Version() != 3:
+        raise NNToolError(f"the model has schema version {model.Version()}, and only version 3 is supported")
+    if model.SubgraphsLength() == 0:
+        raise DamagedError("it has no graph")
+    graph = model.Subgraphs(0)
+    tensor_count = _limited(graph.TensorsLength(), MAX_TENSORS, "tensors")
+    operator_count = _limited(graph.OperatorsLength(), MAX_OPERATORS, "operators")
+    return Model(
+        [_read_tensor(content, model, graph.Tensors(index), index) for index in range(tensor_count)],
+        [_read_operator(model, graph.Operators(index), index, tensor_count) for index in range(operator_count)],
+        _tensor_indexes(graph.InputsAsNumpy(), range(tensor_count), "the list of inputs"),
+        _tensor_indexes(graph.OutputsAsNumpy(), range(tensor_count), "the list of outputs"),
+    )
+
+
+def _read_tensor(content: bytes, model: Any, tensor: Any, index: int) -> Tensor:
+    data = _vector(0)
+    if buffer_index := tensor.Buffer():
+        if buffer_index >= model.BuffersLength():
+            raise DamagedError(f"tensor {index} names buffer {buffer_index}, of {model.BuffersLength()}")
+        buffer = model.Buffers(buffer_index)
+        is_appended = buffer.Offset() > 1  # large models keep their data after the flatbuffer
+        data = np.frombuffer(content, np.uint8, buffer.Size(), buffer.Offset()) if is_appended else buffer.DataAsNumpy()
+    quantization = tensor.Quantization()
+    return Tensor(
+        index,
+        enum_names(tflite.TensorType).get(tensor.Type(), f"number {tensor.Type()}").lower(),
+        _vector(tensor.ShapeAsNumpy()),
+        _vector(data),
+        _vector(quantization and quantization.ScaleAsNumpy()),
+        _vector(quantization and quantization.ZeroPointAsNumpy()),
+        quantization.QuantizedDimension() if quantization else 0,
+        tensor.IsVariable(),
+        tensor.Sparsity() is not None,
+    )
+
+
+def _read_operator(model: Any, operator: Any, index: int, tensor_count: int) -> Operator:
+    if operator.OpcodeIndex() >= model.OperatorCodesLength():
+        raise DamagedError(f"operator {index} names code {operator.OpcodeIndex()}, of {model.OperatorCodesLength()}")
+    code = model.OperatorCodes(operator.OpcodeIndex())
+    number = _opcode_number(code)
+    opcode = enum_names(tflite.BuiltinOperator).get(number, f"BUILTIN_{number}")
+    options_type = enum_names(tflite.BuiltinOptions).get(operator.BuiltinOptionsType())
+    return Operator(
+        index,
+        opcode,
+        (code.CustomCode() or b"")[:80].decode(errors="replace") if opcode == "CUSTOM" else None,
+        _tensor_indexes(operator.InputsAsNumpy(), range(ABSENT, tensor_count), f"operator {index}"),
+        _tensor_indexes(operator.OutputsAsNumpy(), range(tensor_count), f"operator {index}"),
+        options_type,
+        _read_options(getattr(tflite, options_type or "NONE", None), operator.BuiltinOptions()),
+    )
+
+
+def _opcode_number(code: Any) -> int:
+    # Files fill in the old 8-bit field, the new one or both. The bindings' `BuiltinCode` ignores a small new one.
+    table, builtin_code_slot = code._tab, 10
+    offset = table.Offset(builtin_code_slot)
+    new = struct.unpack_from("<i", table.Bytes, table.Pos + offset)[0] if offset else 0
+    return int(max(code.DeprecatedBuiltinCode(), new))
+
+
+def _read_options(options_class: Any, table: Any) -> dict[str, Any]:
+    if options_class is None or table is None:
+        return {}
+    options = options_class()
+    options.Init(table.Bytes, table.Pos)
+    members = vars(options_class).items()
+    return {name: get(options) for name, get in members if inspect.isfunction(get) and get.__code__.co_argcount == 1}
+
+
+def _vector(values: object) -> Array:
+    """The bindings give 0 for a vector that is absent."""
+    return values if isinstance(values, np.ndarray) else np.empty(0, np.uint8)
+
+
+def _limited(count: int, limit: int, what: str) -> int:
+    if count > limit:
+        raise NNToolError(f"the model has {count:,} {what}; the limit is {limit:,}")
+    return count
+
+
+def _tensor_indexes(values: object, valid: range, owner: str) -> list[int]:
+    _limited(len(_vector(values)), MAX_OPERANDS, f"tensors in {owner}")
+    indexes: list[int] = _vector(values).tolist()
+    for index in indexes:
+        if index not in valid:
+            raise DamagedError(f"{owner} names tensor {index}, of {valid.stop}")
+    return indexes

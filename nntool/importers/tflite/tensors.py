@@ -1,0 +1,86 @@
+"""Turns a file's tensors into checked shapes, types and values."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nntool.errors import NNToolError
+from nntool.graph import Array, Dim, DimError, QType
+from nntool.graph.nngraph import Tensor as GraphTensor
+from nntool.graph.parameters import MAX_RANK, check_size
+from nntool.importers.tflite.reader import DamagedError, Tensor
+
+_NUMPY_TYPES = {"bool", "float16", "float32", "float64"} | {f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)}
+_QUANTIZED_TYPES = ("int8", "uint8")
+
+
+class UnsupportedError(NNToolError):
+    """A valid model uses something that is not implemented. The importer collects these."""
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A tensor as an operator sees it."""
+
+    dim: Dim
+    qtype: QType
+    value: Array | None = None  # if it is known at import
+    source: GraphTensor | None = None  # None for a constant that has no node yet
+    origin: object = None  # constants with the same origin share a node
+    is_refused: bool = False  # it depends on a refused operator, so its shape is only the declared one
+
+    def transposed(self, axes: tuple[int, ...]) -> "Operand":
+        """A constant with its axes permuted."""
+        assert self.value is not None
+        old = self.qtype
+        channel_axis = None if old.quantized_dimension is None else axes.index(old.quantized_dimension)
+        qtype = QType(old.dtype, old.scale, old.zero_point, channel_axis)
+        value = self.value.transpose(axes)
+        return replace(self, dim=Dim.unnamed(value.shape), qtype=qtype, value=value, origin=(self.origin, axes))
+
+
+def declared_dim(tensor: Tensor) -> Dim:
+    """The shape in the file, with a free batch as 1."""
+    shape = tensor.shape[: MAX_RANK + 1].tolist()
+    return Dim.unnamed([1, *shape[1:]] if shape[:1] == [-1] else shape)
+
+
+def tensor_qtype(tensor: Tensor) -> QType:
+    if tensor.type_name not in _NUMPY_TYPES:
+        raise UnsupportedError(f"tensors of type {tensor.type_name} are not supported")
+    if tensor.type_name not in _QUANTIZED_TYPES:
+        return QType(tensor.type_name)  # no arithmetic reads the scale of a bias or an index
+    scale, zero_point, axis = tensor.scale, tensor.zero_point, tensor.quantized_dimension
+    if scale.size == 0:
+        raise UnsupportedError(f"{tensor.type_name} tensors without a scale are not supported")
+    if (invalid := scale[~(np.isfinite(scale) & (scale > 0))]).size:
+        raise DamagedError(f"tensor {tensor.index} has scale {invalid[0]:g}; a scale must be positive and finite")
+    if zero_point.size not in (1, scale.size):
+        raise DamagedError(f"tensor {tensor.index} has {scale.size} scale(s) and {zero_point.size} zero points")
+    if scale.size > 1 and not (0 <= axis < tensor.shape.size and tensor.shape[axis] == scale.size):
+        raise DamagedError(f"tensor {tensor.index} has {scale.size} scales, which is not the size of its axis {axis}")
+    qtype = QType(tensor.type_name, scale, zero_point, axis)
+    low, high = qtype.limits
+    if (invalid := zero_point[(zero_point < low) | (zero_point > high)]).size:
+        raise DamagedError(f"tensor {tensor.index} has zero point {invalid[0]}, which is not {tensor.type_name}")
+    return qtype
+
+
+def is_constant(tensor: Tensor) -> bool:
+    """An empty list, such as the shape of a scalar, is a constant that has no data."""
+    return tensor.data.size > 0 or tensor.shape[:2].tolist() == [0]
+
+
+def constant_operand(tensor: Tensor) -> Operand:
+    if tensor.is_sparse:
+        raise UnsupportedError("sparse tensors are not supported")
+    qtype, dim = tensor_qtype(tensor), declared_dim(tensor)
+    try:
+        if dim.shape != [0]:
+            check_size(tensor.shape.tolist())
+    except DimError as error:
+        raise NNToolError(f"tensor {tensor.index}: {error}") from None
+    size = dim.size() * qtype.dtype.itemsize
+    if tensor.data.size < size:
+        raise DamagedError(f"tensor {tensor.index} has {tensor.data.size:,} bytes, but its shape {dim} needs {size:,}")
+    return Operand(dim, qtype, tensor.data[:size].view(qtype.dtype).reshape(dim.shape), origin=tensor.index)
