@@ -11,8 +11,9 @@ from nntool.errors import NNToolError
 from nntool.runners.toolchain import cache_directory, zig_cc
 
 _SOURCES = Path(__file__).with_name("simulator")
-# Baseline, because machines with different processors may share a cache.
-_OPTIONS = ["-std=c11", "-O2", "-Wall", "-Wextra", "-mcpu=baseline", "-s"]
+# Baseline, because machines with different processors may share a cache. zig's arithmetic library is not needed,
+# and takes ten seconds to build.
+_OPTIONS = ["-std=c11", "-O2", "-Wall", "-Wextra", "-mcpu=baseline", "-rtlib=none", "-s"]
 
 
 def simulator_command() -> list[str]:

@@ -9,17 +9,11 @@ from pathlib import Path
 
 import pytest
 
-import nntool
+from nntool.generators.ports import PORTS, port_files
 from nntool.runners.gap8_simulator import simulator_command
-from nntool.runners.toolchain import zig_cc
+from nntool.runners.toolchain import build_program
 
-RUNTIME = Path(nntool.__file__).parent / "runtime"
-PROGRAMS = Path(__file__).parent / "programs"
-GCC = "riscv64-unknown-elf-gcc"
-COMPILER_COMMANDS = {
-    "zig": [*zig_cc(), "-target", "riscv32-freestanding-none", "-mcpu=generic_rv32+m+c+zicsr", "-fno-sanitize=all"],
-    "gcc": [GCC, "-march=rv32imc_zicsr", "-mabi=ilp32", "-Wl,--no-warn-rwx-segments"],
-}
+GCC = PORTS["gap8"].gcc
 COMPILERS = ["zig", pytest.param("gcc", marks=pytest.mark.skipif(not shutil.which(GCC), reason=f"needs {GCC}"))]
 OTHER_SIMULATOR = os.environ.get("NNTOOL_TEST_SIMULATOR")
 
@@ -44,20 +38,22 @@ def _run(command):
     return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
 
 
-def build(directory, *sources, compiler="zig", flash=b""):
-    firmware = Firmware(directory / "program.elf", directory / "flash.bin")
-    firmware.flash.write_bytes(flash)
-    options = ["-std=c99", "-O2", "-Wall", "-Wextra", "-Werror", "-ffreestanding", "-nostdlib"]
-    paths = ["-I", RUNTIME, "-I", PROGRAMS, "-T", RUNTIME / "boards/gap8.ld", "-o", firmware.elf]
-    result = _run([*COMPILER_COMMANDS[compiler], *options, *paths, *sources, *sorted(RUNTIME.glob("*/gap8.[cS]"))])
-    assert result.returncode == 0, result.stderr
-    return firmware
+def build(directory, files, *, compiler="zig", flash=b""):
+    """`files` maps names to source texts."""
+    files = {**port_files("gap8"), **program("report.h"), **files}
+    elf = build_program(files, "gap8", directory, compiler=None if compiler == "zig" else [GCC], flags=["-Werror"])
+    (directory / "flash.bin").write_bytes(flash)
+    return Firmware(elf, directory / "flash.bin")
 
 
-def write_assembly(directory, text):
-    path = directory / "code.S"
-    path.write_text(f'#include "xpulp/nn_xpulp.inc"\n#include "ports/gap8.h"\n.text\n{text}\n')
-    return path
+def program(name):
+    return {name: (Path(__file__).with_name("programs") / name).read_text()}
+
+
+def assembly(statements):
+    """A source file from statements separated by `; `."""
+    lines = ['#include "xpulp/nn_xpulp.inc"', '#include "ports/gap8.h"', *statements.split("; "), ""]
+    return {"code.S": "\n".join(lines)}
 
 
 def figures(result):

@@ -4,7 +4,9 @@ import re
 
 import pytest
 
-from tests.simulator.firmware import COMPILERS, PROGRAMS, RUNTIME, build, figures, write_assembly
+from nntool.errors import NNToolError
+from nntool.generators.rendering import runtime_file
+from tests.simulator.firmware import COMPILERS, assembly, build, figures, program
 
 BINARY = {
     "p_mac": "d + a * b",
@@ -86,7 +88,9 @@ def in_lane(expression, bits, lane, is_scalar=False):
 
 
 def packed(expression, bits, is_scalar=False):
-    return " | ".join(f"with_lane(0, {bits}, {i}, {in_lane(expression, bits, i, is_scalar)})" for i in range(32 // bits))
+    return " | ".join(
+        f"with_lane(0, {bits}, {i}, {in_lane(expression, bits, i, is_scalar)})" for i in range(32 // bits)
+    )
 
 
 def vector_cases(size, bits):
@@ -131,10 +135,34 @@ CASES = {
     **OTHERS,
 }
 
+# A C compiler would use these very instructions, so the expected values come from Python.
+EDGES = [0, 1, 7, -7, -1, 2**31 - 1, -(2**31)]
+MULTIPLY_AND_DIVIDE = {
+    "mulh": lambda a, b: a * b >> 32,
+    "mulhsu": lambda a, b: a * (b % 2**32) >> 32,
+    "mulhu": lambda a, b: (a % 2**32) * (b % 2**32) >> 32,
+    "div": lambda a, b: int(a / b) if b else -1,
+    "divu": lambda a, b: (a % 2**32) // (b % 2**32) if b else -1,
+    "rem": lambda a, b: a - int(a / b) * b if b else a,
+    "remu": lambda a, b: (a % 2**32) % (b % 2**32) if b else a,
+}
+
+
+@pytest.mark.parametrize("name", MULTIPLY_AND_DIVIDE)
+def test_multiply_and_divide_at_the_edges(tmp_path, name):
+    checks = "; ".join(
+        f"li a1, {a}; li a2, {b}; li a3, {MULTIPLY_AND_DIVIDE[name](a, b) % 2**32}; {name} a1, a1, a2; "
+        "sub a1, a1, a3; snez a1, a1; add a0, a0, a1"
+        for a in EDGES
+        for b in EDGES
+    )
+    result = build(tmp_path, assembly(f".globl main; main: li a0, 0; {checks}; ret")).run()
+    assert result.returncode == 0, result.stderr
+
 
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_macros_match_plain_c(tmp_path, compiler):
-    assembly = "\n".join(f".globl code_{i}\ncode_{i}: {code}\nret" for i, code in enumerate(CASES))
+    functions = "; ".join(f".globl code_{i}; code_{i}: {code}; ret" for i, code in enumerate(CASES))
     references = "\n".join(
         f"operation code_{i};\n"
         f"static u32 reference_{i}(u32 d, u32 a, u32 b) {{ (void)d, (void)b; return {expression}; }}"
@@ -142,14 +170,13 @@ def test_macros_match_plain_c(tmp_path, compiler):
     )
     rows = "".join(f'{{"{code}", code_{i}, reference_{i}}},\n' for i, code in enumerate(CASES))
     table = f"static const struct {{ const char *name; operation *instruction, *reference; }} cases[] = {{{rows}}};"
-    (tmp_path / "cases.h").write_text(f"{references}\n{table}\n")
-    sources = [write_assembly(tmp_path, assembly.replace("; ", "\n")), PROGRAMS / "instructions.c", f"-I{tmp_path}"]
-    for result in build(tmp_path, *sources, compiler=compiler).run_everywhere():
+    files = assembly(functions) | program("instructions.c") | {"cases.h": f"{references}\n{table}\n"}
+    for result in build(tmp_path, files, compiler=compiler).run_everywhere():
         assert figures(result) == dict.fromkeys(CASES, 0)
 
 
 def test_every_macro_has_a_case():
-    source = (RUNTIME / "xpulp/nn_xpulp.inc").read_text()
+    source = runtime_file("xpulp/nn_xpulp.inc")
     names = set(re.findall(r"^(?:nn_define_\w+|\.macro) (?!nn_)(\w+)", source, re.MULTILINE))
     tested = " ".join(CASES)
     untested = {name for name in names if not re.search(rf"\b(pv_)?{name}(_b|_post)? ", tested)}
@@ -159,5 +186,5 @@ def test_every_macro_has_a_case():
 @pytest.mark.parametrize("compiler", COMPILERS)
 @pytest.mark.parametrize("line", ["p_lw_post a0, 2048, a1", "pv_insert_b a0, a1, 4", "p_mac a0, a1, a9"])
 def test_bad_operand_does_not_assemble(tmp_path, compiler, line):
-    with pytest.raises(AssertionError, match=r"out of range|constant expression|absolute expression"):
-        build(tmp_path, write_assembly(tmp_path, f".globl main\nmain: {line}"), compiler=compiler)
+    with pytest.raises(NNToolError, match=r"out of range|constant expression|absolute expression"):
+        build(tmp_path, assembly(f".globl main; main: {line}"), compiler=compiler)

@@ -54,7 +54,8 @@ static Cycle access_anywhere(Core *core, const Instruction *instruction, uint32_
 }
 
 /* With `bytes` other than 0, aligned accesses to L1 take a short cut. */
-INLINE Cycle access(Core *core, const Instruction *instruction, uint32_t base, uint32_t offset, int bytes, bool is_store)
+INLINE Cycle access(Core *core, const Instruction *instruction, uint32_t base, uint32_t offset, int bytes,
+                    bool is_store)
 {
     const uint32_t address = instruction->incremented == DISCARD ? base + offset : base;
     Cycle latency;
@@ -230,7 +231,7 @@ INLINE void step(Core *core)
 
     if (instruction->ends_loop) next = after_loop_end(core, instruction, next);
     const Cycle cycles = instruction->cycles + core->fetch_stall + latency;
-    if (is_profiling && is_in_cluster(core)) count_in_profile(core, latency == SUSPENDED ? 0 : cycles);
+    if (is_profiling && is_in_cluster(core)) count_in_profile(core, latency == SUSPENDED);
     core->fetch_stall = 0;
     fetch(core, next);
     if (latency != SUSPENDED) schedule(&core->event, cycles);

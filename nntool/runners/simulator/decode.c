@@ -160,8 +160,8 @@ static void add_timing(Instruction *instruction)
 {
     const Operation operation = instruction->operation;
     const uint32_t late = instruction->late_register;
-    const bool stalls =
-        late && (instruction->rs1 == late || instruction->rs2 == late || (instruction->rd == late && reads_rd(instruction)));
+    const uint32_t third_input = reads_rd(instruction) ? instruction->rd : 0;
+    const bool stalls = late && (instruction->rs1 == late || instruction->rs2 == late || third_input == late);
 
     if (operation >= MULH && operation <= MULHU) instruction->cycles = MULH_CYCLES + 2 * stalls;
     else if (operation == JUMP || operation == JUMP_REGISTER) instruction->cycles = JUMP_CYCLES + stalls;

@@ -42,7 +42,10 @@ extern Instruction instructions[L2_BYTES / 2 + 2];
 
 static inline Instruction *instruction_at(uint32_t address) { return &instructions[(address - L2_BASE) / 2]; }
 
-static inline uint32_t field(uint32_t word, int lowest, int bits) { return word << (32 - lowest - bits) >> (32 - bits); }
+static inline uint32_t field(uint32_t word, int lowest, int bits)
+{
+    return word << (32 - lowest - bits) >> (32 - bits);
+}
 
 static inline uint32_t signed_field(uint32_t word, int lowest, int bits)
 {

@@ -71,7 +71,8 @@ static bool can_admit(const Direction *direction)
 
 static bool can_cut(const Direction *direction)
 {
-    return is_finished(&direction->current) ? direction->commands.count : direction->bursts.count < direction->most_bursts;
+    if (is_finished(&direction->current)) return direction->commands.count;
+    return direction->bursts.count < direction->most_bursts;
 }
 
 static void request_work(void)
@@ -162,9 +163,11 @@ static Transfer checked_command(Core *core, const Channel *channel)
                   LONGEST_ROW);
     }
     if (!channel->has_id) fault(core, "DMA command before the core has taken an id");
-    if (flags & ~KNOWN_BITS || !(flags & INCREMENT)) fault(core, "DMA command 0x%08x has flags that are not modelled", flags);
+    if (flags & ~KNOWN_BITS || !(flags & INCREMENT))
+        fault(core, "DMA command 0x%08x has flags that are not modelled", flags);
     if (!bytes || !command.row_bytes || bytes % command.row_bytes)
-        fault(core, "DMA of %u bytes in rows of %u: it takes 1 to 65535 bytes, in whole rows", bytes, command.row_bytes);
+        fault(core, "DMA of %u bytes in rows of %u: it takes 1 to 65535 bytes, in whole rows", bytes,
+              command.row_bytes);
 
     const uint32_t span = (bytes / command.row_bytes - 1) * command.stride + command.row_bytes;
     if (!is_in_l1(command.local) || !memory_at(command.local, bytes))

@@ -9,20 +9,29 @@
 enum { FAULT_STATUS = 70 }; /* the board's trap handler uses it too */
 
 typedef struct {
-    long long runs, fetch_cycles, other_stalls;
+    long long runs, fetch_cycles, other_stalls, sleep;
 } Counts;
 
 bool is_profiling;
 
 static Counts profile[L2_BYTES / 2];
 
-void count_in_profile(const Core *core, Cycle cycles)
+void count_in_profile(const Core *core, bool is_suspended)
 {
+    /* An instruction's cost is known only when the next one starts. */
+    static struct {
+        long long *waits;
+        Cycle since;
+    } previous[CLUSTER_CORES];
+    if (previous[core->index].waits) *previous[core->index].waits += now - previous[core->index].since;
+
     Counts *counts = &profile[(core->pc - L2_BASE) / 2];
+    const Cycle fetch_stall = is_suspended ? 0 : core->fetch_stall;
     counts->runs++;
-    if (!cycles) return;
-    counts->fetch_cycles += core->fetch_stall;
-    counts->other_stalls += cycles - 1 - core->fetch_stall;
+    counts->fetch_cycles += fetch_stall;
+    const bool sleeps = instruction_at(core->pc)->operation == EVENT_LOAD;
+    previous[core->index].waits = sleeps ? &counts->sleep : &counts->other_stalls;
+    previous[core->index].since = now + 1 + fetch_stall;
 }
 
 static void add_counts(Counts *total, Counts counts)
@@ -30,18 +39,21 @@ static void add_counts(Counts *total, Counts counts)
     total->runs += counts.runs;
     total->fetch_cycles += counts.fetch_cycles;
     total->other_stalls += counts.other_stalls;
+    total->sleep += counts.sleep;
 }
 
 static void print_counts(Counts counts, const char *name)
 {
-    if (counts.runs) fprintf(stderr, "%12lld %12lld %12lld  %s\n", counts.runs, counts.fetch_cycles, counts.other_stalls, name);
+    if (!counts.runs) return;
+    fprintf(stderr, "%12lld %12lld %12lld %12lld  %s\n", counts.runs, counts.fetch_cycles, counts.other_stalls,
+            counts.sleep, name);
 }
 
 static void print_profile(void)
 {
     Counts total = {0}, function = {0};
     const char *name = NULL;
-    fprintf(stderr, "%12s %12s %12s  %s\n", "instructions", "fetch stalls", "other stalls", "function, over all cluster cores");
+    fputs("instructions fetch stalls other stalls        sleep  symbol\n", stderr);
     for (uint32_t i = 0; i < L2_BYTES / 2; i++) {
         if (!profile[i].runs) continue;
         const char *here = symbol_at(L2_BASE + 2 * i);

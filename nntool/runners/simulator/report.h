@@ -6,8 +6,8 @@
 
 extern bool is_profiling;
 
-/* Counts the instruction at the core's pc. `cycles` is 0 if it suspended the core. */
-void count_in_profile(const Core *core, Cycle cycles);
+/* Counts the instruction at the core's pc. */
+void count_in_profile(const Core *core, bool is_suspended);
 
 _Noreturn void finish(int status);
 

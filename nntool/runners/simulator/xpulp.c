@@ -43,7 +43,8 @@ uint32_t vector_constant(uint32_t encoding)
 }
 
 /* Inlined for each lane size, so that the loops unroll. */
-static inline __attribute__((always_inline)) uint32_t on_lanes(uint32_t kind, int bits, uint32_t d, uint32_t a, uint32_t b)
+__attribute__((always_inline))
+static inline uint32_t on_lanes(uint32_t kind, int bits, uint32_t d, uint32_t a, uint32_t b)
 {
     const uint32_t lanes = 32 / bits;
     uint32_t result = 0;
