@@ -1,0 +1,1 @@
+"""Models for tests: built by hand, drawn at random, or taken from the corpus."""

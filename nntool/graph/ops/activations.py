@@ -1,13 +1,12 @@
 """Activations that stand as nodes of their own."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from nntool.graph.fixed_point import multiply_by_quantized_multiplier, quantize_multiplier
-from nntool.graph.ops.base import Activation, ClampedParameters, UnaryParameters
+from nntool.graph.ops.base import RELU, Activation, ClampedParameters, UnaryParameters
 from nntool.graph.qtype import Array, round_half_away
 
 
@@ -22,7 +21,7 @@ class ReluActivationParameters(ActivationParameters, ClampedParameters):
 
     op_name = "relu"
 
-    activation: Activation = Activation(0, math.inf)
+    activation: Activation = RELU
 
     def rescale_factors(self) -> float:
         # LiteRT divides in float32 here, unlike in QUANTIZE.

@@ -40,6 +40,9 @@ class Activation:
         return names.get((self.low, self.high), f"clamp({self.low:g}, {self.high:g})")
 
 
+RELU = Activation(0, math.inf)
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class OperatorParameters(Parameters):
     """A node that computes its outputs from its inputs."""

@@ -1,7 +1,6 @@
 """Passes that drop nodes which contribute nothing."""
 
 import hashlib
-from collections.abc import Hashable
 
 from nntool.graph.nngraph import NNGraph
 from nntool.graph.ops import (
@@ -33,7 +32,7 @@ def remove_dead_nodes(G: NNGraph) -> bool:
 
 def merge_duplicates(G: NNGraph) -> bool:
     """Merge equal constants, and equal operations on the same data."""
-    first_seen: dict[Hashable, Parameters] = {}
+    first_seen: dict[tuple[object, ...], Parameters] = {}
 
     def merge(node: Parameters) -> bool:
         if isinstance(node, InputParameters | OutputParameters):
@@ -49,7 +48,7 @@ def merge_duplicates(G: NNGraph) -> bool:
     return rewrite(G, merge)
 
 
-def _signature(G: NNGraph, node: Parameters) -> Hashable:
+def _signature(G: NNGraph, node: Parameters) -> tuple[object, ...]:
     if isinstance(node, ConstantInputParameters):
         return node.qtype, node.value.shape, hashlib.sha256(node.value.data).digest()
     return type(node), repr(node.attributes()), tuple(node.out_qs), tuple(edge.tensor for edge in G.in_edges(node))
