@@ -10,7 +10,6 @@ MAX_CORES = 8
 
 GAP8_L1_BYTES = 60_000  # what eight stacks and the port leave of 64 KB
 GAP8_L2_BYTES = 440_000  # 512 KB less the reserve for code and the controller's stack
-HOST_L1_BYTES = 1 << 24
 ADDRESSABLE_BYTES = (1 << 31) - 1  # generated code computes offsets as int
 
 DMA_MAX_BYTES = 65_535
@@ -55,11 +54,11 @@ def make_target(
     for flag, size in (("--l1", l1), ("--l2", l2), ("--l3", l3)):
         if size is not None and size < 0:
             raise NNToolError(f"{flag} {size}: a budget cannot be negative")
-    if port == "gap8" and l1 is not None and l1 > GAP8_L1_BYTES:
-        raise NNToolError(f"--l1 {l1}: the stacks leave {GAP8_L1_BYTES} bytes of GAP8's L1")
+    if port == "gap8" and l1 is not None and l1 > 64 * 1024:
+        raise NNToolError(f"--l1 {l1}: GAP8 has {64 * 1024} bytes of L1, of which the stacks leave {GAP8_L1_BYTES}")
     if port == "gap8" and l2 is not None and l2 > 512 * 1024:
         raise NNToolError(f"--l2 {l2}: GAP8 has {512 * 1024} bytes of L2, which also hold the code")
     if l2 is None:
         l2 = GAP8_L2_BYTES if port == "gap8" else ADDRESSABLE_BYTES
-    l1 = GAP8_L1_BYTES if l1 is None else min(l1, HOST_L1_BYTES)
+    l1 = GAP8_L1_BYTES if l1 is None else min(l1, GAP8_L1_BYTES)
     return Target(port, cores, l1, min(l2, ADDRESSABLE_BYTES), l3, optimize)

@@ -1,0 +1,71 @@
+"""A plan's values as C expressions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from nntool.tiler.expr import Expr, Operation, Value, Variable
+from nntool.tiler.plan import View
+
+_PRECEDENCE = {"&&": 1, "==": 2, "<": 3, ">=": 3, "+": 4, "-": 4, "*": 5, "/": 5, "%": 5}
+_LINE_WIDTH = 104  # leaves room for the indentation of a loop and a condition
+_INT_MIN = -(2**31)
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A C name, written as it is."""
+
+    name: str
+
+
+Field = Value | View | Symbol | Mapping[str, "Field"]
+
+
+class Expressions:
+    """Writes expressions, and notes which variables they use so that no unused one is declared."""
+
+    def __init__(self) -> None:
+        self.used: set[str] = set()
+
+    def value(self, value: Value, around: int = 0) -> str:
+        if isinstance(value, Variable):
+            self.used.add(value.name)
+            return value.name
+        if not isinstance(value, Operation):
+            return (
+                "INT32_MIN"
+                if value == _INT_MIN
+                else f"{value}u"
+                if value not in range(_INT_MIN, -_INT_MIN)
+                else str(value)
+            )
+        if value.symbol in ("min", "max"):
+            return f"nn_{value.symbol}({self.value(value.left)}, {self.value(value.right)})"
+        rank = _PRECEDENCE[value.symbol]
+        text = f"{self.value(value.left, rank)} {value.symbol} {self.value(value.right, rank + 1)}"
+        return f"({text})" if rank < around else text
+
+    def address(self, view: View) -> str:
+        assert view.ring is None, "no kernel reads a ring"
+        self.used.add(view.space.value)
+        return view.space.value if view.offset == 0 else f"{view.space.value} + {self.value(view.offset, 5)}"
+
+    def field(self, field: Field) -> str:
+        if isinstance(field, int | Expr):
+            return self.value(field)
+        if isinstance(field, View):
+            return self.address(field)
+        if isinstance(field, Symbol):
+            return field.name
+        return "{" + ", ".join(f".{name} = {self.field(inner)}" for name, inner in field.items()) + "}"
+
+    def initializer_lines(self, fields: Mapping[str, Field]) -> list[str]:
+        """Designated initializers, as many to a line as fit. A struct has a line to itself."""
+        lines: list[str] = []
+        for name, field in fields.items():
+            text = f".{name} = {self.field(field)},"
+            if lines and "{" not in lines[-1] + text and len(lines[-1] + text) < _LINE_WIDTH:
+                lines[-1] += f" {text}"
+            else:
+                lines.append(text)
+        return lines

@@ -1,0 +1,59 @@
+"""The C files of a planned network, and the kernels that they include."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from nntool.generators.rendering import render, runtime_file
+from nntool.generators.steps import StepWriter
+from nntool.tiler import Plan
+from nntool.tiler.access import WORD, round_up
+
+_C_TYPES = {"int8": "int8_t", "uint8": "uint8_t", "float32": "float"}
+_WORDS_PER_LINE = 10
+
+
+def network_sources(plan: Plan, name: str) -> dict[str, str]:
+    """Texts by relative path. `name` is a C identifier."""
+    writer = StepWriter(name, plan.target)
+    steps = [writer.write(step) for step in plan.steps]
+    assembly = dict(sorted(writer.assembly.items()))
+    macro_files = sorted({twin.file for _, twin in assembly.values()})
+    context = {"name": name, "plan": plan, "c_types": _C_TYPES, "comment": _comment, "c_float": _c_float}
+
+    sources = {
+        f"{name}.h": render("network.h.j2", **context),
+        f"{name}.c": render("network.c.j2", steps=steps, headers=sorted(writer.headers), assembly=assembly, **context),
+        f"{name}_constants.c": render("constants.c.j2", word_lines=_word_lines, **context),
+    }
+    if assembly:
+        sources[f"{name}_xpulp.S"] = render("xpulp.S.j2", files=macro_files, assembly=assembly, **context)
+    included = [*(f"kernels/{header}" for header in writer.headers), *(f"xpulp/{file}" for file in macro_files)]
+    return sources | {f"runtime/{path}": text for path, text in sorted(_with_includes(included).items())}
+
+
+def _with_includes(paths: Iterable[str]) -> dict[str, str]:
+    files, waiting = {}, list(paths)
+    while waiting:
+        if (path := waiting.pop()) not in files:
+            files[path] = runtime_file(path)
+            names = re.findall(r'^#include "(.+)"', files[path], re.MULTILINE)
+            waiting += [posixpath.join(posixpath.dirname(path), name) for name in names]
+    return files
+
+
+def _word_lines(data: bytes) -> list[str]:
+    words = np.frombuffer(data.ljust(round_up(len(data)), b"\0"), "<u4").astype(">u4").tobytes()
+    size = _WORDS_PER_LINE * WORD
+    return ["0x" + words[at : at + size].hex(",", WORD).replace(",", ", 0x") + "," for at in range(0, len(words), size)]
+
+
+def _comment(text: str) -> str:
+    """Text that cannot end or continue a C comment."""
+    return re.sub(r"[^A-Za-z0-9_ .,:;()+-]", "_", text)
+
+
+def _c_float(value: float) -> str:
+    return f"{np.float32(value)!s}f"

@@ -1,0 +1,1 @@
+"""Integer arithmetic chosen at compile time."""

@@ -1,0 +1,146 @@
+"""Short forms of a layer's requantization, each used only where it is proved equal to the reference.
+
+A channel's accumulator lies in a range that its weights and bias fix. Over that range the reference is a rising
+staircase of at most 255 steps, so another rising function equals it if it steps at the same accumulators.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nntool.graph import Array
+from nntool.graph.fixed_point import INT32_MAX, INT32_MIN, wrap_int32
+from nntool.graph.ops import Conv2DParameters, FilterParameters
+
+# These records are nn_line and nn_scaling of runtime/kernels/requantize.h.
+LINE = np.dtype([("span", "<i4"), ("fine_slope", "<i4"), ("slope", "<u4"), ("intercept", "<u4")])
+SCALING = np.dtype([("multiplier", "<i4"), ("shift", "i1"), ("zero_point", "i1"), ("low", "i1"), ("high", "i1")])
+
+_LINE_FRACTION_BITS = 24
+_FINE_BITS = 13
+_SLOPE_NUDGES = (0, 1, -1, 2, -2)
+
+
+@dataclass(frozen=True)
+class Requantization:
+    """`form` is "line", "high" or "full". `bias` and `constants` have one entry for each channel."""
+
+    form: str
+    bias: Array
+    constants: Array
+
+
+@dataclass(frozen=True)
+class _Channels:
+    """Each channel's accumulators and outputs, from lowest to highest."""
+
+    low: Array
+    high: Array
+    low_output: Array
+    high_output: Array
+    rises: Array  # whether the reference is free of overflow, and so never falls
+
+    @property
+    def is_constant(self) -> Array:
+        return np.asarray(self.rises & (self.low_output == self.high_output))
+
+
+def requantize_convolution(node: Conv2DParameters, weights: Array, bias: Array) -> Requantization:
+    """The cheapest exact form. `bias` has the input's zero point folded in."""
+    channels = _channels(node, weights, bias)
+    return _fit_line(node, channels, bias) or _scaling(node, channels, bias)
+
+
+def requantize_by_line(node: FilterParameters, weights: Array, bias: Array) -> Requantization | None:
+    """The line form, if it is exact for every channel."""
+    return _fit_line(node, _channels(node, weights, bias), bias)
+
+
+def _outputs(node: FilterParameters, accumulators: Array) -> Array:
+    low, high = map(int, node.output_range())
+    return np.asarray(np.clip(node.rescale(accumulators) + node.out_qs[0].tensor_zero_point, low, high))
+
+
+def _channels(node: FilterParameters, weights: Array, bias: Array) -> _Channels:
+    rows = weights.reshape(len(weights), -1)
+    positive = np.maximum(rows, 0).sum(axis=1, dtype=np.int64)
+    negative = np.minimum(rows, 0).sum(axis=1, dtype=np.int64)
+    low, high = bias - 128 * positive + 127 * negative, bias + 127 * positive - 128 * negative
+    wraps = (low < INT32_MIN) | (high > INT32_MAX)
+    low, high = np.where(wraps, INT32_MIN, low), np.where(wraps, INT32_MAX, high)
+    rises = np.maximum(-low, high) * node.scales() < 2**29
+    return _Channels(low, high, _outputs(node, low), _outputs(node, high), rises)
+
+
+def _scaling(node: Conv2DParameters, channels: _Channels, bias: Array) -> Requantization:
+    multipliers, shifts = node.multipliers()
+    constant = channels.is_constant
+    in_range = (channels.low >= -(2**29)) & (channels.high < 2**29) & (shifts <= -1) & (shifts >= -29)
+    is_short = bool(np.all(constant | in_range))
+
+    constants = np.zeros(len(bias), SCALING)
+    constants["multiplier"] = np.where(constant, 0, multipliers)
+    constants["shift"] = np.where(constant, 1, 1 - shifts if is_short else shifts)
+    constants["zero_point"] = node.out_qs[0].tensor_zero_point
+    low, high = node.output_range()
+    constants["low"] = np.where(constant, channels.low_output, low)
+    constants["high"] = np.where(constant, channels.low_output, high)
+    return Requantization("high" if is_short else "full", bias, constants)
+
+
+def _fit_line(node: FilterParameters, channels: _Channels, bias: Array) -> Requantization | None:
+    if not channels.rises.all():
+        return None
+    # Arrays are [step, channel]. A channel with fewer steps than another repeats its last.
+    steps = channels.high_output - channels.low_output
+    levels = channels.low_output + np.minimum(np.arange(1, max(steps.max(), 1) + 1)[:, np.newaxis], steps)
+    thresholds = _thresholds(node, channels, levels)
+    if thresholds is None:
+        return None
+    foot = np.where(steps > 0, thresholds[0] - 1, 0)
+    thresholds = np.where(steps > 0, thresholds - foot, 0)
+    if np.any((steps > 0) & ((channels.low - foot < INT32_MIN) | (channels.high - foot > INT32_MAX))):
+        return None
+
+    constants = np.zeros(len(bias), LINE)
+    constants["intercept"] = channels.low_output << _LINE_FRACTION_BITS
+    slopes = np.round(np.clip(node.scales(), 2.0**-_LINE_FRACTION_BITS, 64) * 2.0 ** (_LINE_FRACTION_BITS + _FINE_BITS))
+    open_channels = np.flatnonzero(steps)
+    for nudge in _SLOPE_NUDGES:
+        lines, is_exact = _lines_through(
+            slopes[open_channels].astype(np.int64) + nudge, thresholds[:, open_channels], levels[:, open_channels]
+        )
+        constants[open_channels] = lines
+        open_channels = open_channels[~is_exact]
+        if not open_channels.size:
+            return Requantization("line", wrap_int32(bias - foot), constants)
+    return None
+
+
+def _thresholds(node: FilterParameters, channels: _Channels, levels: Array) -> Array | None:
+    """The smallest accumulator that reaches each level; None if one is not where real arithmetic puts it."""
+    real = (levels - node.out_qs[0].tensor_zero_point - 0.5) / node.scales()
+    guess = np.clip(np.ceil(real), channels.low, channels.high).astype(np.int64)
+    reached = [
+        _outputs(node, np.clip(guess + offset, channels.low, channels.high)) >= levels for offset in range(-2, 2)
+    ]
+    if not np.all(channels.is_constant | (~reached[0] & reached[-1])):
+        return None
+    return np.asarray(guess + 2 - np.sum(reached, axis=0))
+
+
+def _lines_through(slopes: Array, thresholds: Array, levels: Array) -> tuple[Array, Array]:
+    """For each channel, the line of this slope that best fits the staircase, and whether it fits exactly."""
+    coarse = (slopes + (1 << _FINE_BITS - 1)) >> _FINE_BITS
+    fine, span = slopes - (coarse << _FINE_BITS), thresholds[-1]
+
+    def height(x: Array) -> Array:
+        return np.asarray(x * coarse + (x * fine >> _FINE_BITS))
+
+    floors, one = levels << _LINE_FRACTION_BITS, 1 << _LINE_FRACTION_BITS
+    lowest = np.maximum((floors - height(thresholds)).max(axis=0), floors[0] - one)
+    ceiling = np.minimum((floors - height(thresholds - 1)).min(axis=0), floors[-1] + one - height(span))
+
+    lines = np.zeros(len(slopes), LINE)
+    lines["span"], lines["fine_slope"], lines["slope"], lines["intercept"] = span, fine, coarse, lowest
+    return lines, (lowest < ceiling) & (coarse >= 1) & (span * np.abs(fine) <= INT32_MAX)

@@ -1,0 +1,56 @@
+"""Tables that replace an elementwise operator's arithmetic, filled in by the operator's own reference."""
+
+import numpy as np
+
+from nntool.graph import Array
+from nntool.graph.fixed_point import INT32_MAX
+from nntool.graph.ops import MatrixAddParameters, UnaryParameters
+
+_BYTES = np.arange(256, dtype=np.uint8)
+_INFINITY_BITS = 0x7F800000
+
+
+def lookup_table(node: UnaryParameters) -> Array:
+    """The output for each input byte, read as unsigned."""
+    return node.execute([_BYTES.view(node.in_qs[0].dtype)])[0]
+
+
+def quantize_thresholds(node: UnaryParameters) -> Array:
+    """The lowest output, then for each higher one the smallest float32 that reaches it, as an ordered integer."""
+    lowest, _ = node.out_qs[0].limits
+    levels = lowest + np.arange(256)
+    below, above = np.full(256, -_INFINITY_BITS - 1), np.full(256, _INFINITY_BITS + 1)
+    while np.any(above - below > 1):
+        keys = (below + above) >> 1
+        reals = (keys ^ (keys >> 63 & INT32_MAX)).astype(np.int32).view(np.float32)
+        reached = node.execute([reals])[0] >= levels
+        below, above = np.where(reached, below, keys), np.where(reached, keys, above)
+    return np.array([lowest, *above[1:]], np.int32)
+
+
+def add_terms(node: MatrixAddParameters) -> Array:
+    """[input, byte]: what each input contributes to the sum that the node then rescales."""
+    return np.stack([node.rescale_input(index, _BYTES.view(np.int8)) for index in (0, 1)])
+
+
+def scaled_add_terms(node: MatrixAddParameters) -> tuple[Array, int] | None:
+    """Terms whose sum needs only a shift and a clamp, and that shift, if they are exact for all 65,536 pairs."""
+    multiplier, exponent = node.multiplier()
+    steps = add_terms(node) * (multiplier * 2.0 ** (exponent - 31))
+    shift = 31 - int(np.abs(steps).max(axis=1).sum() + 130).bit_length()
+    if shift < 1:
+        return None
+    terms = np.round(steps * 2.0**shift).astype(np.int64)
+
+    values = _BYTES.view(np.int8)
+    expected = node.execute([values[:, np.newaxis], values])[0].astype(np.int64)
+    low, high = node.output_range()
+    # The constant must lift each sum to its output's floor, and keep it below the next, unless the clamp does.
+    shortfall = (expected << shift) - terms[0][:, np.newaxis] - terms[1]
+    natural = (2 * node.out_qs[0].tensor_zero_point + 1) << shift - 1
+    least = shortfall.max(where=expected > low, initial=natural - (1 << shift))
+    most = shortfall.min(where=expected < high, initial=natural) + (1 << shift) - 1
+    if least > most:
+        return None
+    terms[0] += np.clip(natural, least, most)
+    return terms, shift

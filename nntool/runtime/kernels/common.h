@@ -1,0 +1,58 @@
+/* What all kernels share. They are static, so that each network carries its own and two networks never clash.
+ * Every core calls a kernel with the same arguments and takes its share of the work. Strides are in bytes. */
+#ifndef NN_COMMON_H
+#define NN_COMMON_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifndef NN_CORES
+#error "the network defines NN_CORES before it includes a kernel"
+#endif
+
+/* One copy for all steps: the instruction cache is small. */
+#define NN_KERNEL static __attribute__((noinline, unused))
+#define NN_INLINE static inline __attribute__((always_inline, unused))
+
+/* A word that may alias bytes of any type. */
+typedef uint32_t __attribute__((may_alias)) nn_word;
+typedef int32_t __attribute__((may_alias)) nn_int;
+
+NN_INLINE int nn_min(int a, int b) { return a < b ? a : b; }
+NN_INLINE int nn_max(int a, int b) { return a > b ? a : b; }
+NN_INLINE int nn_clamp(int value, int low, int high) { return nn_min(nn_max(value, low), high); }
+
+/* The first of `items` that falls to `core`. Core 0 also drives the DMA, so it gets the smaller share. */
+NN_INLINE int nn_share(int items, int core)
+{
+    const unsigned each = (unsigned)items / NN_CORES, spare = (unsigned)items % NN_CORES;
+    return (int)(each * core + spare * core / NN_CORES);
+}
+
+/* Copies four bytes between addresses of any alignment. */
+NN_INLINE void nn_copy_word(int8_t *to, const int8_t *from)
+{
+#if defined(NN_XPULP)
+    /* GAP8 takes a misaligned word in two cycles, which a compiler for plain RV32 does not know. */
+    uint32_t word;
+    __asm__("lw %0, %1" : "=r"(word) : "m"(*(const int8_t(*)[4])from));
+    __asm__("sw %1, %0" : "=m"(*(int8_t(*)[4])to) : "r"(word));
+#else
+    __builtin_memcpy(to, from, 4);
+#endif
+}
+
+/* Copies between ranges that do not overlap. The last word may repeat bytes, and never passes the end. */
+NN_INLINE void nn_copy_bytes(int8_t *to, const int8_t *from, int count)
+{
+    if (count < 4) {
+        if (count > 0) to[0] = from[0];
+        if (count > 1) to[1] = from[1];
+        if (count > 2) to[2] = from[2];
+        return;
+    }
+    for (int index = 0; index < count - 4; index += 4) nn_copy_word(to + index, from + index);
+    nn_copy_word(to + count - 4, from + count - 4);
+}
+
+#endif

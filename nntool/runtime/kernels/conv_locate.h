@@ -1,0 +1,136 @@
+/* Three ways to tell a convolution's `multiply` where its inputs are. */
+#ifndef NN_CONV_LOCATE_H
+#define NN_CONV_LOCATE_H
+
+#include "conv.h"
+
+/* A 1x1 filter over a single row of pixels. */
+NN_KERNEL void nn_locate_points(const nn_conv_args *args, nn_conv_cursor *cursor, int wanted)
+{
+    const int input_stride = args->input.pixel_stride, output_stride = args->output.pixel_stride;
+    int32_t input = cursor->input + cursor->column * input_stride;
+    int32_t output = cursor->output + cursor->column * output_stride;
+    int left = args->output.columns - cursor->column;
+    nn_int *entry = cursor->blocks.table;
+
+    cursor->column += 4 * wanted;
+    cursor->blocks.pixel_blocks = wanted;
+    cursor->blocks.segments = 1;
+    cursor->blocks.depth = args->depth;
+    for (; wanted > 0 && left >= 4; wanted--, left -= 4, entry += 8) {
+        entry[0] = input, entry[1] = input += input_stride, entry[2] = input += input_stride, entry[3] = input += input_stride;
+        entry[4] = output, entry[5] = output += output_stride, entry[6] = output += output_stride, entry[7] = output += output_stride;
+        input += input_stride, output += output_stride;
+    }
+    for (int pixel = 0; wanted > 0 && pixel < 4; pixel++) {
+        entry[pixel] = input + nn_min(pixel, left - 1) * input_stride;
+        entry[4 + pixel] = output + nn_min(pixel, left - 1) * output_stride;
+    }
+}
+
+/* Any filter: a segment for each tap, or for each row of taps where those lie side by side. */
+NN_KERNEL void nn_locate_taps(const nn_conv_args *args, nn_conv_cursor *cursor, int wanted)
+{
+    const nn_image input = args->input;
+    const nn_window window = args->window;
+    const int down = window.dilation_y * input.row_stride, across = window.dilation_x * input.pixel_stride;
+    const int last_top = input.rows - (window.rows - 1) * window.dilation_y - 1;
+    const int last_left = input.columns - (window.columns - 1) * window.dilation_x - 1;
+    nn_int *entry = cursor->blocks.table;
+    int top[4], left[4], outside = 0, merged = 1;
+    int32_t corner[4], output[4];
+
+    (void)wanted;
+    for (int pixel = 0; pixel < 4; pixel++) {
+        const int y = top[pixel] = cursor->row * window.stride_y - window.pad_top;
+        const int x = left[pixel] = cursor->column * window.stride_x - window.pad_left;
+        outside |= y | x | (last_top - y) | (last_left - x);
+        corner[pixel] = cursor->input + y * input.row_stride + x * input.pixel_stride;
+        output[pixel] = nn_take_pixel(args, cursor);
+    }
+    if (outside >= 0 && across == args->depth && across % 4 == 0) merged = window.columns;
+    cursor->blocks.pixel_blocks = 1;
+    cursor->blocks.segments = merged > 1 ? window.rows : window.rows * window.columns;
+    cursor->blocks.depth = args->depth * merged;
+
+    for (int y = 0; y < window.rows; y++) {
+        for (int x = 0, offset = y * down; x < window.columns; x += merged, offset += across, entry += 4) {
+            entry[0] = corner[0] + offset, entry[1] = corner[1] + offset;
+            entry[2] = corner[2] + offset, entry[3] = corner[3] + offset;
+        }
+    }
+    entry[0] = output[0], entry[1] = output[1], entry[2] = output[2], entry[3] = output[3];
+    if (outside >= 0) return;
+
+    const int32_t padding = nn_entry(cursor->blocks.table, args->padding);
+    for (int pixel = 0; pixel < 4; pixel++) {
+        nn_int *taps = cursor->blocks.table + pixel;
+        if ((unsigned)top[pixel] >= (unsigned)nn_max(last_top + 1, 0)) {
+            for (int y = 0; y < window.rows; y++) {
+                if ((unsigned)(top[pixel] + y * window.dilation_y) < (unsigned)input.rows) continue;
+                for (int x = 0; x < window.columns; x++) taps[4 * (y * window.columns + x)] = padding;
+            }
+        }
+        if ((unsigned)left[pixel] >= (unsigned)nn_max(last_left + 1, 0)) {
+            for (int x = 0; x < window.columns; x++) {
+                if ((unsigned)(left[pixel] + x * window.dilation_x) < (unsigned)input.columns) continue;
+                for (int y = 0; y < window.rows; y++) taps[4 * (y * window.columns + x)] = padding;
+            }
+        }
+    }
+}
+
+/* Copies a window that crosses the input's edge, or whose taps lie apart. */
+NN_KERNEL void nn_gather_taps(const nn_conv_args *args, const int8_t *input, int top, int left, int8_t *to)
+{
+    const nn_window window = args->window;
+    const int depth = args->depth, columns = args->input.columns, pixel_stride = args->input.pixel_stride;
+    const int dense = window.dilation_x * pixel_stride == depth;
+
+    for (int y = 0; y < window.rows; y++, top += window.dilation_y) {
+        const int row_inside = (unsigned)top < (unsigned)args->input.rows;
+        for (int x = 0, taps; x < window.columns; x += taps, to += taps * depth) {
+            const int column = left + x * window.dilation_x;
+            const int8_t *from = args->padding;
+            taps = window.columns - x;
+            if (row_inside && column < 0) {
+                taps = dense ? nn_min(taps, -column) : 1;
+            } else if (row_inside && column < columns) {
+                taps = dense ? nn_min(taps, columns - column) : 1;
+                from = input + top * args->input.row_stride + column * pixel_stride;
+            }
+            nn_copy_bytes(to, from, taps * depth);
+        }
+    }
+}
+
+/* Few input channels: each window is copied into one run, so that no dot product is spent on filler. */
+NN_KERNEL void nn_locate_patches(const nn_conv_args *args, nn_conv_cursor *cursor, int wanted)
+{
+    nn_int *table = cursor->blocks.table;
+    const int8_t *input = nn_address(table, cursor->input);
+    const int rows = args->window.rows, run = args->window.columns * args->depth, row_stride = args->input.row_stride;
+    const int down = args->window.dilation_y * row_stride;
+    const int dense = args->window.dilation_x * args->input.pixel_stride == args->depth;
+    const int last_top = args->input.rows - (rows - 1) * args->window.dilation_y - 1;
+    const int last_left = dense ? args->input.columns - args->window.columns : -1;
+    int8_t *patch = (int8_t *)(table + 8);
+
+    (void)wanted;
+    cursor->blocks.pixel_blocks = cursor->blocks.segments = 1;
+    cursor->blocks.depth = rows * run;
+    for (int pixel = 0; pixel < 4; pixel++, patch += (rows * run + 3) & ~3) {
+        const int top = cursor->row * args->window.stride_y - args->window.pad_top;
+        const int left = cursor->column * args->window.stride_x - args->window.pad_left;
+        table[pixel] = nn_entry(table, patch);
+        table[4 + pixel] = nn_take_pixel(args, cursor);
+        if ((top | left | (last_top - top) | (last_left - left)) < 0) {
+            nn_gather_taps(args, input, top, left, patch);
+            continue;
+        }
+        const int8_t *corner = input + top * row_stride + left * args->depth;
+        for (int y = 0; y < rows; y++) nn_copy_bytes(patch + y * run, corner + y * down, run);
+    }
+}
+
+#endif

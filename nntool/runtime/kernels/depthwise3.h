@@ -1,0 +1,96 @@
+/* Depthwise 3x3 with stride 1 and at most one pixel of padding, in strips of two output rows. */
+#ifndef NN_DEPTHWISE3_H
+#define NN_DEPTHWISE3_H
+
+#include "image.h"
+#include "requantize.h"
+
+/* xpulp/depthwise3.inc reads this by offset. */
+typedef struct {
+    const int8_t *inputs[4]; /* channel 0 of four rows */
+    int steps[4];            /* from pixel to pixel; 0 in a row of padding */
+    int8_t *outputs[2];      /* the second is written first, so a strip of one row names it twice */
+    int output_step;
+    const int8_t *weights;   /* for each channel: the bias, a word for each column of taps, the requantization */
+    int first, last;         /* channels */
+    int columns;             /* of the output */
+    int pad_left, pad_right;
+    uint32_t padding;        /* the zero point, four times */
+} nn_strip;
+
+typedef struct {
+    nn_image input, output;
+    int pad_top, pad_left, channels;
+    const int8_t *weights, *padding;
+    int channel_bytes;
+    void (*filter)(const nn_strip *);
+} nn_depthwise3_args;
+
+NN_KERNEL void nn_depthwise3(const nn_depthwise3_args *args, int core)
+{
+    const int items = ((args->output.rows + 1) >> 1) * args->channels;
+    const int begin = nn_share(items, core);
+    int row = 2 * (begin / args->channels);
+    nn_strip strip;
+
+    strip.output_step = args->output.pixel_stride;
+    strip.columns = args->output.columns;
+    strip.pad_left = args->pad_left;
+    strip.pad_right = args->output.columns + 2 - args->pad_left - args->input.columns > 0;
+    strip.padding = *(const nn_word *)args->padding;
+    strip.first = begin - row / 2 * args->channels;
+    for (int left = nn_share(items, core + 1) - begin; left > 0; row += 2, strip.first = 0) {
+        for (int index = 0; index < 4; index++) {
+            const int y = row + index - args->pad_top, inside = (unsigned)y < (unsigned)args->input.rows;
+            strip.inputs[index] = inside ? nn_pixel(&args->input, y, 0) : args->padding;
+            strip.steps[index] = inside ? args->input.pixel_stride : 0;
+        }
+        strip.outputs[0] = nn_pixel(&args->output, row, 0);
+        strip.outputs[1] = nn_pixel(&args->output, nn_min(row + 1, args->output.rows - 1), 0);
+        strip.weights = args->weights + strip.first * args->channel_bytes;
+        strip.last = nn_min(strip.first + left, args->channels);
+        args->filter(&strip);
+        left -= strip.last - strip.first;
+    }
+}
+
+/* The portable twin of xpulp/depthwise3.inc. Each input column adds to three outputs, and completes one. */
+NN_INLINE void nn_filter_row(const nn_strip *strip, int row, int channel, const int8_t *weights, nn_form form)
+{
+    const nn_sum bias = *(const nn_word *)weights;
+    const int w0 = weights[4], w1 = weights[5], w2 = weights[6], w3 = weights[8], w4 = weights[9], w5 = weights[10];
+    const int w6 = weights[12], w7 = weights[13], w8 = weights[14], padding = (int8_t)strip->padding;
+    const int8_t *top = strip->inputs[row] + channel, *middle = strip->inputs[row + 1] + channel;
+    const int8_t *bottom = strip->inputs[row + 2] + channel;
+    const int top_step = strip->steps[row], middle_step = strip->steps[row + 1], bottom_step = strip->steps[row + 2];
+    const int output_step = strip->output_step, end = strip->columns - strip->pad_right;
+    int8_t *output = strip->outputs[row] + channel;
+    nn_sum started = bias + padding * (w0 + w1 + w2), nearly = 0;
+
+    for (int column = strip->pad_left - 2; column < end; column++) {
+        const int a = *top, b = *middle, c = *bottom;
+        top += top_step, middle += middle_step, bottom += bottom_step;
+        if (column >= 0) {
+            *output = nn_requantize(nearly + a * w6 + b * w7 + c * w8, weights + 16, form);
+            output += output_step;
+        }
+        nearly = started + a * w3 + b * w4 + c * w5;
+        started = bias + a * w0 + b * w1 + c * w2;
+    }
+    if (strip->pad_right) *output = nn_requantize(nearly + padding * (w6 + w7 + w8), weights + 16, form);
+}
+
+NN_INLINE void nn_filter_strip(const nn_strip *strip, nn_form form)
+{
+    const int rows = strip->outputs[0] == strip->outputs[1] ? 1 : 2;
+    const int8_t *weights = strip->weights;
+    for (int channel = strip->first; channel < strip->last; channel++, weights += 16 + nn_form_bytes(form)) {
+        for (int row = 0; row < rows; row++) nn_filter_row(strip, row, channel, weights, form);
+    }
+}
+
+NN_KERNEL void nn_depthwise3_line(const nn_strip *strip) { nn_filter_strip(strip, NN_LINE); }
+NN_KERNEL void nn_depthwise3_high(const nn_strip *strip) { nn_filter_strip(strip, NN_HIGH); }
+NN_KERNEL void nn_depthwise3_full(const nn_strip *strip) { nn_filter_strip(strip, NN_FULL); }
+
+#endif

@@ -1,0 +1,61 @@
+/* From 32-bit accumulators to int8, with TFLite's results. The compiler picks, for each layer, the cheapest
+ * form that it has proved equal to the reference on every accumulator that the layer can produce. */
+#ifndef NN_REQUANTIZE_H
+#define NN_REQUANTIZE_H
+
+#include "common.h"
+
+/* Sums wrap, as they do in LiteRT's binary, so they are kept unsigned. */
+typedef uint32_t nn_sum;
+
+/* TFLite's MultiplyByQuantizedMultiplier: a positive shift is to the left. */
+NN_INLINE int32_t nn_rescale(int32_t value, int32_t multiplier, int shift)
+{
+    const int right = nn_max(-shift, 0);
+    const int32_t shifted = (int32_t)((uint32_t)value << nn_max(shift, 0));
+    const int32_t high = (int32_t)(((int64_t)shifted * multiplier + (1 << 30)) >> 31);
+    const int32_t mask = (int32_t)((1u << right) - 1);
+    return (high >> right) + ((high & mask) > (mask >> 1) + (high < 0));
+}
+
+typedef enum { NN_LINE, NN_HIGH, NN_FULL } nn_form;
+
+/* NN_LINE: a straight line with a 37-bit slope, in two 32-bit products. The bias moves its foot to zero. */
+typedef struct __attribute__((may_alias)) {
+    int32_t span;
+    int32_t fine_slope;
+    uint32_t slope, intercept;
+} nn_line;
+
+/* NN_HIGH: one high product, for sums within 2^29 and a shift to the right; `shift` counts one more bit.
+ * NN_FULL: the reference itself. */
+typedef struct __attribute__((may_alias)) {
+    int32_t multiplier;
+    int8_t shift, zero_point, low, high;
+} nn_scaling;
+
+NN_INLINE int8_t nn_scale(nn_sum sum, const nn_scaling *scaling)
+{
+    const uint32_t scaled = (uint32_t)nn_rescale((int32_t)sum, scaling->multiplier, scaling->shift);
+    return (int8_t)nn_clamp((int32_t)(scaled + (uint32_t)scaling->zero_point), scaling->low, scaling->high);
+}
+
+NN_INLINE int nn_form_bytes(nn_form form) { return form == NN_LINE ? sizeof(nn_line) : sizeof(nn_scaling); }
+
+NN_INLINE int8_t nn_requantize(nn_sum sum, const void *constants, nn_form form)
+{
+    const nn_line *line = constants;
+    const nn_scaling *scaling = constants;
+    if (form == NN_LINE) {
+        const int32_t x = nn_clamp((int32_t)sum, 0, line->span);
+        return (int8_t)(((uint32_t)x * line->slope + (uint32_t)((x * line->fine_slope) >> 13) + line->intercept) >> 24);
+    }
+    if (form == NN_HIGH) {
+        const int32_t high = (int32_t)(((int64_t)(int32_t)(sum << 2) * scaling->multiplier) >> 32);
+        const int32_t scaled = (high + ((high >> 31) | 1) + (1 << (scaling->shift - 1))) >> scaling->shift;
+        return (int8_t)nn_clamp(scaled + scaling->zero_point, scaling->low, scaling->high);
+    }
+    return nn_scale(sum, scaling);
+}
+
+#endif

@@ -1,0 +1,161 @@
+/* A convolution's `multiply`: void NAME(const nn_blocks *). See kernels/conv.h for the table and the weights.
+ *
+ *   s0-s3, s4-s7, s8-s11, a4-a7   the sums of channels 0 to 3, each for four pixels
+ *   a0-a3   the pixels' inputs, then their outputs       t6   weights
+ *   t0-t5   scratch                                      ra   table        gp   channel */
+#ifndef NN_CONV_INC
+#define NN_CONV_INC
+
+#include "function.inc"
+#include "requantize.inc"
+
+#define CONV_TABLE (NN_LOCALS + 0)
+#define CONV_WEIGHTS (NN_LOCALS + 4)
+#define CONV_PIXEL_BLOCKS (NN_LOCALS + 8)
+#define CONV_SEGMENTS (NN_LOCALS + 12)
+#define CONV_WORDS (NN_LOCALS + 16)
+#define CONV_FIRST (NN_LOCALS + 20)
+#define CONV_LAST (NN_LOCALS + 24)
+#define CONV_FRAME 96
+
+.macro nn_follow_table
+    .irp pointer, a0, a1, a2, a3
+        p_lw_post \pointer, 4, ra
+    .endr
+.endm
+
+.macro nn_dot_pixels weight, x0, x1, x2, x3, sum0, sum1, sum2, sum3
+    pv_sdotsp_b \sum0, \x0, \weight
+    pv_sdotsp_b \sum1, \x1, \weight
+    pv_sdotsp_b \sum2, \x2, \weight
+    pv_sdotsp_b \sum3, \x3, \weight
+.endm
+
+/* 64 products in 24 cycles. The last word of a run may pass its end, where the weights are zero. */
+.macro nn_accumulate_conv
+    lw t0, CONV_SEGMENTS(sp)
+    lw t1, CONV_WORDS(sp)
+    lp_setup 1, t0, 4f
+    lp_setup 0, t1, 3f
+    p_lw_post t4, 4, t6
+    p_lw_post t5, 4, t6
+    p_lw_post t0, 4, a0
+    p_lw_post t1, 4, a1
+    p_lw_post t2, 4, a2
+    p_lw_post t3, 4, a3
+    nn_dot_pixels t4, t0, t1, t2, t3, s0, s1, s2, s3
+    p_lw_post t4, 4, t6
+    nn_dot_pixels t5, t0, t1, t2, t3, s4, s5, s6, s7
+    p_lw_post t5, 4, t6
+    nn_dot_pixels t4, t0, t1, t2, t3, s8, s9, s10, s11
+    pv_sdotsp_b a4, t0, t5
+    pv_sdotsp_b a5, t1, t5
+    pv_sdotsp_b a6, t2, t5
+3:  pv_sdotsp_b a7, t3, t5
+    lw t1, CONV_WORDS(sp)
+    p_lw_post a0, 4, ra
+    p_lw_post a1, 4, ra
+    p_lw_post a2, 4, ra
+4:  p_lw_post a3, 4, ra
+.endm
+
+/* A word holds four channels of a pixel. A mask leaves one channel's weight, so nothing is transposed. */
+.macro nn_accumulate_depthwise
+    lw t0, CONV_SEGMENTS(sp)
+    li t1, 0xff
+    slli t1, t1, 8
+    slli t2, t1, 8
+    slli t3, t2, 8
+    lp_setup 0, t0, 3f
+    p_lw_post t4, 4, t6
+    .irp pointer, a0, a1, a2, a3
+        p_lw_reg \pointer, gp, \pointer
+    .endr
+    andi t5, t4, 0xff
+    nn_dot_pixels t5, a0, a1, a2, a3, s0, s1, s2, s3
+    and t5, t4, t1
+    nn_dot_pixels t5, a0, a1, a2, a3, s4, s5, s6, s7
+    and t5, t4, t2
+    nn_dot_pixels t5, a0, a1, a2, a3, s8, s9, s10, s11
+    and t5, t4, t3
+    nn_dot_pixels t5, a0, a1, a2, a3, a4, a5, a6, a7
+    p_lw_post a0, 4, ra
+    p_lw_post a1, 4, ra
+    p_lw_post a2, 4, ra
+3:  p_lw_post a3, 4, ra
+.endm
+
+.macro nn_start_channel sum0, sum1, sum2, sum3
+    mv \sum1, \sum0
+    mv \sum2, \sum0
+    mv \sum3, \sum0
+.endm
+
+.macro nn_finish_channel form, sum0, sum1, sum2, sum3
+    nn_load_\form t6, t0, t1, t2, t3, t5
+    nn_apply_\form \sum0, \sum1, t4, t5, t0, t1, t2, t3, t5
+    nn_apply_\form \sum2, \sum3, t4, t5, t0, t1, t2, t3, t5
+    p_sb_reg \sum0, gp, a0
+    p_sb_reg \sum1, gp, a1
+    p_sb_reg \sum2, gp, a2
+    p_sb_reg \sum3, gp, a3
+.endm
+
+/* `kind` is conv or depthwise, `form` is line or high. */
+.macro nn_define_multiply name, kind, form
+    nn_function \name
+    addi sp, sp, -CONV_FRAME
+    nn_each_saved sw
+    lw ra, 0(a0)
+    lw t6, 4(a0)
+    lw a1, 8(a0)
+    lw a2, 12(a0)
+    lw a3, 16(a0)
+    lw gp, 20(a0)
+    lw a4, 24(a0)
+    addi a3, a3, 3
+    srli a3, a3, 2
+    sw t6, CONV_WEIGHTS(sp)
+    sw a2, CONV_SEGMENTS(sp)
+    sw a3, CONV_WORDS(sp)
+    sw gp, CONV_FIRST(sp)
+    sw a4, CONV_LAST(sp)
+
+1:  sw ra, CONV_TABLE(sp)
+    sw a1, CONV_PIXEL_BLOCKS(sp)
+
+2:  lw ra, CONV_TABLE(sp)
+    .irp sum, s0, s4, s8, a4
+        p_lw_post \sum, 4, t6
+    .endr
+    nn_follow_table
+    nn_start_channel s0, s1, s2, s3
+    nn_start_channel s4, s5, s6, s7
+    nn_start_channel s8, s9, s10, s11
+    nn_start_channel a4, a5, a6, a7
+    nn_accumulate_\kind
+    nn_finish_channel \form, s0, s1, s2, s3
+    lw s0, CONV_LAST(sp)
+    addi gp, gp, 1
+    beq gp, s0, 5f
+    nn_finish_channel \form, s4, s5, s6, s7
+    addi gp, gp, 1
+    beq gp, s0, 5f
+    nn_finish_channel \form, s8, s9, s10, s11
+    addi gp, gp, 1
+    beq gp, s0, 5f
+    nn_finish_channel \form, a4, a5, a6, a7
+    addi gp, gp, 1
+    bne gp, s0, 2b
+
+5:  lw a1, CONV_PIXEL_BLOCKS(sp)
+    lw t6, CONV_WEIGHTS(sp)
+    lw gp, CONV_FIRST(sp)
+    addi a1, a1, -1
+    bnez a1, 1b
+    nn_each_saved lw
+    addi sp, sp, CONV_FRAME
+    ret
+.endm
+
+#endif

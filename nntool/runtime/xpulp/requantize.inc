@@ -1,0 +1,51 @@
+/* The short forms of kernels/requantize.h. A channel's constants are loaded once, into k0 to k4. */
+#ifndef NN_REQUANTIZE_INC
+#define NN_REQUANTIZE_INC
+
+#include "nn_xpulp.inc"
+
+.macro nn_load_line from, k0, k1, k2, k3, k4
+    p_lw_post \k0, 4, \from
+    p_lw_post \k1, 4, \from
+    p_lw_post \k2, 4, \from
+    p_lw_post \k3, 4, \from
+.endm
+
+.macro nn_load_high from, k0, k1, k2, k3, k4
+    p_lw_post \k0, 4, \from
+    p_lb_post \k1, 1, \from
+    p_lb_post \k2, 1, \from
+    p_lb_post \k3, 1, \from
+    p_lb_post \k4, 1, \from
+.endm
+
+/* Two sums at a time, so that each hides the other's latency. `v` may be the register of k4. */
+.macro nn_apply_line a, b, u, v, span, fine_slope, slope, intercept, unused
+    p_clipur \a, \a, \span
+    p_clipur \b, \b, \span
+    mul \u, \a, \fine_slope
+    mul \v, \b, \fine_slope
+    srai \u, \u, 13
+    srai \v, \v, 13
+    p_mac \u, \a, \slope
+    p_mac \v, \b, \slope
+    p_addun \a, \u, \intercept, 24
+    p_addun \b, \v, \intercept, 24
+.endm
+
+.macro nn_apply_high a, b, u, unused, multiplier, shift, zero_point, low, high
+    slli \a, \a, 2
+    slli \b, \b, 2
+    mulh \a, \a, \multiplier
+    mulh \b, \b, \multiplier
+    .irp sum, \a, \b
+        srai \u, \sum, 31
+        ori \u, \u, 1
+        p_addrnr \sum, \u, \shift
+        add \sum, \sum, \zero_point
+        p_max \sum, \sum, \low
+        p_min \sum, \sum, \high
+    .endr
+.endm
+
+#endif

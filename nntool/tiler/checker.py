@@ -1,0 +1,202 @@
+"""Checks a plan by acting it out, with no help from the code that made it.
+
+Each byte of memory holds a label that names a byte of a buffer. Transfers copy labels; a call must find the labels of
+its inputs, and writes those of its output. Two buffers that overlap, or a tile that is skipped, leave a wrong label.
+"""
+
+import itertools
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from nntool.graph import Array
+from nntool.tiler.access import WORD, Buffer, Operand
+from nntool.tiler.expr import Value, evaluate
+from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Plan, Space, Transfer, View, Wait, When
+from nntool.tiler.target import DMA_MAX_BYTES, DMA_MAX_STRIDE
+
+_UNDEFINED = 0
+
+
+class PlanError(Exception):
+    """A fault in the tiler, not in the user's model."""
+
+
+class _Access(NamedTuple):
+    labels: Array  # a view of the memory
+    writes: bool
+
+
+def check_plan(plan: Plan) -> None:
+    """Raises `PlanError` for the first fault: bounds, alignment, a DMA limit, a race, or data that is not there."""
+    if plan.l1_bytes > plan.target.l1 or plan.memory["l2"] > plan.target.l2:
+        raise PlanError("the plan is over budget")
+    machine = _Machine(plan)
+    for step in plan.steps:
+        try:
+            machine.run(step.body, {})
+        except PlanError as fault:
+            raise PlanError(f"{step.name}: {fault}") from None
+    machine.finish()
+
+
+class _Machine:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        sizes = {Space.L1: plan.l1_bytes, Space.L2: plan.l2_bytes, Space.CONSTANTS: plan.constant_bytes}
+        self._memory = {space: np.full(size, _UNDEFINED, np.uint32) for space, size in sizes.items()}
+        self._first_labels: dict[Buffer, int] = {}
+        self._next_label = _UNDEFINED + 1
+        self._transfers: list[_Access] = []  # started
+        self._waited: list[_Access] = []  # complete, as only core 0 knows
+        self._calls: list[_Access] = []  # since the last barrier
+        for buffer, offset in plan.constants.items():
+            self._whole(Space.CONSTANTS, offset, buffer)[:] = self._labels(buffer, 0, [(buffer.size, 1)])
+        for terminal in plan.inputs:
+            buffer = terminal.buffer
+            self._whole(Space.L2, terminal.offset, buffer)[:] = self._labels(buffer, 0, [(buffer.size, 1)])
+
+    def run(self, body: Iterable[Action], outer: Mapping[str, int]) -> None:
+        variables = dict(outer)
+        for action in body:
+            match action:
+                case Let(variable, value):
+                    variables[variable.name] = evaluate(value, variables)
+                case When(condition, inner) if evaluate(condition, variables):
+                    self.run(inner, variables)
+                case Loop(variable, end, inner):
+                    for index in range(variable.low, evaluate(end, variables)):
+                        self.run(inner, {**variables, variable.name: index})
+                case Wait():
+                    self._waited, self._transfers = self._waited + self._transfers, []
+                case Barrier():
+                    self._waited, self._calls = [], []
+                case Transfer():
+                    self._transfer(action, variables)
+                case Call():
+                    self._call(action, variables)
+
+    def finish(self) -> None:
+        if self._transfers:
+            raise PlanError("a transfer is still pending at the end")
+        for terminal in self._plan.outputs:
+            buffer = terminal.buffer
+            if np.any(self._whole(Space.L2, terminal.offset, buffer) != self._labels(buffer, 0, [(buffer.size, 1)])):
+                raise PlanError(f"{terminal.name} is not complete at the end")
+
+    def _transfer(self, transfer: Transfer, variables: Mapping[str, int]) -> None:
+        views = transfer.source, transfer.destination
+        if [view.space for view in views].count(Space.L1) != 1:
+            raise PlanError("a transfer does not have exactly one end in L1")
+        for view in views:
+            rows, row_bytes, stride = (evaluate(value, variables) for value in (*view.shape, view.strides[0]))
+            is_strided = rows > 1 and stride != row_bytes
+            if rows * row_bytes > DMA_MAX_BYTES or (rows > 1 and max(stride, row_bytes) > DMA_MAX_STRIDE):
+                raise PlanError(
+                    f"a transfer of {rows} rows of {row_bytes} bytes, {stride} apart, is past the DMA's limits"
+                )
+            if view.space is Space.L1 and (is_strided or view.ring):
+                raise PlanError("a transfer's L1 side is not dense")
+        source = self._access(transfer.source, variables, writes=False)
+        destination = self._access(transfer.destination, variables, writes=True)
+        _require_no_race(source + destination, self._transfers + self._calls)
+        self._transfers += source + destination
+        _write(destination, _read(source))
+
+    def _call(self, call: Call, variables: Mapping[str, int]) -> None:
+        spans = {name: [evaluate(value, variables) for value in span] for name, span in call.spans.items()}
+        axes = call.primitive.axes
+        for name, (start, length) in spans.items():
+            if start % axes[name].granule or not 0 <= start < start + length <= axes[name].size:
+                raise PlanError(f"a tile of {length} from {start} does not fit the axis {name}")
+        is_complete = all(sum(spans[name]) == axis.size for name, axis in axes.items() if axis.reduces)
+
+        accesses: list[list[_Access]] = []
+        if call.scratch:
+            accesses.append(self._access(call.scratch, variables, writes=True, alignment=WORD))
+            _write(accesses[0], np.full_like(_read(accesses[0]), _UNDEFINED))
+        for operand in sorted(call.primitive.operands, key=lambda operand: operand.is_output):
+            view = call.views[operand.name]
+            if view.space is not Space.L1 and not self._plan.target.is_flat:
+                raise PlanError(f"the kernel's {operand.name} is not in L1")
+            parts = self._access(view, variables, writes=operand.is_output, alignment=operand.alignment)
+            accesses.append(parts)
+            expected, found = self._tile_labels(operand, spans), _read(parts)
+            if found.shape != expected.shape or not (operand.is_output or np.array_equal(found, expected)):
+                raise PlanError(f"the kernel's {operand.name} is not the tile of {operand.buffer.name} that it needs")
+            if operand.is_output:
+                _write(parts, expected if is_complete else np.full_like(expected, _UNDEFINED))
+        for first, second in itertools.combinations(accesses, 2):
+            _require_no_race(first, second)
+        every = list(itertools.chain(*accesses))
+        _require_no_race(every, self._transfers + self._waited + self._calls)
+        self._calls += every
+
+    def _access(self, view: View, variables: Mapping[str, int], *, writes: bool, alignment: int = 1) -> list[_Access]:
+        """One part, or two for a ring that wraps."""
+
+        def numbers(values: Iterable[Value]) -> list[int]:
+            return [evaluate(value, variables) for value in values]
+
+        offset, shape, strides = evaluate(view.offset, variables), numbers(view.shape), numbers(view.strides)
+        if any(value % alignment for value in (offset, *strides[:-1])):
+            raise PlanError(f"a view at {offset} is not aligned to {alignment} bytes")
+        if writes and view.space is Space.CONSTANTS:
+            raise PlanError("a constant is written")
+        if view.ring is None:
+            return [_Access(self._strided(view.space, offset, shape, strides), writes)]
+        if shape[0] > view.ring.rows:
+            raise PlanError(f"{shape[0]} rows do not fit a ring of {view.ring.rows}")
+        ring = self._strided(view.space, offset, [view.ring.rows, *shape[1:]], strides)
+        first = evaluate(view.ring.first, variables) % view.ring.rows
+        head = ring[first : first + shape[0]]
+        return [_Access(head, writes), _Access(ring[: shape[0] - len(head)], writes)]
+
+    def _strided(self, space: Space, offset: int, shape: list[int], strides: list[int]) -> Array:
+        memory = self._memory[space]
+        if 0 in shape:
+            return np.zeros(shape, memory.dtype)
+        last = offset + sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
+        if min(offset, *shape, *strides) < 0 or last >= memory.size:
+            raise PlanError(f"bytes {offset} to {last} are outside the {memory.size} of {space.name}")
+        return np.ndarray(shape, memory.dtype, memory, offset * memory.itemsize, [s * memory.itemsize for s in strides])
+
+    def _whole(self, space: Space, offset: int, buffer: Buffer) -> Array:
+        return self._strided(space, offset, [buffer.size], [1])
+
+    def _tile_labels(self, operand: Operand, spans: Mapping[str, list[int]]) -> Array:
+        offset, dimensions = operand.offset, []
+        for extent in operand.extents:
+            start, length = spans[extent.axis]
+            first = max(start * extent.step - extent.pad, 0) // extent.per
+            last = ((start + length - 1) * extent.step - extent.pad + extent.window - 1) // extent.per
+            dimensions.append((max(min(last, extent.size - 1) - first + 1, 0), extent.stride))
+            offset += first * extent.stride
+        return self._labels(operand.buffer, offset, [*dimensions, (operand.item, 1)])
+
+    def _labels(self, buffer: Buffer, offset: int, dimensions: list[tuple[int, int]]) -> Array:
+        if buffer not in self._first_labels:
+            self._first_labels[buffer] = self._next_label
+            self._next_label += buffer.size
+        labels = np.array(self._first_labels[buffer] + offset).astype(np.uint32)
+        for length, stride in dimensions:
+            labels = labels[..., np.newaxis] + np.arange(length, dtype=np.uint32) * np.uint32(stride)
+        return labels
+
+
+def _read(parts: list[_Access]) -> Array:
+    return parts[0].labels if len(parts) == 1 else np.concatenate([part.labels for part in parts])
+
+
+def _write(parts: list[_Access], labels: Array) -> None:
+    if labels.shape != _read(parts).shape:
+        raise PlanError("a transfer's two ends differ in shape")
+    for part in parts:
+        part.labels[...], labels = labels[: len(part.labels)], labels[len(part.labels) :]
+
+
+def _require_no_race(new: list[_Access], pending: list[_Access]) -> None:
+    for first, second in itertools.product(new, pending):
+        if (first.writes or second.writes) and np.shares_memory(first.labels, second.labels):
+            raise PlanError("bytes are written while something else may be using them")

@@ -1,0 +1,91 @@
+"""From a graph's operators to a sequence of primitives over buffers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from nntool.errors import NNToolError
+from nntool.graph import NNGraph, Parameters, ops
+from nntool.tiler.access import Buffer, Primitive
+from nntool.tiler.primitives import convolution, copies, dense, elementwise, pool, reduce, softmax
+from nntool.tiler.primitives.tensors import Tensors, Unsupported
+
+_LOWERINGS: dict[type[Parameters], Callable[[Any, Tensors], list[Primitive]]] = {
+    ops.Conv2DParameters: convolution.lower_convolution,
+    ops.FcParameters: dense.lower_dense,
+    ops.PoolingParameters: pool.lower_pool,
+    ops.BinaryParameters: elementwise.lower_binary,
+    ops.UnaryParameters: elementwise.lower_unary,
+    ops.GlobalPoolingParameters: reduce.lower_mean,
+    ops.SoftMaxParameters: softmax.lower_softmax,
+    ops.ReshapeParameters: copies.lower_reshape,
+    ops.ConcatParameters: copies.lower_concat,
+    ops.PadParameters: copies.lower_pad,
+}
+_FREE_OF_FLOAT_ARITHMETIC = (ops.ReshapeParameters, ops.ConcatParameters, ops.PadParameters, ops.QuantizeParameters)
+_NAMES_IN_A_REFUSAL = 3
+
+
+@dataclass(frozen=True)
+class Task:
+    """A primitive, and the node that it does the work of."""
+
+    node: Parameters
+    primitive: Primitive
+
+
+@dataclass(frozen=True)
+class Program:
+    tasks: list[Task]
+    inputs: dict[Parameters, Buffer]
+    outputs: dict[Parameters, Buffer]
+
+    def lifetimes(self) -> dict[Buffer, range]:
+        """The tasks during which each tensor must be kept, in order of first use. Inputs are there before task 0."""
+        uses: dict[Buffer, list[int]] = {buffer: [0] for buffer in self.inputs.values()}
+        for index, task in enumerate(self.tasks):
+            for operand in task.primitive.operands:
+                if operand.buffer.data is None:
+                    uses.setdefault(operand.buffer, []).append(index)
+        for buffer in self.outputs.values():
+            uses[buffer].append(len(self.tasks))
+        return {buffer: range(indexes[0], indexes[-1] + 1) for buffer, indexes in uses.items()}
+
+
+def lower(graph: NNGraph) -> Program:
+    """Refuses, all at once, the nodes that have no kernel."""
+    tensors = Tensors(graph)
+    tasks: list[Task] = []
+    refused: dict[str, list[str]] = {}
+    for node in graph.steps():
+        try:
+            tasks += [Task(node, primitive) for primitive in _lower_node(node, tensors)]
+        except Unsupported as cause:
+            refused.setdefault(str(cause), []).append(node.name)
+    if refused:
+        lines = [f"  {_some(names)}: {cause}" for cause, names in refused.items()]
+        raise NNToolError("\n".join([f"{graph.name} cannot be compiled, though it runs with --on python:", *lines]))
+
+    outputs: dict[Parameters, Buffer] = {}
+    for node in graph.output_nodes():
+        outputs[node] = source = tensors.input(node)
+        if source.data is not None:
+            outputs[node] = tensors.output(node)
+            tasks.append(Task(node, copies.copy(source, [source.size], 1, outputs[node], [1])))
+    return Program(tasks, {node: tensors.output(node) for node in graph.input_nodes()}, outputs)
+
+
+def _lower_node(node: Parameters, tensors: Tensors) -> list[Primitive]:
+    if isinstance(node, ops.InputParameters | ops.OutputParameters | ops.ConstantInputParameters):
+        return []
+    if node.out_qs[0].is_float and not isinstance(node, _FREE_OF_FLOAT_ARITHMETIC):
+        raise Unsupported("there are no float32 kernels; convert the model with full integer quantization")
+    for kind in type(node).__mro__:
+        if kind in _LOWERINGS:
+            return _LOWERINGS[kind](node, tensors)
+    raise Unsupported(f"there is no kernel for {node.op_name}")
+
+
+def _some(names: list[str]) -> str:
+    others = len(names) - _NAMES_IN_A_REFUSAL
+    return ", ".join(names[:_NAMES_IN_A_REFUSAL]) + (f" and {others} more" if others > 0 else "")

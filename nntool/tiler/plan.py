@@ -1,0 +1,152 @@
+"""The tiler's result: plain data that says what runs when, and where every byte lies.
+
+All cores walk through every step together. Core 0 alone starts transfers and waits for them.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from nntool.tiler.access import Buffer, Primitive, Span
+from nntool.tiler.expr import Value, Variable
+from nntool.tiler.target import Target
+
+
+class Space(Enum):
+    """A memory whose base address is given at run time."""
+
+    L1 = "l1"
+    L2 = "l2"
+    CONSTANTS = "constants"
+
+
+@dataclass(frozen=True)
+class Ring:
+    """A view's first dimension wraps around: its entry `i` lies in row `(first + i) % rows`."""
+
+    rows: int
+    first: Value
+
+
+@dataclass(frozen=True)
+class View:
+    """Strided bytes in a space. The last dimension is a run of adjacent bytes."""
+
+    space: Space
+    offset: Value
+    shape: tuple[Value, ...]
+    strides: tuple[Value, ...]
+    ring: Ring | None = None
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """Starts a copy of rows into or out of L1. It is complete after the next `Wait`, in this step or a later one."""
+
+    source: View
+    destination: View
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Core 0 waits for every transfer started so far."""
+
+
+@dataclass(frozen=True)
+class Barrier:
+    """All cores meet."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """All cores share one tile of a primitive. It is complete after the next `Barrier`."""
+
+    primitive: Primitive
+    spans: Mapping[str, Span]  # by axis
+    views: Mapping[str, View]  # by operand
+    scratch: View | None
+
+
+@dataclass(frozen=True)
+class Let:
+    """Names a value for the actions that follow it in the same body."""
+
+    variable: Variable
+    value: Value
+
+
+@dataclass(frozen=True)
+class When:
+    condition: Value
+    body: tuple[Action, ...]
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Runs `body` with `variable` from its lowest value up to, and not including, `end`."""
+
+    variable: Variable
+    end: Value
+    body: tuple[Action, ...]
+
+
+Action = Transfer | Wait | Barrier | Call | Let | When | Loop
+
+
+@dataclass(frozen=True)
+class Step:
+    """A loop nest over kernels. `name` is its graph node's."""
+
+    name: str
+    operator: str
+    macs: int
+    tiles: int
+    estimated_cycles: int
+    body: tuple[Action, ...]
+
+
+@dataclass(frozen=True)
+class Terminal:
+    """An input or an output of the model, and its offset in L2."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    scale: float
+    zero_point: int
+    buffer: Buffer
+    offset: int
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+@dataclass(frozen=True)
+class Plan:
+    target: Target
+    inputs: tuple[Terminal, ...]
+    outputs: tuple[Terminal, ...]
+    steps: tuple[Step, ...]
+    constants: Mapping[Buffer, int]  # offsets, in rising order
+    l1_bytes: int
+    l2_bytes: int  # the arena: tensors, and scratch where there is no L1
+    constant_bytes: int
+
+    @property
+    def memory(self) -> dict[str, int]:
+        """Bytes in each memory. GAP8 loads the constants into L2; a flat target reads them where they are stored."""
+        loaded = 0 if self.target.is_flat else self.constant_bytes
+        return {
+            "l1": self.l1_bytes,
+            "l2": self.l2_bytes + loaded,
+            "l3": 0,
+            "flash": self.constant_bytes,
+            "activations": self.l2_bytes,
+        }

@@ -1,0 +1,31 @@
+"""Weights in the order in which the kernels read them. Ragged ends are filled with zeros."""
+
+import numpy as np
+
+from nntool.graph import Array
+from nntool.tiler.access import WORD, round_up
+
+BLOCK = 4  # channels, or pixels, that a kernel holds in registers together
+
+
+def _split(values: Array, axis: int, size: int) -> Array:
+    shape = values.shape
+    filled = np.zeros((*shape[:axis], round_up(shape[axis], size), *shape[axis + 1 :]), values.dtype)
+    filled[(slice(None),) * axis + (slice(shape[axis]),)] = values
+    return filled.reshape(*shape[:axis], -1, size, *shape[axis + 1 :])
+
+
+def blocks_of(values: Array) -> Array:
+    """[group, channel, ...] to [group, block, channel of the block, ...]."""
+    return _split(values, 1, BLOCK)
+
+
+def interleave(weights: Array) -> Array:
+    """[group, channel, segment, byte] to [group, block, segment, word, channel of the block, byte of the word]."""
+    return blocks_of(_split(weights, 3, WORD)).transpose(0, 1, 3, 4, 2, 5)
+
+
+def join_records(rank: int, *parts: Array) -> Array:
+    """For each index of the first `rank` axes, the bytes of every part, one after another."""
+    shape = parts[0].shape[:rank]
+    return np.concatenate([np.frombuffer(part.tobytes(), np.uint8).reshape(*shape, -1) for part in parts], axis=-1)

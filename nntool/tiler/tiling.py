@@ -1,0 +1,159 @@
+"""The ways to tile one primitive, with the L1 that each needs and an estimate of its cycles on GAP8."""
+
+import itertools
+import math
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from nntool.graph import Array
+from nntool.tiler.access import Axis, Operand, Primitive, ceil_div, round_up
+from nntool.tiler.target import DMA_MAX_STRIDE
+
+L2_BYTES_PER_CYCLE = 4
+_TRANSFER_CYCLES = 45  # to start one
+_PASS_CYCLES = 110  # a barrier, and the arguments of a call
+_COLD_STEP_CYCLES = 900  # to fetch a step's code and most of its kernel
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """Tiles of `tile` indexes on each axis, walked in `order`, outermost first."""
+
+    tile: Mapping[str, int]
+    order: tuple[str, ...]
+    slots: Mapping[str, tuple[int, ...]]  # the L1 buffers of each operand that is transferred: one size, or two
+    scratch_bytes: int
+    overlapped: bool  # whether transfers run during calls
+    cycles: int
+
+
+class Tilings:
+    """Every tiling worth considering. Arrays have one entry for each choice of tile."""
+
+    def __init__(self, primitive: Primitive, cores: int) -> None:
+        self._primitive = primitive
+        axes = primitive.axes
+        choices = [np.array(list(_nest_tiles(nest))) for nest in primitive.nests]
+        picks = np.indices([len(choice) for choice in choices]).reshape(len(choices), -1)
+        columns = np.concatenate([choice[pick] for choice, pick in zip(choices, picks, strict=True)], axis=1).T
+        self._tile: dict[str, Array] = dict(zip(axes, columns, strict=True))
+        self._counts = {name: ceil_div(axis.size, self._tile[name]) for name, axis in axes.items()}
+        self._tiles: Array = np.prod(list(self._counts.values()), axis=0)
+        self._scratch = np.broadcast_to(primitive.scratch_bytes(self._tile, cores), self._tiles.shape)
+        self._compute = self._compute_cycles(cores)
+        self._bytes = {operand.name: round_up(self._tile_bytes(operand)) for operand in primitive.operands}
+        self._moving = {operand.name: self._transfer_cycles(operand) for operand in primitive.operands}
+        last = tuple(nest for nest in primitive.nests if nest[0].reduces)
+        self._orders = [
+            tuple(axis.name for nest in (*nests, *last) for axis in nest)
+            for nests in itertools.permutations(nest for nest in primitive.nests if nest not in last)
+        ]
+        self._visits = {
+            order: {operand.name: self._visit_counts(operand, order) for operand in primitive.operands}
+            for order in self._orders
+        }
+
+    def whole(self) -> Tiling:
+        """The largest tiles, with every operand used where it lies."""
+        return self._tiling(0, self._orders[0], (), False, self._compute[0])
+
+    def least_bytes(self) -> int:
+        """The smallest L1 in which the primitive runs."""
+        return int((self._scratch + sum(self._bytes.values())).min())
+
+    def fastest_first(self, moved: Collection[Operand], room: int) -> Iterator[Tiling]:
+        """The tilings that need at most `room` bytes when the operands in `moved` are transferred."""
+        variants = list(itertools.product(self._orders, (True, False)))
+        cycles = np.stack([self._cycles(moved, order, overlapped, room) for order, overlapped in variants])
+        while np.isfinite(cycles.min()):
+            variant, choice = np.unravel_index(cycles.argmin(), cycles.shape)
+            order, overlapped = variants[variant]
+            yield self._tiling(int(choice), order, moved, overlapped, cycles[variant, choice])
+            cycles[variant, choice] = np.inf
+
+    def _tiling(
+        self, choice: int, order: tuple[str, ...], moved: Collection[Operand], overlapped: bool, cycles: float
+    ) -> Tiling:
+        slots = {}
+        for operand in moved:
+            is_doubled = overlapped and self._visits[order][operand.name][choice] > 1
+            slots[operand.name] = (int(self._bytes[operand.name][choice]),) * (2 if is_doubled else 1)
+        tile = {name: int(sizes[choice]) for name, sizes in self._tile.items()}
+        return Tiling(tile, order, slots, int(self._scratch[choice]), overlapped, round(cycles))
+
+    def _cycles(self, moved: Collection[Operand], order: tuple[str, ...], overlapped: bool, room: int) -> Array:
+        visits, moving = self._visits[order], self._moving
+        needed = self._scratch + sum(self._bytes[o.name] * (1 + (overlapped & (visits[o.name] > 1))) for o in moved)
+        transfers = sum(moving[o.name] * visits[o.name] for o in moved)
+        cycles = self._compute + _COLD_STEP_CYCLES + _PASS_CYCLES * self._tiles
+        if overlapped:
+            # The first loads and the last store hide behind nothing. Nor do the second loads: the kernel's code is
+            # still cold then, and is fetched through the same port.
+            exposed = sum(moving[o.name] * np.minimum(visits[o.name], 1 if o.is_output else 2) for o in moved)
+            cycles = (
+                cycles + exposed + np.maximum(transfers - exposed - self._compute * (1 - 2 / self._tiles).clip(0), 0)
+            )
+        else:
+            cycles = cycles + transfers + _PASS_CYCLES * (self._tiles - 1) / 2
+        return np.where(needed <= room, cycles, np.inf)
+
+    def _compute_cycles(self, cores: int) -> Array:
+        """Summed over all tiles, of which the last on each axis may be short."""
+        kinds = []
+        for name, axis in self._primitive.axes.items():
+            full, rest = np.divmod(axis.size, self._tile[name])
+            kinds.append([(self._tile[name], full), *([(rest, rest > 0)] if rest.any() else [])])
+        total = np.zeros(self._tiles.shape)
+        for kind in itertools.product(*kinds):
+            sizes, counts = zip(*kind, strict=True)
+            total += math.prod(counts) * self._primitive.cycles(dict(zip(self._tile, sizes, strict=True)), cores)
+        return total
+
+    def _lengths(self, operand: Operand) -> list[Array]:
+        return [np.minimum(extent.reach(self._tile[extent.axis]), extent.size) for extent in operand.extents]
+
+    def _tile_bytes(self, operand: Operand) -> Array:
+        return np.broadcast_to(operand.item * math.prod(self._lengths(operand)), self._tiles.shape)
+
+    def _transfer_cycles(self, operand: Operand) -> Array:
+        """For one tile of average size. Short rows are slow, and a third dimension takes a transfer for each index."""
+        run, rows, starts = (np.full(self._tiles.shape, value) for value in (operand.item, 1, 1))
+        fill = np.ones(self._tiles.shape)
+        for extent, length in zip(operand.extents[::-1], self._lengths(operand)[::-1], strict=True):
+            extends_run = (rows * starts == 1) & (run == extent.stride)
+            extends_rows = ~extends_run & (starts == 1) & (extent.stride <= DMA_MAX_STRIDE) & (rows == 1)
+            run, rows = np.where(extends_run, run * length, run), np.where(extends_rows, length, rows)
+            starts = np.where(extends_run | extends_rows, starts, starts * length)
+            fill *= self._primitive.axes[extent.axis].size / (self._counts[extent.axis] * self._tile[extent.axis])
+        row_cycles = np.maximum(run / L2_BYTES_PER_CYCLE, 2 if operand.is_output else 1)
+        return np.asarray(starts * (_TRANSFER_CYCLES + fill * rows * row_cycles))
+
+    def _visit_counts(self, operand: Operand, order: tuple[str, ...]) -> Array:
+        """How often the operand's tile changes: an axis that it does not follow repeats all those inside it."""
+        visits = walked = np.ones_like(self._tiles)
+        for axis in order:
+            walked = walked * self._counts[axis]
+            if operand.dimension(axis) is not None:
+                visits = np.where(self._counts[axis] > 1, walked, visits)
+        return visits
+
+
+def _nest_tiles(nest: tuple[Axis, ...]) -> Iterator[tuple[int, ...]]:
+    """Largest first. An axis is split only once those before it are down to their smallest."""
+    for level, axis in enumerate(nest):
+        outer = tuple(min(each.granule, each.size) for each in nest[:level])
+        inner = tuple(1 if each.single else each.size for each in nest[level + 1 :])
+        for length in _tile_lengths(axis)[1 if level else 0 :]:
+            yield *outer, length, *inner
+
+
+def _tile_lengths(axis: Axis) -> list[int]:
+    """Even divisions, and those rounded up to what shares out well among cores and register blocks."""
+    if axis.single:
+        return [1]
+    counts = {*range(1, 13), *(int(1.3**power) for power in range(int(math.log(axis.size, 1.3)) + 1)), axis.size}
+    multiples = {axis.granule, math.lcm(axis.granule, 2), 32}
+    lengths = {round_up(ceil_div(axis.size, count), multiple) for count in counts for multiple in multiples}
+    return sorted({min(length, axis.size) for length in lengths}, reverse=True)

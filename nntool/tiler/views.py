@@ -1,0 +1,56 @@
+"""The bytes of an operand's tile, at home and in L1, and the transfers between the two."""
+
+from collections.abc import Mapping
+
+from nntool.tiler.access import Operand, Span
+from nntool.tiler.expr import Value, Variable, bounds
+from nntool.tiler.plan import Action, Loop, Space, Transfer, View
+from nntool.tiler.target import DMA_MAX_STRIDE
+
+
+def home_view(operand: Operand, touched: Mapping[str, Span], space: Space, base: int) -> View:
+    """A tile within its whole buffer. `touched` has the entries of each extent, by axis."""
+    offset: Value = base + operand.offset
+    for extent in operand.extents:
+        offset = offset + touched[extent.axis].start * extent.stride
+    shape = (*(touched[extent.axis].length for extent in operand.extents), operand.item)
+    return View(space, offset, shape, (*(extent.stride for extent in operand.extents), 1))
+
+
+def dense_view(shape: tuple[Value, ...], offset: Value) -> View:
+    """A tile on its own in L1."""
+    strides: list[Value] = [1]
+    for length in shape[:0:-1]:
+        strides.insert(0, length * strides[0])
+    return View(Space.L1, offset, shape, tuple(strides))
+
+
+def transfers(home: View, l1_offset: Value, *, is_load: bool) -> Action:
+    """The DMA moves rows at one stride, so further dimensions, and strides past its limit, become loops."""
+    *outer, (row_bytes, _) = _merged_dimensions(home)
+    rows, stride = outer.pop() if outer and bounds(outer[-1][1])[1] <= DMA_MAX_STRIDE else (1, 0)
+
+    offset, l1_stride, loops = home.offset, rows * row_bytes, []
+    for depth, (length, outer_stride) in enumerate(reversed(outer)):
+        index = Variable(0, max(bounds(length)[1] - 1, 0), "ijklmnop"[depth])
+        offset, l1_offset = offset + index * outer_stride, l1_offset + index * l1_stride
+        l1_stride = l1_stride * length
+        loops.append((index, length))
+
+    far, near = View(home.space, offset, (rows, row_bytes), (stride, 1)), dense_view((rows, row_bytes), l1_offset)
+    action: Action = Transfer(far, near) if is_load else Transfer(near, far)
+    for index, length in loops:
+        action = Loop(index, length, (action,))
+    return action
+
+
+def _merged_dimensions(view: View) -> list[tuple[Value, Value]]:
+    """The same bytes in as few (length, stride) pairs as possible."""
+    merged: list[tuple[Value, Value]] = [(view.shape[-1], 1)]
+    for length, stride in zip(view.shape[-2::-1], view.strides[-2::-1], strict=True):
+        inner_length, inner_stride = merged[0]
+        if inner_length * inner_stride == stride:
+            merged[0] = length * inner_length, inner_stride
+        elif length != 1:
+            merged.insert(0, (length, stride))
+    return merged
