@@ -35,13 +35,14 @@ def _bare_metal(name: str, flash_bytes: int, *more_runtime: str) -> Port:
         gcc="riscv64-unknown-elf-gcc",
         # Under this version of the ISA, I includes Zicsr. GCC 12 finds no libgcc for an -march that names it.
         gcc_flags=("-march=rv32imc", "-misa-spec=2.2", "-mabi=ilp32"),
-        gcc_link_flags=(*link_flags, "-nostdlib", "-lgcc"),
+        # There are no pages. Told so, GNU ld keeps code and data in separate segments, and does not warn of RWX.
+        gcc_link_flags=(*link_flags, "-Wl,-z,max-page-size=4", "-nostdlib", "-lgcc"),
         flash_bytes=flash_bytes,
     )
 
 
 PORTS = {
-    "gap8": _bare_metal("gap8", 8 << 20, "xpulp/nn_xpulp.inc"),
+    "gap8": _bare_metal("gap8", 64 << 20, "xpulp/nn_xpulp.inc"),
     "rv32": _bare_metal("rv32", 128 << 20),
     "host": Port(
         runtime=("ports/host.c", "boards/host.c"),

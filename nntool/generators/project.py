@@ -1,22 +1,15 @@
 """A whole C project: the network, its port, a Makefile and an example."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
+from nntool.generators.network import network_sources
 from nntool.generators.ports import PORTS, compiled_paths, port_files, qemu_command
 from nntool.generators.rendering import c_identifier, render
-
-if TYPE_CHECKING:
-    from nntool.tiler.plan import Plan
+from nntool.tiler.plan import Plan
 
 EXAMPLE = "main.c"
 
 
 def project_files(plan: Plan, name: str) -> dict[str, str]:
     """The text of every file, by relative path. `name` may be any text."""
-    from nntool.generators.network import network_sources
-
     name = c_identifier(name)
     files = network_sources(plan, name) | port_files(plan.target.port)
     files[EXAMPLE] = render("main.c.j2", plan=plan, name=name)

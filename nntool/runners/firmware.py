@@ -8,14 +8,12 @@ the first run's ticks, its counter readings before each step and after the last,
 Adler-32 of all that.
 """
 
-from __future__ import annotations
-
 import re
 import struct
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,11 +21,10 @@ from numpy.typing import NDArray
 from nntool.errors import NNToolError
 from nntool.generators.ports import PORTS
 from nntool.generators.rendering import render
-
-if TYPE_CHECKING:
-    from nntool.tiler.plan import Plan, Terminal
+from nntool.tiler.plan import Plan, Terminal
 
 FLAGS = ("-DNN_PROFILE",)
+LINES_SHOWN = 6  # of a failed run's chatter
 _MARK = "@nn:"
 _LINE = re.compile(_MARK + r"((?:[0-9a-f]{2})+);")
 _HEADER = struct.Struct("<II")
@@ -69,7 +66,8 @@ def parse_results(plan: Plan, samples: int, printed: str) -> RunResult:
         ]
     )
     if len(stream) != layout.itemsize:
-        raise NNToolError(f"the firmware printed {len(stream)} bytes of results, not {layout.itemsize}")
+        problem = f"the firmware printed {len(stream)} bytes of results, not {layout.itemsize}"
+        raise NNToolError("\n  ".join([problem, *chatter(printed)[-LINES_SHOWN:]]))
     results = np.frombuffer(stream, layout)[0]
     if results["checksum"] != zlib.adler32(stream[:-4]):
         raise NNToolError("the firmware's results arrived damaged: their checksum is wrong")

@@ -12,10 +12,9 @@ from pathlib import Path
 
 from nntool.errors import NNToolError
 from nntool.generators.ports import RV32_FLASH_ADDRESS, qemu_command
-from nntool.runners.firmware import chatter
+from nntool.runners.firmware import LINES_SHOWN, chatter
+from nntool.runners.gap8_simulator import simulator_command
 from nntool.tiler.target import Target
-
-_LINES_SHOWN = 6
 
 
 def machine_command(target: Target, simulator: str | None, program: Path, flash: Path) -> list[str]:
@@ -25,8 +24,6 @@ def machine_command(target: Target, simulator: str | None, program: Path, flash:
     if target.port == "host":
         return [str(program)]
     if target.port == "gap8":
-        from nntool.runners.gap8_simulator import simulator_command
-
         return [*simulator_command(), str(program), str(flash)]
     qemu = qemu_command(target.cores)
     if shutil.which(qemu[0]) is None:
@@ -72,7 +69,7 @@ def execute(command: list[str], seconds: float, standard_input: Path | None = No
         printed, complaints = (stream.read().decode(errors="replace") for stream in (output, errors))
     if fault:
         # A program's last words are at the end of its output, a sanitizer's finding at the start of its report.
-        lines = chatter(printed)[-_LINES_SHOWN:] + chatter(complaints)[:_LINES_SHOWN]
+        lines = chatter(printed)[-LINES_SHOWN:] + chatter(complaints)[:LINES_SHOWN]
         raise NNToolError("\n  ".join([f"the firmware {fault}", *lines]))
     return f"{printed}\n{complaints}"
 

@@ -1,12 +1,10 @@
 """From a plan and samples to the outputs that its compiled code gives."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +16,7 @@ from nntool.runners import firmware
 from nntool.runners.firmware import RunResult
 from nntool.runners.machines import execute, machine_command
 from nntool.runners.toolchain import PROGRAM, build_program
-
-if TYPE_CHECKING:
-    from nntool.tiler.plan import Plan
+from nntool.tiler.plan import Plan
 
 # The time limit is far above what a slow simulator needs on a busy machine.
 START_SECONDS = 30.0

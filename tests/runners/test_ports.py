@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from nntool.errors import NNToolError
-from nntool.generators.ports import port_files
+from nntool.generators.ports import PORTS, port_files
 from nntool.runners.machines import execute, machine_command
 from nntool.runners.toolchain import build_program
 from nntool.tiler.target import make_target
@@ -21,7 +21,10 @@ def run_c(directory, source, port="host", cores=1, compiler=None, flags=(), flas
     image = directory / "flash, image.bin"
     image.write_bytes(flash or b"\0")
     command = machine_command(make_target(port, cores=cores), None, program, image)
-    return execute(command, 60, image if port == "host" else None).strip()
+    try:
+        return execute(command, 60, image if port == "host" else None).strip()
+    finally:
+        image.unlink()  # it may be large, and pytest keeps its directories
 
 
 def run_fork(directory, body, cores=1, compiler=None):
@@ -131,3 +134,10 @@ def test_rv32_with_one_hart_touches_no_device(tmp_path):
     assert run_c(tmp_path, source, "rv32", 1, flags=[*flags, "-DCORES=1"]) == "in step"
     with pytest.raises(NNToolError, match=r"trap: mcause 0x00000007.*mtval 0xf000000"):
         run_c(tmp_path, source, "rv32", 2, flags=[*flags, "-DCORES=2"])
+
+
+@pytest.mark.parametrize("port", ["gap8", pytest.param("rv32", marks=needs(QEMU))])
+def test_the_flash_is_as_large_as_the_runner_believes(tmp_path, port):
+    start = PORTS[port].flash_bytes - 4
+    main = f"int main(void) {{ static char s[5]; nn_board_read_flash(s, {start}, 4); nn_board_print(s); return 0; }}"
+    assert run_c(tmp_path, INCLUDES + main, port, flash=bytes(start) + b"last") == "last"
