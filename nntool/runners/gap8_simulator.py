@@ -11,9 +11,12 @@ from nntool.errors import NNToolError
 from nntool.runners.toolchain import cache_directory, zig_cc
 
 _SOURCES = Path(__file__).with_name("simulator")
-# Baseline, because machines with different processors may share a cache. zig's arithmetic library is not needed,
-# and takes ten seconds to build.
-_OPTIONS = ["-std=c11", "-O2", "-Wall", "-Wextra", "-mcpu=baseline", "-rtlib=none", "-s"]
+_OPTIONS = [
+    *("-std=c11", "-O2", "-Wall", "-Wextra", "-s"),
+    *("-fomit-frame-pointer", "-fno-stack-protector"),  # zig's defaults cost a fifth of the speed
+    "-mcpu=baseline",  # machines with different processors may share a cache
+    "-rtlib=none",  # not needed, and zig takes ten seconds to build it
+]
 
 
 def simulator_command() -> list[str]:

@@ -136,13 +136,14 @@ INLINE void fetch(Core *core, uint32_t address)
         }
     }
     core->pc = address;
+    core->instruction = instruction_at(address);
+    if (core->instruction->operation == UNDECODED) decode(address);
+    core->operation = core->instruction->operation;
 }
 
 INLINE void step(Core *core)
 {
-    Instruction *instruction = instruction_at(core->pc);
-    if (instruction->operation == UNDECODED) decode(core->pc);
-
+    const Instruction *instruction = core->instruction;
     const uint32_t a = core->x[instruction->rs1], rs2 = core->x[instruction->rs2], b = rs2 + instruction->constant;
     uint32_t *d = &core->x[instruction->rd];
     uint32_t next = core->pc + instruction->bytes;
@@ -151,7 +152,7 @@ INLINE void step(Core *core)
 #define BRANCH_IF(condition) \
     if (condition) next = core->pc + instruction->constant, latency = TAKEN_BRANCH_PENALTY
 
-    switch ((Operation)instruction->operation) {
+    switch (core->operation) {
     case ADD: *d = a + b; break;
     case SUB: *d = a - b; break;
     case SLL: *d = a << b % 32; break;

@@ -13,6 +13,8 @@ typedef struct {
 
 typedef struct {
     Event event; /* first, so that the event is the core */
+    const Instruction *instruction; /* the one at pc */
+    Operation operation;            /* its operation, at hand so that the host's dispatch resolves early */
     uint32_t pc;
     uint32_t line;     /* the address of the one cache line that the core holds */
     Cycle fetch_stall; /* owed for the instruction at pc */

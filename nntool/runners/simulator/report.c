@@ -29,7 +29,7 @@ void count_in_profile(const Core *core, bool is_suspended)
     const Cycle fetch_stall = is_suspended ? 0 : core->fetch_stall;
     counts->runs++;
     counts->fetch_cycles += fetch_stall;
-    const bool sleeps = instruction_at(core->pc)->operation == EVENT_LOAD;
+    const bool sleeps = core->operation == EVENT_LOAD;
     previous[core->index].waits = sleeps ? &counts->sleep : &counts->other_stalls;
     previous[core->index].since = now + 1 + fetch_stall;
 }
