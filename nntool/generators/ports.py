@@ -35,8 +35,7 @@ def _bare_metal(name: str, flash_bytes: int, *more_runtime: str) -> Port:
         gcc="riscv64-unknown-elf-gcc",
         # Under this version of the ISA, I includes Zicsr. GCC 12 finds no libgcc for an -march that names it.
         gcc_flags=("-march=rv32imc", "-misa-spec=2.2", "-mabi=ilp32"),
-        # There are no pages. Told so, GNU ld keeps code and data in separate segments, and does not warn of RWX.
-        gcc_link_flags=(*link_flags, "-Wl,-z,max-page-size=4", "-nostdlib", "-lgcc"),
+        gcc_link_flags=(*link_flags, "-nostdlib", "-lgcc"),
         flash_bytes=flash_bytes,
     )
 
