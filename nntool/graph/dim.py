@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -121,7 +120,9 @@ class Dim:
     def clone(self, keys: Sequence[str] | None = None) -> Dim:
         """A copy, or only the axes named by `keys`, in that order."""
         if keys is None:
-            return copy.copy(self)  # the lists inside are replaced, never changed
+            twin = object.__new__(type(self))
+            vars(twin).update(vars(self))  # the lists inside are replaced, never changed
+            return twin
         return Dim([getattr(self, key) for key in keys], keys, is_ordered=True)
 
     def transpose(self, permutation: Sequence[int]) -> Self:
@@ -202,9 +203,9 @@ class Dim:
     def __getattr__(self, name: str) -> int:
         if name.startswith("_"):
             raise AttributeError(name)
-        if name not in self.keys:
-            raise DimHasNoNamesError(f"{self} has no axis named {name}")
-        return self.shape[self.keys.index(name)]
+        if self._names is None or name not in self._names:
+            raise DimHasNoNamesError(f"{self!r} has no {name}")
+        return self.shape[self._names.index(name)]
 
     def __getitem__(self, axis: int) -> int:
         return self.shape[axis]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar, overload
+from types import MappingProxyType
+from typing import Protocol, TypeVar, overload
 
 import networkx as nx
 import numpy as np
@@ -36,9 +37,8 @@ class NNEdge:
         return self.from_node, self.from_idx
 
 
-@dataclass(frozen=True)
-class QRec:
-    """A view of one node's types."""
+class QRec(Protocol):
+    """The types of one node's inputs and outputs."""
 
     in_qs: list[QType]
     out_qs: list[QType]
@@ -112,8 +112,9 @@ class NNGraph:
         return sum(node.compute_load() for node in self._by_name.values())
 
     @property
-    def quantization(self) -> dict[str, QRec]:
-        return {name: QRec(node.in_qs, node.out_qs) for name, node in self._by_name.items()}
+    def quantization(self) -> Mapping[str, QRec]:
+        """Each node's types, by its name."""
+        return MappingProxyType(self._by_name)
 
     def live_bytes(self) -> list[int]:
         """For each step, the size of the tensors alive during it, constants excluded."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
@@ -48,11 +50,10 @@ def check_size(shape: Sequence[int]) -> None:
     """Refuse a shape that is empty or past the limits."""
     if len(shape) > MAX_RANK:
         raise DimError(f"a tensor has {len(shape)} axes; the limit is {MAX_RANK}")
-    dim = Dim.unnamed(shape)
-    if any(size < 1 for size in shape):
-        raise DimError(f"a tensor of shape {dim} has no elements")
-    if dim.size() > MAX_ELEMENTS:
-        raise DimError(f"a tensor of shape {dim} is past the limit of {MAX_ELEMENTS:,} elements")
+    if min(shape, default=1) < 1:
+        raise DimError(f"a tensor of shape {Dim.unnamed(shape)} has no elements")
+    if math.prod(shape) > MAX_ELEMENTS:
+        raise DimError(f"a tensor of shape {Dim.unnamed(shape)} is past the limit of {MAX_ELEMENTS:,} elements")
 
 
 @dataclass(eq=False, repr=False)
@@ -98,6 +99,7 @@ class Parameters:
         return {each.name: getattr(self, each.name) for each in fields(self) if each.name not in common}
 
     @classmethod
+    @functools.cache
     def rules(cls) -> dict[str, Callable[[Any], str | None]]:
         """Each rule's check by its text, in the order of checking: a rule may rely on those before it."""
         members = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
@@ -119,10 +121,8 @@ class Parameters:
         if broken := self.verify():
             raise RuleError(self.name, broken[0])
         try:
-            self.in_dims = _named(in_dims, self.in_dims_hint)
-            self.out_dims = _named(self.get_output_size(self.in_dims), self.out_dims_hint)
-            for dim in self.out_dims:
-                check_size(dim.shape)
+            self.in_dims = _checked(in_dims, self.in_dims_hint)
+            self.out_dims = _checked(self.get_output_size(self.in_dims), self.out_dims_hint)
         except DimError as error:
             raise GraphError(f"{self.name}: {error}") from None
 
@@ -130,7 +130,10 @@ class Parameters:
         return f"{type(self).__name__}({self.name!r})"
 
 
-def _named(dims: Sequence[Dim], hints: Sequence[Sequence[str]] | None) -> list[Dim]:
+def _checked(dims: Sequence[Dim], hints: Sequence[Sequence[str]] | None) -> list[Dim]:
+    """Copies of shapes that are within the limits, named by the hints."""
+    for dim in dims:
+        check_size(dim.shape)
     clones = [dim.clone() for dim in dims]
     for dim, names in zip(clones, hints or (), strict=False):
         if dim.rank != len(names):

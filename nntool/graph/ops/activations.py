@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from types import ModuleType
 
 import numpy as np
 
+from nntool.graph import libm
 from nntool.graph.fixed_point import multiply_by_quantized_multiplier, quantize_multiplier
 from nntool.graph.ops.base import RELU, Activation, ClampedParameters, UnaryParameters
 from nntool.graph.qtype import Array, round_half_away
@@ -24,8 +26,7 @@ class ReluActivationParameters(ActivationParameters, ClampedParameters):
     activation: Activation = RELU
 
     def rescale_factors(self) -> float:
-        # LiteRT divides in float32 here, unlike in QUANTIZE.
-        return float(self.in_qs[0].scale[0] / self.out_qs[0].scale[0])
+        return self.in_qs[0].tensor_scale / self.out_qs[0].tensor_scale
 
     def multiplier(self) -> tuple[int, int]:
         """The Q31 multiplier and shift from input steps to output steps."""
@@ -39,19 +40,20 @@ class ReluActivationParameters(ActivationParameters, ClampedParameters):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class _CurveParameters(ActivationParameters):
-    """In integers, the float32 curve between a dequantization and a multiplication by the inverse output scale."""
+    """In integers, a table: the float32 curve of each dequantized value, times the inverse of the output's scale."""
 
     def rescale_factors(self) -> float:
         return 1 / self.out_qs[0].tensor_scale
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
-        with np.errstate(over="ignore"):
-            real = self._curve(self.in_qs[0].dequantize(inputs[0]))
         if self.is_float:
-            return [np.asarray(real)]
-        return self._store_steps(round_half_away(real * (1 / self.out_qs[0].scale[0])).astype(np.int64))
+            return [np.asarray(self._curve(inputs[0], np))]
+        low, high = self.in_qs[0].limits
+        real = self._curve(self.in_qs[0].dequantize(np.arange(low, high + 1)), libm)
+        (table,) = self._store_steps(round_half_away(real * (1 / self.out_qs[0].scale[0])).astype(np.int64))
+        return [np.asarray(table[inputs[0].astype(np.intp) - low])]
 
-    def _curve(self, real: Array) -> Array:
+    def _curve(self, real: Array, maths: ModuleType) -> Array:
         raise NotImplementedError
 
 
@@ -59,14 +61,13 @@ class _CurveParameters(ActivationParameters):
 class SigmoidActivationParameters(_CurveParameters):
     op_name = "sigmoid"
 
-    def _curve(self, real: Array) -> Array:
-        # NumPy's float32 exp is less accurate than C's expf, and varies with the processor.
-        return np.asarray(1 / (1 + np.exp(-real.astype(np.float64)).astype(np.float32)))
+    def _curve(self, real: Array, maths: ModuleType) -> Array:
+        return np.asarray(1 / (1 + maths.exp(-real)))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class TanHActivationParameters(_CurveParameters):
     op_name = "tanh"
 
-    def _curve(self, real: Array) -> Array:
-        return np.asarray(np.tanh(real.astype(np.float64)), np.float32)
+    def _curve(self, real: Array, maths: ModuleType) -> Array:
+        return np.asarray(maths.tanh(real))

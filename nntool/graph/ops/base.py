@@ -70,8 +70,7 @@ class OperatorParameters(Parameters):
 
     @rule("the factor from input steps to output steps must be below 2^30")
     def _check_rescale(self) -> str | None:
-        with np.errstate(over="ignore"):
-            largest = 0 if self.is_float else np.max(self.rescale_factors(), initial=0)
+        largest = 0 if self.is_float else np.max(self.rescale_factors(), initial=0)
         return None if largest < MAX_RESCALE else f"{largest:.3g}"
 
     def output_range(self) -> tuple[float, float]:
@@ -79,7 +78,7 @@ class OperatorParameters(Parameters):
         return Activation().stored_range(self.out_qs[0])
 
     def _clamp(self, values: Array) -> list[Array]:
-        return [np.asarray(np.clip(values, *self.output_range()), self.out_qs[0].dtype)]
+        return [np.asarray(np.clip(values, *self.output_range()), self.out_qs[0].dtype, order="C")]
 
     def _store_steps(self, steps: Array) -> list[Array]:
         """The output for values counted in its steps from real zero. The sum wraps, as LiteRT's does."""

@@ -81,8 +81,7 @@ class MatrixMulParameters(BinaryParameters):
     op_name = "mul"
 
     def rescale_factors(self) -> float:
-        # LiteRT works this factor out in float32, unlike a convolution's.
-        return float(self.in_qs[0].scale[0] * self.in_qs[1].scale[0] / self.out_qs[0].scale[0])
+        return self.in_qs[0].tensor_scale * self.in_qs[1].tensor_scale / self.out_qs[0].tensor_scale
 
     def _combine(self, first: Array, second: Array) -> Array:
         return np.asarray(first * second)

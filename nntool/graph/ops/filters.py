@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from nntool.graph.dim import Conv2DFilterDim, Dim, DimError, FcFilterDim
 from nntool.graph.fixed_point import multiply_by_quantized_multiplier, quantize_multipliers, wrap_int32
@@ -131,6 +132,13 @@ class Conv2DParameters(FilterParameters, WindowParameters):
             else:
                 sums += (pixels.swapaxes(0, 1) @ tap.swapaxes(1, 2)).swapaxes(0, 1)
         return sums.reshape(*windows.shape[:3], -1)
+
+    def _windows(self, image: Array, fill: float) -> Array:
+        """A view [n, out_h, out_w, c, tap row, tap column] of the padded image."""
+        top, bottom, left, right = self.padding
+        padded = np.pad(image, [(0, 0), (top, bottom), (left, right), (0, 0)], constant_values=fill)
+        windows = sliding_window_view(padded, self.window_extent(self.in_dims), axis=(1, 2))
+        return windows[:, :: self.stride.h, :: self.stride.w, :, :: self.dilation.h, :: self.dilation.w]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

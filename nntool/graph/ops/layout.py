@@ -12,12 +12,7 @@ from nntool.graph.qtype import Array
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _LayoutParameters(OperatorParameters):
-    _check_rescale = None  # type: ignore[assignment]  # nothing is rescaled, so the rule is not listed
-
-
-@dataclass(eq=False, repr=False, kw_only=True)
-class ReshapeParameters(_LayoutParameters):
+class ReshapeParameters(OperatorParameters):
     """The same bytes under another shape. One size in `shape` may be -1 until shapes are known."""
 
     op_name = "reshape"
@@ -42,7 +37,7 @@ class ReshapeParameters(_LayoutParameters):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class PadParameters(_LayoutParameters):
+class PadParameters(OperatorParameters):
     """`padding` has a (before, after) pair for each axis. `value` is as stored; None stands for real zero."""
 
     op_name = "pad"
@@ -69,7 +64,7 @@ class PadParameters(_LayoutParameters):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ConcatParameters(_LayoutParameters):
+class ConcatParameters(OperatorParameters):
     """Joins its inputs along `axis`, which is not negative once shapes are known."""
 
     op_name = "concat"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from nntool.graph.dim import Dim, PoolFilterDim
 from nntool.graph.ops.base import Activation
@@ -23,6 +24,15 @@ class PoolingParameters(WindowParameters):
     def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
         return [self._output_dim(in_dims, in_dims[0][3])]
 
+    def _reduce(self, image: Array, function: np.ufunc, neutral: float) -> Array:
+        """Over rows and then over columns, so that the cost grows with a window's sides and not its area."""
+        top, bottom, left, right = self.padding
+        for index, sides in enumerate([(top, bottom), (left, right)]):
+            padded = np.pad(image, [(0, 0), sides, (0, 0), (0, 0)], constant_values=neutral)
+            windows = sliding_window_view(padded, self.window_extent(self.in_dims)[index], axis=1)
+            image = function.reduce(windows[:, :: self.stride[index], ..., :: self.dilation[index]], -1).swapaxes(1, 2)
+        return image
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class MaxPoolParameters(PoolingParameters):
@@ -32,7 +42,7 @@ class MaxPoolParameters(PoolingParameters):
         return Activation().stored_range(qtype)[0]
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
-        return self._clamp(self._windows(inputs[0], self.neutral_value(self.in_qs[0])).max(axis=(4, 5)))
+        return self._clamp(self._reduce(inputs[0], np.maximum, self.neutral_value(self.in_qs[0])))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -43,10 +53,10 @@ class AveragePoolParameters(PoolingParameters):
 
     def tap_counts(self) -> Array:
         """[out_h, out_w]: how many of each window's taps lie inside the input."""
-        inside = np.ones((1, self.in_dims[0].h, self.in_dims[0].w, 1), np.int8)
-        return np.asarray(self._windows(inside, 0).sum(axis=(0, 3, 4, 5), dtype=np.int64))
+        inside = np.ones((1, self.in_dims[0].h, self.in_dims[0].w, 1), np.int64)
+        return self._reduce(inside, np.add, 0)[0, :, :, 0]
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
-        sums = self._windows(inputs[0], 0).sum(axis=(4, 5), dtype=np.float64 if self.is_float else np.int64)
+        sums = self._reduce(inputs[0].astype(np.float64 if self.is_float else np.int64), np.add, 0)
         counts = self.tap_counts()[..., np.newaxis]
         return self._clamp(sums / counts if self.is_float else np.sign(sums) * ((np.abs(sums) + counts // 2) // counts))

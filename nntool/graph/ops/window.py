@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-
 from nntool.graph.dim import DilationDim, Dim, DimError, PadDim, StrideDim
 from nntool.graph.ops.base import ClampedParameters
 from nntool.graph.parameters import check_size, rule
-from nntool.graph.qtype import Array, QType
+from nntool.graph.qtype import QType
 
 MAX_WINDOW = 2**15 - 1  # LiteRT keeps strides, dilations and padding in int16
 IMAGE_AXES = ("n", "h", "w", "c")
@@ -58,13 +55,6 @@ class WindowParameters(ClampedParameters):
         check_size([batch, height, width, in_channels])
         out_height, out_width = (height - rows) // self.stride.h + 1, (width - columns) // self.stride.w + 1
         return Dim.named_ordered(n=batch, h=out_height, w=out_width, c=channels)
-
-    def _windows(self, image: Array, fill: float) -> Array:
-        """A view [n, out_h, out_w, c, tap row, tap column] of the padded image."""
-        top, bottom, left, right = self.padding
-        padded = np.pad(image, [(0, 0), (top, bottom), (left, right), (0, 0)], constant_values=fill)
-        windows = sliding_window_view(padded, self.window_extent(self.in_dims), axis=(1, 2))
-        return windows[:, :: self.stride.h, :: self.stride.w, :, :: self.dilation.h, :: self.dilation.w]
 
 
 def _same_padding(size: int, extent: int, stride: int) -> tuple[int, int]:

@@ -15,9 +15,9 @@ from nntool.graph.passes.fusion import fuse_activations, fuse_pads
 PASSES: dict[str, Callable[[NNGraph], bool]] = {
     "remove_dead_nodes": remove_dead_nodes,
     "fold_constants": fold_constants,
-    "duplicate_operations": merge_duplicates,
     "remove_reshapes": merge_reshapes,
     "remove_noops": remove_noops,
+    "duplicate_operations": merge_duplicates,
     "fuse_op_activation_scale8": fuse_activations,
     "fuse_pad": fuse_pads,
     "fold_zero_points": fold_zero_points,

@@ -1,14 +1,14 @@
 """For each TFLite operator, the node that it becomes."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import tflite
 
 from nntool.graph import Array, DilationDim, Dim, PadDim, Parameters, PoolFilterDim, QType, StrideDim, ops
+from nntool.graph.ops.base import RELU
 from nntool.graph.parameters import MAX_RANK
 from nntool.importers.tflite import shapes
 from nntool.importers.tflite.call import Call
@@ -19,7 +19,7 @@ Conversion = tuple[dict[str, Any], list[Operand]]  # a node's attributes and its
 
 ACTIVATIONS = {
     "NONE": ops.Activation(),
-    "RELU": ops.Activation(0, math.inf),
+    "RELU": RELU,
     "RELU6": ops.Activation(0, 6),
     "RELU_N1_TO_1": ops.Activation(-1, 1),
 }
@@ -181,8 +181,6 @@ def _relu(activation: ops.Activation) -> Converter:
     return Converter(ops.ReluActivationParameters, lambda call: ({"activation": activation}, [call.input(0)]))
 
 
-_PAD = Converter(ops.PadParameters, _pad, note="Any axes; constant padding")
-
 CONVERTERS: dict[str, Converter | Folder] = {
     "ADD": Converter(ops.MatrixAddParameters, _binary, "AddOptions", "Broadcasts"),
     "AVERAGE_POOL_2D": Converter(ops.AveragePoolParameters, _pool, "Pool2DOptions", "Padding is not counted"),
@@ -203,8 +201,8 @@ CONVERTERS: dict[str, Converter | Folder] = {
     "MEAN": Converter(ops.GlobalPoolingParameters, _mean, "ReducerOptions", "Any constant axes"),
     "MUL": Converter(ops.MatrixMulParameters, _binary, "MulOptions", "Broadcasts"),
     "PACK": Folder(shapes.pack, "PackOptions", "Only to make a shape from constant sizes"),
-    "PAD": _PAD,
-    "PADV2": replace(_PAD, note="Any axes; constant padding and value"),
+    "PAD": Converter(ops.PadParameters, _pad, note="Any axes; constant padding"),
+    "PADV2": Converter(ops.PadParameters, _pad, note="Any axes; constant padding and value"),
     "QUANTIZE": Converter(ops.QuantizeParameters, _unary, note="From float, or from one scale to another"),
     "RELU": _relu(ACTIVATIONS["RELU"]),
     "RELU6": _relu(ACTIVATIONS["RELU6"]),

@@ -9,7 +9,7 @@ import numpy as np
 from nntool.errors import NNToolError
 from nntool.graph import Dim, GraphError, NNGraph, Parameters
 from nntool.graph.nngraph import Tensor as GraphTensor
-from nntool.graph.ops import FilterParameters
+from nntool.graph.ops import FilterParameters, InputParameters, OutputParameters
 from nntool.graph.parameters import MAX_ELEMENTS, RuleError
 from nntool.importers.tflite.call import Call
 from nntool.importers.tflite.converters import CONVERTERS, Folder
@@ -46,7 +46,7 @@ class _Importer:
         for number, index in enumerate(self.model.inputs, 1):
             self._claim(index, f"input_{number}")
             with self._collecting("inputs", f"input_{number}", []):
-                self._add_input(index)
+                self._add_input(index, number)
         for operator in self.model.operators:
             name = f"{operator.opcode}_0_{operator.index}"
             self._check_written(operator.inputs, name)
@@ -57,7 +57,7 @@ class _Importer:
         for number, index in enumerate(self.model.outputs, 1):
             self._check_written([index], f"output_{number}")
             with self._collecting("outputs", f"output_{number}", [index]):
-                self._add_node(self.graph.add_output(), [self._operand(index)])
+                self._add_node(OutputParameters(f"output_{number}", index=number - 1), [self._operand(index)])
         if self.refusals:
             raise NNToolError(self._refusal())
         self.graph.add_dimensions()
@@ -77,6 +77,9 @@ class _Importer:
                 raise
 
     def _refusal(self) -> str:
+        for name, opcode in self.model.other_opcodes.items():
+            if opcode not in CONVERTERS:
+                self.refusals[f"{opcode}: the operator is not supported"].append(name)
         lines = ["the model uses what is not supported (docs/operators.md lists what is):"]
         for cause, names in self.refusals.items():
             others = f" and {len(names) - 2} more" if len(names) > 2 else ""
@@ -109,10 +112,11 @@ class _Importer:
         operand = self.operands[index] = constant_operand(tensor)
         return operand
 
-    def _add_input(self, index: int) -> None:
+    def _add_input(self, index: int, number: int) -> None:
         tensor = self.model.tensors[index]
-        node = self.graph.add_input(declared_dim(tensor), qtype=tensor_qtype(tensor))
-        node.bind([], [])
+        dims, qtype = declared_dim(tensor), tensor_qtype(tensor)
+        node = InputParameters(f"input_{number}", dims=dims, index=number - 1, out_qs=[qtype])
+        self._add_node(node, [])
         self.operands[index] = Operand(node.out_dims[0], node.out_qs[0], source=(node, 0))
 
     def _add_operator(self, operator: Operator, name: str) -> None:
@@ -145,6 +149,7 @@ class _Importer:
         node.bind([operand.dim for operand in operands], [operand.qtype for operand in operands])
         if self.refusals:
             return  # the graph will not be used
+        self.graph.add_node(node)
         roles = ("input", "weights", "biases") if isinstance(node, FilterParameters) else ()
         for index, operand in enumerate(operands):
             role = roles[index] if roles else f"constant_{index}"

@@ -57,6 +57,7 @@ class Model:
     operators: list[Operator]
     inputs: list[int]
     outputs: list[int]
+    other_opcodes: dict[str, str]  # by node name, for the other subgraphs: the bodies of loops and branches
 
 
 @functools.cache
@@ -85,7 +86,19 @@ def _read_model(content: bytes) -> Model:
         [_read_operator(model, graph.Operators(index), index, tensor_count) for index in range(operator_count)],
         _tensor_indexes(graph.InputsAsNumpy(), range(tensor_count), "the list of inputs"),
         _tensor_indexes(graph.OutputsAsNumpy(), range(tensor_count), "the list of outputs"),
+        _read_other_opcodes(model, operator_count),
     )
+
+
+def _read_other_opcodes(model: Any, count: int) -> dict[str, str]:
+    opcodes = {}
+    for number in range(1, _limited(model.SubgraphsLength(), MAX_OPERATORS, "subgraphs")):
+        graph = model.Subgraphs(number)
+        count = _limited(count + graph.OperatorsLength(), MAX_OPERATORS, "operators")
+        for index in range(graph.OperatorsLength()):
+            opcode, _ = _read_opcode(model, graph.Operators(index), index)
+            opcodes[f"{opcode}_{number}_{index}"] = opcode
+    return opcodes
 
 
 def _read_tensor(content: bytes, model: Any, tensor: Any, index: int) -> Tensor:
@@ -111,21 +124,25 @@ def _read_tensor(content: bytes, model: Any, tensor: Any, index: int) -> Tensor:
 
 
 def _read_operator(model: Any, operator: Any, index: int, tensor_count: int) -> Operator:
-    if operator.OpcodeIndex() >= model.OperatorCodesLength():
-        raise DamagedError(f"operator {index} names code {operator.OpcodeIndex()}, of {model.OperatorCodesLength()}")
-    code = model.OperatorCodes(operator.OpcodeIndex())
-    number = _opcode_number(code)
-    opcode = enum_names(tflite.BuiltinOperator).get(number, f"BUILTIN_{number}")
     options_type = enum_names(tflite.BuiltinOptions).get(operator.BuiltinOptionsType())
     return Operator(
         index,
-        opcode,
-        (code.CustomCode() or b"")[:80].decode(errors="replace") if opcode == "CUSTOM" else None,
+        *_read_opcode(model, operator, index),
         _tensor_indexes(operator.InputsAsNumpy(), range(ABSENT, tensor_count), f"operator {index}"),
         _tensor_indexes(operator.OutputsAsNumpy(), range(tensor_count), f"operator {index}"),
         options_type,
         _read_options(getattr(tflite, options_type or "NONE", None), operator.BuiltinOptions()),
     )
+
+
+def _read_opcode(model: Any, operator: Any, index: int) -> tuple[str, str | None]:
+    """An operator's opcode, and its name if it is a custom one."""
+    if operator.OpcodeIndex() >= model.OperatorCodesLength():
+        raise DamagedError(f"operator {index} names code {operator.OpcodeIndex()}, of {model.OperatorCodesLength()}")
+    code = model.OperatorCodes(operator.OpcodeIndex())
+    number = _opcode_number(code)
+    opcode = enum_names(tflite.BuiltinOperator).get(number, f"BUILTIN_{number}")
+    return opcode, (code.CustomCode() or b"")[:80].decode(errors="replace") if opcode == "CUSTOM" else None
 
 
 def _opcode_number(code: Any) -> int:
