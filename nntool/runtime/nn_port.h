@@ -30,7 +30,7 @@ void nn_barrier(void);
 void nn_dma_load(void *l1, const void *l2, int row_bytes, int rows, int l2_stride);
 void nn_dma_store(const void *l1, void *l2, int row_bytes, int rows, int l2_stride);
 
-/* Returns when every transfer started so far has finished. */
+/* Returns when every transfer started so far has finished. Only core 0 calls it. */
 void nn_dma_wait(void);
 
 /* A free-running counter: cycles on gap8, instructions on rv32, microseconds on the host. Compare

@@ -62,9 +62,12 @@ class Schedule:
         else:
             first, last = 0, self.tiles - 1 + bool(self._stored)
 
+            def load_and_call(tile: _Tile, number: Value) -> list[Action]:
+                early = _when(combine("==", number, self.tiles - 1), prefetch)
+                return [*self._loads(tile, number), *meet, *early, *self._call(tile, number)]
+
             def one_pass(now: Value) -> list[Action]:
-                body = [*meet, *self._at(now - 1, self._stores), *self._at(now, self._loads), *meet]
-                return [*body, *_when(combine("==", now, self.tiles - 1), prefetch), *self._at(now, self._call)]
+                return [*meet, *self._at(now - 1, self._stores), *self._at(now, load_and_call)]
 
         if self.tiles == 1:
             return [action for now in range(first, last + 1) for action in one_pass(now)]

@@ -10,17 +10,23 @@ MEMORY
 nn_stack_start = 0x1B000000;
 nn_stack_end = 0x1B004000;
 
+PHDRS
+{
+    code PT_LOAD FLAGS(5);
+    data PT_LOAD FLAGS(6);
+}
+
 SECTIONS
 {
-    .text : { KEEP(*(.vectors)) *(.text .text.*) } > L2
-    .rodata : { *(.rodata .rodata.* .srodata .srodata.*) } > L2
-    .data : { *(.data .data.* .sdata .sdata.*) } > L2
+    .text : { KEEP(*(.vectors)) *(.text .text.*) } > L2 :code
+    .rodata : { *(.rodata .rodata.* .srodata .srodata.*) } > L2 :code
+    .data : { *(.data .data.* .sdata .sdata.*) } > L2 :data
     .bss (NOLOAD) : ALIGN(16)
     {
         nn_bss_start = .;
         *(.sbss .sbss.* .bss .bss.* COMMON)
         . = ALIGN(16);
         nn_bss_end = .;
-    } > L2
+    } > L2 :data
     /DISCARD/ : { *(.eh_frame .eh_frame_hdr) }
 }

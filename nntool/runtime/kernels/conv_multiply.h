@@ -8,13 +8,21 @@
 /* Written out by macro, so that the 16 sums stay in registers whatever the compiler unrolls. */
 #define NN_FOUR(step) step(0) step(1) step(2) step(3)
 
+/* Left alone, compilers gather a whole word's loads or products first, and run out of registers. */
+#if defined(__riscv)
+#define NN_PIN(c) __asm__ volatile("" : "+r"(sums[c][0]), "+r"(sums[c][1]), "+r"(sums[c][2]), "+r"(sums[c][3]) : : "memory");
+#else
+#define NN_PIN(c)
+#endif
+
 /* One input byte of each pixel, times one weight of each channel. Weights lie as [word][channel][byte]. */
 NN_INLINE void nn_accumulate_byte(nn_sum sums[4][4], const int8_t *const inputs[4], const int8_t *weights, int byte)
 {
     const int x0 = inputs[0][byte], x1 = inputs[1][byte], x2 = inputs[2][byte], x3 = inputs[3][byte];
 #define NN_CHANNEL(c) \
     sums[c][0] += x0 * weights[4 * c + byte], sums[c][1] += x1 * weights[4 * c + byte], \
-    sums[c][2] += x2 * weights[4 * c + byte], sums[c][3] += x3 * weights[4 * c + byte];
+    sums[c][2] += x2 * weights[4 * c + byte], sums[c][3] += x3 * weights[4 * c + byte]; \
+    NN_PIN(c)
     NN_FOUR(NN_CHANNEL)
 #undef NN_CHANNEL
 }

@@ -1,0 +1,57 @@
+"""Compiles a model's bytes, runs them, and compares with LiteRT."""
+
+import numpy as np
+
+from nntool.errors import BudgetError
+from nntool.graph.passes import optimize
+from nntool.importers.tflite import import_tflite
+from nntool.runners import run_plan
+from nntool.tiler import make_target, plan_graph
+from nntool.tiler.plan import Call, Loop, When
+from tests.models import litert
+from tests.runners.tools import SANITIZING_GCC, needs
+
+
+def graph_of(model):
+    G = import_tflite(model, "model")
+    optimize(G)
+    return G
+
+
+def least_l1(G, cores=8):
+    try:
+        plan_graph(G, make_target("host", cores=cores, l1=0))
+    except BudgetError as refusal:
+        return refusal.needed
+    return 0
+
+
+def host_compiler():
+    """GCC with its sanitizers where there is one; else zig, whose address sanitizer does not link."""
+    return None if needs("gcc").args[0] else [*SANITIZING_GCC, "-O1", "-Werror"]
+
+
+def assert_same(actual, expected):
+    assert len(actual) == len(expected)
+    for mine, theirs in zip(actual, expected, strict=True):
+        np.testing.assert_array_equal(mine, theirs, strict=True)
+
+
+def assert_exact(model, inputs, port, **budgets):
+    """Returns the plan."""
+    plan = plan_graph(graph_of(model), make_target(port, **budgets))
+    result = run_plan(plan, "model", inputs, compiler=host_compiler() if port == "host" else None)
+    assert_same(result.outputs, litert.run_samples(model, inputs))
+    return plan
+
+
+def actions(body):
+    """Every action, nested ones too."""
+    for action in body:
+        yield action
+        if isinstance(action, When | Loop):
+            yield from actions(action.body)
+
+
+def primitives(plan):
+    return [action.primitive for step in plan.steps for action in actions(step.body) if isinstance(action, Call)]
