@@ -13,6 +13,7 @@ from nntool.graph.parameters import MAX_ELEMENTS, MAX_RANK
 from nntool.graph.passes import PASSES
 from nntool.importers import MAX_FILE_BYTES
 from nntool.importers.tflite.converters import CONVERTERS, Converter
+from nntool.importers.tflite.importer import MAX_CONSTANT_WORK
 from nntool.importers.tflite.reader import MAX_OPERANDS, MAX_OPERATORS, MAX_TENSORS
 
 MARKER = "<!-- The rest is written by: python -m nntool.importers.documentation docs/operators.md -->\n"
@@ -63,7 +64,7 @@ def _limits() -> Iterable[Sequence[str]]:
         "Inputs, or outputs, of the model or of one operator": MAX_OPERANDS,
         "Axes of a tensor": MAX_RANK,
         "Elements of a tensor, or of a convolution's or pool's input once padded": MAX_ELEMENTS,
-        "Results and multiply-accumulates of all operators that read only constants": MAX_ELEMENTS,
+        "Results and multiply-accumulates of all operators that read only constants": MAX_CONSTANT_WORK,
         "Side of a window, stride and dilation": MAX_WINDOW,
     }
     return ((what, f"{limit:,}") for what, limit in limits.items())

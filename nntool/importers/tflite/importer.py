@@ -10,7 +10,7 @@ from nntool.errors import NNToolError
 from nntool.graph import Dim, GraphError, NNGraph, Parameters
 from nntool.graph.nngraph import Tensor as GraphTensor
 from nntool.graph.ops import FilterParameters, InputParameters, OutputParameters
-from nntool.graph.parameters import MAX_ELEMENTS, RuleError
+from nntool.graph.parameters import MAX_RANK, RuleError
 from nntool.importers.tflite.call import Call
 from nntool.importers.tflite.converters import CONVERTERS, Folder
 from nntool.importers.tflite.reader import ABSENT, DamagedError, Model, Operator, read_model
@@ -22,6 +22,8 @@ from nntool.importers.tflite.tensors import (
     is_constant,
     tensor_qtype,
 )
+
+MAX_CONSTANT_WORK = 2**23  # results and multiply-accumulates of the operators that read only constants
 
 _OTHER_CHIPS = {"ethos-u": "Vela", "edgetpu-custom-op": "the Edge TPU compiler"}
 
@@ -36,9 +38,10 @@ class _Importer:
         self.model = model
         self.graph = NNGraph(name)
         self.operands: dict[int, Operand | None] = {}  # None: written by something that was refused
+        self.read_early: set[int] = set()  # read before anything wrote them, so nothing may
         self.constants: dict[object, GraphTensor] = {}
         self.refusals: dict[str, list[str]] = defaultdict(list)  # the nodes for each cause
-        self.computed_elements = 0
+        self.constant_work = 0
 
     def run(self) -> NNGraph:
         if not self.model.outputs:
@@ -87,14 +90,17 @@ class _Importer:
         return "\n".join(lines)
 
     def _claim(self, index: int, writer: str) -> None:
-        if index in self.operands:
+        if index in self.operands or index in self.read_early:
             raise DamagedError(f"{writer} writes tensor {index}, which already has a value")
         self.operands[index] = None
 
     def _check_written(self, indexes: list[int], reader: str) -> None:
         for tensor in (self.model.tensors[index] for index in indexes if index != ABSENT):
-            is_empty = not tensor.shape[:8].all()  # converters write an absent input so
-            if not (tensor.index in self.operands or is_constant(tensor) or tensor.is_variable or is_empty):
+            if tensor.index in self.operands:
+                continue
+            self.read_early.add(tensor.index)
+            is_empty = not tensor.shape[:MAX_RANK].all()  # converters write an absent input so
+            if not (is_constant(tensor) or tensor.is_variable or is_empty):
                 raise DamagedError(f"{reader} reads tensor {tensor.index} before it has a value: a cycle, or lost data")
 
     def _is_refused(self, index: int) -> bool:
@@ -167,9 +173,11 @@ class _Importer:
         values = [operand.value for operand in operands if operand.value is not None]
         value = None
         if len(values) == len(operands):
-            self.computed_elements += node.out_dims[0].size() + node.compute_load()
-            if self.computed_elements > MAX_ELEMENTS:
-                raise NNToolError(f"{node.name}: work on constants alone is past the limit of {MAX_ELEMENTS:,} values")
+            self.constant_work += node.out_dims[0].size() + node.compute_load()
+            if self.constant_work > MAX_CONSTANT_WORK:
+                raise NNToolError(
+                    f"{node.name}: work on constants alone is past the limit of {MAX_CONSTANT_WORK:,} values"
+                )
             with np.errstate(all="ignore"):
                 (value,) = node.execute(values)
         return Operand(node.out_dims[0], node.out_qs[0], value, (node, 0), origin=index)
