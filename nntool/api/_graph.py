@@ -15,7 +15,7 @@ from nntool.errors import NNToolError
 from nntool.generators.project import project_files
 from nntool.generators.writing import write_project
 from nntool.graph import Array
-from nntool.graph.execution import run_graph
+from nntool.graph.execution import State, run_graph
 from nntool.graph.passes import PASSES, optimize
 from nntool.importers import load_model
 from nntool.reports.figures import graph_report, plan_report
@@ -123,7 +123,8 @@ class NNGraph(graph.NNGraph):
         G = self._optimized()
         samples, has_sample_axis = read_inputs(G, inputs, pixel_range)
         if on == "python":
-            results = [run_graph(G, sample) for sample in zip(*samples, strict=True)]
+            state: State | None = {} if keep_state else None
+            results = [run_graph(G, sample, state) for sample in zip(*samples, strict=True)]
             outputs, report = [np.stack(each) for each in zip(*results, strict=True)], graph_report(G)
         else:
             plan = plan_graph(G, machine)

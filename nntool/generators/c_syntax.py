@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from nntool.tiler.expr import Expr, Operation, Value, Variable
 from nntool.tiler.plan import View
 
@@ -18,7 +20,16 @@ class Symbol:
     name: str
 
 
-Field = Value | View | Symbol | Mapping[str, "Field"]
+Field = Value | float | View | Symbol | Mapping[str, "Field"]
+
+
+def c_float(value: float) -> str:
+    """The nearest float32, in digits that give it back exactly."""
+    with np.errstate(over="ignore"):
+        single = np.float32(value)
+    if np.isfinite(single):
+        return f"{single!s}f"
+    return '__builtin_nanf("")' if np.isnan(single) else f"{'-' if single < 0 else ''}__builtin_inff()"
 
 
 class Expressions:
@@ -32,6 +43,8 @@ class Expressions:
             self.used.add(value.name)
             return value.name
         if not isinstance(value, Operation):
+            assert isinstance(value, int)
+            value = int(value)  # a flag may be a bool
             return (
                 "INT32_MIN"
                 if value == _INT_MIN
@@ -53,6 +66,8 @@ class Expressions:
     def field(self, field: Field) -> str:
         if isinstance(field, int | Expr):
             return self.value(field)
+        if isinstance(field, float):
+            return c_float(field)
         if isinstance(field, View):
             return self.address(field)
         if isinstance(field, Symbol):

@@ -6,12 +6,15 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from nntool.generators.c_syntax import c_float
 from nntool.generators.rendering import render, runtime_file
 from nntool.generators.steps import StepWriter
 from nntool.tiler import Plan
 from nntool.tiler.access import WORD, round_up
 
-_C_TYPES = {"int8": "int8_t", "uint8": "uint8_t", "float32": "float"}
+_C_TYPES = {"float32": "float", "bool": "uint8_t"} | {
+    name: f"{name}_t" for name in ("int8", "uint8", "int16", "int32", "int64")
+}
 _WORDS_PER_LINE = 10
 
 
@@ -21,11 +24,18 @@ def network_sources(plan: Plan, name: str) -> dict[str, str]:
     steps = [writer.write(step) for step in plan.steps]
     assembly = dict(sorted(writer.assembly.items()))
     macro_files = sorted({twin.file for _, twin in assembly.values()})
-    context = {"name": name, "plan": plan, "c_types": _C_TYPES, "comment": _comment, "c_float": _c_float}
+    context = {"name": name, "plan": plan, "c_types": _C_TYPES, "comment": _comment, "c_float": c_float}
 
     sources = {
         f"{name}.h": render("network.h.j2", **context),
-        f"{name}.c": render("network.c.j2", steps=steps, headers=sorted(writer.headers), assembly=assembly, **context),
+        f"{name}.c": render(
+            "network.c.j2",
+            steps=steps,
+            headers=sorted(writer.headers),
+            assembly=assembly,
+            word_lines=_word_lines,
+            **context,
+        ),
         f"{name}_constants.c": render("constants.c.j2", word_lines=_word_lines, **context),
     }
     if assembly:
@@ -53,7 +63,3 @@ def _word_lines(data: bytes) -> list[str]:
 def _comment(text: str) -> str:
     """Text that cannot end or continue a C comment."""
     return re.sub(r"[^A-Za-z0-9_ .,:;()+-]", "_", text)
-
-
-def _c_float(value: float) -> str:
-    return f"{np.float32(value)!s}f"

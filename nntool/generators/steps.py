@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nntool.generators.c_syntax import Expressions, Symbol
-from nntool.generators.kernel_calls import Assembly, kernel_call
+from nntool.generators.kernels.base import Assembly, kernel_call
 from nntool.tiler import Target
 from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Space, Step, Transfer, Wait, When
 

@@ -7,31 +7,44 @@ import numpy as np
 from nntool.errors import NNToolError
 from nntool.graph.dim import Dim
 from nntool.graph.nngraph import NNGraph, Tensor
-from nntool.graph.ops import InputParameters, OutputParameters
+from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters
 from nntool.graph.parameters import Parameters
 from nntool.graph.qtype import Array
 
-
-def execute(G: NNGraph, inputs: Sequence[Array]) -> list[list[Array]]:
-    """Every node's outputs, as `result[step][output]`. Each input has its node's shape and type."""
-    return [outputs for _, outputs in _run_steps(G, inputs)]
+State = dict[str, Array]  # by the name of a state's node; one that is absent is at its start
 
 
-def run_graph(G: NNGraph, inputs: Sequence[Array]) -> list[Array]:
+def execute(G: NNGraph, inputs: Sequence[Array], state: State | None = None) -> list[list[Array]]:
+    """Every node's outputs, as `result[step][output]`. Each input has its node's shape and type.
+
+    A run continues from `state`, and leaves its own there. Without one, it starts afresh.
+    """
+    return [outputs for _, outputs in _run_steps(G, inputs, {} if state is None else state)]
+
+
+def run_graph(G: NNGraph, inputs: Sequence[Array], state: State | None = None) -> list[Array]:
     """The graph's outputs in order. Other tensors are freed as soon as they have been read."""
-    return [outputs[0] for node, outputs in _run_steps(G, inputs) if isinstance(node, OutputParameters)]
+    return [
+        outputs[0]
+        for node, outputs in _run_steps(G, inputs, {} if state is None else state)
+        if isinstance(node, OutputParameters)
+    ]
 
 
-def _run_steps(G: NNGraph, inputs: Sequence[Array]) -> Iterator[tuple[Parameters, list[Array]]]:
+def _run_steps(G: NNGraph, inputs: Sequence[Array], state: State) -> Iterator[tuple[Parameters, list[Array]]]:
     nodes = G.input_nodes()
     if len(inputs) != len(nodes):
         raise NNToolError(f"{G.name} takes {len(nodes)} input(s), but {len(inputs)} were given")
     given = {node: _checked(node, np.asarray(value)) for node, value in zip(nodes, inputs, strict=True)}
+    earlier = dict(state)
     live: dict[Tensor, Array] = {}
     for step, node in enumerate(G.steps()):
         read = [edge.tensor for edge in G.in_edges(node)]
         with np.errstate(all="ignore"):  # infinities and NaNs pass through a float network silently
             outputs = node.execute([given[node]] if isinstance(node, InputParameters) else [live[t] for t in read])
+        if isinstance(node, ConstantInputParameters) and node.name in earlier:
+            outputs = [earlier[node.name]]
+        state.update({read[index][0].name: outputs[output] for index, output in node.state_updates().items()})
         written = {(node, index): value for index, value in enumerate(outputs)}
         live.update(written)
         for tensor in {*read, *written}:

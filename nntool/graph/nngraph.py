@@ -148,10 +148,18 @@ class NNGraph:
         return self.add_node(OutputParameters(name or f"output_{index + 1}", index=index))
 
     def add_constant(
-        self, dim: Dim | None = None, name: str | None = None, value: ArrayLike = 0, *, qtype: QType | None = None
+        self,
+        dim: Dim | None = None,
+        name: str | None = None,
+        value: ArrayLike = 0,
+        *,
+        qtype: QType | None = None,
+        is_mutated: bool = False,
     ) -> ConstantInputParameters:
         name = self.unique_name(name or "constant")
-        return self.add_node(ConstantInputParameters(name, value=np.asarray(value), dims=dim, qtype=qtype))
+        return self.add_node(
+            ConstantInputParameters(name, value=np.asarray(value), dims=dim, qtype=qtype, is_mutated=is_mutated)
+        )
 
     def add_edge(self, edge: NNEdge) -> None:
         """Add an edge, and its nodes if they are new."""
@@ -186,6 +194,10 @@ class NNGraph:
         for edge in self.out_edges(node):
             self.reconnect(edge, source)
         self.remove(node)
+
+    def rename(self, node: Parameters, name: str) -> None:
+        self._by_name = {name if each is node else key: each for key, each in self._by_name.items()}
+        node.name = name
 
     def replace_node(self, old: Parameters, new: Parameters) -> None:
         """Give `new` all the edges of `old`, and remove `old`."""

@@ -85,6 +85,19 @@ class Parameters:
         """The outputs' stored values, from the inputs'."""
         raise NotImplementedError
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether the output is known at compile time."""
+        return False
+
+    def state_updates(self) -> dict[int, int]:
+        """For each input that is state, the output that holds its value for the next run."""
+        return {}
+
+    def input_role(self, index: int) -> str:
+        """What a constant at this input is named after."""
+        return f"constant_{index}"
+
     def compute_load(self) -> int:
         """Multiply-accumulates in one run."""
         return 0

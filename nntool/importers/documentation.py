@@ -12,7 +12,7 @@ from nntool.graph.ops.window import MAX_WINDOW
 from nntool.graph.parameters import MAX_ELEMENTS, MAX_RANK
 from nntool.graph.passes import PASSES
 from nntool.importers import MAX_FILE_BYTES
-from nntool.importers.tflite.converters import CONVERTERS, Converter
+from nntool.importers.tflite.converters import CONVERTERS
 from nntool.importers.tflite.importer import MAX_CONSTANT_WORK
 from nntool.importers.tflite.reader import MAX_OPERANDS, MAX_OPERATORS, MAX_TENSORS
 
@@ -37,11 +37,11 @@ def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> 
 
 def _operators() -> Iterable[Sequence[str]]:
     for opcode, each in CONVERTERS.items():
-        yield opcode, f"`{each.node_class.op_name}`" if isinstance(each, Converter) else "none", each.note
+        yield opcode, ", ".join(f"`{kind.op_name}`" for kind in each.node_classes) or "none", each.note
 
 
 def _rules() -> Iterable[Sequence[str]]:
-    classes = dict.fromkeys(each.node_class for each in CONVERTERS.values() if isinstance(each, Converter))
+    classes = dict.fromkeys(kind for each in CONVERTERS.values() for kind in each.node_classes)
     yield from ((text, "the model") for text in InputParameters.rules())
     for text in dict.fromkeys(text for node_class in classes for text in node_class.rules()):
         bound = [f"`{each.op_name}`" for each in classes if text in each.rules()]

@@ -22,11 +22,12 @@ def round_up(size: Sizes, multiple: int = WORD) -> Sizes:
 
 @dataclass(frozen=True, eq=False)
 class Buffer:
-    """The bytes of a tensor and of its reshapes. A constant has `data`."""
+    """The bytes of a tensor and of its reshapes. A constant has `data`, and state has `initial` bytes."""
 
     name: str
     size: int
     data: bytes | None = field(default=None, repr=False)
+    initial: bytes | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,10 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Extent:
-    """One dimension of an operand. Index `i` of `axis` touches `window` entries from `i * step - pad` on.
+    """One dimension of an operand. Index `i` of `axis` touches the places from `i * step - pad` on, `window` of them.
 
-    With `per`, one entry serves that many indexes, as a block of weights serves four channels.
+    An entry spans `per` places, as a block of weights serves four channels; a resize has both `step` and `per`.
+    With a negative `stride`, the operand's offset is that of entry 0, the highest.
     """
 
     axis: str
@@ -59,22 +61,23 @@ class Extent:
     window: int = 1
     pad: int = 0
     per: int = 1
-    clips: bool = False  # whether some windows reach into padding
+    clips: bool = False  # whether some tiles reach into padding, or start inside an entry
 
     def touched(self, span: Span) -> Span:
         """The entries that a tile touches, without those in the padding."""
-        if self.per > 1:
-            return Span(span.start // self.per, (span.length + (self.per - 1)) // self.per)
         if not self.clips:
-            return Span(span.start * self.step, self.reach(span.length))
+            return Span(span.start * self.step // self.per, self.reach(span.length))
         origin = span.start * self.step - self.pad
-        start = minimum(maximum(origin, 0), self.size)
-        end = minimum(origin + self.reach(span.length), self.size)
-        return Span(start, maximum(end - start, 0))
+        end = (maximum(origin + self._places(span.length), 0) + (self.per - 1)) // self.per
+        start = minimum(maximum(origin, 0) // self.per, self.size)
+        return Span(start, maximum(minimum(end, self.size) - start, 0))
 
     def reach(self, length: Sizes) -> Sizes:
-        """How many entries `length` indexes touch, padding included."""
-        return ceil_div(length, self.per) if self.per > 1 else length * self.step + (self.window - self.step)
+        """The most entries that `length` indexes touch, padding included."""
+        return (self._places(length) + (self.per - 1) * (2 if self.clips else 1)) // self.per
+
+    def _places(self, length: Sizes) -> Sizes:
+        return length * self.step + (self.window - self.step)
 
     def padding_before(self, span: Span) -> Value:
         """How many entries of padding lie before the first that a tile touches."""
@@ -83,7 +86,10 @@ class Extent:
 
 @dataclass(frozen=True)
 class Operand:
-    """Part of a buffer that a kernel reads or writes: `extents`, outermost first, of `item` adjacent bytes."""
+    """Part of a buffer that a kernel reads or writes: `extents`, outermost first, of `item` adjacent bytes.
+
+    It is an output if its name starts with "output".
+    """
 
     name: str
     buffer: Buffer
@@ -91,10 +97,16 @@ class Operand:
     item: int = 1
     offset: int = 0
     alignment: int = 1
+    is_updated: bool = False  # state: the kernel reads it and writes it in place
+    is_direct: bool = False  # never transferred: the kernel reads a little of it where it lies, slowly if that is L2
 
     @property
-    def is_output(self) -> bool:
-        return self.name == "output"
+    def is_written(self) -> bool:
+        return self.is_updated or self.name.startswith("output")
+
+    @property
+    def is_read(self) -> bool:
+        return not self.name.startswith("output")
 
     def dimension(self, axis: str) -> int | None:
         """Which of the extents follows an axis; None if every index of the axis touches the same bytes."""

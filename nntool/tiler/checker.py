@@ -53,9 +53,8 @@ class _Machine:
         self._calls: list[_Access] = []  # since the last barrier
         for buffer, offset in plan.constants.items():
             self._whole(Space.CONSTANTS, offset, buffer)[:] = self._labels(buffer, 0, [(buffer.size, 1)])
-        for terminal in plan.inputs:
-            buffer = terminal.buffer
-            self._whole(Space.L2, terminal.offset, buffer)[:] = self._labels(buffer, 0, [(buffer.size, 1)])
+        for buffer, offset in (*((each.buffer, each.offset) for each in plan.inputs), *plan.states.items()):
+            self._whole(Space.L2, offset, buffer)[:] = self._labels(buffer, 0, [(buffer.size, 1)])
 
     def run(self, body: Iterable[Action], outer: Mapping[str, int]) -> None:
         variables = dict(outer)
@@ -80,10 +79,10 @@ class _Machine:
     def finish(self) -> None:
         if self._transfers:
             raise PlanError("a transfer is still pending at the end")
-        for terminal in self._plan.outputs:
-            buffer = terminal.buffer
-            if np.any(self._whole(Space.L2, terminal.offset, buffer) != self._labels(buffer, 0, [(buffer.size, 1)])):
-                raise PlanError(f"{terminal.name} is not complete at the end")
+        kept = [(buffer.name, buffer, offset) for buffer, offset in self._plan.states.items()]
+        for name, buffer, offset in (*((each.name, each.buffer, each.offset) for each in self._plan.outputs), *kept):
+            if np.any(self._whole(Space.L2, offset, buffer) != self._labels(buffer, 0, [(buffer.size, 1)])):
+                raise PlanError(f"{name} is not complete at the end")
 
     def _transfer(self, transfer: Transfer, variables: Mapping[str, int]) -> None:
         views = transfer.source, transfer.destination
@@ -116,16 +115,16 @@ class _Machine:
         if call.scratch:
             accesses.append(self._access(call.scratch, variables, writes=True, alignment=WORD))
             _write(accesses[0], np.full_like(_read(accesses[0]), _UNDEFINED))
-        for operand in sorted(call.primitive.operands, key=lambda operand: operand.is_output):
+        for operand in sorted(call.primitive.operands, key=lambda operand: not operand.is_read):
             view = call.views[operand.name]
-            if view.space is not Space.L1 and not self._plan.target.is_flat:
+            if view.space is not Space.L1 and not (self._plan.target.is_flat or operand.is_direct):
                 raise PlanError(f"the kernel's {operand.name} is not in L1")
-            parts = self._access(view, variables, writes=operand.is_output, alignment=operand.alignment)
+            parts = self._access(view, variables, writes=operand.is_written, alignment=operand.alignment)
             accesses.append(parts)
             expected, found = self._tile_labels(operand, spans), _read(parts)
-            if found.shape != expected.shape or not (operand.is_output or np.array_equal(found, expected)):
+            if found.shape != expected.shape or (operand.is_read and not np.array_equal(found, expected)):
                 raise PlanError(f"the kernel's {operand.name} is not the tile of {operand.buffer.name} that it needs")
-            if operand.is_output:
+            if not operand.is_read:
                 _write(parts, expected if is_complete else np.full_like(expected, _UNDEFINED))
         for first, second in itertools.combinations(accesses, 2):
             _require_no_race(first, second)
@@ -157,9 +156,10 @@ class _Machine:
         memory = self._memory[space]
         if 0 in shape:
             return np.zeros(shape, memory.dtype)
-        last = offset + sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
-        if min(offset, *shape, *strides) < 0 or last >= memory.size:
-            raise PlanError(f"bytes {offset} to {last} are outside the {memory.size} of {space.name}")
+        reaches = [(length - 1) * stride for length, stride in zip(shape, strides, strict=True)]
+        first, last = offset + sum(min(each, 0) for each in reaches), offset + sum(max(each, 0) for each in reaches)
+        if min(first, *shape) < 0 or last >= memory.size:
+            raise PlanError(f"bytes {first} to {last} are outside the {memory.size} of {space.name}")
         return np.ndarray(shape, memory.dtype, memory, offset * memory.itemsize, [s * memory.itemsize for s in strides])
 
     def _whole(self, space: Space, offset: int, buffer: Buffer) -> Array:
@@ -181,7 +181,7 @@ class _Machine:
             self._next_label += buffer.size
         labels = np.array(self._first_labels[buffer] + offset).astype(np.uint32)
         for length, stride in dimensions:
-            labels = labels[..., np.newaxis] + np.arange(length, dtype=np.uint32) * np.uint32(stride)
+            labels = labels[..., np.newaxis] + np.arange(length, dtype=np.uint32) * np.uint32(stride % 2**32)
         return labels
 
 

@@ -1,28 +1,14 @@
 """From a graph's operators to a sequence of primitives over buffers."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph, Parameters, ops
 from nntool.tiler.access import Buffer, Primitive
-from nntool.tiler.primitives import convolution, copies, dense, elementwise, pool, reduce, softmax
+from nntool.tiler.primitives import copies
+from nntool.tiler.primitives.registry import LOWERINGS
 from nntool.tiler.primitives.tensors import Tensors, Unsupported
 
-_LOWERINGS: dict[type[Parameters], Callable[[Any, Tensors], list[Primitive]]] = {
-    ops.Conv2DParameters: convolution.lower_convolution,
-    ops.FcParameters: dense.lower_dense,
-    ops.PoolingParameters: pool.lower_pool,
-    ops.BinaryParameters: elementwise.lower_binary,
-    ops.UnaryParameters: elementwise.lower_unary,
-    ops.GlobalPoolingParameters: reduce.lower_mean,
-    ops.SoftMaxParameters: softmax.lower_softmax,
-    ops.ReshapeParameters: copies.lower_reshape,
-    ops.ConcatParameters: copies.lower_concat,
-    ops.PadParameters: copies.lower_pad,
-}
-_FREE_OF_FLOAT_ARITHMETIC = (ops.ReshapeParameters, ops.ConcatParameters, ops.PadParameters, ops.QuantizeParameters)
 _NAMES_IN_A_REFUSAL = 3
 
 
@@ -49,7 +35,8 @@ class Program:
                     uses.setdefault(operand.buffer, []).append(index)
         for buffer in self.outputs.values():
             uses[buffer].append(len(self.tasks))
-        return {buffer: range(indexes[0], indexes[-1] + 1) for buffer, indexes in uses.items()}
+        always = range(len(self.tasks) + 1)
+        return {buffer: range(at[0], at[-1] + 1) if buffer.initial is None else always for buffer, at in uses.items()}
 
 
 def lower(graph: NNGraph) -> Program:
@@ -69,7 +56,7 @@ def lower(graph: NNGraph) -> Program:
     outputs: dict[Parameters, Buffer] = {}
     for node in graph.output_nodes():
         outputs[node] = source = tensors.input(node)
-        if source.data is not None:
+        if source.data is not None or source.initial is not None:
             outputs[node] = tensors.output(node)
             tasks.append(Task(node, copies.copy(source, [source.size], 1, outputs[node], [1])))
     return Program(tasks, {node: tensors.output(node) for node in graph.input_nodes()}, outputs)
@@ -78,11 +65,9 @@ def lower(graph: NNGraph) -> Program:
 def _lower_node(node: Parameters, tensors: Tensors) -> list[Primitive]:
     if isinstance(node, ops.InputParameters | ops.OutputParameters | ops.ConstantInputParameters):
         return []
-    if node.out_qs[0].is_float and not isinstance(node, _FREE_OF_FLOAT_ARITHMETIC):
-        raise Unsupported("there are no float32 kernels; convert the model with full integer quantization")
     for kind in type(node).__mro__:
-        if kind in _LOWERINGS:
-            return _LOWERINGS[kind](node, tensors)
+        if kind in LOWERINGS:
+            return LOWERINGS[kind](node, tensors)
     raise Unsupported(f"there is no kernel for {node.op_name}")
 
 

@@ -90,7 +90,7 @@ class _TwoLevels:
         terminals = {*self._program.inputs.values(), *self._program.outputs.values()}
         fits = [self._must_fit(index) for index in range(len(self._tilings))]
         for buffer, block in tensors.items():
-            if buffer not in terminals:
+            if buffer not in terminals and buffer.initial is None:
                 self._offer_l1(buffer, block, fits)
         fits = [self._settle(index, fit) for index, fit in enumerate(fits)]
 
@@ -120,11 +120,8 @@ class _TwoLevels:
             self._arena.remove(self._residents.pop(buffer))
 
     def _moved(self, index: int) -> list[Operand]:
-        return [
-            operand
-            for operand in self._program.tasks[index].primitive.operands
-            if operand.buffer not in self._residents
-        ]
+        operands = self._program.tasks[index].primitive.operands
+        return [operand for operand in operands if not operand.is_direct and operand.buffer not in self._residents]
 
     def _must_fit(self, index: int) -> _Fit:
         fit = self._fit(index, None)

@@ -135,6 +135,7 @@ class Plan:
     outputs: tuple[Terminal, ...]
     steps: tuple[Step, ...]
     constants: Mapping[Buffer, int]  # offsets, in rising order
+    states: Mapping[Buffer, int]  # offsets in L2
     l1_bytes: int
     l2_bytes: int  # the arena: tensors, and scratch where there is no L1
     constant_bytes: int

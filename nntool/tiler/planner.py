@@ -26,6 +26,7 @@ def plan_graph(graph: NNGraph, target: Target) -> Plan:
         _terminals("output", program.outputs, homes),
         _steps(program, placement, homes, target),
         constants,
+        {buffer: offset for buffer, (_, offset) in placement.tensors.items() if buffer.initial is not None},
         placement.l1_bytes,
         placement.l2_bytes,
         constant_bytes,

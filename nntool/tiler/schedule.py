@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from nntool.tiler.access import Buffer, Operand, Primitive, Span, ceil_div
 from nntool.tiler.expr import Operation, Value, Variable, combine, minimum
 from nntool.tiler.placement import Address, Layout
-from nntool.tiler.plan import Action, Call, Let, Loop, View, When
-from nntool.tiler.views import dense_view, home_view, transfers
+from nntool.tiler.plan import Action, Call, Let, Loop, View, Wait, When
+from nntool.tiler.views import home_view, tile_view, transfers
 
 
 class _Tile:
@@ -42,13 +42,15 @@ class Schedule:
         self._periods = {name: math.prod(counts[index + 1 :]) for index, name in enumerate(tiling.order)}
         self.tiles = math.prod(counts)
         moved = [operand for operand in primitive.operands if operand.name in layout.slots]
-        self._loaded = [operand for operand in moved if not operand.is_output]
-        self._stored = [operand for operand in moved if operand.is_output]
+        self._loaded = [operand for operand in moved if operand.is_read]
+        self._stored = [operand for operand in moved if operand.is_written]
 
     def prefetch(self) -> list[Action]:
         """The loads that the task before starts."""
         tile = self._tile(0)
-        return [self._transfer(each, tile, 0) for each in self._loaded if each.name in self._layout.prefetched]
+        return [
+            self._transfer(each, tile, 0, is_load=True) for each in self._loaded if each.name in self._layout.prefetched
+        ]
 
     def actions(self, prefetch: list[Action], meet: list[Action]) -> list[Action]:
         """`prefetch` starts before the last call. `meet` makes earlier work, an earlier task's too, visible to all."""
@@ -99,20 +101,24 @@ class Schedule:
         return min((self._periods[axis] for axis in followed), default=self.tiles)
 
     def _loads(self, tile: _Tile, number: Value) -> list[Action]:
-        actions = []
+        # A slot of state is stored and loaded again in the same pass.
+        is_recycled = any(each.is_updated and self._period(each) < self.tiles for each in self._loaded)
+        actions: list[Action] = [Wait()] if is_recycled else []
         for operand in self._loaded:
             period = self._period(operand)
             is_new = combine("==", number % period, 0)
             if operand.name in self._layout.prefetched:
                 is_new = 0 if period == self.tiles else combine("&&", is_new, combine(">=", number, 1))
-            actions += _when(is_new, [self._transfer(operand, tile, number)])
+            actions += _when(is_new, [self._transfer(operand, tile, number, is_load=True)])
         return actions
 
     def _stores(self, tile: _Tile, number: Value) -> list[Action]:
         actions = []
         for operand in self._stored:
             period = self._period(operand)
-            actions += _when(combine("==", number % period, period - 1), [self._transfer(operand, tile, number)])
+            actions += _when(
+                combine("==", number % period, period - 1), [self._transfer(operand, tile, number, is_load=False)]
+            )
         return actions
 
     def _call(self, tile: _Tile, number: Value) -> list[Action]:
@@ -120,7 +126,7 @@ class Schedule:
         for operand in self._primitive.operands:
             home = self._home(operand, tile)
             is_moved = operand.name in self._layout.slots
-            views[operand.name] = dense_view(home.shape, self._slot(operand, number)) if is_moved else home
+            views[operand.name] = tile_view(home, self._slot(operand, number)) if is_moved else home
         scratch = self._layout.scratch and View(*self._layout.scratch, (self._layout.tiling.scratch_bytes,), (1,))
         return [Call(self._primitive, tile.spans, views, scratch)]
 
@@ -132,8 +138,8 @@ class Schedule:
         turn, distance = number // self._period(operand) % 2, slots[-1] - slots[0]
         return slots[0] + turn * distance if distance >= 0 else slots[0] - turn * -distance
 
-    def _transfer(self, operand: Operand, tile: _Tile, number: Value) -> Action:
-        return transfers(self._home(operand, tile), self._slot(operand, number), is_load=not operand.is_output)
+    def _transfer(self, operand: Operand, tile: _Tile, number: Value, *, is_load: bool) -> Action:
+        return transfers(self._home(operand, tile), self._slot(operand, number), is_load=is_load)
 
 
 def _when(condition: Value, body: list[Action]) -> list[Action]:

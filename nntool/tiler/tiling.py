@@ -61,7 +61,9 @@ class Tilings:
 
     def least_bytes(self) -> int:
         """The smallest L1 in which the primitive runs."""
-        return int((self._scratch + sum(self._bytes.values())).min())
+        return int(
+            (self._scratch + sum(self._bytes[o.name] for o in self._primitive.operands if not o.is_direct)).min()
+        )
 
     def fastest_first(self, moved: Collection[Operand], room: int) -> Iterator[Tiling]:
         """The tilings that need at most `room` bytes when the operands in `moved` are transferred."""
@@ -91,7 +93,7 @@ class Tilings:
         if overlapped:
             # The first loads and the last store hide behind nothing. Nor do the second loads: the kernel's code is
             # still cold then, and is fetched through the same port.
-            exposed = sum(moving[o.name] * np.minimum(visits[o.name], 1 if o.is_output else 2) for o in moved)
+            exposed = sum(moving[o.name] * np.minimum(visits[o.name], 1 if o.is_written else 2) for o in moved)
             cycles = (
                 cycles + exposed + np.maximum(transfers - exposed - self._compute * (1 - 2 / self._tiles).clip(0), 0)
             )
@@ -122,12 +124,12 @@ class Tilings:
         run, rows, starts = (np.full(self._tiles.shape, value) for value in (operand.item, 1, 1))
         fill = np.ones(self._tiles.shape)
         for extent, length in zip(operand.extents[::-1], self._lengths(operand)[::-1], strict=True):
-            extends_run = (rows * starts == 1) & (run == extent.stride)
-            extends_rows = ~extends_run & (starts == 1) & (extent.stride <= DMA_MAX_STRIDE) & (rows == 1)
+            extends_run = (rows * starts == 1) & (run == abs(extent.stride))
+            extends_rows = ~extends_run & (starts == 1) & (abs(extent.stride) <= DMA_MAX_STRIDE) & (rows == 1)
             run, rows = np.where(extends_run, run * length, run), np.where(extends_rows, length, rows)
             starts = np.where(extends_run | extends_rows, starts, starts * length)
             fill *= self._primitive.axes[extent.axis].size / (self._counts[extent.axis] * self._tile[extent.axis])
-        row_cycles = np.maximum(run / L2_BYTES_PER_CYCLE, 2 if operand.is_output else 1)
+        row_cycles = np.maximum(run / L2_BYTES_PER_CYCLE, 2 if operand.is_written else 1)
         return np.asarray(starts * (_TRANSFER_CYCLES + fill * rows * row_cycles))
 
     def _visit_counts(self, operand: Operand, order: tuple[str, ...]) -> Array:

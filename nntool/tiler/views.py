@@ -1,6 +1,7 @@
 """The bytes of an operand's tile, at home and in L1, and the transfers between the two."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from nntool.tiler.access import Operand, Span
 from nntool.tiler.expr import Value, Variable, bounds
@@ -25,8 +26,23 @@ def dense_view(shape: tuple[Value, ...], offset: Value) -> View:
     return View(Space.L1, offset, shape, tuple(strides))
 
 
+def tile_view(home: View, offset: Value) -> View:
+    """The same tile once it is in L1. A transfer keeps the order of bytes, so what runs backwards still does."""
+    return _flipped(dense_view(home.shape, offset), home)
+
+
+def _flipped(view: View, like: View) -> View:
+    """`view`, with each dimension reversed that runs backwards in `like`."""
+    offset, strides = view.offset, list(view.strides)
+    for index, stride in enumerate(like.strides):
+        if bounds(stride)[1] < 0:
+            offset, strides[index] = offset + (view.shape[index] - 1) * strides[index], 0 - strides[index]
+    return replace(view, offset=offset, strides=tuple(strides))
+
+
 def transfers(home: View, l1_offset: Value, *, is_load: bool) -> Action:
     """The DMA moves rows at one stride, so further dimensions, and strides past its limit, become loops."""
+    home = _flipped(home, home)
     *outer, (row_bytes, _) = _merged_dimensions(home)
     rows, stride = outer.pop() if outer and bounds(outer[-1][1])[1] <= DMA_MAX_STRIDE else (1, 0)
 

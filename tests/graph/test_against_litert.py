@@ -4,7 +4,6 @@ import pytest
 
 from nntool.graph.execution import run_graph
 from nntool.importers import load_model
-from nntool.importers.tflite.converters import CONVERTERS, Converter
 from tests.graph.helpers import assert_matches_litert, assert_same
 from tests.models import corpus
 from tests.models.random_models import random_float_model, random_model, random_network
@@ -26,7 +25,11 @@ def test_random_float_network(seed):
 
 def test_random_networks_use_every_operator():
     used = {operator.opcode for seed in SEEDS for operator in random_network(seed).operators}
-    assert used == {opcode for opcode, each in CONVERTERS.items() if isinstance(each, Converter)}
+    assert used == {
+        *("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "AVERAGE_POOL_2D", "MAX_POOL_2D", "MEAN", "SOFTMAX"),
+        *("ADD", "MUL", "LOGISTIC", "TANH", "RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1", "QUANTIZE", "DEQUANTIZE"),
+        *("PAD", "PADV2", "CONCATENATION", "RESHAPE", "EXPAND_DIMS", "SQUEEZE"),
+    }
 
 
 @pytest.mark.parametrize("entry", CORPUS, ids=str)

@@ -43,6 +43,7 @@ class Tensor:
     axis: int = 0
     value: np.ndarray | None = None
     signature: tuple | None = None  # the shape with -1 for each free axis
+    is_variable: bool = False
 
     def real(self, stored):
         scale = np.reshape(self.scale, [-1 if axis == self.axis else 1 for axis in range(np.ndim(stored))])
@@ -60,6 +61,9 @@ class Operator:
     inputs: list
     outputs: list
     options: dict
+    table: str | None = None  # the options table, if it is not the usual one
+    custom_options: bytes | None = None
+    intermediates: tuple = ()
 
 
 def constant(value, dtype="int32", scale=None, zero_point=0, axis=0):
@@ -95,6 +99,12 @@ class ModelBuilder:
             output.zero_point = default_zero_point if zero_point is None else zero_point
         self.operators.append(Operator(opcode, inputs, [output], options))
         return output
+
+    def add(self, opcode, inputs, outputs, table=None, custom_options=None, intermediates=(), **options):
+        """Add an operator with any output tensors, which are returned. Inputs and options are as for `op`."""
+        inputs = [each if each is None or isinstance(each, Tensor) else constant(each) for each in inputs]
+        self.operators.append(Operator(opcode, inputs, outputs, options, table, custom_options, intermediates))
+        return outputs
 
     def conv(self, x, channels, kernel=(3, 3), groups=1, **options):
         """A convolution with random weights; SAME padding unless `padding="VALID"`."""
@@ -144,7 +154,11 @@ class ModelBuilder:
 
 def assemble(inputs, operators, outputs):
     """The schema's object tree, which a test may damage before it calls `pack`."""
-    used = [*inputs, *(tensor for each in operators for tensor in each.inputs + each.outputs), *outputs]
+    used = [
+        *inputs,
+        *(tensor for each in operators for tensor in (*each.inputs, *each.outputs, *each.intermediates)),
+        *outputs,
+    ]
     indexes = {tensor: index for index, tensor in enumerate(dict.fromkeys(filter(None, used)))} | {None: -1}
     opcodes = list(dict.fromkeys(each.opcode for each in operators))
     model = schema.ModelT(version=3, operatorCodes=[*map(_operator_code, opcodes)], buffers=[schema.BufferT()])
@@ -183,6 +197,7 @@ def _tensor(tensor, index, buffers):
         name=f"tensor_{index}",
         shape=[int(size) for size in tensor.shape],
         shapeSignature=tensor.signature,
+        isVariable=tensor.is_variable,
         type=getattr(schema.TensorType, tensor.dtype.upper()),
     )
     if tensor.scale is not None:
@@ -202,8 +217,10 @@ def _operator(operator, opcode_index, indexes):
         opcodeIndex=opcode_index,
         inputs=[indexes[tensor] for tensor in operator.inputs],
         outputs=[indexes[tensor] for tensor in operator.outputs],
+        intermediates=[indexes[tensor] for tensor in operator.intermediates],
+        customOptions=operator.custom_options and list(operator.custom_options),
     )
-    table = OPTIONS_TABLES.get(operator.opcode, _camel_case(operator.opcode)) + "Options"
+    table = (operator.table or OPTIONS_TABLES.get(operator.opcode, _camel_case(operator.opcode))) + "Options"
     if hasattr(schema.BuiltinOptions, table):
         options = getattr(schema, table + "T")()
         defaults = {name: value for name, value in DEFAULT_OPTIONS.items() if hasattr(options, name)}

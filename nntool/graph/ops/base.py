@@ -1,7 +1,7 @@
 """What operators share: the types they compute in, fused activations, and the elementwise form."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,18 @@ MAX_RESCALE = 2**30  # from 2**31 on, LiteRT shifts an int32 by more than its wi
 
 def type_names(qtypes: Iterable[QType]) -> str:
     return " and ".join(dict.fromkeys(qtype.dtype.name for qtype in qtypes))
+
+
+def types_rule(*names: str) -> Callable[["OperatorParameters"], str | None]:
+    """The rule that a node's tensors share one of these types. Assign it to `_check_types`."""
+    choices = [f"all {name}" for name in names]
+
+    @rule(f"tensors must be {' or '.join(filter(None, (', '.join(choices[:-1]), choices[-1])))}")
+    def check(node: "OperatorParameters") -> str | None:
+        found = type_names(node.activation_qs())
+        return None if found in names else found
+
+    return check
 
 
 @dataclass(frozen=True)
@@ -59,10 +71,7 @@ class OperatorParameters(Parameters):
         """The real factors by which the integer form multiplies."""
         return ()
 
-    @rule("tensors must be all float32 or all int8")
-    def _check_types(self) -> str | None:
-        names = type_names(self.activation_qs())
-        return None if names in ("float32", "int8") else names
+    _check_types = types_rule("float32", "int8")
 
     @rule("only weights may have a scale for each channel")
     def _check_one_scale(self) -> str | None:

@@ -10,17 +10,19 @@ from nntool.graph.dim import Dim
 from nntool.graph.parameters import Parameters, rule
 from nntool.graph.qtype import Array, QType
 
+INTERFACE_TYPES = ("float32", "int8", "uint8", "int16", "int32", "int64", "bool")
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class _InterfaceParameters(Parameters):
     index: int = 0  # the position among the model's inputs, or among its outputs
 
-    @rule("a model's inputs and outputs must be float32, int8 or uint8, with one scale")
+    @rule("a model's inputs and outputs must be float32, integers or bool, with one scale")
     def _check_type(self) -> str | None:
         qtype = self.out_qs[0]
         if qtype.is_per_channel:
             return f"{qtype.scale.size} scales"
-        return None if qtype.dtype.name in ("float32", "int8", "uint8") else qtype.dtype.name
+        return None if qtype.dtype.name in INTERFACE_TYPES else qtype.dtype.name
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         return [inputs[0]]
@@ -54,16 +56,26 @@ class OutputParameters(_InterfaceParameters):
 
 
 class ConstantInputParameters(Parameters):
-    """A tensor known at compile time. `value` is as stored, and read-only: assign a new array to change it."""
+    """A tensor known at compile time. `value` is as stored, and read-only: assign a new array to change it.
+
+    With `is_mutated` it is state instead: `value` is what it starts from, and a reader's `state_updates` replace it.
+    """
 
     op_name = "constant"
     input_count = 0
 
-    def __init__(self, name: str, value: ArrayLike, dims: Dim | None = None, qtype: QType | None = None) -> None:
+    def __init__(
+        self, name: str, value: ArrayLike, dims: Dim | None = None, qtype: QType | None = None, is_mutated: bool = False
+    ) -> None:
+        self.is_mutated = is_mutated
         array = np.asarray(value)
         super().__init__(name, out_qs=[qtype or QType(np.float32 if array.dtype.kind == "f" else array.dtype)])
         self.value = array if dims is None else array.reshape(dims.shape)
         self.out_dims_hint = [dims.keys] if dims is not None and dims.is_named else None
+
+    @property
+    def is_constant(self) -> bool:
+        return not self.is_mutated
 
     @property
     def qtype(self) -> QType:

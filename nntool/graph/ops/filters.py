@@ -26,6 +26,9 @@ class FilterParameters(ClampedParameters):
 
     zero_point_folded: bool = False
 
+    def input_role(self, index: int) -> str:
+        return ("input", "weights", "biases")[index]
+
     def activation_qs(self) -> list[QType]:
         return [self.in_qs[0], self.out_qs[0]]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nntool.graph.dim import Dim, DimError
-from nntool.graph.ops.base import OperatorParameters, type_names
+from nntool.graph.ops.base import OperatorParameters, types_rule
 from nntool.graph.parameters import rule
 from nntool.graph.qtype import Array
 
@@ -19,10 +19,7 @@ class ReshapeParameters(OperatorParameters):
 
     shape: tuple[int, ...]
 
-    @rule("tensors must be all float32, all int8 or all uint8")
-    def _check_types(self) -> str | None:
-        names = type_names(self.activation_qs())
-        return None if names in ("float32", "int8", "uint8") else names
+    _check_types = types_rule("float32", "int8", "uint8")
 
     def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
         total, fixed = in_dims[0].size(), Dim.unnamed(size for size in self.shape if size != -1).size()

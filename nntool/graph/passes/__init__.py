@@ -7,6 +7,7 @@ The nodes that remain keep their names.
 from collections.abc import Callable
 
 from nntool.graph.nngraph import NNGraph
+from nntool.graph.passes import detection, elementwise, layout, reductions
 from nntool.graph.passes.cleanup import merge_duplicates, merge_reshapes, remove_dead_nodes, remove_noops
 from nntool.graph.passes.constants import fold_constants, fold_zero_points
 from nntool.graph.passes.fusion import fuse_activations, fuse_pads
@@ -15,6 +16,10 @@ from nntool.graph.passes.fusion import fuse_activations, fuse_pads
 PASSES: dict[str, Callable[[NNGraph], bool]] = {
     "remove_dead_nodes": remove_dead_nodes,
     "fold_constants": fold_constants,
+    **layout.PASSES,
+    **reductions.PASSES,
+    **elementwise.PASSES,
+    **detection.PASSES,
     "remove_reshapes": merge_reshapes,
     "remove_noops": remove_noops,
     "duplicate_operations": merge_duplicates,

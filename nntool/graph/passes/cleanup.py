@@ -35,7 +35,8 @@ def merge_duplicates(G: NNGraph) -> bool:
     first_seen: dict[tuple[object, ...], Parameters] = {}
 
     def merge(node: Parameters) -> bool:
-        if isinstance(node, InputParameters | OutputParameters):
+        is_state = isinstance(node, ConstantInputParameters) and node.is_mutated
+        if is_state or isinstance(node, InputParameters | OutputParameters):
             return False
         original = first_seen.setdefault(_signature(G, node), node)
         if original is node:

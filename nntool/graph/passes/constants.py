@@ -17,7 +17,7 @@ def fold_constants(G: NNGraph) -> bool:
 
     def fold(node: Parameters) -> bool:
         edges = G.in_edges(node)
-        operands = [edge.from_node.value for edge in edges if isinstance(edge.from_node, ConstantInputParameters)]
+        operands = [edge.from_node.execute([])[0] for edge in edges if edge.from_node.is_constant]
         if not edges or len(operands) < len(edges) or isinstance(node, OutputParameters):
             return False
         with np.errstate(all="ignore"):

@@ -6,6 +6,8 @@ from nntool.graph.nngraph import NNGraph
 from nntool.graph.ops import InputParameters, OutputParameters
 from nntool.graph.parameters import Parameters
 
+Passes = dict[str, Callable[[NNGraph], bool]]  # by name, in the order of running
+
 
 def rewrite(G: NNGraph, rewrite_node: Callable[[Parameters], bool]) -> bool:
     """Offer each node once, in execution order, to `rewrite_node`, which says whether it changed the graph.
@@ -26,7 +28,8 @@ def rewrite(G: NNGraph, rewrite_node: Callable[[Parameters], bool]) -> bool:
 
 
 def is_unread(G: NNGraph, node: Parameters) -> bool:
-    return not isinstance(node, InputParameters | OutputParameters) and G.reader_count(node) == 0
+    has_effect = isinstance(node, InputParameters | OutputParameters) or bool(node.state_updates())
+    return not has_effect and G.reader_count(node) == 0
 
 
 def _remove_unread(G: NNGraph, candidates: Iterable[Parameters]) -> None:

@@ -1,9 +1,10 @@
 """One operator of the file, as its converter sees it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nntool.graph import Array, GraphError, QType
+from nntool.graph import Array, GraphError, Parameters, QType
 from nntool.graph.parameters import MAX_RANK
 from nntool.importers.tflite.tensors import Operand, UnsupportedError
 
@@ -12,8 +13,15 @@ from nntool.importers.tflite.tensors import Operand, UnsupportedError
 class Call:
     name: str
     inputs: list[Operand | None]
-    output_qtype: QType
+    output_qtypes: list[QType]
     options: dict[str, Any]
+    add: Callable[[Parameters, list[Operand]], list[Operand]]  # puts a node in the graph, and gives its outputs
+    custom_options: bytes = b""
+    is_legacy: bool = False  # whether the file has uint8 where these tensors are int8
+
+    @property
+    def output_qtype(self) -> QType:
+        return self.output_qtypes[0]
 
     def option(self, name: str) -> Any:
         """As in LiteRT, options are zero when their table is absent."""

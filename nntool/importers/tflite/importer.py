@@ -1,19 +1,22 @@
 """Builds the graph from a file's operators, and collects everything in it that is not supported."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
 from nntool.errors import NNToolError
-from nntool.graph import Dim, GraphError, NNGraph, Parameters
+from nntool.graph import Array, DimError, GraphError, NNGraph, Parameters, QType
 from nntool.graph.nngraph import Tensor as GraphTensor
-from nntool.graph.ops import FilterParameters, InputParameters, OutputParameters
-from nntool.graph.parameters import MAX_RANK, RuleError
+from nntool.graph.ops import InputParameters, OutputParameters, QuantizeParameters
+from nntool.graph.parameters import MAX_RANK, RuleError, check_size
+from nntool.importers.tflite import legacy
 from nntool.importers.tflite.call import Call
-from nntool.importers.tflite.converters import CONVERTERS, Folder
-from nntool.importers.tflite.reader import ABSENT, DamagedError, Model, Operator, read_model
+from nntool.importers.tflite.converters import CONVERTERS
+from nntool.importers.tflite.converters.base import Uint8
+from nntool.importers.tflite.reader import ABSENT, DamagedError, Model, Operator, Tensor, read_model
 from nntool.importers.tflite.tensors import (
     Operand,
     UnsupportedError,
@@ -42,6 +45,7 @@ class _Importer:
         self.constants: dict[object, GraphTensor] = {}
         self.refusals: dict[str, list[str]] = defaultdict(list)  # the nodes for each cause
         self.constant_work = 0
+        self.twins: dict[int, Operand] = {}  # a uint8 tensor in the form that `operands` does not have
 
     def run(self) -> NNGraph:
         if not self.model.outputs:
@@ -60,7 +64,7 @@ class _Importer:
         for number, index in enumerate(self.model.outputs, 1):
             self._check_written([index], f"output_{number}")
             with self._collecting("outputs", f"output_{number}", [index]):
-                self._add_node(OutputParameters(f"output_{number}", index=number - 1), [self._operand(index)])
+                self._add_node(OutputParameters(f"output_{number}", index=number - 1), [self._as_stored(index)])
         if self.refusals:
             raise NNToolError(self._refusal())
         self.graph.add_dimensions()
@@ -113,10 +117,41 @@ class _Importer:
         tensor = self.model.tensors[index]
         if index in self.operands:
             return self.operands[index] or Operand(declared_dim(tensor), tensor_qtype(tensor), is_refused=True)
-        if tensor.is_variable:
-            raise UnsupportedError("variable tensors are not supported")
-        operand = self.operands[index] = constant_operand(tensor)
+        operand = self.operands[index] = self._variable(tensor) if tensor.is_variable else constant_operand(tensor)
         return operand
+
+    def _variable(self, tensor: Tensor) -> Operand:
+        """State starts as real zero. The converter of the operator that keeps it names it."""
+        dim, qtype = declared_dim(tensor), tensor_qtype(tensor)
+        try:
+            check_size(dim.shape)
+        except DimError as error:
+            raise NNToolError(f"tensor {tensor.index}: {error}") from None
+        state = self.graph.add_constant(
+            name="state", value=qtype.quantize(np.zeros(dim.shape)), qtype=qtype, is_mutated=True
+        )
+        return Operand(dim, qtype, source=(state, 0))
+
+    def _as_stored(self, index: int) -> Operand:
+        operand = self._operand(index)
+        return self._twin(index, legacy.unshifted(operand.qtype)) if operand.is_shifted else operand
+
+    def _as_int8(self, index: int) -> Operand:
+        operand = self._operand(index)
+        if not legacy.is_uint8(operand.qtype):
+            return operand
+        return (
+            self._twin(index, legacy.shifted(operand.qtype))
+            if operand.value is None
+            else legacy.shifted_constant(operand)
+        )
+
+    def _twin(self, index: int, qtype: QType) -> Operand:
+        if index not in self.twins:
+            operand = self._operand(index)
+            name = self.graph.unique_name(f"{operand.source[0].name if operand.source else 'constant'}_{qtype.dtype}")
+            (self.twins[index],) = self._add_operation(QuantizeParameters(name, out_qs=[qtype]), [operand])
+        return self.twins[index]
 
     def _add_input(self, index: int, number: int) -> None:
         tensor = self.model.tensors[index]
@@ -129,36 +164,38 @@ class _Importer:
         if operator.custom_name in _OTHER_CHIPS:
             compiler = _OTHER_CHIPS[operator.custom_name]
             raise NNToolError(f"the model was compiled for another chip by {compiler}; use the file from before that")
-        converter = CONVERTERS.get(operator.opcode)
+        converter = CONVERTERS.get(operator.custom_name or operator.opcode)
         if converter is None:
             which = "" if operator.custom_name is None else f" {operator.custom_name!r}"
             raise UnsupportedError(f"the operator{which} is not supported")
-        if len(operator.outputs) != 1:
-            raise DamagedError(f"{name} has {len(operator.outputs)} outputs instead of 1")
-        (output,) = operator.outputs
-        inputs = [None if index == ABSENT else self._operand(index) for index in operator.inputs]
+        if converter.uint8 is Uint8.EITHER:
+            shifts = any(self._operand(index).is_shifted for index in operator.inputs if index != ABSENT)
+        else:
+            shifts = converter.uint8 is Uint8.SHIFTED
+        read = self._as_int8 if shifts else self._as_stored
+        inputs = [None if index == ABSENT else read(index) for index in operator.inputs]
+        stored = [tensor_qtype(self.model.tensors[index]) for index in operator.outputs]
+        qtypes = [legacy.shifted(qtype) if shifts and legacy.is_uint8(qtype) else qtype for qtype in stored]
         options = operator.options if operator.options_type == converter.options_type else {}
-        call = Call(name, inputs, tensor_qtype(self.model.tensors[output]), options)
-        is_refused = any(map(self._is_refused, operator.inputs))
-        if isinstance(converter, Folder):
-            sizes = converter.fold(call).astype(call.output_qtype.dtype)
-            if not is_refused:
-                self.operands[output] = Operand(Dim.unnamed(sizes.shape), call.output_qtype, sizes, origin=output)
-            return
-        attributes, operands = converter.convert(call)
-        node = converter.node_class(name, out_qs=[call.output_qtype], **attributes)
-        self._add_node(node, operands)
-        if not is_refused:
-            self.operands[output] = self._result(node, operands, output)
+        is_legacy = shifts and any(self.model.tensors[i].type_name == "uint8" for i in operator.inputs if i != ABSENT)
+        if not stored and converter.node_classes:
+            raise DamagedError(f"{name} has no outputs")
+        results = converter.expand(
+            Call(name, inputs, qtypes, options, self._add_operation, operator.custom_options, is_legacy)
+        )
+        if len(results) != len(stored):
+            raise DamagedError(f"{name} has {len(stored)} outputs instead of {len(results)}")
+        if not any(map(self._is_refused, operator.inputs)):
+            for index, result, qtype in zip(operator.outputs, results, stored, strict=True):
+                self.operands[index] = replace(result, origin=index, is_shifted=shifts and legacy.is_uint8(qtype))
 
     def _add_node(self, node: Parameters, operands: list[Operand]) -> None:
         node.bind([operand.dim for operand in operands], [operand.qtype for operand in operands])
         if self.refusals:
             return  # the graph will not be used
         self.graph.add_node(node)
-        roles = ("input", "weights", "biases") if isinstance(node, FilterParameters) else ()
         for index, operand in enumerate(operands):
-            role = roles[index] if roles else f"constant_{index}"
+            role = node.input_role(index)
             self.graph.connect(operand.source or self._constant(operand, f"{node.name}_{role}"), node, index)
 
     def _constant(self, operand: Operand, name: str) -> GraphTensor:
@@ -168,16 +205,23 @@ class _Importer:
             self.constants[key] = self.graph.add_constant(name=name, value=operand.value, qtype=operand.qtype), 0
         return self.constants[key]
 
-    def _result(self, node: Parameters, operands: list[Operand], index: int) -> Operand:
-        """A node's output, with its value if the inputs are constant: it may serve as weights."""
-        values = [operand.value for operand in operands if operand.value is not None]
-        value = None
-        if len(values) == len(operands):
-            self.constant_work += node.out_dims[0].size() + node.compute_load()
+    def _add_operation(self, node: Parameters, operands: list[Operand]) -> list[Operand]:
+        """A node's outputs, with their values if the inputs are constant: they may serve as weights or shapes."""
+        self._add_node(node, operands)
+        if len(node.out_qs) != len(node.out_dims):
+            raise DamagedError(f"{node.name} has {len(node.out_qs)} outputs instead of {len(node.out_dims)}")
+        known = [operand.value for operand in operands if operand.value is not None]
+        values: Sequence[Array | None] = [None] * len(node.out_dims)
+        if len(known) == len(operands):
+            self.constant_work += sum(dim.size() for dim in node.out_dims) + node.compute_load()
             if self.constant_work > MAX_CONSTANT_WORK:
                 raise NNToolError(
                     f"{node.name}: work on constants alone is past the limit of {MAX_CONSTANT_WORK:,} values"
                 )
             with np.errstate(all="ignore"):
-                (value,) = node.execute(values)
-        return Operand(node.out_dims[0], node.out_qs[0], value, (node, 0), origin=index)
+                values = node.execute(known)
+        is_refused = any(operand.is_refused for operand in operands)
+        return [
+            Operand(node.out_dims[index], node.out_qs[index], value, (node, index), is_refused=is_refused)
+            for index, value in enumerate(values)
+        ]

@@ -15,6 +15,7 @@ from nntool.graph import Array
 MAX_OPERATORS = 5_000
 MAX_TENSORS = 20_000
 MAX_OPERANDS = 1_000  # of one operator, and of the model
+MAX_CUSTOM_OPTION_BYTES = 4096  # the rest is not read
 ABSENT = -1  # the index of an optional input that is left out
 
 
@@ -47,6 +48,7 @@ class Operator:
     outputs: list[int]
     options_type: str | None
     options: dict[str, Any]  # by the name of the schema's accessor
+    custom_options: bytes
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,7 @@ def _read_operator(model: Any, operator: Any, index: int, tensor_count: int) -> 
         _tensor_indexes(operator.OutputsAsNumpy(), range(tensor_count), f"operator {index}"),
         options_type,
         _read_options(getattr(tflite, options_type or "NONE", None), operator.BuiltinOptions()),
+        _vector(operator.CustomOptionsAsNumpy())[:MAX_CUSTOM_OPTION_BYTES].tobytes(),
     )
 
 

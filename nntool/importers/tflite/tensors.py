@@ -11,7 +11,7 @@ from nntool.graph.parameters import MAX_RANK, check_size
 from nntool.importers.tflite.reader import DamagedError, Tensor
 
 _NUMPY_TYPES = {"bool", "float16", "float32", "float64"} | {f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)}
-_QUANTIZED_TYPES = ("int8", "uint8")
+_QUANTIZED_TYPES = ("int8", "uint8", "int16")
 
 
 class UnsupportedError(NNToolError):
@@ -28,6 +28,13 @@ class Operand:
     source: GraphTensor | None = None  # None for a constant that has no node yet
     origin: object = None  # constants with the same origin share a node
     is_refused: bool = False  # it depends on a refused operator, so its shape is only the declared one
+    is_shifted: bool = False  # the file has it as uint8, 128 higher
+
+    def dequantized(self) -> "Operand":
+        """A constant's real values, as for dynamic-range weights."""
+        assert self.value is not None
+        origin = None if self.origin is None else (self.origin, "real")
+        return Operand(self.dim, QType(), self.qtype.dequantize(self.value), origin=origin)
 
     def transposed(self, axes: tuple[int, ...]) -> "Operand":
         """A constant with its axes permuted."""
@@ -52,7 +59,7 @@ def tensor_qtype(tensor: Tensor) -> QType:
         return QType(tensor.type_name)  # no arithmetic reads the scale of a bias or an index
     scale, zero_point, axis = tensor.scale, tensor.zero_point, tensor.quantized_dimension
     if scale.size == 0:
-        raise UnsupportedError(f"{tensor.type_name} tensors without a scale are not supported")
+        return QType(tensor.type_name)  # plain integers, such as pixels before a CAST
     if (invalid := scale[~(np.isfinite(scale) & (scale > 0))]).size:
         raise DamagedError(f"tensor {tensor.index} has scale {invalid[0]:g}; a scale must be positive and finite")
     if zero_point.size not in (1, scale.size):

@@ -10,6 +10,7 @@ from nntool.graph.ops import Conv2DParameters, FilterParameters
 from nntool.quantization.requantization import Requantization, requantize_convolution
 from nntool.tiler.access import WORD, Axis, Operand, Primitive, Sizes, ceil_div, round_up
 from nntool.tiler.primitives.packing import BLOCK, blocks_of, interleave, join_records
+from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
 from nntool.tiler.primitives.windows import Window
 
@@ -62,6 +63,7 @@ class Depthwise3(Primitive):
         return 150 + ceil_div(strips * tile["channel"], cores) * strip + ceil_div(strips, cores) * 130
 
 
+@lowers(Conv2DParameters)
 def lower_convolution(node: Conv2DParameters, tensors: Tensors) -> list[Primitive]:
     weights = tensors.value(node, 1)
     requantization = requantize_convolution(node, weights, folded_bias(node, tensors))

@@ -7,6 +7,7 @@ import numpy as np
 from nntool.graph.ops import ConcatParameters, PadParameters, ReshapeParameters
 from nntool.tiler.access import Buffer, Primitive
 from nntool.tiler.primitives.elementwise import Strided, elementwise, row_major
+from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
 
 
@@ -18,11 +19,13 @@ def copy(
     return elementwise("copy", [*shape, item], *sides)
 
 
+@lowers(ReshapeParameters)
 def lower_reshape(node: ReshapeParameters, tensors: Tensors) -> list[Primitive]:
     tensors.alias(node)
     return []
 
 
+@lowers(ConcatParameters)
 def lower_concat(node: ConcatParameters, tensors: Tensors) -> list[Primitive]:
     item = node.out_qs[0].dtype.itemsize
     strides = row_major(node.out_dims[0].shape, item)
@@ -33,6 +36,7 @@ def lower_concat(node: ConcatParameters, tensors: Tensors) -> list[Primitive]:
     return copies
 
 
+@lowers(PadParameters)
 def lower_pad(node: PadParameters, tensors: Tensors) -> list[Primitive]:
     """Fill the whole output, then copy the input into it."""
     output, dtype = tensors.output(node), node.out_qs[0].dtype

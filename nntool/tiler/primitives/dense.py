@@ -11,6 +11,7 @@ from nntool.quantization.requantization import requantize_by_line
 from nntool.tiler.access import WORD, Axis, Operand, Primitive, Sizes, ceil_div, dense_extents, round_up
 from nntool.tiler.primitives.convolution import convolution, folded_bias
 from nntool.tiler.primitives.packing import BLOCK, interleave, join_records
+from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
 from nntool.tiler.primitives.windows import Window
 
@@ -34,6 +35,7 @@ class Dense(Primitive):
         return 100 + blocks * (10 * ceil_div(tile["depth"], WORD) + 70 + BLOCK * 60)
 
 
+@lowers(FcParameters)
 def lower_dense(node: FcParameters, tensors: Tensors) -> list[Primitive]:
     weights, bias = tensors.value(node, 1), folded_bias(node, tensors)
     channels, depth = weights.shape

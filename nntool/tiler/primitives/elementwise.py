@@ -11,6 +11,7 @@ from nntool.graph.ops import BinaryParameters, MatrixAddParameters, UnaryParamet
 from nntool.graph.ops.base import OperatorParameters
 from nntool.quantization import tables
 from nntool.tiler.access import Axis, Buffer, Extent, Operand, Primitive, Sizes, ceil_div
+from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
 
 KERNEL_AXES = ("plane", "line", "item")
@@ -70,7 +71,9 @@ def elementwise(run: str, shape: Sequence[int], *sides: Strided, table: Operand 
     operands = []
     for index, (role, side) in enumerate(zip(("output", "first", "second"), sides, strict=False)):
         extents = [Extent(name, size, strides[index]) for name, (size, strides) in zip(names, merged, strict=True)]
-        in_memory_order = sorted((extent for extent in extents if extent.stride), key=lambda extent: -extent.stride)
+        in_memory_order = sorted(
+            (extent for extent in extents if extent.stride), key=lambda extent: -abs(extent.stride)
+        )
         operands.append(Operand(role, side.buffer, tuple(in_memory_order), side.item, side.offset, side.item))
     nest = tuple(
         Axis(name, size, single=name not in KERNEL_AXES) for name, (size, _) in zip(names, merged, strict=True)
@@ -78,6 +81,7 @@ def elementwise(run: str, shape: Sequence[int], *sides: Strided, table: Operand 
     return Elementwise(nests=(nest,), operands=(*operands, *([table] if table else [])), run=run)
 
 
+@lowers(UnaryParameters)
 def lower_unary(node: UnaryParameters, tensors: Tensors) -> list[Primitive]:
     source, target = node.in_qs[0], node.out_qs[0]
     if source.is_float and target.is_float:
@@ -94,6 +98,7 @@ def lower_unary(node: UnaryParameters, tensors: Tensors) -> list[Primitive]:
     return [elementwise(run, [node.out_dims[0].size()], *sides, table=tensors.table(node, "table", table))]
 
 
+@lowers(BinaryParameters)
 def lower_binary(node: BinaryParameters, tensors: Tensors) -> list[Primitive]:
     shape = node.out_dims[0].shape
     sides = [Strided(tensors.output(node), row_major(shape))]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from nntool.graph.ops import AveragePoolParameters, PoolingParameters
 from nntool.tiler.access import Axis, Operand, Primitive, Sizes, ceil_div
 from nntool.tiler.primitives.packing import BLOCK
+from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
 from nntool.tiler.primitives.windows import Window
 
@@ -24,6 +25,7 @@ class Pool(Primitive):
         return 150 + ceil_div(pixels * ceil_div(tile["channel"], BLOCK), cores) * block + ceil_div(pixels, cores) * 60
 
 
+@lowers(PoolingParameters)
 def lower_pool(node: PoolingParameters, tensors: Tensors) -> list[Primitive]:
     window, channels = Window.of(node), node.in_dims[0][3]
     operands = (

@@ -9,6 +9,7 @@ from nntool.graph.ops import GlobalPoolingParameters
 from nntool.tiler.access import WORD, Axis, Buffer, Operand, Primitive, Sizes, ceil_div, dense_extents
 from nntool.tiler.primitives.copies import copy
 from nntool.tiler.primitives.elementwise import Scaling, row_major
+from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
 
 
@@ -24,6 +25,7 @@ class Mean(Primitive):
         return 100 + ceil_div(tile["line"] * tile["item"], cores) * (7 * tile["depth"] + 60)
 
 
+@lowers(GlobalPoolingParameters)
 def lower_mean(node: GlobalPoolingParameters, tensors: Tensors) -> list[Primitive]:
     shape, source, count = node.in_dims[0].shape, tensors.input(node), node.count
     reduced = [axis for axis in node.axis if shape[axis] > 1]

@@ -7,6 +7,7 @@ import numpy as np
 
 from nntool.graph.ops import SoftMaxParameters
 from nntool.tiler.access import Axis, Operand, Primitive, Sizes, ceil_div, dense_extents
+from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
 
 
@@ -18,6 +19,7 @@ class Softmax(Primitive):
         return 50 + ceil_div(tile["row"], cores) * (200 + 55 * self.length)
 
 
+@lowers(SoftMaxParameters)
 def lower_softmax(node: SoftMaxParameters, tensors: Tensors) -> list[Primitive]:
     length = node.in_dims[0].shape[-1]
     rows = node.in_dims[0].size() // length

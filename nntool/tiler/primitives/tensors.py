@@ -19,26 +19,30 @@ class Tensors:
 
     def input(self, node: Parameters, index: int = 0) -> Buffer:
         edge = self._graph.in_edges(node)[index]
-        if isinstance(edge.from_node, ConstantInputParameters):
-            return self.constant(f"{node.name} input {index + 1}", edge.from_node.value)
+        if edge.from_node.is_constant:
+            return self.constant(f"{node.name} input {index + 1}", self.value(node, index))
         return self.output(edge.from_node, edge.from_idx)
+
+    def is_constant(self, node: Parameters, index: int) -> bool:
+        return self._graph.in_edges(node)[index].from_node.is_constant
 
     def value(self, node: Parameters, index: int) -> Array:
         """The value of an input that must be known at compile time."""
         source = self._graph.in_edges(node)[index].from_node
-        if not isinstance(source, ConstantInputParameters):
+        if not isinstance(source, ConstantInputParameters) or source.is_mutated:
             raise Unsupported("weights and biases must be constant")
         return source.value
 
     def output(self, node: Parameters, index: int = 0) -> Buffer:
         if (node, index) not in self._outputs:
             size = node.out_dims[index].size() * node.out_qs[index].dtype.itemsize
-            self._outputs[node, index] = Buffer(node.name, size)
+            initial = node.value.tobytes() if isinstance(node, ConstantInputParameters) else None
+            self._outputs[node, index] = Buffer(node.name, size, initial=initial)
         return self._outputs[node, index]
 
-    def alias(self, node: Parameters) -> None:
-        """Let a node's output be its input's bytes."""
-        self._outputs[node, 0] = self.input(node)
+    def alias(self, node: Parameters, output: int = 0, input: int = 0) -> None:
+        """Let one of a node's outputs be the bytes of one of its inputs."""
+        self._outputs[node, output] = self.input(node, input)
 
     def constant(self, name: str, values: Array) -> Buffer:
         """Equal constants are stored once."""

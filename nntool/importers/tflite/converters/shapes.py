@@ -1,10 +1,13 @@
 """The shape arithmetic that Keras puts around a reshape of a free batch. It is worked out at import."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from nntool.graph import Array
+from nntool.graph import Array, Dim
 from nntool.importers.tflite.call import Call
-from nntool.importers.tflite.tensors import UnsupportedError
+from nntool.importers.tflite.converters.base import Expander, Table
+from nntool.importers.tflite.tensors import Operand, UnsupportedError
 
 
 def shape(call: Call) -> Array:
@@ -39,3 +42,18 @@ def _sizes(call: Call, index: int) -> Array:
     if operand.qtype.dtype.name not in ("int32", "int64"):
         raise UnsupportedError(f"supported only on shapes, not on {operand.qtype.dtype} tensors")
     return call.value(index, "input")
+
+
+def _folded(fold: Callable[[Call], Array], options_type: str, note: str) -> Expander:
+    def expand(call: Call) -> list[Operand]:
+        sizes = fold(call).astype(call.output_qtype.dtype)
+        return [Operand(Dim.unnamed(sizes.shape), call.output_qtype, sizes)]
+
+    return Expander((), expand, options_type, note)
+
+
+CONVERTERS: Table = {
+    "PACK": _folded(pack, "PackOptions", "Only to make a shape from constant sizes"),
+    "SHAPE": _folded(shape, "ShapeOptions", "Shapes are fixed"),
+    "STRIDED_SLICE": _folded(strided_slice, "StridedSliceOptions", "Only of a shape"),
+}

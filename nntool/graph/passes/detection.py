@@ -1,0 +1,5 @@
+"""Passes around the SSD detector."""
+
+from nntool.graph.passes.rewrite import Passes
+
+PASSES: Passes = {}

@@ -1,0 +1,5 @@
+"""Passes over reductions."""
+
+from nntool.graph.passes.rewrite import Passes
+
+PASSES: Passes = {}

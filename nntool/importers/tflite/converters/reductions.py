@@ -1,0 +1,26 @@
+"""Pools, reductions and softmax."""
+
+from nntool.graph import PoolFilterDim, ops
+from nntool.importers.tflite.call import Call
+from nntool.importers.tflite.converters.base import Conversion, Converter, Table, window_attributes
+
+
+def _pool(call: Call) -> Conversion:
+    window = PoolFilterDim(call.option("FilterHeight"), call.option("FilterWidth"))
+    return {**window_attributes(call), "filter": window}, [call.input(0)]
+
+
+def _mean(call: Call) -> Conversion:
+    return {"axis": tuple(call.integers(1, "axes")), "keep_dims": bool(call.option("KeepDims"))}, [call.input(0)]
+
+
+def _softmax(call: Call) -> Conversion:
+    return {"beta": call.option("Beta")}, [call.input(0)]
+
+
+CONVERTERS: Table = {
+    "AVERAGE_POOL_2D": Converter(ops.AveragePoolParameters, _pool, "Pool2DOptions", "Padding is not counted"),
+    "MAX_POOL_2D": Converter(ops.MaxPoolParameters, _pool, "Pool2DOptions"),
+    "MEAN": Converter(ops.GlobalPoolingParameters, _mean, "ReducerOptions", "Any constant axes"),
+    "SOFTMAX": Converter(ops.SoftMaxParameters, _softmax, "SoftmaxOptions", "Over the last axis"),
+}

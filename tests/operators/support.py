@@ -1,0 +1,45 @@
+"""One check for every operator: LiteRT, NumPy and the compiled code give the same outputs."""
+
+import numpy as np
+
+from nntool.graph.execution import run_graph
+from nntool.runners import run_plan
+from nntool.tiler import make_target, plan_graph
+from tests.compiler.support import graph_of, host_compiler, least_l1
+from tests.models import litert
+from tests.runners.tools import QEMU, needs
+
+FLOAT_TOLERANCE = 1e-4  # of the largest value
+
+
+def assert_close(actual, expected):
+    """Integers are equal, and floats within the tolerance."""
+    assert len(actual) == len(expected)
+    for number, (mine, theirs) in enumerate(zip(actual, expected, strict=True), 1):
+        finite = np.abs(theirs[np.isfinite(theirs)]) if theirs.dtype.kind == "f" else 0
+        limit = FLOAT_TOLERANCE * np.max(finite, initial=0)
+        np.testing.assert_allclose(mine, theirs, rtol=0, atol=limit, strict=True, err_msg=f"output_{number}")
+
+
+def check_model(model, inputs, seed=0, expected=None, keep_state=False):
+    """Compare on NumPy, the host and GAP8, with a random L1 and core count; for every fourth seed, on rv32 too.
+
+    `inputs` have a leading sample axis. Building is what takes time, so put many cases in one model.
+    """
+    G, rng = graph_of(model), np.random.default_rng(seed)
+    expected = litert.run_samples(model, inputs) if expected is None else expected
+    state = {} if keep_state else None
+    results = [run_graph(G, sample, state) for sample in zip(*inputs, strict=True)]
+    assert_close([np.stack(each) for each in zip(*results, strict=True)], expected)
+
+    cores = int(rng.integers(1, 9))
+    least = least_l1(G, cores)
+    roomy = plan_graph(G, make_target("host", cores=cores)).l1_bytes
+    l1 = least + int(max(roomy - least, 0) * rng.choice([0, rng.random() ** 2, rng.random(), 2]))
+    targets = [make_target("host", cores=cores, l1=l1), make_target("gap8", cores=cores, l1=min(l1, 60_000))]
+    if seed % 4 == 0 and not needs(QEMU).args[0]:
+        targets.append(make_target("rv32", cores=cores))
+    for target in targets:
+        compiler = host_compiler() if target.port == "host" else None
+        run = run_plan(plan_graph(G, target), "model", inputs, keep_state=keep_state, compiler=compiler)
+        assert_close(run.outputs, expected)
