@@ -1,31 +1,16 @@
-"""The arguments of the pool, reduction and softmax kernels."""
+"""The arguments of the reduction and softmax kernels."""
 
 from nntool.generators.c_syntax import Field
 from nntool.generators.kernels.base import (
     KernelCall,
     describes,
-    image_fields,
     length_fields,
     reduction_fields,
     stride_of,
-    window_fields,
 )
 from nntool.tiler.plan import Call
-from nntool.tiler.primitives.pool import Pool
 from nntool.tiler.primitives.reduce import Mean
 from nntool.tiler.primitives.softmax import Softmax
-
-
-@describes
-def _pool(primitive: Pool, call: Call) -> KernelCall:
-    fields: dict[str, Field] = {
-        **image_fields(call),
-        "window": window_fields(primitive.window, call),
-        **length_fields(call, "channel"),
-        "low": primitive.low,
-        "high": primitive.high,
-    }
-    return KernelCall("nn_average_pool" if primitive.is_average else "nn_max_pool", "nn_pool_args", ("pool.h",), fields)
 
 
 @describes

@@ -1,13 +1,8 @@
-"""Pools, reductions and softmax."""
+"""Reductions and softmax."""
 
-from nntool.graph import PoolFilterDim, ops
+from nntool.graph import ops
 from nntool.importers.tflite.call import Call
-from nntool.importers.tflite.converters.base import Conversion, Converter, Table, window_attributes
-
-
-def _pool(call: Call) -> Conversion:
-    window = PoolFilterDim(call.option("FilterHeight"), call.option("FilterWidth"))
-    return {**window_attributes(call), "filter": window}, [call.input(0)]
+from nntool.importers.tflite.converters.base import Conversion, Converter, Table
 
 
 def _mean(call: Call) -> Conversion:
@@ -19,8 +14,6 @@ def _softmax(call: Call) -> Conversion:
 
 
 CONVERTERS: Table = {
-    "AVERAGE_POOL_2D": Converter(ops.AveragePoolParameters, _pool, "Pool2DOptions", "Padding is not counted"),
-    "MAX_POOL_2D": Converter(ops.MaxPoolParameters, _pool, "Pool2DOptions"),
     "MEAN": Converter(ops.GlobalPoolingParameters, _mean, "ReducerOptions", "Any constant axes"),
     "SOFTMAX": Converter(ops.SoftMaxParameters, _softmax, "SoftmaxOptions", "Over the last axis"),
 }
