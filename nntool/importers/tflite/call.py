@@ -1,7 +1,7 @@
 """One operator of the file, as its converter sees it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nntool.graph import Array, GraphError, Parameters, QType
@@ -18,6 +18,7 @@ class Call:
     add: Callable[[Parameters, list[Operand]], list[Operand]]  # puts a node in the graph, and gives its outputs
     custom_options: bytes = b""
     is_legacy: bool = False  # whether the file has uint8 where these tensors are int8
+    intermediate_qtypes: list[QType] = field(default_factory=list)  # see `intermediate_qtype`
 
     @property
     def output_qtype(self) -> QType:

@@ -22,6 +22,7 @@ from nntool.importers.tflite.tensors import (
     UnsupportedError,
     constant_operand,
     declared_dim,
+    intermediate_qtype,
     is_constant,
     tensor_qtype,
 )
@@ -180,8 +181,9 @@ class _Importer:
         is_legacy = shifts and any(self.model.tensors[i].type_name == "uint8" for i in operator.inputs if i != ABSENT)
         if not stored and converter.node_classes:
             raise DamagedError(f"{name} has no outputs")
+        inner = [intermediate_qtype(self.model.tensors[index]) for index in operator.intermediates]
         results = converter.expand(
-            Call(name, inputs, qtypes, options, self._add_operation, operator.custom_options, is_legacy)
+            Call(name, inputs, qtypes, options, self._add_operation, operator.custom_options, is_legacy, inner)
         )
         if len(results) != len(stored):
             raise DamagedError(f"{name} has {len(stored)} outputs instead of {len(results)}")

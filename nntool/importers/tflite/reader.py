@@ -49,6 +49,7 @@ class Operator:
     options_type: str | None
     options: dict[str, Any]  # by the name of the schema's accessor
     custom_options: bytes
+    intermediates: list[int]  # tensors that hold only the scales of an operator's inner values
 
 
 @dataclass(frozen=True)
@@ -126,15 +127,22 @@ def _read_tensor(content: bytes, model: Any, tensor: Any, index: int) -> Tensor:
 
 
 def _read_operator(model: Any, operator: Any, index: int, tensor_count: int) -> Operator:
-    options_type = enum_names(tflite.BuiltinOptions).get(operator.BuiltinOptionsType())
+    options_type, table = (
+        enum_names(tflite.BuiltinOptions).get(operator.BuiltinOptionsType()),
+        operator.BuiltinOptions(),
+    )
+    if operator.BuiltinOptions2Type():  # the schema's first union of options is full
+        options_type = enum_names(tflite.BuiltinOptions2).get(operator.BuiltinOptions2Type())
+        table = operator.BuiltinOptions2()
     return Operator(
         index,
         *_read_opcode(model, operator, index),
         _tensor_indexes(operator.InputsAsNumpy(), range(ABSENT, tensor_count), f"operator {index}"),
         _tensor_indexes(operator.OutputsAsNumpy(), range(tensor_count), f"operator {index}"),
         options_type,
-        _read_options(getattr(tflite, options_type or "NONE", None), operator.BuiltinOptions()),
+        _read_options(getattr(tflite, options_type or "NONE", None), table),
         _vector(operator.CustomOptionsAsNumpy())[:MAX_CUSTOM_OPTION_BYTES].tobytes(),
+        _tensor_indexes(operator.IntermediatesAsNumpy(), range(tensor_count), f"operator {index}"),
     )
 
 

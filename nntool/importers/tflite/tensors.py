@@ -73,6 +73,15 @@ def tensor_qtype(tensor: Tensor) -> QType:
     return qtype
 
 
+def intermediate_qtype(tensor: Tensor) -> QType:
+    """Converters leave the intermediates that an operator does not use with any type and scale. Those are float32."""
+    scale, zero_point = tensor.scale[:1], tensor.zero_point[:1]
+    if tensor.type_name not in _NUMPY_TYPES or not (np.isfinite(scale) & (scale > 0)).any():
+        return QType()
+    dtype = tensor.type_name if tensor.type_name in _QUANTIZED_TYPES else "int16"
+    return QType(dtype, scale, zero_point if zero_point.size else 0)
+
+
 def is_constant(tensor: Tensor) -> bool:
     """An empty list, such as the shape of a scalar, is a constant that has no data."""
     return tensor.data.size > 0 or tensor.shape[:2].tolist() == [0]
