@@ -10,7 +10,7 @@ from nntool.generators.kernels.base import (
 )
 from nntool.tiler.plan import Call
 from nntool.tiler.primitives.reduce import Mean
-from nntool.tiler.primitives.softmax import Softmax
+from nntool.tiler.primitives.softmax import Rows
 
 
 @describes
@@ -29,6 +29,13 @@ def _mean(primitive: Mean, call: Call) -> KernelCall:
 
 
 @describes
-def _softmax(primitive: Softmax, call: Call) -> KernelCall:
-    fields: dict[str, Field] = {**call.views, **length_fields(call, "row"), "length": primitive.length}
-    return KernelCall("nn_softmax", "nn_softmax_args", ("softmax.h",), fields)
+def _rows(primitive: Rows, call: Call) -> KernelCall:
+    fields: dict[str, Field] = {
+        **call.views,
+        **length_fields(call, "row"),
+        "length": primitive.length,
+        **primitive.constants,
+    }
+    if primitive.is_float:
+        return KernelCall(f"nn_{primitive.kernel}", "nn_float_row_args", ("softmax_float.h",), fields)
+    return KernelCall(f"nn_{primitive.kernel}", "nn_row_args", ("softmax.h",), fields)

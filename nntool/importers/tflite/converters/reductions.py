@@ -1,8 +1,10 @@
 """Reductions and softmax."""
 
 from nntool.graph import ops
+from nntool.graph.ops.softmax import L2NormalizationParameters, LogSoftMaxParameters
 from nntool.importers.tflite.call import Call
 from nntool.importers.tflite.converters.base import Conversion, Converter, Table
+from nntool.importers.tflite.tensors import UnsupportedError
 
 
 def _mean(call: Call) -> Conversion:
@@ -13,7 +15,15 @@ def _softmax(call: Call) -> Conversion:
     return {"beta": call.option("Beta")}, [call.input(0)]
 
 
+def _l2_normalization(call: Call) -> Conversion:
+    if call.option("FusedActivationFunction"):
+        raise UnsupportedError("a fused activation is not supported")
+    return {"is_legacy": call.is_legacy}, [call.input(0)]
+
+
 CONVERTERS: Table = {
     "MEAN": Converter(ops.GlobalPoolingParameters, _mean, "ReducerOptions", "Any constant axes"),
     "SOFTMAX": Converter(ops.SoftMaxParameters, _softmax, "SoftmaxOptions", "Over the last axis"),
+    "LOG_SOFTMAX": Converter(LogSoftMaxParameters, lambda call: ({}, [call.input(0)]), note="Over the last axis"),
+    "L2_NORMALIZATION": Converter(L2NormalizationParameters, _l2_normalization, "L2NormOptions", "Over the last axis"),
 }
