@@ -17,6 +17,8 @@
 /* A word that may alias bytes of any type. */
 typedef uint32_t __attribute__((may_alias)) nn_word;
 typedef int32_t __attribute__((may_alias)) nn_int;
+typedef int16_t __attribute__((may_alias)) nn_short;
+typedef float __attribute__((may_alias)) nn_float;
 
 NN_INLINE int nn_min(int a, int b) { return a < b ? a : b; }
 NN_INLINE int nn_max(int a, int b) { return a > b ? a : b; }
