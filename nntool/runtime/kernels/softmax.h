@@ -14,8 +14,6 @@ typedef struct {
     int shift, zero_point;
 } nn_row_args;
 
-typedef int16_t __attribute__((may_alias)) nn_q15;
-
 NN_INLINE int nn_row_top(const int8_t *input, int length)
 {
     int top = INT8_MIN;
@@ -54,7 +52,7 @@ NN_INLINE void nn_softmax_rows(const nn_row_args *args, int core, int output_bit
             if (output_bits == 8) {
                 output[i] = (int8_t)value;
             } else {
-                ((nn_q15 *)output)[i] = (int16_t)value;
+                ((nn_short *)output)[i] = (int16_t)value;
             }
         }
     }
@@ -63,7 +61,7 @@ NN_INLINE void nn_softmax_rows(const nn_row_args *args, int core, int output_bit
 NN_KERNEL void nn_softmax(const nn_row_args *args, int core) { nn_softmax_rows(args, core, 8); }
 NN_KERNEL void nn_softmax_to_int16(const nn_row_args *args, int core) { nn_softmax_rows(args, core, 16); }
 
-NN_INLINE int nn_between_samples(const nn_q15 *table, int place)
+NN_INLINE int nn_between_samples(const nn_short *table, int place)
 {
     place = nn_clamp(place, 0, 65535);
     table += place >> 7;
@@ -73,12 +71,12 @@ NN_INLINE int nn_between_samples(const nn_q15 *table, int place)
 /* The table has 513 samples of the exponential, then 513 of 1 / (1 + x). */
 NN_KERNEL void nn_softmax_int16(const nn_row_args *args, int core)
 {
-    const nn_q15 *table = (const nn_q15 *)args->table;
+    const nn_short *table = (const nn_short *)args->table;
     const int length = args->length, end = nn_share(args->rows, core + 1);
 
     for (int row = nn_share(args->rows, core); row < end; row++) {
-        const nn_q15 *input = (const nn_q15 *)args->input + row * length;
-        nn_q15 *output = (nn_q15 *)args->output + row * length;
+        const nn_short *input = (const nn_short *)args->input + row * length;
+        nn_short *output = (nn_short *)args->output + row * length;
         int top = INT16_MIN, sum = 0;
 
         for (int i = 0; i < length; i++) top = nn_max(top, input[i]);
