@@ -231,7 +231,7 @@ class NNGraph:
         self.liveness = {}
         for step, node in enumerate(self._ordered()):
             edges = self.in_edges(node)
-            for index, edge in enumerate(edges):
+            for index, edge in zip(node.input_indexes(len(edges)), edges, strict=True):
                 if edge.to_idx != index or edge.tensor not in self.liveness:
                     raise GraphError(f"{node.name}: input {index} is not connected to a tensor")
                 self.liveness[edge.tensor] = range(edge.from_node.step_idx, step + 1)

@@ -94,6 +94,10 @@ class Parameters:
         """For each input that is state, the output that holds its value for the next run."""
         return {}
 
+    def input_indexes(self, count: int) -> Sequence[int]:
+        """The `to_idx` of each input. They have gaps where an optional input is absent."""
+        return range(count)
+
     def input_role(self, index: int) -> str:
         """What a constant at this input is named after."""
         return f"constant_{index}"

@@ -36,6 +36,7 @@ class InputParameters(_InterfaceParameters):
     input_count = 0
 
     dims: Dim
+    is_state: bool = False  # its reader's `state_updates` replace it, in the caller's buffer
 
     def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
         return [self.dims]
