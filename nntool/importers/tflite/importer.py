@@ -11,6 +11,7 @@ from nntool.errors import NNToolError
 from nntool.graph import Array, DimError, GraphError, NNGraph, Parameters, QType
 from nntool.graph.nngraph import Tensor as GraphTensor
 from nntool.graph.ops import InputParameters, OutputParameters, QuantizeParameters
+from nntool.graph.ops.recurrent import RecurrentParameters
 from nntool.graph.parameters import MAX_RANK, RuleError, check_size
 from nntool.importers.tflite import legacy
 from nntool.importers.tflite.call import Call
@@ -46,6 +47,7 @@ class _Importer:
         self.constants: dict[object, GraphTensor] = {}
         self.refusals: dict[str, list[str]] = defaultdict(list)  # the nodes for each cause
         self.constant_work = 0
+        self.variables: dict[GraphTensor, int] = {}  # the variable tensors that no node updates yet
         self.twins: dict[int, Operand] = {}  # a uint8 tensor in the form that `operands` does not have
 
     def run(self) -> NNGraph:
@@ -122,7 +124,7 @@ class _Importer:
         return operand
 
     def _variable(self, tensor: Tensor) -> Operand:
-        """State starts as real zero. The converter of the operator that keeps it names it."""
+        """State starts as real zero. It is named once a node updates it."""
         dim, qtype = declared_dim(tensor), tensor_qtype(tensor)
         try:
             check_size(dim.shape)
@@ -131,6 +133,7 @@ class _Importer:
         state = self.graph.add_constant(
             name="state", value=qtype.quantize(np.zeros(dim.shape)), qtype=qtype, is_mutated=True
         )
+        self.variables[state, 0] = tensor.index
         return Operand(dim, qtype, source=(state, 0))
 
     def _as_stored(self, index: int) -> Operand:
@@ -193,12 +196,23 @@ class _Importer:
 
     def _add_node(self, node: Parameters, operands: list[Operand]) -> None:
         node.bind([operand.dim for operand in operands], [operand.qtype for operand in operands])
+        self._hand_over_variables(node, operands)
         if self.refusals:
             return  # the graph will not be used
         self.graph.add_node(node)
-        for index, operand in enumerate(operands):
+        for index, (operand, to_idx) in enumerate(zip(operands, node.input_indexes(len(operands)), strict=True)):
             role = node.input_role(index)
-            self.graph.connect(operand.source or self._constant(operand, f"{node.name}_{role}"), node, index)
+            self.graph.connect(operand.source or self._constant(operand, f"{node.name}_{role}"), node, to_idx)
+
+    def _hand_over_variables(self, node: Parameters, operands: list[Operand]) -> None:
+        """Name each variable tensor after the node that updates it. What reads it later sees the new value."""
+        for index, output in node.state_updates().items():
+            operand = operands[index]
+            if operand.source in self.variables and not self.graph.out_edges(operand.source[0]):
+                self.graph.rename(operand.source[0], f"{node.input_role(index)}_{node.name}")
+                self.operands[self.variables.pop(operand.source)] = replace(operand, source=(node, output))
+            elif isinstance(node, RecurrentParameters):
+                raise UnsupportedError("each state must be a variable tensor that no earlier operator reads")
 
     def _constant(self, operand: Operand, name: str) -> GraphTensor:
         assert operand.value is not None

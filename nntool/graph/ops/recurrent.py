@@ -1,0 +1,260 @@
+"""Layers that walk along a sequence and keep state between runs: the LSTM and the plain RNN."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from nntool.graph.dim import Dim, DimError
+from nntool.graph.ops.base import MAX_RESCALE, OperatorParameters, type_names, types_rule
+from nntool.graph.ops.boundary import ConstantInputParameters, OutputParameters
+from nntool.graph.ops.recurrent_cells import ACTIVATIONS, FloatCell, Int8Cell, Values, gate_factors
+from nntool.graph.parameters import GraphError, rule
+from nntool.graph.qtype import Array, QType
+
+if TYPE_CHECKING:
+    from nntool.graph.nngraph import NNGraph
+
+Step = Callable[[Array, list[Array]], list[Array]]  # from an input and the states to the next states, the output last
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RecurrentParameters(OperatorParameters):
+    """The input is batch x time x depth, time x batch x depth, or batch x depth for a single step.
+
+    An input's place in `INPUT_NAMES` is its edge's `to_idx`. Those in `absent` have no edge, and no entry in `in_dims`
+    or `in_qs`. The outputs are the sequence, then the last value of each of `STATE_PARAMETERS`.
+    """
+
+    INPUT_NAMES: ClassVar[tuple[str, ...]]
+    STATE_PARAMETERS: ClassVar[tuple[str, ...]]
+    input_count = None
+
+    absent: tuple[str, ...] = ()
+    activation: str = "tanh"
+    time_major: bool = False
+    revert: bool = False  # walks from the last step to the first; each output stays at its input's place
+
+    @classmethod
+    def get_name_indexes(cls) -> dict[str, int]:
+        return {name: index for index, name in enumerate(cls.INPUT_NAMES)}
+
+    @property
+    def input_names(self) -> list[str]:
+        """The inputs that are there."""
+        return [name for name in self.INPUT_NAMES if name not in self.absent]
+
+    @property
+    def named_qs(self) -> dict[str, QType]:
+        return dict(zip(self.input_names, self.in_qs, strict=True))
+
+    @property
+    def n_cells(self) -> int:
+        """The number of time steps."""
+        return self._steps_and_batch(self.in_dims[0])[0]
+
+    @property
+    def n_batches(self) -> int:
+        return self._steps_and_batch(self.in_dims[0])[1]
+
+    @property
+    def n_inputs(self) -> int:
+        return self.in_dims[0].shape[-1]
+
+    @property
+    def n_states(self) -> int:
+        """The number of units, which a projection does not change."""
+        return self.in_dims[1].shape[0]
+
+    def set_states_as_inputs(self, G: NNGraph) -> None:
+        """Replace each state by an input of the graph, `<state>_<node>`, which a run updates in place."""
+        for state in self.STATE_PARAMETERS:
+            old = G.in_edges(self)[self.input_names.index(state)].from_node
+            if isinstance(old, ConstantInputParameters):
+                readers = G.out_edges(old)
+                G.remove(old)
+                new = G.add_input(old.dims, G.unique_name(f"{state}_{self.name}"), old.qtype)
+                new.is_state = True
+                for edge in readers:
+                    G.connect((new, 0), edge.to_node, edge.to_idx)
+        G.add_dimensions()
+
+    def input_indexes(self, count: int) -> Sequence[int]:
+        if count != len(self.input_names):
+            raise GraphError(f"{self.name}: has {count} inputs, but takes {len(self.input_names)}")
+        return [self.INPUT_NAMES.index(name) for name in self.input_names]
+
+    def input_role(self, index: int) -> str:
+        return self.input_names[index]
+
+    def state_updates(self) -> dict[int, int]:
+        return {self.input_names.index(name): output for output, name in enumerate(self.STATE_PARAMETERS, 1)}
+
+    def bind(self, in_dims: Sequence[Dim], in_qs: Sequence[QType]) -> None:
+        self.input_indexes(len(in_qs))
+        self.out_qs = [(self.out_qs or in_qs)[0], *(in_qs[index] for index in self.state_updates())]
+        super().bind(in_dims, in_qs)
+
+    def activation_qs(self) -> list[QType]:
+        return [self.in_qs[0], self.named_qs["i_state"], self.out_qs[0]]
+
+    @rule("a float layer's weights must be float32, or int8 that is expanded to it")
+    def _check_float_weights(self) -> str | None:
+        return type_names(self.in_qs) if self.is_float and type_names(self.in_qs) != "float32" else None
+
+    @rule(f"the activation must be one of {', '.join(ACTIVATIONS)}")
+    def _check_activation(self) -> str | None:
+        return None if self.activation in ACTIVATIONS else self.activation
+
+    def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
+        dims, sequence = dict(zip(self.input_names, in_dims, strict=True)), in_dims[0]
+        if sequence.rank not in (2, 3) or in_dims[1].rank != 2:
+            raise DimError(f"needs an input with 2 or 3 axes and weights with 2, not {sequence} and {in_dims[1]}")
+        units, batch = in_dims[1].shape[0], self._steps_and_batch(sequence)[1]
+        width = dims["proj_w"].shape[0] if "proj_w" in dims and dims["proj_w"].rank else units
+        shapes = {"i_2_": [units, sequence.shape[-1]], "r_2_": [units, width], "proj_w": [width, units]}
+        shapes |= {"proj_b": [width], "i_state": [batch, width], "c_state": [batch, units]}
+        for name in self.input_names[1:]:
+            shape = next((shape for start, shape in shapes.items() if name.startswith(start)), [units])
+            if dims[name].size() != math.prod(shape) if name in self.STATE_PARAMETERS else dims[name].shape != shape:
+                raise DimError(f"{name} should be {Dim.unnamed(shape)}, not {dims[name]}")
+        return [Dim.unnamed([*sequence.shape[:-1], width]), *(dims[name] for name in self.STATE_PARAMETERS)]
+
+    def compute_load(self) -> int:
+        named = zip(self.input_names, self.in_dims, strict=True)
+        return self.n_cells * self.n_batches * sum(dim.size() for name, dim in named if name.endswith("_w"))
+
+    def get_parameter_size(self) -> int:
+        return sum(dim.size() for index, dim in enumerate(self.in_dims) if index and index not in self.state_updates())
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        values = dict(zip(self.input_names, inputs, strict=True))
+        output = np.empty(self.out_dims[0].shape, self.out_qs[0].dtype)
+        states = [values[name].reshape(self.n_batches, -1) for name in self.STATE_PARAMETERS]
+        step = self._step(values)
+        for x, y in zip(self._in_walking_order(inputs[0]), self._in_walking_order(output), strict=True):
+            states = step(x, states)
+            y[...] = states[-1]
+        last = zip(states, self.out_dims[1:], self.out_qs[1:], strict=True)
+        return [output, *(state.reshape(dim.shape).astype(qtype.dtype) for state, dim, qtype in last)]
+
+    def _step(self, values: Values) -> Step:
+        raise NotImplementedError
+
+    def _steps_and_batch(self, sequence: Dim) -> tuple[int, int]:
+        if sequence.rank == 2:
+            return 1, sequence.shape[0]
+        first, second, _ = sequence.shape
+        return (first, second) if self.time_major else (second, first)
+
+    def _in_walking_order(self, sequence: Array) -> Array:
+        """A view of time x batch x depth."""
+        if sequence.ndim == 2:
+            return sequence[np.newaxis]
+        return (sequence if self.time_major else sequence.swapaxes(0, 1))[:: -1 if self.revert else 1]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RNNParameters(RecurrentParameters):
+    """state = activation(input weights * input + recurrent weights * state + bias)."""
+
+    op_name = "rnn"
+    INPUT_NAMES = ("input", "i_2_i_w", "r_2_i_w", "i_b", "i_state")
+    STATE_PARAMETERS = ("i_state",)
+
+    _check_types = types_rule("float32")
+
+    def _step(self, values: Values) -> Step:
+        def step(x: Array, states: list[Array]) -> list[Array]:
+            sums = values["i_b"] + x @ values["i_2_i_w"].T + states[0] @ values["r_2_i_w"].T
+            return [ACTIVATIONS[self.activation](sums)]
+
+        return step
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LSTMParameters(RecurrentParameters):
+    """With no input gate, 1 - forget stands in for it. A clip of 0 is none."""
+
+    op_name = "lstm"
+    INPUT_NAMES = (
+        "input",
+        *("i_2_i_w", "i_2_f_w", "i_2_c_w", "i_2_o_w"),
+        *("r_2_i_w", "r_2_f_w", "r_2_c_w", "r_2_o_w"),
+        *("c_2_i_w", "c_2_f_w", "c_2_o_w"),
+        *("i_b", "f_b", "c_b", "o_b"),
+        *("proj_w", "proj_b", "i_state", "c_state"),
+        *("i_norm", "f_norm", "c_norm", "o_norm"),
+    )
+    STATE_PARAMETERS = ("c_state", "i_state")
+    PEEPHOLES: ClassVar = ("c_2_i_w", "c_2_f_w", "c_2_o_w")
+    NORMS: ClassVar = ("i_norm", "f_norm", "c_norm", "o_norm")
+    _EXTRAS: ClassVar = (*PEEPHOLES, "proj_w", "proj_b", *NORMS)
+    _INPUT_GATE: ClassVar = ("i_2_i_w", "r_2_i_w", "i_b", "c_2_i_w", "i_norm")
+
+    absent: tuple[str, ...] = _EXTRAS
+    cell_clip: float = 0.0
+    proj_clip: float = 0.0
+    hidden_q: QType | None = None  # what an int8 output is computed in, if that is not its own type
+
+    @property
+    def gates(self) -> str:
+        """A letter for each gate: input, forget, cell and output."""
+        return "fco" if "i_2_i_w" in self.absent else "ifco"
+
+    def set_c_state_as_output(self, G: NNGraph) -> None:
+        """Add the cell state after the last step as an output of the graph."""
+        if not any(edge.from_idx == 1 and isinstance(edge.to_node, OutputParameters) for edge in G.out_edges(self)):
+            G.connect((self, 1), G.add_output())
+        G.add_dimensions()
+
+    def bind(self, in_dims: Sequence[Dim], in_qs: Sequence[QType]) -> None:
+        names = set(self.input_names)
+        wanted = set(self.INPUT_NAMES) - set(self._EXTRAS) | ({"proj_w"} if "proj_b" in names else set())
+        wanted.update(name for group in (self.PEEPHOLES, self.NORMS) if names & set(group) for name in group)
+        if not names & set(self._INPUT_GATE):
+            wanted -= set(self._INPUT_GATE)
+        if missing := [name for name in self.absent if name in wanted]:
+            raise GraphError(f"{self.name}: the input {missing[0]} is missing")
+        super().bind(in_dims, in_qs)
+
+    @rule("clips must not be negative")
+    def _check_clips(self) -> str | None:
+        return next((f"{clip:g}" for clip in (self.cell_clip, self.proj_clip) if not clip >= 0), None)
+
+    @rule("peepholes, projection and layer norm must be float")
+    def _check_extras(self) -> str | None:
+        return None if self.is_float else next((name for name in self._EXTRAS if name not in self.absent), None)
+
+    @rule("an int8 layer must have int8 weights with one scale each, int32 biases and an int16 cell state")
+    def _check_integer_types(self) -> str | None:
+        for name, qtype in ({} if self.is_float else self.named_qs).items():
+            if qtype.dtype != ("int16" if name == "c_state" else "int32" if name.endswith("_b") else "int8"):
+                return f"{name} in {qtype.dtype}"
+            if qtype.is_per_channel:
+                return f"{name} with {qtype.scale.size} scales"
+        return None
+
+    @rule("an int16 cell state's scale must be a power of two from 2^-15 to 2^-9")
+    def _check_cell_scale(self) -> str | None:
+        if self.is_float:
+            return None
+        bits = -math.log2(scale := self.named_qs["c_state"].tensor_scale)
+        return None if abs(bits - round(bits)) < 1e-3 and 9 <= round(bits) <= 15 else f"{scale:g}"
+
+    @rule("the factors into an int8 layer's gates and output must be below 2^30")
+    def _check_factors(self) -> str | None:
+        factors = {} if self.is_float else gate_factors(self.named_qs, self.hidden_q or self.out_qs[0])
+        return next((f"{factor:.3g}" for factor in factors.values() if not factor < MAX_RESCALE), None)
+
+    def int8_cell(self, values: Mapping[str, Array]) -> Int8Cell:
+        return Int8Cell(values, self.named_qs, self.hidden_q or self.out_qs[0], self.cell_clip)
+
+    def _step(self, values: Values) -> Step:
+        if self.is_float:
+            return FloatCell(values, ACTIVATIONS[self.activation], self.cell_clip, self.proj_clip).step
+        return self.int8_cell(values).step

@@ -1,0 +1,122 @@
+"""LSTMs and plain RNNs: one step, a sequence, or a sequence in both directions."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tflite
+
+from nntool.graph import Array, Dim, QType, ops
+from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters, RNNParameters
+from nntool.graph.parameters import MAX_ELEMENTS
+from nntool.importers.tflite.call import Call
+from nntool.importers.tflite.converters.base import Expander, Table, Uint8
+from nntool.importers.tflite.reader import enum_names
+from nntool.importers.tflite.tensors import Operand, UnsupportedError
+
+Layer = type[RecurrentParameters]
+Inputs = dict[str, Operand]  # by the node's name for each
+
+_HIDDEN = 4  # among an int8 LSTM's intermediates
+# Where a bidirectional operator has each direction's inputs, from the first matrix on, and its auxiliary matrices.
+_DIRECTIONS: dict[Layer, dict[str, tuple[Sequence[int], Sequence[int]]]] = {
+    LSTMParameters: {
+        "forward": ([*range(1, 18), 35, 36], range(40, 44)),
+        "backward": ([*range(18, 35), 37, 38], range(44, 48)),
+    },
+    RNNParameters: {"forward": (range(1, 5), [10]), "backward": (range(5, 9), [11])},
+}
+_AUXILIARY_INPUT: dict[Layer, int] = {LSTMParameters: 39, RNNParameters: 9}
+
+
+def _one_direction(layer: Layer, call: Call) -> list[Operand]:
+    if call.option("KernelType") != tflite.LSTMKernelType.FULL:
+        raise UnsupportedError("the BASIC kernel is not supported")
+    inputs = _named(call, layer.INPUT_NAMES, range(len(layer.INPUT_NAMES)))
+    if call.option("DiagonalRecurrentTensors"):
+        inputs |= {name: _diagonal(call, each) for name, each in inputs.items() if name.startswith("r_2_")}
+    return [_add_layer(call, layer, call.name, inputs)]
+
+
+def _both_directions(layer: Layer, call: Call) -> list[Operand]:
+    sequence, auxiliary, outputs = call.input(0), _AUXILIARY_INPUT[layer], []
+    is_linked = any(call.has_input(index) for index in _DIRECTIONS[layer]["forward"][1])
+    if is_linked:
+        sequence = _concatenate(call, f"{call.name}_inputs", [sequence, call.input(auxiliary)])
+    for direction, (indexes, auxiliary_indexes) in _DIRECTIONS[layer].items():
+        revert = direction == "backward"
+        if revert and call.has_input(auxiliary) and not is_linked:
+            sequence = call.input(auxiliary)
+        inputs = {"input": sequence, **_named(call, layer.INPUT_NAMES[1:], indexes)}
+        for name, extra in _named(call, layer.INPUT_NAMES[1:], auxiliary_indexes if is_linked else []).items():
+            if name in inputs:
+                inputs[name] = _concatenate(call, f"{call.name}_{direction}_{name}_linked", [inputs[name], extra])
+        outputs.append(_add_layer(call, layer, f"{call.name}_{direction}", inputs, revert=revert))
+    return [_concatenate(call, call.name, outputs)] if call.option("MergeOutputs") else outputs
+
+
+def _named(call: Call, names: Sequence[str], indexes: Sequence[int]) -> Inputs:
+    """The inputs that are there, with dynamic-range weights expanded. An empty tensor counts as absent."""
+    inputs = {name: call.input(index) for name, index in zip(names, indexes, strict=False) if call.has_input(index)}
+    is_float = call.input(0).qtype.is_float
+    return {
+        name: each.dequantized() if is_float and each.value is not None and each.qtype.dtype == np.int8 else each
+        for name, each in inputs.items()
+        if each.dim.size()
+    }
+
+
+def _diagonal(call: Call, vector: Operand) -> Operand:
+    if vector.value is None or vector.value.ndim != 1 or not vector.qtype.is_float:
+        raise UnsupportedError("diagonal recurrent weights must be constant float vectors")
+    if vector.value.size**2 > MAX_ELEMENTS:
+        raise call.invalid(f"{vector.value.size:,} units are past the limit of {MAX_ELEMENTS:,} weights in a matrix")
+    matrix: Array = np.diag(vector.value)
+    return Operand(Dim.unnamed(matrix.shape), QType(), matrix)
+
+
+def _concatenate(call: Call, name: str, parts: list[Operand]) -> Operand:
+    return call.add(ops.ConcatParameters(name, axis=parts[0].dim.rank - 1), parts)[0]
+
+
+def _add_layer(call: Call, layer: Layer, name: str, inputs: Inputs, *, revert: bool = False) -> Operand:
+    if layer is LSTMParameters and "i_2_i_w" not in inputs:
+        inputs.pop("c_2_i_w", None)  # LiteRT lets it be, unused
+    required = layer.INPUT_NAMES if layer is RNNParameters else ("input", *layer.STATE_PARAMETERS)
+    if missing := [each for each in required if each not in inputs]:
+        raise call.invalid(f"the input {missing[0]} is missing")
+    number = call.option("FusedActivationFunction")
+    attributes: dict[str, Any] = {
+        "absent": tuple(each for each in layer.INPUT_NAMES if each not in inputs),
+        "activation": enum_names(tflite.ActivationFunctionType).get(number, f"number {number}").lower(),
+        "time_major": bool(call.option("TimeMajor")),
+        "revert": revert,
+    }
+    if layer is LSTMParameters:
+        attributes |= {"cell_clip": float(call.option("CellClip")), "proj_clip": float(call.option("ProjClip"))}
+        if inputs["input"].qtype.dtype == np.int8:
+            if len(call.intermediate_qtypes) != _HIDDEN + 1 or call.intermediate_qtypes[_HIDDEN].is_per_channel:
+                raise UnsupportedError("an int8 layer must run in one direction, with five intermediate tensors")
+            attributes["hidden_q"] = call.intermediate_qtypes[_HIDDEN]
+    node = layer(name, out_qs=[call.output_qtype], **attributes)
+    return call.add(node, [inputs[each] for each in node.input_names])[0]
+
+
+def _single(layer: Layer, options: str) -> Expander:
+    return Expander((layer,), functools.partial(_one_direction, layer), options, uint8=Uint8.STORED)
+
+
+def _double(layer: Layer, options: str) -> Expander:
+    expand = functools.partial(_both_directions, layer)
+    return Expander((layer,), expand, options, "Float only. Becomes a node for each direction.", Uint8.STORED)
+
+
+CONVERTERS: Table = {
+    "LSTM": _single(LSTMParameters, "LSTMOptions"),
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": _single(LSTMParameters, "UnidirectionalSequenceLSTMOptions"),
+    "BIDIRECTIONAL_SEQUENCE_LSTM": _double(LSTMParameters, "BidirectionalSequenceLSTMOptions"),
+    "RNN": _single(RNNParameters, "RNNOptions"),
+    "UNIDIRECTIONAL_SEQUENCE_RNN": _single(RNNParameters, "SequenceRNNOptions"),
+    "BIDIRECTIONAL_SEQUENCE_RNN": _double(RNNParameters, "BidirectionalSequenceRNNOptions"),
+}
