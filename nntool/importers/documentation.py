@@ -12,8 +12,9 @@ from nntool.graph.ops.window import MAX_WINDOW
 from nntool.graph.parameters import MAX_ELEMENTS, MAX_RANK
 from nntool.graph.passes import PASSES
 from nntool.importers import MAX_FILE_BYTES
+from nntool.importers.tflite.assembly import MAX_CONSTANT_WORK
 from nntool.importers.tflite.converters import CONVERTERS
-from nntool.importers.tflite.importer import MAX_CONSTANT_WORK
+from nntool.importers.tflite.importer import MAX_NESTING, MAX_UNROLLED_OPERATORS
 from nntool.importers.tflite.reader import MAX_OPERANDS, MAX_OPERATORS, MAX_TENSORS
 
 MARKER = "<!-- The rest is written by: python -m nntool.importers.documentation docs/operators.md -->\n"
@@ -60,6 +61,8 @@ def _limits() -> Iterable[Sequence[str]]:
     limits = {
         "Bytes in the file": MAX_FILE_BYTES,
         "Operators": MAX_OPERATORS,
+        "Operators in all steps of all loops, with their conditions and counters": MAX_UNROLLED_OPERATORS,
+        "Depth of loops and branches inside each other": MAX_NESTING,
         "Tensors": MAX_TENSORS,
         "Inputs, or outputs, of the model or of one operator": MAX_OPERANDS,
         "Axes of a tensor": MAX_RANK,

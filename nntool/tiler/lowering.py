@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph, Parameters, ops
 from nntool.tiler.access import Buffer, Primitive
-from nntool.tiler.primitives import copies
+from nntool.tiler.primitives import copies, variables
 from nntool.tiler.primitives.registry import LOWERINGS
 from nntool.tiler.primitives.tensors import Tensors, Unsupported
 
@@ -59,6 +59,7 @@ def lower(graph: NNGraph) -> Program:
         if source.data is not None or source.initial is not None:
             outputs[node] = tensors.output(node)
             tasks.append(Task(node, copies.copy(source, [source.size], 1, outputs[node], [1])))
+    tasks.sort(key=lambda task: variables.writes_variable(task.node, task.primitive))
     return Program(tasks, {node: tensors.output(node) for node in graph.input_nodes()}, outputs)
 
 

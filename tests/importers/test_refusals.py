@@ -44,15 +44,6 @@ def test_everything_unsupported_is_listed_at_once():
     ]
 
 
-def test_the_operators_in_a_loop_are_listed_too():
-    b = ModelBuilder()
-    model = unpack(b.build([b.op("WHILE", [b.op("SUB", [b.input([4])] * 2)])]))
-    model.subgraphs.append(unpack(pack(model)).subgraphs[0])
-    del model.subgraphs[0].operators[0], model.subgraphs[1].operators[1]
-    model.subgraphs[0].operators[0].inputs = [0]
-    assert [line.split()[-1] for line in refusal(pack(model)).splitlines()[1:]] == ["WHILE_0_0", "SUB_1_0"]
-
-
 def weights(shape, **quantization):
     return constant(np.ones(shape), "int8", **{"scale": 0.1, **quantization})
 

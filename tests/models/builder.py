@@ -22,6 +22,7 @@ OPTIONS_TABLES = {
     "AVERAGE_POOL_2D": "Pool2D",
     "MAX_POOL_2D": "Pool2D",
     "MEAN": "Reducer",
+    "SVDF": "SVDF",
 }
 DEFAULT_OPTIONS = {"strideH": 1, "strideW": 1, "beta": 1.0}
 PAIRED_OPTIONS = {
@@ -64,6 +65,15 @@ class Operator:
     table: str | None = None  # the options table, if it is not the usual one
     custom_options: bytes | None = None
     intermediates: tuple = ()
+
+
+@dataclass(eq=False)
+class Subgraph:
+    """As the value of an option such as `body_subgraph_index`, it is added to the file."""
+
+    inputs: list
+    operators: list
+    outputs: list
 
 
 def constant(value, dtype="int32", scale=None, zero_point=0, axis=0):
@@ -132,6 +142,9 @@ class ModelBuilder:
         """A tensor's shape, as LiteRT infers it."""
         return tensor.shape or tuple(litert.load(self.build([tensor])).get_output_details()[0]["shape"].tolist())
 
+    def subgraph(self, outputs):
+        return Subgraph(self.inputs, self.operators, outputs)
+
     def build(self, outputs):
         """The file's bytes."""
         return pack(assemble(self.inputs, self.operators, outputs))
@@ -154,22 +167,33 @@ class ModelBuilder:
 
 def assemble(inputs, operators, outputs):
     """The schema's object tree, which a test may damage before it calls `pack`."""
+    graphs = [Subgraph(inputs, operators, outputs)]
+    for graph in graphs:  # grows as subgraphs are found
+        named = (value for each in graph.operators for value in each.options.values() if isinstance(value, Subgraph))
+        graphs += [each for each in dict.fromkeys(named) if each not in graphs]
+    opcodes = list(dict.fromkeys(each.opcode for graph in graphs for each in graph.operators))
+    model = schema.ModelT(version=3, operatorCodes=[*map(_operator_code, opcodes)], buffers=[schema.BufferT()])
+    model.subgraphs = [_subgraph(graph, graphs, opcodes, model.buffers) for graph in graphs]
+    return model
+
+
+def _subgraph(graph, graphs, opcodes, buffers):
+    def numbered(operator):
+        subgraphs = {name: graphs.index(each) for name, each in operator.options.items() if isinstance(each, Subgraph)}
+        return replace(operator, options=operator.options | subgraphs)
+
     used = [
-        *inputs,
-        *(tensor for each in operators for tensor in (*each.inputs, *each.outputs, *each.intermediates)),
-        *outputs,
+        *graph.inputs,
+        *(tensor for each in graph.operators for tensor in (*each.inputs, *each.outputs, *each.intermediates)),
+        *graph.outputs,
     ]
     indexes = {tensor: index for index, tensor in enumerate(dict.fromkeys(filter(None, used)))} | {None: -1}
-    opcodes = list(dict.fromkeys(each.opcode for each in operators))
-    model = schema.ModelT(version=3, operatorCodes=[*map(_operator_code, opcodes)], buffers=[schema.BufferT()])
-    graph = schema.SubGraphT(
-        tensors=[_tensor(tensor, index, model.buffers) for tensor, index in indexes.items() if tensor],
-        inputs=[indexes[tensor] for tensor in inputs],
-        outputs=[indexes[tensor] for tensor in outputs],
-        operators=[_operator(each, opcodes.index(each.opcode), indexes) for each in operators],
+    return schema.SubGraphT(
+        tensors=[_tensor(tensor, index, buffers) for tensor, index in indexes.items() if tensor],
+        inputs=[indexes[tensor] for tensor in graph.inputs],
+        outputs=[indexes[tensor] for tensor in graph.outputs],
+        operators=[_operator(numbered(each), opcodes.index(each.opcode), indexes) for each in graph.operators],
     )
-    model.subgraphs = [graph]
-    return model
 
 
 def pack(model):

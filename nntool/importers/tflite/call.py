@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nntool.graph import Array, GraphError, Parameters, QType
 from nntool.graph.parameters import MAX_RANK
 from nntool.importers.tflite.tensors import Operand, UnsupportedError
+
+if TYPE_CHECKING:
+    from nntool.importers.tflite.importer import Importer
 
 
 @dataclass(frozen=True)
@@ -60,3 +63,10 @@ class Call:
 
     def invalid(self, cause: str) -> GraphError:
         return GraphError(f"{self.name}: {cause}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlowCall(Call):
+    """An operator that runs other subgraphs or uses variables."""
+
+    importer: "Importer"

@@ -1,243 +1,200 @@
-"""Builds the graph from a file's operators, and collects everything in it that is not supported."""
+"""Builds the graph by going through a file's operators in the order in which they would run."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 
-import numpy as np
-
 from nntool.errors import NNToolError
-from nntool.graph import Array, DimError, GraphError, NNGraph, Parameters, QType
-from nntool.graph.nngraph import Tensor as GraphTensor
-from nntool.graph.ops import InputParameters, OutputParameters, QuantizeParameters
-from nntool.graph.ops.recurrent import RecurrentParameters
-from nntool.graph.parameters import MAX_RANK, RuleError, check_size
-from nntool.importers.tflite import legacy
-from nntool.importers.tflite.call import Call
+from nntool.graph import NNGraph, QType
+from nntool.graph.ops import InputParameters, OutputParameters
+from nntool.importers.tflite import legacy, sequences
+from nntool.importers.tflite.assembly import Assembly
+from nntool.importers.tflite.call import Call, FlowCall
 from nntool.importers.tflite.converters import CONVERTERS
-from nntool.importers.tflite.converters.base import Uint8
-from nntool.importers.tflite.reader import ABSENT, DamagedError, Model, Operator, Tensor, read_model
-from nntool.importers.tflite.tensors import (
-    Operand,
-    UnsupportedError,
-    constant_operand,
-    declared_dim,
-    intermediate_qtype,
-    is_constant,
-    tensor_qtype,
-)
+from nntool.importers.tflite.converters.base import Converter, Expander, Uint8
+from nntool.importers.tflite.converters.control import Flow
+from nntool.importers.tflite.reader import ABSENT, DamagedError, Operator, Subgraph, read_model
+from nntool.importers.tflite.scope import Scope
+from nntool.importers.tflite.sequences import Sequence
+from nntool.importers.tflite.tensors import Handle, Operand, UnsupportedError, declared_dim, intermediate_qtype
+from nntool.importers.tflite.variables import Variables, retyped
 
-MAX_CONSTANT_WORK = 2**23  # results and multiply-accumulates of the operators that read only constants
+MAX_UNROLLED_OPERATORS = 20_000  # of all steps of all loops, their conditions included
+MAX_NESTING = 16
 
 _OTHER_CHIPS = {"ethos-u": "Vela", "edgetpu-custom-op": "the Edge TPU compiler"}
 
 
 def import_tflite(content: bytes, name: str = "model") -> NNGraph:
     """The graph of a `.tflite` file's content."""
-    return _Importer(read_model(content), name).run()
+    return Importer(read_model(content), name).run()
 
 
-class _Importer:
-    def __init__(self, model: Model, name: str) -> None:
-        self.model = model
-        self.graph = NNGraph(name)
-        self.operands: dict[int, Operand | None] = {}  # None: written by something that was refused
-        self.read_early: set[int] = set()  # read before anything wrote them, so nothing may
-        self.constants: dict[object, GraphTensor] = {}
-        self.refusals: dict[str, list[str]] = defaultdict(list)  # the nodes for each cause
-        self.constant_work = 0
-        self.variables: dict[GraphTensor, int] = {}  # the variable tensors that no node updates yet
-        self.twins: dict[int, Operand] = {}  # a uint8 tensor in the form that `operands` does not have
+class Importer:
+    def __init__(self, subgraphs: list[Subgraph], name: str) -> None:
+        self.assembly = Assembly(name)
+        self.variables = Variables(subgraphs, self.assembly)
+        self._subgraphs = subgraphs
+        self._scopes = {0: Scope(subgraphs[0], self.assembly)}  # each subgraph's latest
+        self._unrolled = 0
+        self._invariants: dict[object, list[Operand]] = {}  # what an operator in a loop made of the same constants
+        self._joined: dict[object, Operand] = {}  # by the origin of the sequence
 
     def run(self) -> NNGraph:
-        if not self.model.outputs:
+        scope, assembly = self._scopes[0], self.assembly
+        if not scope.subgraph.outputs:
             raise DamagedError("it has no outputs")
-        for number, index in enumerate(self.model.inputs, 1):
-            self._claim(index, f"input_{number}")
-            with self._collecting("inputs", f"input_{number}", []):
-                self._add_input(index, number)
-        for operator in self.model.operators:
-            name = f"{operator.opcode}_0_{operator.index}"
-            self._check_written(operator.inputs, name)
-            for index in operator.outputs:
-                self._claim(index, name)
-            with self._collecting(operator.opcode, name, operator.inputs):
-                self._add_operator(operator, name)
-        for number, index in enumerate(self.model.outputs, 1):
-            self._check_written([index], f"output_{number}")
-            with self._collecting("outputs", f"output_{number}", [index]):
-                self._add_node(OutputParameters(f"output_{number}", index=number - 1), [self._as_stored(index)])
-        if self.refusals:
-            raise NNToolError(self._refusal())
-        self.graph.add_dimensions()
-        return self.graph
+        for number, index in enumerate(scope.subgraph.inputs):
+            self._add_input(scope, index, number)
+        self._add_operators(scope)
+        for number, index in enumerate(scope.subgraph.outputs):
+            self._add_output(scope, index, number)
+        self.variables.keep()
+        if assembly.refusals:
+            self._refuse_unreached_operators()
+            raise assembly.refusal()
+        assembly.graph.add_dimensions()
+        return assembly.graph
 
-    @contextmanager
-    def _collecting(self, kind: str, name: str, inputs: list[int]) -> Iterator[None]:
+    def run_subgraph(self, caller: Call, index: int, arguments: list[Operand]) -> list[Operand]:
+        """Add the nodes of one more run of a subgraph, and give its outputs."""
+        subgraph = self._callable(caller, index, len(arguments))
+        scope = self._scopes[index] = Scope(subgraph, self.assembly, self._scopes.get(index))
+        self.assembly.depth += 1
         try:
-            yield
-        except RuleError as error:
-            self.refusals[f"{kind}: {error.cause}"].append(name)
-        except UnsupportedError as error:
-            self.refusals[f"{kind}: {error}"].append(name)
-        except GraphError:
-            # Downstream of a refusal shapes are only the declared ones, so a misfit proves nothing.
-            if not any(map(self._is_refused, inputs)):
-                raise
+            for number, (tensor, argument) in enumerate(zip(subgraph.inputs, arguments, strict=True)):
+                scope.claim(tensor, caller.name)
+                scope.operands[tensor] = self._handed_over(argument, scope.qtype(tensor), scope.name("input", number))
+            self._add_operators(scope)
+            scope.check_written(subgraph.outputs, caller.name)
+            return [scope.as_stored(tensor) for tensor in subgraph.outputs]
+        finally:
+            self.assembly.depth -= 1
 
-    def _refusal(self) -> str:
-        for name, opcode in self.model.other_opcodes.items():
-            if opcode not in CONVERTERS:
-                self.refusals[f"{opcode}: the operator is not supported"].append(name)
-        lines = ["the model uses what is not supported (docs/operators.md lists what is):"]
-        for cause, names in self.refusals.items():
-            others = f" and {len(names) - 2} more" if len(names) > 2 else ""
-            lines.append(f"  {cause}, in {', '.join(names[:2])}{others}")
-        return "\n".join(lines)
-
-    def _claim(self, index: int, writer: str) -> None:
-        if index in self.operands or index in self.read_early:
-            raise DamagedError(f"{writer} writes tensor {index}, which already has a value")
-        self.operands[index] = None
-
-    def _check_written(self, indexes: list[int], reader: str) -> None:
-        for tensor in (self.model.tensors[index] for index in indexes if index != ABSENT):
-            if tensor.index in self.operands:
-                continue
-            self.read_early.add(tensor.index)
-            is_empty = not tensor.shape[:MAX_RANK].all()  # converters write an absent input so
-            if not (is_constant(tensor) or tensor.is_variable or is_empty):
-                raise DamagedError(f"{reader} reads tensor {tensor.index} before it has a value: a cycle, or lost data")
-
-    def _is_refused(self, index: int) -> bool:
-        if index not in self.operands:
-            return False
-        operand = self.operands[index]
-        return operand is None or operand.is_refused
-
-    def _operand(self, index: int) -> Operand:
-        tensor = self.model.tensors[index]
-        if index in self.operands:
-            return self.operands[index] or Operand(declared_dim(tensor), tensor_qtype(tensor), is_refused=True)
-        operand = self.operands[index] = self._variable(tensor) if tensor.is_variable else constant_operand(tensor)
-        return operand
-
-    def _variable(self, tensor: Tensor) -> Operand:
-        """State starts as real zero. It is named once a node updates it."""
-        dim, qtype = declared_dim(tensor), tensor_qtype(tensor)
-        try:
-            check_size(dim.shape)
-        except DimError as error:
-            raise NNToolError(f"tensor {tensor.index}: {error}") from None
-        state = self.graph.add_constant(
-            name="state", value=qtype.quantize(np.zeros(dim.shape)), qtype=qtype, is_mutated=True
-        )
-        self.variables[state, 0] = tensor.index
-        return Operand(dim, qtype, source=(state, 0))
-
-    def _as_stored(self, index: int) -> Operand:
-        operand = self._operand(index)
-        return self._twin(index, legacy.unshifted(operand.qtype)) if operand.is_shifted else operand
-
-    def _as_int8(self, index: int) -> Operand:
-        operand = self._operand(index)
-        if not legacy.is_uint8(operand.qtype):
+    def plain(self, operand: Operand) -> Operand:
+        """An operand as a node can read it."""
+        if isinstance(operand, Handle):
+            raise DamagedError(f"the handle from {operand.name} is used as a tensor")
+        if not isinstance(operand, Sequence):
             return operand
-        return (
-            self._twin(index, legacy.shifted(operand.qtype))
-            if operand.value is None
-            else legacy.shifted_constant(operand)
-        )
+        if operand.origin not in self._joined:
+            self._joined[operand.origin] = sequences.join(operand, self.assembly)
+        return self._joined[operand.origin]
 
-    def _twin(self, index: int, qtype: QType) -> Operand:
-        if index not in self.twins:
-            operand = self._operand(index)
-            name = self.graph.unique_name(f"{operand.source[0].name if operand.source else 'constant'}_{qtype.dtype}")
-            (self.twins[index],) = self._add_operation(QuantizeParameters(name, out_qs=[qtype]), [operand])
-        return self.twins[index]
+    def _callable(self, caller: Call, index: int, arguments: int) -> Subgraph:
+        if not 0 < index < len(self._subgraphs):
+            raise DamagedError(f"{caller.name} runs subgraph {index}, of {len(self._subgraphs)}")
+        subgraph = self._subgraphs[index]
+        if arguments != len(subgraph.inputs):
+            raise DamagedError(f"{caller.name} gives subgraph {index} {arguments} inputs, not {len(subgraph.inputs)}")
+        if self.assembly.depth == MAX_NESTING:
+            raise NNToolError(f"{caller.name}: loops and branches are nested past the limit of {MAX_NESTING}")
+        self._unrolled += max(len(subgraph.operators), 1)
+        if self._unrolled > MAX_UNROLLED_OPERATORS:
+            raise NNToolError(
+                f"{caller.name}: unrolled, the loops are past the limit of {MAX_UNROLLED_OPERATORS:,} operators; "
+                "export fewer steps, and carry the state from run to run"
+            )
+        return subgraph
 
-    def _add_input(self, index: int, number: int) -> None:
-        tensor = self.model.tensors[index]
-        dims, qtype = declared_dim(tensor), tensor_qtype(tensor)
-        node = InputParameters(f"input_{number}", dims=dims, index=number - 1, out_qs=[qtype])
-        self._add_node(node, [])
-        self.operands[index] = Operand(node.out_dims[0], node.out_qs[0], source=(node, 0))
+    def _handed_over(self, operand: Operand, qtype: QType, name: str) -> Operand:
+        is_same = operand.qtype == qtype or operand.is_refused
+        return operand if is_same else retyped(self.plain(operand), qtype, name, self.assembly)
 
-    def _add_operator(self, operator: Operator, name: str) -> None:
-        if operator.custom_name in _OTHER_CHIPS:
-            compiler = _OTHER_CHIPS[operator.custom_name]
-            raise NNToolError(f"the model was compiled for another chip by {compiler}; use the file from before that")
-        converter = CONVERTERS.get(operator.custom_name or operator.opcode)
-        if converter is None:
-            which = "" if operator.custom_name is None else f" {operator.custom_name!r}"
-            raise UnsupportedError(f"the operator{which} is not supported")
+    def _add_input(self, scope: Scope, index: int, number: int) -> None:
+        name, dims = f"input_{number + 1}", declared_dim(scope.subgraph.tensors[index])
+        scope.claim(index, name)
+        with self.assembly.collecting("inputs", name):
+            node = InputParameters(name, dims=dims, index=number, out_qs=[scope.qtype(index)])
+            (scope.operands[index],) = self.assembly.add_operation(node, [])
+
+    def _add_output(self, scope: Scope, index: int, number: int) -> None:
+        name = f"output_{number + 1}"
+        scope.check_written([index], name)
+        with self.assembly.collecting("outputs", name, lambda: scope.any_refused([index])):
+            self.assembly.add_operation(OutputParameters(name, index=number), [self.plain(scope.as_stored(index))])
+
+    def _add_operators(self, scope: Scope) -> None:
+        for operator in scope.subgraph.operators:
+            self._add_operator(scope, operator)
+
+    def _add_operator(self, scope: Scope, operator: Operator) -> None:
+        name = scope.name(operator.opcode, operator.index)
+        scope.check_written(operator.inputs, name)
+        for index in operator.outputs:
+            scope.claim(index, name)
+        with self.assembly.collecting(operator.opcode, name, lambda: scope.any_refused(operator.inputs)):
+            results = self._results(scope, operator, name)
+            if not scope.any_refused(operator.inputs):
+                for index, result in zip(operator.outputs, results, strict=True):
+                    scope.operands[index] = None if result.is_refused else result
+
+    def _results(self, scope: Scope, operator: Operator, name: str) -> list[Operand]:
+        converter = _converter(operator)
+        if isinstance(converter, Flow):
+            return self._follow(converter, scope, operator, name)
+        given = [scope.operand(index) for index in operator.inputs if index != ABSENT]
+        if self.assembly.depth and operator.opcode in ("SLICE", "CONCATENATION") and len(operator.outputs) == 1:
+            (output,) = operator.outputs
+            if sequence := sequences.edit(operator, name, given, scope.qtype(output)):
+                return [replace(sequence, origin=scope.origin(output))]
+        if not self.assembly.depth or any(each.value is None or each.origin is None for each in given):
+            return self._convert(converter, scope, operator, name)
+        key = scope.subgraph.index, operator.index, *(each.origin for each in given)
+        if key not in self._invariants:
+            self._invariants[key] = self._convert(converter, scope, operator, name)
+        return self._invariants[key]
+
+    def _follow(self, flow: Flow, scope: Scope, operator: Operator, name: str) -> list[Operand]:
+        inputs = [None if index == ABSENT else scope.as_stored(index) for index in operator.inputs]
+        qtypes = [scope.qtype(index) for index in operator.outputs]
+        options = operator.options if operator.options_type == flow.options_type else {}
+        results = flow.expand(FlowCall(name, inputs, qtypes, options, self.assembly.add_operation, importer=self))
+        _check_count(name, operator, results)
+        return [self._handed_over(result, qtypes[i], f"{name}_output_{i}") for i, result in enumerate(results)]
+
+    def _convert(self, converter: Converter | Expander, scope: Scope, operator: Operator, name: str) -> list[Operand]:
+        present = [index for index in operator.inputs if index != ABSENT]
         if converter.uint8 is Uint8.EITHER:
-            shifts = any(self._operand(index).is_shifted for index in operator.inputs if index != ABSENT)
+            shifts = any(scope.operand(index).is_shifted for index in present)
         else:
             shifts = converter.uint8 is Uint8.SHIFTED
-        read = self._as_int8 if shifts else self._as_stored
+        read = scope.as_int8 if shifts else scope.as_stored
         inputs = [None if index == ABSENT else read(index) for index in operator.inputs]
-        stored = [tensor_qtype(self.model.tensors[index]) for index in operator.outputs]
+        if operator.opcode != "SHAPE":  # which needs no sequence to be joined
+            inputs = [operand and self.plain(operand) for operand in inputs]
+        stored = [scope.qtype(index) for index in operator.outputs]
         qtypes = [legacy.shifted(qtype) if shifts and legacy.is_uint8(qtype) else qtype for qtype in stored]
         options = operator.options if operator.options_type == converter.options_type else {}
-        is_legacy = shifts and any(self.model.tensors[i].type_name == "uint8" for i in operator.inputs if i != ABSENT)
-        if not stored and converter.node_classes:
-            raise DamagedError(f"{name} has no outputs")
-        inner = [intermediate_qtype(self.model.tensors[index]) for index in operator.intermediates]
+        is_legacy = shifts and any(scope.subgraph.tensors[index].type_name == "uint8" for index in present)
+        if not stored:
+            raise DamagedError(f"{name} has 0 outputs")
+        inner = [intermediate_qtype(scope.subgraph.tensors[index]) for index in operator.intermediates]
         results = converter.expand(
-            Call(name, inputs, qtypes, options, self._add_operation, operator.custom_options, is_legacy, inner)
+            Call(name, inputs, qtypes, options, self.assembly.add_operation, operator.custom_options, is_legacy, inner)
         )
-        if len(results) != len(stored):
-            raise DamagedError(f"{name} has {len(stored)} outputs instead of {len(results)}")
-        if not any(map(self._is_refused, operator.inputs)):
-            for index, result, qtype in zip(operator.outputs, results, stored, strict=True):
-                self.operands[index] = replace(result, origin=index, is_shifted=shifts and legacy.is_uint8(qtype))
-
-    def _add_node(self, node: Parameters, operands: list[Operand]) -> None:
-        node.bind([operand.dim for operand in operands], [operand.qtype for operand in operands])
-        self._hand_over_variables(node, operands)
-        if self.refusals:
-            return  # the graph will not be used
-        self.graph.add_node(node)
-        for index, (operand, to_idx) in enumerate(zip(operands, node.input_indexes(len(operands)), strict=True)):
-            role = node.input_role(index)
-            self.graph.connect(operand.source or self._constant(operand, f"{node.name}_{role}"), node, to_idx)
-
-    def _hand_over_variables(self, node: Parameters, operands: list[Operand]) -> None:
-        """Name each variable tensor after the node that updates it. What reads it later sees the new value."""
-        for index, output in node.state_updates().items():
-            operand = operands[index]
-            if operand.source in self.variables and not self.graph.out_edges(operand.source[0]):
-                self.graph.rename(operand.source[0], f"{node.input_role(index)}_{node.name}")
-                self.operands[self.variables.pop(operand.source)] = replace(operand, source=(node, output))
-            elif isinstance(node, RecurrentParameters):
-                raise UnsupportedError("each state must be a variable tensor that no earlier operator reads")
-
-    def _constant(self, operand: Operand, name: str) -> GraphTensor:
-        assert operand.value is not None
-        key = name if operand.origin is None else operand.origin
-        if key not in self.constants:
-            self.constants[key] = self.graph.add_constant(name=name, value=operand.value, qtype=operand.qtype), 0
-        return self.constants[key]
-
-    def _add_operation(self, node: Parameters, operands: list[Operand]) -> list[Operand]:
-        """A node's outputs, with their values if the inputs are constant: they may serve as weights or shapes."""
-        self._add_node(node, operands)
-        if len(node.out_qs) != len(node.out_dims):
-            raise DamagedError(f"{node.name} has {len(node.out_qs)} outputs instead of {len(node.out_dims)}")
-        known = [operand.value for operand in operands if operand.value is not None]
-        values: Sequence[Array | None] = [None] * len(node.out_dims)
-        if len(known) == len(operands):
-            self.constant_work += sum(dim.size() for dim in node.out_dims) + node.compute_load()
-            if self.constant_work > MAX_CONSTANT_WORK:
-                raise NNToolError(
-                    f"{node.name}: work on constants alone is past the limit of {MAX_CONSTANT_WORK:,} values"
-                )
-            with np.errstate(all="ignore"):
-                values = node.execute(known)
-        is_refused = any(operand.is_refused for operand in operands)
+        _check_count(name, operator, results)
         return [
-            Operand(node.out_dims[index], node.out_qs[index], value, (node, index), is_refused=is_refused)
-            for index, value in enumerate(values)
+            replace(result, origin=scope.origin(index), is_shifted=shifts and legacy.is_uint8(qtype))
+            for index, result, qtype in zip(operator.outputs, results, stored, strict=True)
         ]
+
+    def _refuse_unreached_operators(self) -> None:
+        for subgraph in self._subgraphs:
+            for operator in subgraph.operators if subgraph.index not in self._scopes else ():
+                with self.assembly.collecting(operator.opcode, f"{operator.opcode}_{subgraph.index}_{operator.index}"):
+                    _converter(operator)
+
+
+def _converter(operator: Operator) -> Converter | Expander:
+    if operator.custom_name in _OTHER_CHIPS:
+        compiler = _OTHER_CHIPS[operator.custom_name]
+        raise NNToolError(f"the model was compiled for another chip by {compiler}; use the file from before that")
+    converter = CONVERTERS.get(operator.custom_name or operator.opcode)
+    if converter is None:
+        which = "" if operator.custom_name is None else f" {operator.custom_name!r}"
+        raise UnsupportedError(f"the operator{which} is not supported")
+    return converter
+
+
+def _check_count(name: str, operator: Operator, results: list[Operand]) -> None:
+    if len(results) != len(operator.outputs):
+        raise DamagedError(f"{name} has {len(operator.outputs)} outputs instead of {len(results)}")

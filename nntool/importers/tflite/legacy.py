@@ -22,5 +22,5 @@ def unshifted(qtype: QType) -> QType:
 
 def shifted_constant(operand: Operand) -> Operand:
     assert operand.value is not None
-    value, origin = (operand.value ^ 0x80).view(np.int8), (operand.origin, "shifted")
+    value, origin = (operand.value ^ 0x80).view(np.int8), operand.derived_origin("shifted")
     return replace(operand, qtype=shifted(operand.qtype), value=value, source=None, origin=origin)

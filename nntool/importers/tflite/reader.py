@@ -53,14 +53,14 @@ class Operator:
 
 
 @dataclass(frozen=True)
-class Model:
-    """The main subgraph."""
+class Subgraph:
+    """The first is the model itself; the others are the conditions and bodies of loops, branches and initializers."""
 
+    index: int
     tensors: list[Tensor]
     operators: list[Operator]
     inputs: list[int]
     outputs: list[int]
-    other_opcodes: dict[str, str]  # by node name, for the other subgraphs: the bodies of loops and branches
 
 
 @functools.cache
@@ -68,40 +68,34 @@ def enum_names(enum: type) -> dict[int, str]:
     return {value: name for name, value in vars(enum).items() if not name.startswith("_")}
 
 
-def read_model(content: bytes) -> Model:
+def read_model(content: bytes) -> list[Subgraph]:
     try:
         return _read_model(content)
     except (struct.error, IndexError, OverflowError, TypeError, ValueError):  # how flatbuffers meets a bad offset
         raise DamagedError("it points outside the file, which may have been cut short") from None
 
 
-def _read_model(content: bytes) -> Model:
+def _read_model(content: bytes) -> list[Subgraph]:
     model = tflite.Model.GetRootAs(content)
     if model.Version() != 3:
         raise NNToolError(f"the model has schema version {model.Version()}, and only version 3 is supported")
     if model.SubgraphsLength() == 0:
         raise DamagedError("it has no graph")
-    graph = model.Subgraphs(0)
-    tensor_count = _limited(graph.TensorsLength(), MAX_TENSORS, "tensors")
-    operator_count = _limited(graph.OperatorsLength(), MAX_OPERATORS, "operators")
-    return Model(
-        [_read_tensor(content, model, graph.Tensors(index), index) for index in range(tensor_count)],
-        [_read_operator(model, graph.Operators(index), index, tensor_count) for index in range(operator_count)],
-        _tensor_indexes(graph.InputsAsNumpy(), range(tensor_count), "the list of inputs"),
-        _tensor_indexes(graph.OutputsAsNumpy(), range(tensor_count), "the list of outputs"),
-        _read_other_opcodes(model, operator_count),
+    graphs = [model.Subgraphs(index) for index in range(_limited(model.SubgraphsLength(), MAX_OPERATORS, "subgraphs"))]
+    _limited(sum(graph.TensorsLength() for graph in graphs), MAX_TENSORS, "tensors")
+    _limited(sum(graph.OperatorsLength() for graph in graphs), MAX_OPERATORS, "operators")
+    return [_read_subgraph(content, model, graph, index) for index, graph in enumerate(graphs)]
+
+
+def _read_subgraph(content: bytes, model: Any, graph: Any, number: int) -> Subgraph:
+    count = graph.TensorsLength()
+    return Subgraph(
+        number,
+        [_read_tensor(content, model, graph.Tensors(index), index) for index in range(count)],
+        [_read_operator(model, graph.Operators(index), index, count) for index in range(graph.OperatorsLength())],
+        _tensor_indexes(graph.InputsAsNumpy(), range(count), "the list of inputs"),
+        _tensor_indexes(graph.OutputsAsNumpy(), range(count), "the list of outputs"),
     )
-
-
-def _read_other_opcodes(model: Any, count: int) -> dict[str, str]:
-    opcodes = {}
-    for number in range(1, _limited(model.SubgraphsLength(), MAX_OPERATORS, "subgraphs")):
-        graph = model.Subgraphs(number)
-        count = _limited(count + graph.OperatorsLength(), MAX_OPERATORS, "operators")
-        for index in range(graph.OperatorsLength()):
-            opcode, _ = _read_opcode(model, graph.Operators(index), index)
-            opcodes[f"{opcode}_{number}_{index}"] = opcode
-    return opcodes
 
 
 def _read_tensor(content: bytes, model: Any, tensor: Any, index: int) -> Tensor:

@@ -1,6 +1,6 @@
 """Turns a file's tensors into checked shapes, types and values."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from nntool.importers.tflite.reader import DamagedError, Tensor
 
 _NUMPY_TYPES = {"bool", "float16", "float32", "float64"} | {f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)}
 _QUANTIZED_TYPES = ("int8", "uint8", "int16")
+
+HANDLE_TYPE = QType(object)
 
 
 class UnsupportedError(NNToolError):
@@ -29,12 +31,20 @@ class Operand:
     origin: object = None  # constants with the same origin share a node
     is_refused: bool = False  # it depends on a refused operator, so its shape is only the declared one
     is_shifted: bool = False  # the file has it as uint8, 128 higher
+    expansions: dict[object, Array] = field(default_factory=dict, repr=False)  # by origin: a loop asks at every step
 
     def dequantized(self) -> "Operand":
         """A constant's real values, as for dynamic-range weights."""
         assert self.value is not None
-        origin = None if self.origin is None else (self.origin, "real")
-        return Operand(self.dim, QType(), self.qtype.dequantize(self.value), origin=origin)
+        if self.origin is None:
+            return Operand(self.dim, QType(), self.qtype.dequantize(self.value))
+        key = self.origin, self.value.shape, self.qtype
+        if key not in self.expansions:
+            self.expansions[key] = self.qtype.dequantize(self.value)
+        return Operand(self.dim, QType(), self.expansions[key], origin=self.derived_origin("real"))
+
+    def derived_origin(self, how: object) -> object:
+        return None if self.origin is None else (self.origin, how)
 
     def transposed(self, axes: tuple[int, ...]) -> "Operand":
         """A constant with its axes permuted."""
@@ -43,7 +53,15 @@ class Operand:
         channel_axis = None if old.quantized_dimension is None else axes.index(old.quantized_dimension)
         qtype = QType(old.dtype, old.scale, old.zero_point, channel_axis)
         value = self.value.transpose(axes)
-        return replace(self, dim=Dim.unnamed(value.shape), qtype=qtype, value=value, origin=(self.origin, axes))
+        return replace(self, dim=Dim.unnamed(value.shape), qtype=qtype, value=value, origin=self.derived_origin(axes))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Handle(Operand):
+    """A tensor that only names a resource variable."""
+
+    variable: object  # as the file names it
+    name: str  # of the operator that made the handle
 
 
 def declared_dim(tensor: Tensor) -> Dim:
@@ -53,6 +71,8 @@ def declared_dim(tensor: Tensor) -> Dim:
 
 
 def tensor_qtype(tensor: Tensor) -> QType:
+    if tensor.type_name == "resource":
+        return HANDLE_TYPE
     if tensor.type_name not in _NUMPY_TYPES:
         raise UnsupportedError(f"tensors of type {tensor.type_name} are not supported")
     if tensor.type_name not in _QUANTIZED_TYPES:
@@ -87,7 +107,9 @@ def is_constant(tensor: Tensor) -> bool:
     return tensor.data.size > 0 or tensor.shape[:2].tolist() == [0]
 
 
-def constant_operand(tensor: Tensor) -> Operand:
+def constant_operand(tensor: Tensor, origin: object) -> Operand:
+    if tensor.type_name == "resource":
+        raise DamagedError(f"tensor {tensor.index} is a variable's handle, but no operator makes it")
     if tensor.is_sparse:
         raise UnsupportedError("sparse tensors are not supported")
     qtype, dim = tensor_qtype(tensor), declared_dim(tensor)
@@ -99,4 +121,4 @@ def constant_operand(tensor: Tensor) -> Operand:
     size = dim.size() * qtype.dtype.itemsize
     if tensor.data.size < size:
         raise DamagedError(f"tensor {tensor.index} has {tensor.data.size:,} bytes, but its shape {dim} needs {size:,}")
-    return Operand(dim, qtype, tensor.data[:size].view(qtype.dtype).reshape(dim.shape), origin=tensor.index)
+    return Operand(dim, qtype, tensor.data[:size].view(qtype.dtype).reshape(dim.shape), origin=origin)

@@ -1,0 +1,112 @@
+"""The tensors of one run of a subgraph."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from nntool.errors import NNToolError
+from nntool.graph import DimError, QType
+from nntool.graph.ops import QuantizeParameters
+from nntool.graph.parameters import MAX_RANK, check_size
+from nntool.importers.tflite import legacy
+from nntool.importers.tflite.assembly import Assembly
+from nntool.importers.tflite.reader import ABSENT, DamagedError, Subgraph, Tensor
+from nntool.importers.tflite.tensors import (
+    Operand,
+    UnsupportedError,
+    constant_operand,
+    declared_dim,
+    is_constant,
+    tensor_qtype,
+)
+
+
+class Scope:
+    def __init__(self, subgraph: Subgraph, assembly: Assembly, earlier: "Scope | None" = None) -> None:
+        """`earlier` is the run before of the same subgraph."""
+        self.subgraph = subgraph
+        self.run: int = earlier.run + 1 if earlier else 0
+        self.operands: dict[int, Operand | None] = {}  # None: written by something that was refused
+        self._assembly = assembly
+        self._constants: dict[int, Operand] = earlier._constants if earlier else {}
+        self._qtypes: dict[int, QType] = earlier._qtypes if earlier else {}
+        self._read_early: set[int] = set()  # read before anything wrote them, so nothing may
+        self._states: dict[int, Operand] = {}
+        self._twins: dict[int, Operand] = {}  # a uint8 tensor in the form that `operands` does not have
+
+    def name(self, kind: str, index: int) -> str:
+        """Outside the main subgraph, a name ends in how often the subgraph has run before."""
+        return f"{kind}_{self.subgraph.index}_{index}" + (f"_t{self.run}" if self.subgraph.index else "")
+
+    def origin(self, index: int) -> object:
+        return self.subgraph.index, index, self.run
+
+    def qtype(self, index: int) -> QType:
+        if index not in self._qtypes:
+            self._qtypes[index] = tensor_qtype(self.subgraph.tensors[index])
+        return self._qtypes[index]
+
+    def claim(self, index: int, writer: str) -> None:
+        if index in self.operands or index in self._read_early:
+            raise DamagedError(f"{writer} writes tensor {index}, which already has a value")
+        self.operands[index] = None
+
+    def check_written(self, indexes: Iterable[int], reader: str) -> None:
+        for tensor in (self.subgraph.tensors[index] for index in indexes if index != ABSENT):
+            if tensor.index in self.operands:
+                continue
+            self._read_early.add(tensor.index)
+            is_empty = not tensor.shape[:MAX_RANK].all()  # converters write an absent input so
+            if not (is_constant(tensor) or tensor.is_variable or is_empty):
+                raise DamagedError(f"{reader} reads tensor {tensor.index} before it has a value: a cycle, or lost data")
+
+    def any_refused(self, indexes: Iterable[int]) -> bool:
+        written = (self.operands[index] for index in indexes if index in self.operands)
+        return any(operand is None or operand.is_refused for operand in written)
+
+    def operand(self, index: int) -> Operand:
+        tensor = self.subgraph.tensors[index]
+        if index in self.operands:
+            return self.operands[index] or Operand(declared_dim(tensor), self.qtype(index), is_refused=True)
+        if tensor.is_variable:
+            state = self._states[index] = self._states.get(index) or self._state(tensor)
+            assert state.source is not None
+            return replace(state, source=self._assembly.variable_tensors[state.source])
+        if index not in self._constants:
+            self._constants[index] = constant_operand(tensor, origin=(self.subgraph.index, index))
+        return self._constants[index]
+
+    def as_stored(self, index: int) -> Operand:
+        operand = self.operand(index)
+        return self._twin(index, legacy.unshifted(operand.qtype)) if operand.is_shifted else operand
+
+    def as_int8(self, index: int) -> Operand:
+        operand = self.operand(index)
+        if not legacy.is_uint8(operand.qtype):
+            return operand
+        if operand.value is not None:
+            return legacy.shifted_constant(operand)
+        return self._twin(index, legacy.shifted(operand.qtype))
+
+    def _twin(self, index: int, qtype: QType) -> Operand:
+        if index not in self._twins:
+            operand = self.operand(index)
+            name = f"{operand.source[0].name if operand.source else 'constant'}_{qtype.dtype}"
+            node = QuantizeParameters(self._assembly.graph.unique_name(name), out_qs=[qtype])
+            (self._twins[index],) = self._assembly.add_operation(node, [operand])
+        return self._twins[index]
+
+    def _state(self, tensor: Tensor) -> Operand:
+        """State starts as real zero. It is named once a node updates it."""
+        if self.subgraph.index:
+            raise UnsupportedError("an operator that keeps state is not supported inside a loop or a branch")
+        dim, qtype = declared_dim(tensor), self.qtype(tensor.index)
+        try:
+            check_size(dim.shape)
+        except DimError as error:
+            raise NNToolError(f"tensor {tensor.index}: {error}") from None
+        start = qtype.quantize(np.zeros(dim.shape))
+        state = self._assembly.graph.add_constant(name="state", value=start, qtype=qtype, is_mutated=True)
+        self._assembly.variable_tensors[state, 0] = state, 0
+        return Operand(dim, qtype, source=(state, 0))

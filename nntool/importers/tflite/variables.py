@@ -1,0 +1,98 @@
+"""Resource variables. Within a run each is just its latest value; between runs it is state."""
+
+from dataclasses import dataclass
+
+from nntool.graph import QType
+from nntool.graph.ops import ReshapeParameters
+from nntool.graph.ops.variables import AssignVariableParameters
+from nntool.importers.tflite.assembly import Assembly
+from nntool.importers.tflite.reader import DamagedError, Operator, Subgraph
+from nntool.importers.tflite.tensors import Handle, Operand, UnsupportedError
+
+
+def variable_key(options: dict[str, object]) -> object:
+    """What identifies the variable of a VAR_HANDLE."""
+    return options.get("Container") or b"", options.get("SharedName") or b""
+
+
+def retyped(operand: Operand, qtype: QType, name: str, assembly: Assembly) -> Operand:
+    """LiteRT copies bytes out of a variable and between subgraphs; the tensor that gets them says what they mean."""
+    if operand.qtype == qtype or operand.is_refused:
+        return operand
+    if operand.qtype.dtype != qtype.dtype:
+        raise DamagedError(f"{name} takes {qtype.dtype}, but is given {operand.qtype.dtype}")
+    node = ReshapeParameters(name, shape=tuple(operand.dim.shape), out_qs=[qtype])
+    return assembly.add_operation(node, [operand])[0]
+
+
+@dataclass
+class _Variable:
+    initial: Operand | None = None
+    state: Operand | None = None  # the value that the run before left, once something reads it
+    latest: Operand | None = None
+    writer: str = ""
+
+
+class Variables:
+    def __init__(self, subgraphs: list[Subgraph], assembly: Assembly) -> None:
+        self.is_initializing = False
+        self.initializers: set[int] = set()  # the subgraphs that CALL_ONCE has run
+        self._assembly = assembly
+        self._variables: dict[object, _Variable] = {}
+        self._assigned = _assigned_variables(subgraphs)
+
+    def read(self, handle: Handle, qtype: QType, name: str) -> Operand:
+        variable = self._variables.setdefault(handle.variable, _Variable())
+        value = variable.latest or variable.state or variable.initial
+        if value is None:
+            raise UnsupportedError("a variable must be given a value, by CALL_ONCE or otherwise, before it is read")
+        may_change = not self.is_initializing and not self._assigned.isdisjoint((handle.variable, None))
+        if may_change and not (variable.latest or variable.state) and value.value is not None:
+            start = retyped(value, qtype, f"{name}_start", self._assembly).value
+            assert start is not None
+            node = self._assembly.graph.add_constant(
+                name=f"state_{handle.name}", value=start, qtype=qtype, is_mutated=True
+            )
+            value = variable.state = Operand(value.dim, qtype, source=(node, 0))
+        return retyped(value, qtype, name, self._assembly)
+
+    def assign(self, handle: Handle, value: Operand, name: str) -> None:
+        variable = self._variables.setdefault(handle.variable, _Variable())
+        if not self.is_initializing:
+            variable.latest, variable.writer = value, name
+        elif variable.state or variable.latest:
+            raise UnsupportedError("CALL_ONCE must come before any other use of the variables that it sets")
+        else:
+            variable.initial = value
+
+    def keep(self) -> None:
+        """Ends the run: the last value of each variable becomes its state."""
+        for variable in self._variables.values():
+            state, latest = variable.state, variable.latest
+            if state and latest and latest.source != state.source and not latest.is_refused:
+                with self._assembly.collecting("ASSIGN_VARIABLE", variable.writer):
+                    if latest.dim.shape != state.dim.shape:
+                        raise UnsupportedError(f"a variable must keep its shape (found {state.dim} and {latest.dim})")
+                    self._assembly.add_operation(AssignVariableParameters(variable.writer), [state, latest])
+
+
+def _assigned_variables(subgraphs: list[Subgraph]) -> set[object]:
+    """The variables that a run may change. None stands for any, where a subgraph is handed the handle."""
+
+    def having(opcode: str, subgraph: Subgraph) -> list[Operator]:
+        return [operator for operator in subgraph.operators if operator.opcode == opcode]
+
+    initializers = {each.options.get("InitSubgraphIndex") for each in having("CALL_ONCE", subgraphs[0])}
+    called = {
+        index
+        for subgraph in subgraphs
+        for operator in having("WHILE", subgraph) + having("IF", subgraph)
+        for option, index in operator.options.items()
+        if option.endswith("SubgraphIndex")
+    }
+    assigned: set[object] = set()
+    for subgraph in subgraphs:
+        if subgraph.index not in initializers - called:
+            keys = {tuple(each.outputs): variable_key(each.options) for each in having("VAR_HANDLE", subgraph)}
+            assigned.update(keys.get(tuple(each.inputs[:1])) for each in having("ASSIGN_VARIABLE", subgraph))
+    return assigned
