@@ -1,0 +1,66 @@
+/* The int8 LSTM. A core takes whole units, so that a unit's four gates share each load of the input. */
+#ifndef NN_LSTM_H
+#define NN_LSTM_H
+
+#include "dense.h"
+#include "fixed16.h"
+#include "sequence.h"
+
+typedef struct __attribute__((may_alias)) {
+    int32_t multiplier, shift;
+} nn_factor;
+
+/* A record is 8 biases, then the input's weights and the state's, each as [word][gate][byte]. Biases and `factors` are
+ * in the order input, forget, cell and output gate, first for the input and then for the state. */
+typedef struct {
+    nn_sequence sequence;
+    int8_t *cells;
+    const int8_t *factors; /* the ninth leads to the output */
+    int is_coupled, cell_fraction_bits, cell_low, cell_high, zero_point;
+    void (*dot)(nn_sum sums[4], const int8_t *input, const int8_t *weights, int depth);
+} nn_lstm_args;
+
+NN_INLINE int nn_add_scaled16(int total, nn_sum sum, const nn_factor *factor)
+{
+    return nn_clamp((int32_t)((uint32_t)nn_rescale((int32_t)sum, factor->multiplier, factor->shift) + (uint32_t)total), -32768, 32767);
+}
+
+NN_KERNEL int8_t nn_lstm_unit(const nn_lstm_args *args, const int8_t *input, const int8_t *record, nn_short *kept)
+{
+    const nn_sequence *sequence = &args->sequence;
+    const nn_factor *factors = (const nn_factor *)args->factors;
+    nn_sum sums[8];
+    int gates[4];
+#pragma GCC unroll 8
+    for (int index = 0; index < 8; index++) sums[index] = ((const nn_word *)record)[index];
+    record += sizeof sums;
+    args->dot(sums, input, record, sequence->depth);
+    args->dot(sums + 4, sequence->state, record + 4 * ((sequence->depth + 3) & ~3), sequence->units);
+#pragma GCC unroll 1
+    for (int gate = 0; gate < 4; gate++) {
+        const int total = nn_add_scaled16(nn_add_scaled16(0, sums[gate], factors + gate), sums[4 + gate], factors + 4 + gate);
+        gates[gate] = gate == 2 ? nn_tanh16(total, 12) : nn_logistic16(total);
+    }
+
+    const int admitted = (args->is_coupled ? NN_ONE_Q15 - gates[1] : gates[0]) * gates[2];
+    const int unclipped = nn_round_shift(gates[1] * *kept, 15) + nn_round_shift(admitted, 30 - args->cell_fraction_bits);
+    const int cell = nn_clamp(unclipped, args->cell_low, args->cell_high);
+    *kept = (int16_t)cell;
+    const int32_t steps = nn_rescale(gates[3] * nn_tanh16(cell, args->cell_fraction_bits), factors[8].multiplier, factors[8].shift);
+    return (int8_t)nn_clamp((int32_t)((uint32_t)steps + (uint32_t)args->zero_point), -128, 127);
+}
+
+NN_KERNEL void nn_lstm(const nn_lstm_args *args, int core)
+{
+    const nn_sequence *sequence = &args->sequence;
+    const int begin = nn_share(sequence->end - sequence->first, core), end = nn_share(sequence->end - sequence->first, core + 1);
+    for (int step = 0; step < sequence->steps; step++) {
+        const int8_t *input = sequence->input + step * sequence->input_stride;
+        int8_t *output = sequence->output + step * sequence->output_stride;
+        for (int index = begin, unit = sequence->first + begin; index < end; index++, unit++)
+            output[unit] = nn_lstm_unit(args, input, sequence->weights + index * sequence->record_bytes, (nn_short *)args->cells + unit);
+        if (sequence->end == sequence->units) nn_keep_output(sequence, output, core);
+    }
+}
+
+#endif

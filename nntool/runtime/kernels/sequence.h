@@ -1,0 +1,33 @@
+/* What recurrent kernels share. A tile is some time steps of all units, or some units of one step. */
+#ifndef NN_SEQUENCE_H
+#define NN_SEQUENCE_H
+
+#include "common.h"
+
+typedef struct {
+    const int8_t *input;
+    int8_t *output;                  /* whole rows, which stay in place while a step's tiles pass */
+    int input_stride, output_stride; /* from one step to the next: negative for a layer that walks backwards */
+    int steps, depth;
+    int8_t *state; /* the output of the step before */
+    int state_bytes;
+    const int8_t *weights; /* a record for each of the tile's units */
+    int record_bytes;
+    int first, end, units; /* the tile's units, of all the layer's */
+} nn_sequence;
+
+NN_INLINE void nn_meet(void)
+{
+    if (NN_CORES > 1) nn_barrier();
+}
+
+/* Once every core has finished with the old state, a step's output takes its place. */
+NN_INLINE void nn_keep_output(const nn_sequence *sequence, const int8_t *output, int core)
+{
+    int8_t *const state = sequence->state;
+    nn_meet();
+    for (int byte = core, end = sequence->state_bytes; byte < end; byte += NN_CORES) state[byte] = output[byte];
+    nn_meet();
+}
+
+#endif
