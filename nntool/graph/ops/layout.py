@@ -1,4 +1,4 @@
-"""Operators that move stored values without changing them."""
+"""Operators that move stored values without changing them: reshapes, transposes, pads and joins."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,20 +6,50 @@ from dataclasses import dataclass
 import numpy as np
 
 from nntool.graph.dim import Dim, DimError
-from nntool.graph.ops.base import OperatorParameters, types_rule
+from nntool.graph.ops.base import OperatorParameters, type_names
 from nntool.graph.parameters import rule
 from nntool.graph.qtype import Array
 
+Padding = tuple[tuple[int, int], ...]  # before and after, for each axis
+
+
+def checked_axis(axis: int, rank: int) -> int:
+    """An axis that may count from the end, counted from the start."""
+    if not -rank <= axis < rank:
+        raise DimError(f"a tensor with {rank} axes has no axis {axis}")
+    return axis % rank
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ReshapeParameters(OperatorParameters):
+class MoveParameters(OperatorParameters):
+    """Each output value is a stored value of an input, of any type."""
+
+    @rule("the values moved must keep their type")
+    def _check_types(self) -> str | None:
+        qtypes = self.activation_qs()
+        return None if len({qtype.dtype for qtype in qtypes}) == 1 else type_names(qtypes)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ViewParameters(MoveParameters):
+    """Each output holds the values of a strided view of the input, in the view's order."""
+
+    def views(self, values: Array) -> list[Array]:
+        """NumPy views, never copies, of a row-major input: the compiler reads their strides."""
+        raise NotImplementedError
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        views = self.views(np.asarray(inputs[0], order="C"))
+        return [np.asarray(view.reshape(dim.shape), order="C") for view, dim in zip(views, self.out_dims, strict=True)]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ReshapeParameters(MoveParameters):
     """The same bytes under another shape. One size in `shape` may be -1 until shapes are known."""
 
     op_name = "reshape"
 
     shape: tuple[int, ...]
-
-    _check_types = types_rule("float32", "int8", "uint8")
 
     def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
         total, fixed = in_dims[0].size(), Dim.unnamed(size for size in self.shape if size != -1).size()
@@ -34,18 +64,29 @@ class ReshapeParameters(OperatorParameters):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class PadParameters(OperatorParameters):
-    """`padding` has a (before, after) pair for each axis. `value` is as stored; None stands for real zero."""
+class TransposeParameters(ViewParameters):
+    """Output axis `i` is input axis `transpose[i]`, which is not negative once shapes are known."""
 
-    op_name = "pad"
+    op_name = "transpose"
 
-    padding: tuple[tuple[int, int], ...]
-    value: float | None = None
+    transpose: tuple[int, ...]
 
-    @property
-    def fill_value(self) -> float:
-        """The stored value in the padding."""
-        return self.out_qs[0].tensor_zero_point if self.value is None else self.value
+    def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
+        order = tuple(checked_axis(axis, in_dims[0].rank) for axis in self.transpose)
+        if sorted(order) != list(range(in_dims[0].rank)):
+            raise DimError(f"{list(self.transpose)} is not an order of the axes of shape {in_dims[0]}")
+        self.transpose = order
+        return [in_dims[0].calc_transpose(order)]
+
+    def views(self, values: Array) -> list[Array]:
+        return [values.transpose(self.transpose)]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class BorderParameters(MoveParameters):
+    """Puts a border around its input."""
+
+    padding: Padding
 
     @rule("padding must not be negative")
     def _check_padding(self) -> str | None:
@@ -56,15 +97,48 @@ class PadParameters(OperatorParameters):
             raise DimError(f"padding for {len(self.padding)} axes does not fit an input of shape {in_dims[0]}")
         return [in_dims[0] + Dim.unnamed(map(sum, self.padding))]
 
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class PadParameters(BorderParameters):
+    """A border of one `value`, as stored; None stands for real zero."""
+
+    op_name = "pad"
+
+    value: float | None = None
+
+    @property
+    def fill_value(self) -> float:
+        """The stored value in the padding."""
+        return self.out_qs[0].tensor_zero_point if self.value is None else self.value
+
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         return [np.pad(inputs[0], self.padding, constant_values=self.fill_value) if self.padding else inputs[0]]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ConcatParameters(OperatorParameters):
-    """Joins its inputs along `axis`, which is not negative once shapes are known."""
+class MirrorPadParameters(BorderParameters):
+    """A border that mirrors the input. With `repeats_edge`, the outermost values are mirrored too."""
 
-    op_name = "concat"
+    op_name = "mirror_pad"
+
+    repeats_edge: bool = False
+
+    def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
+        dims = super().get_output_size(in_dims)
+        if any(max(pair) >= size + self.repeats_edge for pair, size in zip(self.padding, in_dims[0], strict=True)):
+            raise DimError(f"an input of shape {in_dims[0]} is too small to be mirrored into {dims[0]}")
+        return dims
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        if not self.padding:
+            return [inputs[0]]
+        return [np.pad(inputs[0], self.padding, "symmetric" if self.repeats_edge else "reflect")]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class JoinParameters(MoveParameters):
+    """Joins its inputs along `axis` of the output, which is not negative once shapes are known."""
+
     input_count = None
 
     axis: int
@@ -73,6 +147,13 @@ class ConcatParameters(OperatorParameters):
     def _check_same_quantization(self) -> str | None:
         return next((f"{qtype} and {self.out_qs[0]}" for qtype in self.in_qs if qtype != self.out_qs[0]), None)
 
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ConcatParameters(JoinParameters):
+    """Joins its inputs along one of their axes."""
+
+    op_name = "concat"
+
     def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
         joined = Dim.combine(in_dims, self.axis)
         self.axis %= joined.rank
@@ -80,3 +161,21 @@ class ConcatParameters(OperatorParameters):
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         return [np.concatenate(inputs, self.axis)]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class PackParameters(JoinParameters):
+    """Stacks inputs of one shape along a new axis."""
+
+    op_name = "pack"
+
+    def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
+        shape = in_dims[0].shape
+        if other := [dim for dim in in_dims if dim.shape != shape]:
+            raise DimError(f"shapes {in_dims[0]} and {other[0]} cannot be stacked")
+        self.axis = checked_axis(self.axis, len(shape) + 1)
+        shape.insert(self.axis, len(in_dims))
+        return [Dim.unnamed(shape)]
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        return [np.stack(inputs, self.axis)]

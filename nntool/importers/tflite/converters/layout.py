@@ -1,18 +1,19 @@
-"""Operators that move values without changing them."""
+"""Reshapes, transposes, pads and joins."""
 
 from typing import Any
 
-from nntool.graph import ops
+import tflite
+
+from nntool.graph.ops import ConcatParameters, PadParameters, ReshapeParameters
+from nntool.graph.ops.layout import MirrorPadParameters, PackParameters, TransposeParameters
 from nntool.importers.tflite.call import Call
-from nntool.importers.tflite.converters.base import Conversion, Converter, Table, Uint8, listed_option
-from nntool.importers.tflite.tensors import UnsupportedError
+from nntool.importers.tflite.converters.base import Conversion, Table, Uint8, listed_option
+from nntool.importers.tflite.converters.moves import is_empty, mover, pairs
+from nntool.importers.tflite.tensors import Operand, UnsupportedError
 
 
 def _pad(call: Call) -> Conversion:
-    sizes = call.integers(1, "padding")
-    if call.input(1).dim.shape[1:] != [2]:
-        raise call.invalid(f"padding of shape {call.input(1).dim} is not a list of pairs")
-    attributes: dict[str, Any] = {"padding": tuple(zip(sizes[::2], sizes[1::2], strict=True))}
+    attributes: dict[str, Any] = {"padding": pairs(call, 1, "padding")}
     if call.has_input(2):
         value = call.value(2, "pad value")
         if value.size != 1 or call.input(2).qtype != call.output_qtype:
@@ -21,10 +22,28 @@ def _pad(call: Call) -> Conversion:
     return attributes, [call.input(0)]
 
 
+def _mirror_pad(call: Call) -> Conversion:
+    repeats_edge = call.option("Mode") == tflite.MirrorPadMode.SYMMETRIC
+    return {"padding": pairs(call, 1, "padding"), "repeats_edge": repeats_edge}, [call.input(0)]
+
+
+def _all_inputs(call: Call) -> list[Operand]:
+    return [call.input(index) for index in range(max(len(call.inputs), 1))]
+
+
 def _concatenation(call: Call) -> Conversion:
     if call.option("FusedActivationFunction"):
         raise UnsupportedError("a fused activation is not supported")
-    return {"axis": call.option("Axis")}, [call.input(index) for index in range(len(call.inputs))]
+    parts = _all_inputs(call)
+    return {"axis": call.option("Axis")}, [part for part in parts if not is_empty(part)] or parts
+
+
+def _pack(call: Call) -> Conversion:
+    return {"axis": call.option("Axis")}, _all_inputs(call)
+
+
+def _transpose(call: Call) -> Conversion:
+    return {"transpose": tuple(call.integers(1, "order of the axes"))}, [call.input(0)]
 
 
 def _reshape(call: Call) -> Conversion:
@@ -55,10 +74,16 @@ def _squeeze(call: Call) -> Conversion:
 
 
 CONVERTERS: Table = {
-    "CONCATENATION": Converter(ops.ConcatParameters, _concatenation, "ConcatenationOptions", "No fused activation"),
-    "EXPAND_DIMS": Converter(ops.ReshapeParameters, _expand_dims, note="Constant axis"),
-    "PAD": Converter(ops.PadParameters, _pad, note="Any axes; constant padding"),
-    "PADV2": Converter(ops.PadParameters, _pad, note="Any axes; constant padding and value"),
-    "RESHAPE": Converter(ops.ReshapeParameters, _reshape, "ReshapeOptions", "Constant shape", Uint8.EITHER),
-    "SQUEEZE": Converter(ops.ReshapeParameters, _squeeze, "SqueezeOptions"),
+    "CONCATENATION": mover(
+        ConcatParameters, _concatenation, "ConcatenationOptions", "No fused activation", Uint8.SHIFTED
+    ),
+    "EXPAND_DIMS": mover(ReshapeParameters, _expand_dims, note="Constant axis"),
+    "MIRROR_PAD": mover(MirrorPadParameters, _mirror_pad, "MirrorPadOptions", "Any axes; constant padding"),
+    "PACK": mover(PackParameters, _pack, "PackOptions"),
+    # In int8, so that a pad of a model's input can fold into the convolution after it.
+    "PAD": mover(PadParameters, _pad, note="Any axes; constant padding", uint8=Uint8.SHIFTED),
+    "PADV2": mover(PadParameters, _pad, note="Any axes; constant padding and value", uint8=Uint8.SHIFTED),
+    "RESHAPE": mover(ReshapeParameters, _reshape, "ReshapeOptions", "Constant shape"),
+    "SQUEEZE": mover(ReshapeParameters, _squeeze, "SqueezeOptions"),
+    "TRANSPOSE": mover(TransposeParameters, _transpose, note="Constant order"),
 }

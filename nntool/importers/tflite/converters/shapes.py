@@ -1,59 +1,77 @@
-"""The shape arithmetic that Keras puts around a reshape of a free batch. It is worked out at import."""
+"""Operators whose results follow from shapes and constants alone. They are worked out at import."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from nntool.graph import Array, Dim
+from nntool.graph.ops.slices import TileParameters
 from nntool.importers.tflite.call import Call
-from nntool.importers.tflite.converters.base import Expander, Table
+from nntool.importers.tflite.converters.base import Expander, Table, Uint8
+from nntool.importers.tflite.converters.moves import add_unless_empty, checked, known
 from nntool.importers.tflite.tensors import Operand, UnsupportedError
 
+MAX_RANGE = 2**16
 
-def shape(call: Call) -> Array:
+
+def _shape(call: Call) -> Array:
     return np.array(call.input(0).dim.shape, np.int64)
 
 
-def strided_slice(call: Call) -> Array:
-    sizes = _sizes(call, 0)
-    bounds = [call.integers(index, role) for index, role in enumerate(("start", "end", "stride"), 1)]
-    if sizes.ndim != 1 or any(call.option(name) for name in ("EllipsisMask", "NewAxisMask", "Offset")):
-        raise UnsupportedError("only a plain slice of a shape is supported")
-    if any(len(bound) != 1 for bound in bounds) or bounds[2] == [0]:
-        raise call.invalid(f"start, end and stride {bounds} do not slice one axis")
-    (start,), (end,), (stride,) = bounds
-    first = None if call.option("BeginMask") & 1 else start
-    if not call.option("ShrinkAxisMask") & 1:
-        return sizes[first : None if call.option("EndMask") & 1 else end : stride]
-    if not -sizes.size <= (first or 0) < sizes.size:
-        raise call.invalid(f"a list of {sizes.size} sizes has no index {first}")
-    return np.asarray(sizes[first or 0])
+def _rank(call: Call) -> Array:
+    return np.array(call.input(0).dim.rank)
 
 
-def pack(call: Call) -> Array:
-    sizes = [_sizes(call, index) for index in range(max(len(call.inputs), 1))]
-    if any(size.ndim for size in sizes) or call.option("Axis") not in (0, -1):
-        raise UnsupportedError("only the packing of single sizes into a shape is supported")
-    return np.stack(sizes)
+def _broadcast_args(call: Call) -> Array:
+    dims = [Dim.unnamed(call.integers(index, "shape")) for index in range(2)]
+    return np.array(checked(call, lambda: Dim.broadcast(dims)).shape, np.int64)
 
 
-def _sizes(call: Call, index: int) -> Array:
-    operand = call.input(index)
-    if operand.qtype.dtype.name not in ("int32", "int64"):
-        raise UnsupportedError(f"supported only on shapes, not on {operand.qtype.dtype} tensors")
-    return call.value(index, "input")
+def _range(call: Call) -> Array:
+    bounds = [call.value(index, role) for index, role in enumerate(("start", "limit", "step"))]
+    if any(
+        bound.size != 1 or bound.dtype != call.output_qtype.dtype or bound.dtype.kind not in "if" for bound in bounds
+    ):
+        raise call.invalid("start, limit and step should each be one number of the output's type")
+    start, limit, step = (bound.flat[0] for bound in bounds)
+    with np.errstate(all="ignore"):
+        steps = (limit - start) / step if call.output_qtype.is_float else np.float64(int(limit) - int(start)) / step
+    if not 0 <= steps < math.inf:
+        raise call.invalid(f"steps of {step} do not lead from {start} to {limit}")
+    if steps > MAX_RANGE:
+        raise UnsupportedError(f"a range must have at most {MAX_RANGE:,} values")
+    # LiteRT adds the step up, which in float differs from multiplying it.
+    return np.cumsum([start, *[step] * math.ceil(steps)], dtype=start.dtype)[:-1]
 
 
-def _folded(fold: Callable[[Call], Array], options_type: str, note: str) -> Expander:
+def _repeated(call: Call, value: Operand, shape: list[int]) -> list[Operand]:
+    if value.dim.rank:
+        raise call.invalid(f"the value should be one number, not of shape {value.dim}")
+    return add_unless_empty(call, TileParameters(call.name, out_qs=call.output_qtypes, multiples=tuple(shape)), [value])
+
+
+def _fill(call: Call) -> list[Operand]:
+    return _repeated(call, call.input(1), call.integers(0, "shape"))
+
+
+def _zeros_like(call: Call) -> list[Operand]:
+    zero = known(np.array(call.output_qtype.zero_point[0]), call.output_qtype)
+    return _repeated(call, zero, call.input(0).dim.shape)
+
+
+def _folded(fold: Callable[[Call], Array], note: str) -> Expander:
     def expand(call: Call) -> list[Operand]:
-        sizes = fold(call).astype(call.output_qtype.dtype)
-        return [Operand(Dim.unnamed(sizes.shape), call.output_qtype, sizes)]
+        return [known(fold(call), qtype) for qtype in call.output_qtypes[:1]]
 
-    return Expander((), expand, options_type, note)
+    return Expander((), expand, note=note, uint8=Uint8.EITHER)
 
 
 CONVERTERS: Table = {
-    "PACK": _folded(pack, "PackOptions", "Only to make a shape from constant sizes"),
-    "SHAPE": _folded(shape, "ShapeOptions", "Shapes are fixed"),
-    "STRIDED_SLICE": _folded(strided_slice, "StridedSliceOptions", "Only of a shape"),
+    "BROADCAST_ARGS": _folded(_broadcast_args, "Constant shapes"),
+    "FILL": Expander((TileParameters,), _fill, note="Constant shape"),
+    "RANGE": _folded(_range, f"Constant bounds and step; at most {MAX_RANGE:,} values"),
+    "RANK": _folded(_rank, "Shapes are fixed"),
+    "SHAPE": _folded(_shape, "Shapes are fixed"),
+    "ZEROS_LIKE": Expander((TileParameters,), _zeros_like, note="Becomes a constant"),
 }

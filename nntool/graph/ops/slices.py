@@ -1,0 +1,111 @@
+"""Operators that take, repeat or replace parts of a tensor at places known at compile time."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nntool.graph.dim import Dim, DimError
+from nntool.graph.ops.layout import MoveParameters, ViewParameters, checked_axis
+from nntool.graph.qtype import Array
+
+
+def sliced(values: Array, indexes: Sequence[range]) -> Array:
+    """A view with a range of indexes for each leading axis."""
+    return values[*(slice(each.start, None if each.stop < 0 else each.stop, each.step) for each in indexes), ...]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class StridedSliceParameters(ViewParameters):
+    """Takes a range of `indexes` on each axis. `shape` is theirs, with any axes of size 1 added or dropped."""
+
+    op_name = "strided_slice"
+
+    indexes: tuple[range, ...]
+    shape: tuple[int, ...]
+
+    def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
+        fits = len(self.indexes) == in_dims[0].rank and all(
+            not each or (0 <= each[0] < size and 0 <= each[-1] < size)
+            for each, size in zip(self.indexes, in_dims[0], strict=True)
+        )
+        if not fits or math.prod(map(len, self.indexes)) != math.prod(self.shape):
+            ranges = ", ".join(f"{each.start}:{each.stop}:{each.step}" for each in self.indexes)
+            raise DimError(f"the slice [{ranges}] does not fit an input of shape {in_dims[0]}")
+        return [Dim.unnamed(self.shape)]
+
+    def views(self, values: Array) -> list[Array]:
+        return [sliced(values, self.indexes)]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SplitParameters(ViewParameters):
+    """Cuts `axis` into parts of `sizes`. With `drops_axis`, each is of size 1 and loses that axis."""
+
+    op_name = "split"
+
+    axis: int
+    sizes: tuple[int, ...]
+    drops_axis: bool = False
+
+    def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
+        shape = in_dims[0].shape
+        axis = self.axis = checked_axis(self.axis, len(shape))
+        if sum(self.sizes) != shape[axis] or min(self.sizes, default=0) < 0:
+            raise DimError(f"axis {axis} of shape {in_dims[0]} does not split into {list(self.sizes)}")
+        self.out_qs = self.out_qs * len(self.sizes) if len(self.out_qs) == 1 else self.out_qs
+        kept = [[] if self.drops_axis else [size] for size in self.sizes]
+        return [Dim.unnamed([*shape[:axis], *size, *shape[axis + 1 :]]) for size in kept]
+
+    def views(self, values: Array) -> list[Array]:
+        return np.split(values, list(itertools.accumulate(self.sizes[:-1])), self.axis)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class TileParameters(ViewParameters):
+    """Repeats its input `multiples` times along each axis. Spare multiples at the front make new axes."""
+
+    op_name = "tile"
+
+    multiples: tuple[int, ...]
+
+    def _aligned(self, shape: Sequence[int]) -> list[tuple[int, int]]:
+        return list(zip(self.multiples, [*[1] * (len(self.multiples) - len(shape)), *shape], strict=True))
+
+    def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
+        if len(self.multiples) < in_dims[0].rank or min(self.multiples, default=0) < 0:
+            raise DimError(f"an input of shape {in_dims[0]} cannot be repeated {list(self.multiples)} times")
+        return [Dim.unnamed(map(math.prod, self._aligned(in_dims[0].shape)))]
+
+    def views(self, values: Array) -> list[Array]:
+        pairs = self._aligned(values.shape)
+        spaced = values.reshape([each for _, size in pairs for each in (1, size)])
+        return [np.broadcast_to(spaced, [each for pair in pairs for each in pair])]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class UpdateSliceParameters(MoveParameters):
+    """The first input, with the second written over it from `start` on."""
+
+    op_name = "update_slice"
+    input_count = 2
+
+    start: tuple[int, ...]
+
+    def indexes(self) -> list[range]:
+        return [range(start, start + size) for start, size in zip(self.start, self.in_dims[1], strict=True)]
+
+    def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
+        whole, part = in_dims
+        if not whole.rank == part.rank == len(self.start) or any(
+            not 0 <= start <= size - length for start, size, length in zip(self.start, whole, part, strict=True)
+        ):
+            raise DimError(f"an update of shape {part} at {list(self.start)} does not fit shape {whole}")
+        return [whole]
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        result = np.array(inputs[0], order="C")
+        sliced(result, self.indexes())[...] = inputs[1]
+        return [result]
