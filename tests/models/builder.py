@@ -30,6 +30,7 @@ PAIRED_OPTIONS = {
     "dilation": ("dilationHFactor", "dilationWFactor"),
     "window": ("filterHeight", "filterWidth"),
 }
+FIRST_VERSIONS = {"BROADCAST_TO": 2}
 FIXED_OUTPUTS = {"SOFTMAX": (1 / 256, -128), "LOGISTIC": (1 / 256, -128), "TANH": (1 / 128, 0)}
 
 
@@ -213,7 +214,12 @@ def _camel_case(name):
 def _operator_code(opcode):
     number = getattr(schema.BuiltinOperator, opcode, schema.BuiltinOperator.CUSTOM)
     custom_code = opcode if number == schema.BuiltinOperator.CUSTOM else None
-    return schema.OperatorCodeT(deprecatedBuiltinCode=min(number, 127), builtinCode=number, customCode=custom_code)
+    return schema.OperatorCodeT(
+        deprecatedBuiltinCode=min(number, 127),
+        builtinCode=number,
+        customCode=custom_code,
+        version=FIRST_VERSIONS.get(opcode, 1),
+    )
 
 
 def _tensor(tensor, index, buffers):
