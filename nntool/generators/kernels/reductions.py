@@ -9,23 +9,23 @@ from nntool.generators.kernels.base import (
     stride_of,
 )
 from nntool.tiler.plan import Call
-from nntool.tiler.primitives.reduce import Mean
+from nntool.tiler.primitives.reduce import Reduce
 from nntool.tiler.primitives.softmax import Rows
 
 
 @describes
-def _mean(primitive: Mean, call: Call) -> KernelCall:
+def _reduce(primitive: Reduce, call: Call) -> KernelCall:
     fields: dict[str, Field] = {
         **call.views,
         **length_fields(call, "line", "item"),
-        "input_stride": stride_of(call, "input", "line"),
+        **{f"{name}_{axis}_stride": stride_of(call, name, axis) for name in call.views for axis in ("line", "item")},
         "depth_stride": stride_of(call, "input", "depth"),
-        "output_stride": stride_of(call, "output", "line"),
-        "bias": primitive.bias,
         **reduction_fields(call),
-        "scaling": primitive.scaling._asdict(),
+        **primitive.constants,
+        **({"first_index": call.spans["depth"].start} if primitive.seeks_index else {}),
+        "start": {"real": float(primitive.start)} if primitive.type == "float32" else {"whole": primitive.start},
     }
-    return KernelCall("nn_mean", "nn_mean_args", ("reduce.h",), fields)
+    return KernelCall(f"nn_reduce_{primitive.kind}_{primitive.type}", "nn_reduce_args", ("reduce.h",), fields)
 
 
 @describes

@@ -1,37 +1,125 @@
-/* The mean over the middle axis of [lines][depth][items]. The depth may arrive in several tiles. */
+/* Reductions over the depth of [lines][items][depth], at any strides. The depth may arrive in several tiles. */
 #ifndef NN_REDUCE_H
 #define NN_REDUCE_H
 
 #include "requantize.h"
 
+typedef enum { NN_REDUCE_sum, NN_REDUCE_prod, NN_REDUCE_max, NN_REDUCE_min, NN_REDUCE_arg_max, NN_REDUCE_arg_min } nn_reduction;
+typedef enum { NN_OF_int8, NN_OF_int16, NN_OF_int32, NN_OF_float32 } nn_reduced_type;
+
+typedef union __attribute__((may_alias)) {
+    int32_t whole;
+    float real;
+} nn_partial;
+
 typedef struct {
     const int8_t *input;
     int8_t *output;
-    int lines, depth, items, input_stride, depth_stride, output_stride;
-    int32_t bias;
-    nn_scaling scaling;
+    int lines, items, depth, input_line_stride, input_item_stride, depth_stride, output_line_stride, output_item_stride;
+    nn_partial start;
+    int32_t multiplier; /* of quantized sums and products; a product's has 15 bits, and its shift is to the right */
+    int shift, input_zero_point, output_zero_point;
+    float divisor;
+    int first_index, index_bytes;
     int starts, ends; /* whether the tile holds the start and the end of the depth */
-    int8_t *carried;  /* sums between tiles */
-} nn_mean_args;
+    int8_t *carried;  /* between tiles: a partial result for each output, then an index if one is sought */
+} nn_reduce_args;
 
-NN_KERNEL void nn_mean(const nn_mean_args *args, int core)
+NN_INLINE int32_t nn_reduced_value(const int8_t *at, nn_reduced_type type)
+{
+    return type == NN_OF_int8 ? *at : type == NN_OF_int16 ? *(const nn_short *)at : *(const nn_int *)at;
+}
+
+NN_INLINE int32_t nn_rescale_product(int64_t product, const nn_reduce_args *args)
+{
+    return (int32_t)(uint32_t)((((product * args->multiplier) >> (args->shift - 1)) + 1) >> 1);
+}
+
+/* Takes one more value into a partial result, and says whether it is the best so far. */
+NN_INLINE int nn_reduce_step(nn_partial *partial, const int8_t *at, const nn_reduce_args *args, nn_reduction kind, nn_reduced_type type)
+{
+    const int seeks_max = kind == NN_REDUCE_max || kind == NN_REDUCE_arg_max;
+    if (type == NN_OF_float32) {
+        const float value = *(const nn_float *)at;
+        if (kind == NN_REDUCE_sum) return partial->real += value, 0;
+        if (kind == NN_REDUCE_prod) return partial->real *= value, 0;
+        if (seeks_max ? value > partial->real : value < partial->real) return partial->real = value, 1;
+        return 0;
+    }
+    const int32_t value = nn_reduced_value(at, type);
+    if (kind == NN_REDUCE_sum) {
+        partial->whole = (int32_t)((uint32_t)partial->whole + (uint32_t)value);
+    } else if (kind == NN_REDUCE_prod) {
+        const int64_t product = (int64_t)partial->whole * (type == NN_OF_int32 ? value : value - args->input_zero_point);
+        partial->whole = type == NN_OF_int32 ? (int32_t)(uint32_t)product : nn_rescale_product(product, args);
+    } else if (seeks_max ? value > partial->whole : value < partial->whole) {
+        return partial->whole = value, 1;
+    }
+    return 0;
+}
+
+NN_INLINE void nn_reduce_store(int8_t *output, nn_partial result, const nn_reduce_args *args, nn_reduction kind, nn_reduced_type type)
+{
+    if (type == NN_OF_int32 || type == NN_OF_float32) {
+        if (type == NN_OF_float32 && kind == NN_REDUCE_sum) result.real /= args->divisor;
+        *(nn_int *)output = result.whole;
+        return;
+    }
+    const int32_t high = type == NN_OF_int8 ? INT8_MAX : INT16_MAX;
+    int32_t value = result.whole;
+    if (kind == NN_REDUCE_sum || kind == NN_REDUCE_prod) {
+        value = kind == NN_REDUCE_sum ? nn_rescale(value, args->multiplier, args->shift) : nn_rescale_product(value, args);
+        value = nn_clamp((int32_t)((uint32_t)value + (uint32_t)args->output_zero_point), -high - 1, high);
+    }
+    if (type == NN_OF_int8) {
+        *output = (int8_t)value;
+    } else {
+        *(nn_short *)output = (int16_t)value;
+    }
+}
+
+NN_INLINE void nn_reduce(const nn_reduce_args *args, int core, nn_reduction kind, nn_reduced_type type)
 {
     const int begin = nn_share(args->lines * args->items, core), end = nn_share(args->lines * args->items, core + 1);
-    const int stride = args->depth_stride, span = args->depth * stride;
-    nn_word *carried = (nn_word *)args->carried;
+    const int stride = args->depth_stride, span = args->depth * stride, seeks_index = kind >= NN_REDUCE_arg_max;
+    nn_int *carried = (nn_int *)args->carried;
     int line = begin / args->items, item = begin - line * args->items;
 
     for (int index = begin; index < end; index++) {
-        const int8_t *input = args->input + line * args->input_stride + item;
-        nn_sum sum = args->starts ? (nn_sum)args->bias : carried[index];
-        for (int at = 0; at < span; at += stride) sum += input[at];
-        if (args->ends) {
-            args->output[line * args->output_stride + item] = nn_scale(sum, &args->scaling);
-        } else {
-            carried[index] = sum;
+        const int8_t *input = args->input + line * args->input_line_stride + item * args->input_item_stride;
+        int8_t *output = args->output + line * args->output_line_stride + item * args->output_item_stride;
+        nn_partial partial = {args->starts ? args->start.whole : carried[index << seeks_index]};
+        int at = 0, best_at = -1;
+
+        if (kind == NN_REDUCE_prod && type <= NN_OF_int16 && args->starts) {
+            partial.whole = nn_reduced_value(input, type) - args->input_zero_point; /* the first factor is not rescaled */
+            at = stride;
+        }
+        for (; at < span; at += stride) {
+            if (nn_reduce_step(&partial, input + at, args, kind, type)) best_at = at;
+        }
+        if (!args->ends) carried[index << seeks_index] = partial.whole;
+        if (seeks_index) {
+            const int best = best_at >= 0 ? args->first_index + best_at / stride : args->starts ? 0 : carried[2 * index + 1];
+            if (args->ends && args->index_bytes == 8) ((nn_int *)output)[1] = 0;
+            *(args->ends ? (nn_int *)output : &carried[2 * index + 1]) = best;
+        } else if (args->ends) {
+            nn_reduce_store(output, partial, args, kind, type);
         }
         if (++item == args->items) item = 0, line++;
     }
 }
+
+/* Defines nn_reduce_sum_int8 and its like. */
+#define NN_REDUCTION(kind, type) \
+    NN_KERNEL void nn_reduce_##kind##_##type(const nn_reduce_args *args, int core) { nn_reduce(args, core, NN_REDUCE_##kind, NN_OF_##type); }
+#define NN_REDUCTIONS(kind) NN_REDUCTION(kind, int8) NN_REDUCTION(kind, int16) NN_REDUCTION(kind, int32) NN_REDUCTION(kind, float32)
+
+NN_REDUCTIONS(sum)
+NN_REDUCTIONS(prod)
+NN_REDUCTIONS(max)
+NN_REDUCTIONS(min)
+NN_REDUCTIONS(arg_max)
+NN_REDUCTIONS(arg_min)
 
 #endif

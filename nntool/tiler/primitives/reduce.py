@@ -1,49 +1,129 @@
-"""The mean over any axes. See runtime/kernels/reduce.h."""
+"""Reductions over any axes. See runtime/kernels/reduce.h."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from nntool.graph.fixed_point import wrap_int32
-from nntool.graph.ops import GlobalPoolingParameters
-from nntool.tiler.access import WORD, Axis, Buffer, Operand, Primitive, Sizes, ceil_div, dense_extents
+from nntool.graph.ops.reductions import (
+    ArgExtremeParameters,
+    ExtremeParameters,
+    GlobalProdPoolParameters,
+    ReductionParameters,
+    SummingParameters,
+)
+from nntool.tiler.access import WORD, Axis, Buffer, Extent, Operand, Primitive, Sizes, ceil_div
 from nntool.tiler.primitives.copies import copy
-from nntool.tiler.primitives.elementwise import Scaling, row_major
+from nntool.tiler.primitives.elementwise import row_major
 from nntool.tiler.primitives.registry import lowers
-from nntool.tiler.primitives.tensors import Tensors
+from nntool.tiler.primitives.tensors import Tensors, Unsupported
+
+_Run = tuple[int, ...]  # a size, then its stride in each tensor
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Mean(Primitive):
-    bias: int
-    scaling: Scaling
+class Reduce(Primitive):
+    kind: str
+    type: str
+    start: float
+    constants: Mapping[str, float]
+
+    @property
+    def seeks_index(self) -> bool:
+        return "index_bytes" in self.constants
 
     def scratch_bytes(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
-        return (tile["depth"] < self.axes["depth"].size) * WORD * tile["line"] * tile["item"]
+        return (tile["depth"] < self.axes["depth"].size) * (WORD << self.seeks_index) * tile["line"] * tile["item"]
 
     def cycles(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
-        return 100 + ceil_div(tile["line"] * tile["item"], cores) * (7 * tile["depth"] + 60)
+        each = 70 if self.type == "float32" or self.kind == "prod" else 7
+        return 100 + ceil_div(tile["line"] * tile["item"], cores) * (each * tile["depth"] + 60)
 
 
-@lowers(GlobalPoolingParameters)
-def lower_mean(node: GlobalPoolingParameters, tensors: Tensors) -> list[Primitive]:
-    shape, source, count = node.in_dims[0].shape, tensors.input(node), node.count
-    reduced = [axis for axis in node.axis if shape[axis] > 1]
-    items = math.prod(shape[reduced[-1] + 1 :]) if reduced else 1
-    primitives = []
-    if reduced and math.prod(shape[reduced[0] : reduced[-1] + 1]) != count:
-        # The kernel reduces one run of axes, so the kept axes between them move to the front.
-        order = sorted(range(len(shape)), key=lambda axis: 2 if axis > reduced[-1] else axis in reduced)
-        strides = dict(zip(order, row_major([shape[axis] for axis in order]), strict=True))
+@lowers(ReductionParameters)
+def lower_reduction(node: ReductionParameters, tensors: Tensors) -> list[Primitive]:
+    dtype = node.in_qs[0].dtype
+    if dtype == np.int64 or (dtype == np.int32 and isinstance(node, SummingParameters) and node.divisor > 1):
+        raise Unsupported(f"there is no kernel for {node.op_name} in {dtype}")
+    shape, source, item = node.in_dims[0].shape, tensors.input(node), dtype.itemsize
+    kept, reduced = node.input_axes()
+    if not isinstance(node, GlobalProdPoolParameters):
+        reduced.sort()
+    strides, primitives = row_major(shape, item), []
+    if len(_merged([(shape[axis], strides[axis]) for axis in reduced])) > 1:
+        # The kernel reduces one run of axes. The axes after it stay, so that the copy moves whole rows.
+        last = max(axis for axis in reduced if shape[axis] > 1)
+        order = [*sorted(axis for axis in kept if axis < last), *reduced, *sorted(axis for axis in kept if axis > last)]
+        moved = row_major([shape[axis] for axis in order], item)
+        strides = [moved[order.index(axis)] for axis in range(len(shape))]
         gathered = Buffer(f"{node.name} input", source.size)
-        primitives.append(copy(source, shape, 1, gathered, [strides[axis] for axis in range(len(shape))]))
+        primitives.append(copy(source, shape, item, gathered, strides))
         source = gathered
 
-    lines = source.size // count // items
+    ((count, depth_stride),) = _merged([(shape[axis], strides[axis]) for axis in reduced]) or [(1, item)]
+    output_item = node.out_qs[0].dtype.itemsize
+    output_strides = dict(zip(kept, row_major([shape[axis] for axis in kept], output_item), strict=True))
+    runs = _merged([(shape[axis], strides[axis], output_strides[axis]) for axis in sorted(kept)])
+    runs = [(1, 0, 0)] * (2 - len(runs)) + runs
+    named = dict(zip([*(f"outer{index}" for index in range(len(runs) - 2)), "line", "item"], runs, strict=True))
+    reads = [Extent(name, size, stride) for name, (size, stride, _) in named.items()]
+    writes = [Extent(name, size, stride) for name, (size, _, stride) in named.items()]
     operands = (
-        Operand("input", source, dense_extents(line=lines, depth=count, item=items)),
-        Operand("output", tensors.output(node), dense_extents(line=lines, item=items)),
+        _operand("input", source, [*reads, Extent("depth", count, depth_stride)], item),
+        _operand("output", tensors.output(node), writes, output_item),
     )
-    nests = (Axis("line", lines), Axis("item", items)), (Axis("depth", count, reduces=True),)
-    bias = int(wrap_int32(-count * node.in_qs[0].tensor_zero_point))
-    return [*primitives, Mean(nests=nests, operands=operands, bias=bias, scaling=Scaling.of(node, *node.multiplier()))]
+    outputs = tuple(Axis(name, run[0], single=name.startswith("outer")) for name, run in named.items())
+    kind, start, constants = _arithmetic(node)
+    reduction = Reduce(
+        nests=(outputs, (Axis("depth", count, reduces=True),)),
+        operands=operands,
+        kind=kind,
+        type="int8" if dtype == np.bool_ else dtype.name,
+        start=start,
+        constants=constants,
+    )
+    return [*primitives, reduction]
+
+
+def _merged(runs: Sequence[_Run]) -> list[_Run]:
+    """Axes of one index go, and neighbours that are contiguous in every tensor become one."""
+    merged: list[_Run] = []
+    for size, *strides in runs:
+        if size > 1:
+            continues = bool(merged) and merged[-1][1:] == tuple(size * stride for stride in strides)
+            outer = merged.pop()[0] if continues else 1
+            merged.append((outer * size, *strides))
+    return merged
+
+
+def _operand(name: str, buffer: Buffer, extents: Sequence[Extent], item: int) -> Operand:
+    in_memory_order = sorted((extent for extent in extents if extent.stride), key=lambda extent: -extent.stride)
+    return Operand(name, buffer, tuple(in_memory_order), item, alignment=min(item, WORD))
+
+
+def _arithmetic(node: ReductionParameters) -> tuple[str, float, dict[str, float]]:
+    """The kernel's kind, the value that each result starts from, and its other arguments."""
+    source, target = node.in_qs[0], node.out_qs[0]
+    if isinstance(node, ArgExtremeParameters):
+        start = _worst(node, node.seeks_max)
+        return node.op_name, start, {"index_bytes": target.dtype.itemsize}
+    if isinstance(node, ExtremeParameters):
+        return node.pool_type, node.float_start() if node.is_float else _worst(node, node.pool_type == "max"), {}
+
+    assert isinstance(node, SummingParameters | GlobalProdPoolParameters)
+    constants: dict[str, float] = {}
+    if node.is_quantized:
+        multiplier, shift = node.multiplier()
+        constants = {"multiplier": multiplier, "shift": shift, "output_zero_point": target.tensor_zero_point}
+    if isinstance(node, GlobalProdPoolParameters):
+        return "prod", 1, {**constants, "input_zero_point": source.tensor_zero_point}
+    if node.is_float:
+        return "sum", 0, {"divisor": float(node.divisor)}
+    return "sum", int(wrap_int32(-node.count * source.tensor_zero_point * node.is_quantized)), constants
+
+
+def _worst(node: ReductionParameters, seeks_max: bool) -> float:
+    low, high = (-math.inf, math.inf) if node.in_qs[0].is_float else (-(2**31), 2**31 - 1)
+    return low if seeks_max else high
