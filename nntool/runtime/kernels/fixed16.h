@@ -17,7 +17,7 @@ NN_KERNEL int nn_twice_logistic16(int magnitude, int fraction_bits)
     const int scaled = (magnitude << (15 - fraction_bits)) - 1, quarters = scaled >> 13;
     const int x = 4095 - (scaled & 8191), x2 = nn_multiply16(x, x);
     const int higher = nn_multiply16(((nn_multiply16(x2, x2) + 2) >> 2) + nn_multiply16(x2, x), 10923) + x2;
-    int power = nn_min(28918 + nn_multiply16(x + nn_round_shift(higher, 1), 28918), NN_ONE_Q15);
+    int power = 28918 + nn_multiply16(x + ((higher + 1) >> 1), 28918);
     if (quarters & 1) power = nn_multiply16(power, 25520);
     if (quarters & 2) power = nn_multiply16(power, 19875);
     if (quarters & 4) power = nn_multiply16(power, 12055);

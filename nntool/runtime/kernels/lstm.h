@@ -6,8 +6,10 @@
 #include "fixed16.h"
 #include "sequence.h"
 
+/* The arguments of nn_rescale, with all that can be worked out ahead: a unit needs nine. */
 typedef struct __attribute__((may_alias)) {
-    int32_t multiplier, shift;
+    uint32_t twice_multiplier;
+    int32_t left, right, mask;
 } nn_factor;
 
 /* A record is 8 biases, then the input's weights and the state's, each as [word][gate][byte]. Biases and `factors` are
@@ -20,12 +22,18 @@ typedef struct {
     void (*dot)(nn_sum sums[4], const int8_t *input, const int8_t *weights, int depth);
 } nn_lstm_args;
 
-NN_INLINE int nn_add_scaled16(int total, nn_sum sum, const nn_factor *factor)
+/* `total` plus the rescaled sum, which wraps. */
+NN_INLINE int32_t nn_plus_rescaled(int total, nn_sum sum, const nn_factor *factor)
 {
-    return nn_clamp((int32_t)((uint32_t)nn_rescale((int32_t)sum, factor->multiplier, factor->shift) + (uint32_t)total), -32768, 32767);
+    const uint64_t product = (uint64_t)((int64_t)(int32_t)(sum << factor->left) * (int64_t)factor->twice_multiplier);
+    const int32_t high = (int32_t)((uint32_t)(product >> 32) + ((uint32_t)product >> 31));
+    const int32_t scaled = (high >> factor->right) + ((high & factor->mask) > (factor->mask >> 1) + (high < 0));
+    return (int32_t)((uint32_t)scaled + (uint32_t)total);
 }
 
-NN_KERNEL int8_t nn_lstm_unit(const nn_lstm_args *args, const int8_t *input, const int8_t *record, nn_short *kept)
+NN_INLINE int nn_saturate16(int32_t value) { return __builtin_expect((uint32_t)value + 32768 < 65536, 1) ? value : (value >> 31) ^ 32767; }
+
+NN_INLINE int8_t nn_lstm_unit(const nn_lstm_args *args, const int8_t *input, const int8_t *record, nn_short *kept)
 {
     const nn_sequence *sequence = &args->sequence;
     const nn_factor *factors = (const nn_factor *)args->factors;
@@ -38,7 +46,8 @@ NN_KERNEL int8_t nn_lstm_unit(const nn_lstm_args *args, const int8_t *input, con
     args->dot(sums + 4, sequence->state, record + 4 * ((sequence->depth + 3) & ~3), sequence->units);
 #pragma GCC unroll 1
     for (int gate = 0; gate < 4; gate++) {
-        const int total = nn_add_scaled16(nn_add_scaled16(0, sums[gate], factors + gate), sums[4 + gate], factors + 4 + gate);
+        const int of_input = nn_saturate16(nn_plus_rescaled(0, sums[gate], factors + gate));
+        const int total = nn_saturate16(nn_plus_rescaled(of_input, sums[4 + gate], factors + 4 + gate));
         gates[gate] = gate == 2 ? nn_tanh16(total, 12) : nn_logistic16(total);
     }
 
@@ -46,8 +55,8 @@ NN_KERNEL int8_t nn_lstm_unit(const nn_lstm_args *args, const int8_t *input, con
     const int unclipped = nn_round_shift(gates[1] * *kept, 15) + nn_round_shift(admitted, 30 - args->cell_fraction_bits);
     const int cell = nn_clamp(unclipped, args->cell_low, args->cell_high);
     *kept = (int16_t)cell;
-    const int32_t steps = nn_rescale(gates[3] * nn_tanh16(cell, args->cell_fraction_bits), factors[8].multiplier, factors[8].shift);
-    return (int8_t)nn_clamp((int32_t)((uint32_t)steps + (uint32_t)args->zero_point), -128, 127);
+    const int product = gates[3] * nn_tanh16(cell, args->cell_fraction_bits);
+    return (int8_t)nn_clamp(nn_plus_rescaled(args->zero_point, (nn_sum)product, factors + 8), -128, 127);
 }
 
 NN_KERNEL void nn_lstm(const nn_lstm_args *args, int core)

@@ -65,7 +65,7 @@ def _int8_lstm(node: LSTMParameters, tensors: Tensors, values: Values) -> Primit
         interleave(np.stack([values[name] for name in names], axis=1)[:, :, np.newaxis])
         for names in (of_input, of_state)
     ]
-    factors = np.array([cell.scalings[name] for name in (*of_input, *of_state, "hidden")], "<i4")
+    factors = np.array([_factor(*cell.scalings[name]) for name in (*of_input, *of_state, "hidden")], "<u4")
     return Int8Lstm(
         nests=_nests(node),
         operands=(*_walk(node, tensors, join_records(1, biases, *weights)), tensors.table(node, "factors", factors)),
@@ -74,6 +74,12 @@ def _int8_lstm(node: LSTMParameters, tensors: Tensors, values: Values) -> Primit
         cell_range=cell.cell_range,
         zero_point=cell.zero_point,
     )
+
+
+def _factor(multiplier: int, shift: int) -> tuple[int, ...]:
+    """An nn_factor."""
+    right = max(-shift, 0)
+    return 2 * multiplier, max(shift, 0), right, 2**right - 1
 
 
 def _float_lstm(node: LSTMParameters, tensors: Tensors, values: Values) -> Primitive:
