@@ -35,6 +35,7 @@ class RunResult:
     """A run's outputs, in the model's order and types, and its report."""
 
     outputs: list[Array]
+    states: dict[str, Array]  # the inputs that are state, by name and in order, as the run left them
     report: Report
     _nodes: Sequence[graph.Parameters] = field(repr=False)
 
@@ -121,18 +122,18 @@ class NNGraph(graph.NNGraph):
             raise NNToolError(f"a simulator runs firmware, and {on!r} builds none: run on 'gap8' or 'rv32'")
         machine = make_target("host" if on == "python" else on, cores=cores, l1=l1, l2=l2, l3=l3, optimize=optimize)
         G = self._optimized()
-        samples, has_sample_axis = read_inputs(G, inputs, pixel_range)
+        samples, has_sample_axis = read_inputs(G, inputs, pixel_range, keep_state=keep_state)
         if on == "python":
-            state: State | None = {} if keep_state else None
-            results = [run_graph(G, sample, state) for sample in zip(*samples, strict=True)]
-            outputs, report = [np.stack(each) for each in zip(*results, strict=True)], graph_report(G)
+            arrays, report = _run_in_numpy(G, samples, keep_state), graph_report(G)
         else:
             plan = plan_graph(G, machine)
             run = run_plan(plan, self.name, samples, keep_state=keep_state, simulator=simulator)
-            outputs, report = list(run.outputs), plan_report(plan, run)
+            arrays, report = list(run.outputs), plan_report(plan, run)
         if not has_sample_axis:
-            outputs = [output[0, ...] for output in outputs]
-        return RunResult(outputs=outputs, report=report, _nodes=G.output_nodes())
+            arrays = [array[0, ...] for array in arrays]
+        nodes, names = G.output_nodes(), [node.name for node in G.input_nodes() if node.is_state]
+        states = dict(zip(names, arrays[len(nodes) :], strict=True))
+        return RunResult(outputs=arrays[: len(nodes)], states=states, report=report, _nodes=nodes)
 
     def _optimized(self) -> Self:
         G = self.copy()
@@ -145,3 +146,15 @@ class NNGraph(graph.NNGraph):
         G = cls()
         vars(G).update(vars(plain))
         return G
+
+
+def _run_in_numpy(G: graph.NNGraph, samples: list[Array], keep_state: bool) -> list[Array]:
+    """What the firmware gives: the outputs, then the inputs that are state as each sample leaves them."""
+    state: State = {}
+    results = []
+    for sample in zip(*samples, strict=True):
+        state = state if keep_state else {}
+        outputs = run_graph(G, sample, state)
+        inputs = zip(G.input_nodes(), sample, strict=True)
+        results.append([*outputs, *(state.get(node.name, given) for node, given in inputs if node.is_state)])
+    return [np.stack(each) for each in zip(*results, strict=True)]

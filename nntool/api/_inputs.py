@@ -14,21 +14,36 @@ Source = Array | str | os.PathLike[str]
 
 
 def read_inputs(
-    G: NNGraph, sources: Source | Sequence[Source], pixel_range: Sequence[float] | None
+    G: NNGraph, sources: Source | Sequence[Source], pixel_range: Sequence[float] | None, *, keep_state: bool = False
 ) -> tuple[list[Array], bool]:
-    """An array for each input, with a leading sample axis, and whether the user gave that axis."""
+    """An array for each input, with a leading sample axis, and whether the user gave that axis.
+
+    The inputs that are state may be given once for all samples, or all be left out to start afresh.
+    """
     if isinstance(sources, np.ndarray | str | os.PathLike):
         sources = [sources]
     nodes = G.input_nodes()
+    if len(sources) == sum(not node.is_state for node in nodes):
+        given = iter(sources)
+        sources = [next(given) if node.start is None else node.start for node in nodes]
     if len(sources) != len(nodes):
         wanted = ", ".join(map(_describe, nodes))
         raise NNToolError(f"{G.name} takes one file or array for each input ({wanted}), but got {len(sources)}")
     arrays = [_read(G, node, source, pixel_range) for node, source in zip(nodes, sources, strict=True)]
-    samples = [array.reshape(-1, *node.out_dims[0].shape) for node, array in zip(nodes, arrays, strict=True)]
-    if len({len(each) for each in samples}) > 1:
-        counts = ", ".join(f"{node.name} has {len(each)}" for node, each in zip(nodes, samples, strict=True))
-        raise NNToolError(f"every input needs the same number of samples, but {counts}")
-    return samples, any(array.ndim == each.ndim for array, each in zip(arrays, samples, strict=True))
+    samples = {node: array.reshape(-1, *node.out_dims[0].shape) for node, array in zip(nodes, arrays, strict=True)}
+    has_sample_axis = any(array.ndim == each.ndim for array, each in zip(arrays, samples.values(), strict=True))
+    counts = {len(each) for node, each in samples.items() if not node.is_state or len(each) > 1}
+    if len(counts) > 1:
+        found = ", ".join(f"{node.name} has {len(each)}" for node, each in samples.items())
+        raise NNToolError(f"every input needs the same number of samples, but {found}")
+    for node, each in samples.items():
+        if keep_state and node.is_state and np.any(each != each[0]):
+            raise NNToolError(
+                f"{node.name} differs between samples, but state is kept: give only the one to start from"
+            )
+    return [
+        np.broadcast_to(each, (max(counts, default=1), *each.shape[1:])) for each in samples.values()
+    ], has_sample_axis
 
 
 def _read(G: NNGraph, node: Parameters, source: Source, pixel_range: Sequence[float] | None) -> Array:

@@ -21,6 +21,7 @@ _WORDS_PER_LINE = 10
 def network_sources(plan: Plan, name: str) -> dict[str, str]:
     """Texts by relative path. `name` is a C identifier."""
     writer = StepWriter(name, plan.target)
+    writer.headers.update(["swap.h"] if plan.state_inputs else [])
     steps = [writer.write(step) for step in plan.steps]
     assembly = dict(sorted(writer.assembly.items()))
     macro_files = sorted({twin.file for _, twin in assembly.values()})

@@ -17,7 +17,8 @@ State = dict[str, Array]  # by the name of a state's node; one that is absent is
 def execute(G: NNGraph, inputs: Sequence[Array], state: State | None = None) -> list[list[Array]]:
     """Every node's outputs, as `result[step][output]`. Each input has its node's shape and type.
 
-    A run continues from `state`, and leaves its own there. Without one, it starts afresh.
+    A run continues from `state`, and leaves its own there. Without one, it starts afresh. An input that is
+    state counts only while `state` has no value for it.
     """
     return [outputs for _, outputs in _run_steps(G, inputs, {} if state is None else state)]
 
@@ -42,7 +43,7 @@ def _run_steps(G: NNGraph, inputs: Sequence[Array], state: State) -> Iterator[tu
         read = [edge.tensor for edge in G.in_edges(node)]
         with np.errstate(all="ignore"):  # infinities and NaNs pass through a float network silently
             outputs = node.execute([given[node]] if isinstance(node, InputParameters) else [live[t] for t in read])
-        if isinstance(node, ConstantInputParameters) and node.name in earlier:
+        if isinstance(node, ConstantInputParameters | InputParameters) and node.name in earlier:
             outputs = [earlier[node.name]]
         state.update({read[index][0].name: outputs[output] for index, output in node.state_updates().items()})
         written = {(node, index): value for index, value in enumerate(outputs)}

@@ -1,11 +1,11 @@
 """The test firmware, and the two formats that link it to Python. All numbers are little-endian.
 
 The flash image holds the number of samples and a keep-state flag, a word each, then each sample's inputs, each
-padded to whole words.
+padded to whole words. With the flag, the inputs that are state are read for the first sample only.
 
 The firmware prints one stream of bytes as lines of `@nn:HEX;`, and anything around those is ignored. The stream holds
-the first run's ticks, its counter readings before each step and after the last, each sample's outputs, and the
-Adler-32 of all that.
+the first run's ticks, its counter readings before each step and after the last, each sample's outputs followed by
+the inputs that are state, and the Adler-32 of all that.
 """
 
 import re
@@ -32,7 +32,7 @@ _HEADER = struct.Struct("<II")
 
 @dataclass(frozen=True)
 class RunResult:
-    """Outputs with a leading sample axis, and the first sample's ticks: see nn_ticks() for their unit."""
+    """Outputs, then updated state inputs, with a leading sample axis; and the first sample's ticks: see nn_ticks()."""
 
     outputs: list[NDArray[Any]]
     ticks: int
@@ -57,11 +57,12 @@ def flash_image(plan: Plan, inputs: Sequence[NDArray[Any]], samples: range, keep
 
 def parse_results(plan: Plan, samples: int, printed: str) -> RunResult:
     stream = bytes.fromhex("".join(_LINE.findall(printed)))
+    terminals = plan.outputs + plan.state_inputs
     layout = np.dtype(
         [
             ("ticks", "<u4"),
             ("readings", "<u4", (len(plan.steps) + 1,)),
-            ("outputs", _record(plan.outputs, alignment=1), (samples,)),
+            ("outputs", _record(terminals, alignment=1), (samples,)),
             ("checksum", "<u4"),
         ]
     )
@@ -74,7 +75,7 @@ def parse_results(plan: Plan, samples: int, printed: str) -> RunResult:
     step_ticks = [int(ticks) for ticks in np.diff(results["readings"])]
     ticks = int(results["ticks"])
     ticks += round((sum(step_ticks) - ticks) / 2**32) << 32  # the steps show how often the counter wrapped
-    return RunResult([results["outputs"][output.name].copy() for output in plan.outputs], ticks, step_ticks)
+    return RunResult([results["outputs"][output.name].copy() for output in terminals], ticks, step_ticks)
 
 
 def chatter(printed: str) -> list[str]:

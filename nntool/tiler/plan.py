@@ -127,6 +127,11 @@ class Terminal:
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
+    @property
+    def is_state(self) -> bool:
+        """Whether it is an input that a run updates in place."""
+        return self.buffer.initial is not None
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -139,6 +144,10 @@ class Plan:
     l1_bytes: int
     l2_bytes: int  # the arena: tensors, and scratch where there is no L1
     constant_bytes: int
+
+    @property
+    def state_inputs(self) -> tuple[Terminal, ...]:
+        return tuple(terminal for terminal in self.inputs if terminal.is_state)
 
     @property
     def memory(self) -> dict[str, int]:

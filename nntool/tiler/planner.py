@@ -1,5 +1,6 @@
 """From an optimized graph to a checked plan."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -54,7 +55,8 @@ def _terminals(
     for number, (node, buffer) in enumerate(buffers.items(), 1):
         qtype, shape = node.out_qs[0], tuple(node.out_dims[0].shape)
         quantization = qtype.dtype, qtype.tensor_scale, qtype.tensor_zero_point
-        terminals.append(Terminal(f"{kind}_{number}", shape, *quantization, buffer, homes[buffer][1]))
+        name = f"{kind}_{number}" if buffer.initial is None else re.sub(r"[^A-Za-z0-9]+", "_", node.name)
+        terminals.append(Terminal(name, shape, *quantization, buffer, homes[buffer][1]))
     return tuple(terminals)
 
 

@@ -36,7 +36,12 @@ class InputParameters(_InterfaceParameters):
     input_count = 0
 
     dims: Dim
-    is_state: bool = False  # its reader's `state_updates` replace it, in the caller's buffer
+    start: Array | None = None  # makes it state that the caller owns: what a reset gives it
+
+    @property
+    def is_state(self) -> bool:
+        """Whether a run updates it in place, by its reader's `state_updates`."""
+        return self.start is not None
 
     def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
         return [self.dims]

@@ -78,7 +78,7 @@ class RecurrentParameters(OperatorParameters):
                 readers = G.out_edges(old)
                 G.remove(old)
                 new = G.add_input(old.dims, G.unique_name(f"{state}_{self.name}"), old.qtype)
-                new.is_state = True
+                new.start = old.value
                 for edge in readers:
                     G.connect((new, 0), edge.to_node, edge.to_idx)
         G.add_dimensions()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nntool.graph import Array, NNGraph, Parameters
-from nntool.graph.ops import ConstantInputParameters
+from nntool.graph.ops import ConstantInputParameters, InputParameters
 from nntool.tiler.access import WORD, Buffer, Extent, Operand
 
 
@@ -36,8 +36,9 @@ class Tensors:
     def output(self, node: Parameters, index: int = 0) -> Buffer:
         if (node, index) not in self._outputs:
             size = node.out_dims[index].size() * node.out_qs[index].dtype.itemsize
-            initial = node.value.tobytes() if isinstance(node, ConstantInputParameters) else None
-            self._outputs[node, index] = Buffer(node.name, size, initial=initial)
+            start = node.start if isinstance(node, InputParameters) else None
+            start = node.value if isinstance(node, ConstantInputParameters) else start
+            self._outputs[node, index] = Buffer(node.name, size, initial=None if start is None else start.tobytes())
         return self._outputs[node, index]
 
     def alias(self, node: Parameters, output: int = 0, input: int = 0) -> None:

@@ -16,7 +16,10 @@ def _svdf(call: Call) -> list[Operand]:
     if data.qtype.is_float:
         activation = fused_activation(call)
         weights = [each.dequantized() if each.qtype.dtype == np.int8 else each for each in weights]
-    elif call.option("FusedActivationFunction") in (tflite.ActivationFunctionType.NONE, tflite.ActivationFunctionType.RELU):
+    elif call.option("FusedActivationFunction") in (
+        tflite.ActivationFunctionType.NONE,
+        tflite.ActivationFunctionType.RELU,
+    ):
         activation = ops.Activation()  # LiteRT asks for RELU, and leaves it to the output's range
     else:
         raise UnsupportedError("the fused activation of an integer SVDF must be RELU or none")
