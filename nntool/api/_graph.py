@@ -10,7 +10,9 @@ from typing import Self
 import numpy as np
 
 from nntool import graph
+from nntool.api._float_warning import warn_of_float
 from nntool.api._inputs import Source, read_inputs
+from nntool.api._node_options import Option, node_options, option_name
 from nntool.errors import NNToolError
 from nntool.generators.project import project_files
 from nntool.generators.writing import write_project
@@ -75,6 +77,18 @@ class NNGraph(graph.NNGraph):
         for name in match_names or (ALL_PASSES,):
             (optimize if name == ALL_PASSES else PASSES[name])(self)
 
+    def set_node_option(self, name: str, option_name: str, value: object = None) -> None:
+        """Turn an option on with 1 or True, and off with 0, False or None. One that the node lacks only warns."""
+        if option := self._node_option(name, option_name):
+            option.set(value)
+        else:
+            warnings.warn(f"{name} has no option {option_name}, so nothing changed", stacklevel=2)
+
+    def get_node_option(self, name: str, option_name: str) -> bool | None:
+        """Whether an option is on; None if the node lacks it."""
+        option = self._node_option(name, option_name)
+        return option.is_on if option else None
+
     def show(self, show_constants: bool = False) -> str:
         """A table of the steps, then the quantization of the inputs and outputs."""
         return steps_table(self, show_constants=show_constants)
@@ -92,7 +106,9 @@ class NNGraph(graph.NNGraph):
     ) -> Report:
         """Write a C project for "gap8", "rv32" or "host", within budgets in bytes. The graph is not changed."""
         machine = make_target(target, cores=cores, l1=l1, l2=l2, l3=l3, optimize=optimize)
-        plan = plan_graph(self._optimized(), machine)
+        G = self._optimized()
+        plan = plan_graph(G, machine)
+        warn_of_float(G, target)
         for kept in write_project(project_files(plan, self.name), directory):
             warnings.warn(f"kept your own {Path(directory, kept)}; delete it to get a new one", stacklevel=2)
         return plan_report(plan)
@@ -127,6 +143,7 @@ class NNGraph(graph.NNGraph):
             arrays, report = _run_in_numpy(G, samples, keep_state), graph_report(G)
         else:
             plan = plan_graph(G, machine)
+            warn_of_float(G, on)
             run = run_plan(plan, self.name, samples, keep_state=keep_state, simulator=simulator)
             arrays, report = list(run.outputs), plan_report(plan, run)
         if not has_sample_axis:
@@ -134,6 +151,11 @@ class NNGraph(graph.NNGraph):
         nodes, names = G.output_nodes(), [node.name for node in G.input_nodes() if node.is_state]
         states = dict(zip(names, arrays[len(nodes) :], strict=True))
         return RunResult(outputs=arrays[: len(nodes)], states=states, report=report, _nodes=nodes)
+
+    def _node_option(self, name: str, option: str) -> Option | None:
+        if name not in self:
+            raise NNToolError(f"{self.name} has no node named {name!r}")
+        return node_options(self, self[name]).get(option_name(option))
 
     def _optimized(self) -> Self:
         G = self.copy()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nntool.graph import Array, Parameters
+from nntool.graph import Array, Parameters, QType
 
 MAX_SAMPLES = 10
 MAX_VALUES = 40
@@ -25,12 +25,25 @@ def outputs_text(nodes: Sequence[Parameters], outputs: Sequence[Array]) -> str:
 
 def _tensor_lines(node: Parameters, stored: Array, prefix: str) -> list[str]:
     qtype = node.out_qs[0]
-    real = qtype.dequantize(stored)
     title = f"{prefix}{node.name}: {qtype.dtype.name} {node.out_dims[0]}"
-    lines = [f"{title}, largest {real.max():.4g} at index {real.argmax()}"]
-    if not qtype.is_float:
-        lines.append(_values_line("  stored ", stored))
-    return [*lines, _values_line("  real   ", real)]
+    if qtype.dtype == bool:
+        return [f"{title}, {np.count_nonzero(stored):,} true", _values_line("  values ", stored.astype(np.uint8))]
+    if qtype.is_float:
+        return [f"{title}, {_largest(stored)}", _values_line("  real   ", stored)]
+    if qtype == QType(qtype.dtype):  # indexes and counts, which float32 would round
+        return [f"{title}, {_largest(stored)}", _values_line("  values ", stored)]
+    real = qtype.dequantize(stored)
+    return [f"{title}, {_largest(real)}", _values_line("  stored ", stored), _values_line("  real   ", real)]
+
+
+def _largest(values: Array) -> str:
+    if values.dtype.kind != "f":
+        return f"largest {values.max()} at index {values.argmax()}"
+    numbers = np.flatnonzero(~np.isnan(values))
+    if not numbers.size:
+        return "all NaN"
+    index, others = numbers[values[numbers].argmax()], values.size - numbers.size
+    return f"largest {values[index]:.4g} at index {index}" + (f", {others:,} NaN" if others else "")
 
 
 def _values_line(label: str, values: Array) -> str:

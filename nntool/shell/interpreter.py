@@ -1,5 +1,6 @@
 """The interactive shell, which also plays scripts."""
 
+import warnings
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,8 +9,10 @@ from typing import Any, NoReturn
 import cmd2
 
 from nntool.api import NNGraph
+from nntool.api._node_options import node_options, option_name
+from nntool.api._operators import tflite_help
 from nntool.errors import NNToolError
-from nntool.shell import arguments, commands
+from nntool.shell import arguments, commands, selectors
 from nntool.shell.messages import describe
 from nntool.shell.scripts import ScriptLine, read_script, strip_comment
 
@@ -61,6 +64,14 @@ def _fusions_parser() -> _Parser:
     which.add_argument("--scale8", "--scaled_match_group", action="store_true", help="run every pass (the default)")
     which.add_argument("-a", "--apply", nargs="+", choices=NNGraph.fusion_names(), metavar="PASS", help="run these")
     which.add_argument("-l", "--list", action="store_true", help="list the passes")
+    return parser
+
+
+def _nodeoption_parser() -> _Parser:
+    parser = _parser("List the options of nodes, or set or clear one.", "nodeoption UNIDIR* RNN_STATES_AS_INPUTS 1")
+    parser.add_argument("nodes", nargs="?", default="*", metavar="NODES", help=selectors.HELP)
+    parser.add_argument("option", nargs="?", metavar="OPTION", help="RNN_STATES_AS_INPUTS or LSTM_OUTPUT_C_STATE")
+    parser.add_argument("value", nargs="?", metavar="VALUE", help="1 or 0 (default: 0)")
     return parser
 
 
@@ -172,6 +183,22 @@ class NNToolShell(cmd2.Cmd):
         fused.fusions(*args.apply or ())
         self.poutput(f"{len(self.graph.steps())} steps before, {len(fused.steps())} after.")
         self._graph = fused
+
+    @cmd2.with_argparser(_nodeoption_parser)
+    def do_nodeoption(self, args: Namespace) -> None:
+        """List, set or clear the options of nodes."""
+        options = {node.name: node_options(self.graph, node) for node in selectors.select_nodes(self.graph, args.nodes)}
+        if args.option is None:
+            lines = [f"{node} {name} {each.is_on:d}" for node, own in options.items() for name, each in own.items()]
+            self.poutput("\n".join(lines) or "These nodes have no options.")
+        elif owners := [node for node, own in options.items() if option_name(args.option) in own]:
+            for node in owners:
+                self.graph.set_node_option(node, args.option, args.value)
+        else:
+            warnings.warn(f"{args.nodes} has no option {args.option}, so nothing changed", stacklevel=1)
+
+    def help_tflite(self) -> None:
+        self.poutput(tflite_help())
 
     @cmd2.with_argparser(_compile_parser)
     def do_compile(self, args: Namespace) -> None:

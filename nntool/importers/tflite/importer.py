@@ -132,7 +132,7 @@ class Importer:
         if isinstance(converter, Flow):
             return self._follow(converter, scope, operator, name)
         given = [scope.operand(index) for index in operator.inputs if index != ABSENT]
-        if self.assembly.depth and operator.opcode in ("SLICE", "CONCATENATION") and len(operator.outputs) == 1:
+        if self.assembly.depth and len(operator.outputs) == 1:
             (output,) = operator.outputs
             if sequence := sequences.edit(operator, name, given, scope.qtype(output)):
                 return [replace(sequence, origin=scope.origin(output))]

@@ -1,0 +1,25 @@
+"""The warning that a model is slow because it computes in float."""
+
+import warnings
+
+from nntool.graph import NNGraph
+from nntool.graph.ops.base import OperatorParameters
+from nntool.graph.ops.layout import MoveParameters
+
+_WITHOUT_FPU = {"gap8": "GAP8", "rv32": "the rv32 target"}
+
+
+def warn_of_float(G: NNGraph, port: str) -> None:
+    """Moving floats, and converting them at an integer network's edges, costs little."""
+    names = [
+        node.name
+        for node in G.steps()
+        if isinstance(node, OperatorParameters) and not isinstance(node, MoveParameters)
+        if node.is_float and node.in_qs[0].is_float
+    ]
+    if names and port in _WITHOUT_FPU:
+        layers = f"{names[0]} and {len(names) - 1:,} more layers compute" if names[1:] else f"{names[0]} computes"
+        warnings.warn(
+            f"{layers} in float, which is slow because {_WITHOUT_FPU[port]} has no FPU; quantize the model to int8",
+            stacklevel=3,
+        )

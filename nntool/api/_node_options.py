@@ -1,0 +1,72 @@
+"""Node options. Each is read from the graph's own structure, so none can go stale."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nntool.errors import NNToolError
+from nntool.graph import NNGraph, Parameters
+from nntool.graph.ops import InputParameters, OutputParameters
+from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters
+
+_ALIASES = {"OUTPUT_C_STATE": "LSTM_OUTPUT_C_STATE"}
+_SWITCHES = {"1": True, "true": True, "0": False, "false": False, "none": False}
+
+
+@dataclass(frozen=True)
+class Option:
+    is_on: bool
+    turn_on: Callable[[], None]
+    turn_off: Callable[[], None]
+
+    def set(self, value: object) -> None:
+        if (wanted := _SWITCHES.get(str(value).lower())) is None:
+            raise NNToolError(f"a node option is 1 or 0, not {value!r}")
+        if wanted != self.is_on:
+            (self.turn_on if wanted else self.turn_off)()
+
+
+def option_name(text: str) -> str:
+    return _ALIASES.get(text.upper(), text.upper())
+
+
+def node_options(G: NNGraph, node: Parameters) -> dict[str, Option]:
+    """The options that a node has."""
+    options = {}
+    if isinstance(node, RecurrentParameters):
+        edges = G.in_edges(node)
+        sources = (edges[index].from_node for index in node.state_updates())
+        inputs = [source for source in sources if isinstance(source, InputParameters)]
+        options["RNN_STATES_AS_INPUTS"] = Option(
+            bool(inputs), lambda: node.set_states_as_inputs(G), lambda: _keep_inside(G, inputs)
+        )
+    if isinstance(node, LSTMParameters):
+        readers = (edge.to_node for edge in G.out_edges(node) if edge.from_idx == 1)
+        outputs = [reader for reader in readers if isinstance(reader, OutputParameters)]
+        options["LSTM_OUTPUT_C_STATE"] = Option(
+            bool(outputs), lambda: node.set_c_state_as_output(G), lambda: _remove_outputs(G, outputs)
+        )
+    return options
+
+
+def _keep_inside(G: NNGraph, states: list[InputParameters]) -> None:
+    for state in states:
+        qtype, readers = state.out_qs[0], G.out_edges(state)
+        G.remove(state)
+        start = qtype.quantize(np.zeros(state.dims.shape))
+        constant = G.add_constant(name=state.name, value=start, qtype=qtype, is_mutated=True)
+        for edge in readers:
+            G.connect((constant, 0), edge.to_node, edge.to_idx)
+    for index, node in enumerate(G.input_nodes()):
+        node.index = index
+    G.add_dimensions()
+
+
+def _remove_outputs(G: NNGraph, outputs: list[OutputParameters]) -> None:
+    for node in outputs:
+        G.remove(node)
+    for index, node in enumerate(G.output_nodes()):
+        node.index = index
+        G.rename(node, f"output_{index + 1}")
+    G.add_dimensions()
