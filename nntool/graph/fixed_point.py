@@ -66,6 +66,17 @@ def multiply_by_quantized_multiplier(values: ArrayLike, multiplier: ArrayLike, s
     return rounding_divide_by_pot(saturating_rounding_doubling_high_mul(shifted, multiplier), np.maximum(-shift, 0))
 
 
+def reduce_multiplier(multiplier: ArrayLike) -> Array:
+    """A Q31 multiplier in the 15 bits that LiteRT keeps of it for 64-bit sums."""
+    return np.asarray(np.minimum((_int64(multiplier) + 2**15) >> 16, 0x7FFF))
+
+
+def multiply_int64_by_quantized_multiplier(values: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> Array:
+    """The product with the reduced multiplier, rounded once with ties upwards."""
+    total_shift = 15 - _int64(shift)
+    return wrap_int32((_int64(values) * reduce_multiplier(multiplier) + (1 << total_shift - 1)) >> total_shift)
+
+
 def exp_on_negative_values(values: ArrayLike) -> Array:
     """exp of Q5.26 values that are not positive, in Q0.31."""
     multiply = saturating_rounding_doubling_high_mul

@@ -10,7 +10,7 @@ import numpy as np
 
 from nntool.graph import Array
 from nntool.graph.fixed_point import INT32_MAX, INT32_MIN, wrap_int32
-from nntool.graph.ops import Conv2DParameters, FilterParameters
+from nntool.graph.ops import FilterParameters
 
 # These records are nn_line and nn_scaling of runtime/kernels/requantize.h.
 LINE = np.dtype([("span", "<i4"), ("fine_slope", "<i4"), ("slope", "<u4"), ("intercept", "<u4")])
@@ -45,7 +45,7 @@ class _Channels:
         return np.asarray(self.rises & (self.low_output == self.high_output))
 
 
-def requantize_convolution(node: Conv2DParameters, weights: Array, bias: Array) -> Requantization:
+def requantize_convolution(node: FilterParameters, weights: Array, bias: Array) -> Requantization:
     """The cheapest exact form. `bias` has the input's zero point folded in."""
     channels = _channels(node, weights, bias)
     return _fit_line(node, channels, bias) or _scaling(node, channels, bias)
@@ -72,7 +72,7 @@ def _channels(node: FilterParameters, weights: Array, bias: Array) -> _Channels:
     return _Channels(low, high, _outputs(node, low), _outputs(node, high), rises)
 
 
-def _scaling(node: Conv2DParameters, channels: _Channels, bias: Array) -> Requantization:
+def _scaling(node: FilterParameters, channels: _Channels, bias: Array) -> Requantization:
     multipliers, shifts = node.multipliers()
     constant = channels.is_constant
     in_range = (channels.low >= -(2**29)) & (channels.high < 2**29) & (shifts <= -1) & (shifts >= -29)

@@ -46,11 +46,15 @@ class Span(NamedTuple):
     length: Value
 
 
+_ONE_TAP = Span(0, 1)
+
+
 @dataclass(frozen=True)
 class Extent:
     """One dimension of an operand. Index `i` of `axis` touches the places from `i * step - pad` on, `window` of them.
 
     An entry spans `per` places, as a block of weights serves four channels; a resize has both `step` and `per`.
+    If the window itself is tiled, index `j` of the axis `taps` moves those places on by `j * dilation`.
     With a negative `stride`, the operand's offset is that of entry 0, the highest.
     """
 
@@ -62,26 +66,32 @@ class Extent:
     pad: int = 0
     per: int = 1
     clips: bool = False  # whether some tiles reach into padding, or start inside an entry
+    taps: str | None = None
+    dilation: int = 1
 
-    def touched(self, span: Span) -> Span:
+    @property
+    def axes(self) -> tuple[str, ...]:
+        return (self.axis, self.taps) if self.taps else (self.axis,)
+
+    def touched(self, span: Span, taps: Span = _ONE_TAP) -> Span:
         """The entries that a tile touches, without those in the padding."""
+        origin = span.start * self.step + taps.start * self.dilation - self.pad
         if not self.clips:
-            return Span(span.start * self.step // self.per, self.reach(span.length))
-        origin = span.start * self.step - self.pad
-        end = (maximum(origin + self._places(span.length), 0) + (self.per - 1)) // self.per
+            return Span(origin // self.per, self.reach(span.length, taps.length))
+        end = (maximum(origin + self._places(span.length, taps.length), 0) + (self.per - 1)) // self.per
         start = minimum(maximum(origin, 0) // self.per, self.size)
         return Span(start, maximum(minimum(end, self.size) - start, 0))
 
-    def reach(self, length: Sizes) -> Sizes:
+    def reach(self, length: Sizes, taps: Sizes = 1) -> Sizes:
         """The most entries that `length` indexes touch, padding included."""
-        return (self._places(length) + (self.per - 1) * (2 if self.clips else 1)) // self.per
+        return (self._places(length, taps) + (self.per - 1) * (2 if self.clips else 1)) // self.per
 
-    def _places(self, length: Sizes) -> Sizes:
-        return length * self.step + (self.window - self.step)
+    def _places(self, length: Sizes, taps: Sizes) -> Sizes:
+        return length * self.step + ((taps - 1) * self.dilation + (self.window - self.step))
 
-    def padding_before(self, span: Span) -> Value:
+    def padding_before(self, span: Span, taps: Span = _ONE_TAP) -> Value:
         """How many entries of padding lie before the first that a tile touches."""
-        return maximum(self.pad - span.start * self.step, 0)
+        return maximum(self.pad - span.start * self.step - taps.start * self.dilation, 0)
 
 
 @dataclass(frozen=True)
@@ -110,7 +120,7 @@ class Operand:
 
     def dimension(self, axis: str) -> int | None:
         """Which of the extents follows an axis; None if every index of the axis touches the same bytes."""
-        return next((index for index, extent in enumerate(self.extents) if extent.axis == axis), None)
+        return next((index for index, extent in enumerate(self.extents) if axis in extent.axes), None)
 
 
 def dense_extents(item: int = 1, /, **sizes: int) -> tuple[Extent, ...]:

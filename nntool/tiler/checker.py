@@ -169,8 +169,10 @@ class _Machine:
         offset, dimensions = operand.offset, []
         for extent in operand.extents:
             start, length = spans[extent.axis]
-            first = max(start * extent.step - extent.pad, 0) // extent.per
-            last = ((start + length - 1) * extent.step - extent.pad + extent.window - 1) // extent.per
+            tap, taps = spans[extent.taps] if extent.taps else (0, 1)
+            lowest = start * extent.step + tap * extent.dilation - extent.pad
+            highest = lowest + (length - 1) * extent.step + (taps - 1) * extent.dilation + extent.window - 1
+            first, last = max(lowest, 0) // extent.per, highest // extent.per
             dimensions.append((max(min(last, extent.size - 1) - first + 1, 0), extent.stride))
             offset += first * extent.stride
         return self._labels(operand.buffer, offset, [*dimensions, (operand.item, 1)])

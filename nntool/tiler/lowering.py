@@ -8,6 +8,7 @@ from nntool.tiler.access import Buffer, Primitive
 from nntool.tiler.primitives import copies, variables
 from nntool.tiler.primitives.registry import LOWERINGS
 from nntool.tiler.primitives.tensors import Tensors, Unsupported
+from nntool.tiler.target import Target
 
 _NAMES_IN_A_REFUSAL = 3
 
@@ -39,9 +40,9 @@ class Program:
         return {buffer: range(at[0], at[-1] + 1) if buffer.initial is None else always for buffer, at in uses.items()}
 
 
-def lower(graph: NNGraph) -> Program:
+def lower(graph: NNGraph, target: Target) -> Program:
     """Refuses, all at once, the nodes that have no kernel."""
-    tensors = Tensors(graph)
+    tensors = Tensors(graph, target)
     tasks: list[Task] = []
     refused: dict[str, list[str]] = {}
     for node in graph.steps():

@@ -11,7 +11,7 @@ from nntool.tiler.allocation import Arena, Block, block_of, height, pack
 from nntool.tiler.lowering import Program
 from nntool.tiler.plan import Space
 from nntool.tiler.target import GAP8_L1_BYTES, Target
-from nntool.tiler.tiling import Tiling, Tilings
+from nntool.tiler.tiling import Tiling, Tilings, least_bytes
 
 _SCRATCH = "scratch"
 _ATTEMPTS_IN_SPLIT_L1 = 20
@@ -39,7 +39,7 @@ class Placement:
 
 def place(program: Program, target: Target) -> Placement:
     tilings = [Tilings(task.primitive, target.cores) for task in program.tasks]
-    return _place_flat(program, tilings) if target.is_flat else _TwoLevels(program, tilings, target.l1).place()
+    return _place_flat(program, tilings) if target.is_flat else _TwoLevels(program, tilings, target).place()
 
 
 def _place_flat(program: Program, tilings: list[Tilings]) -> Placement:
@@ -76,11 +76,12 @@ class _TwoLevels:
     alternate ends, which leaves room to load one task's first constants during the task before.
     """
 
-    def __init__(self, program: Program, tilings: list[Tilings], l1: int) -> None:
+    def __init__(self, program: Program, tilings: list[Tilings], target: Target) -> None:
+        l1 = target.l1
         self._program, self._tilings = program, tilings
         self._arena = Arena(l1 // WORD * WORD)
         self._residents: dict[Buffer, Block] = {}
-        needs = [choices.least_bytes() for choices in tilings]
+        needs = [least_bytes(task.primitive, target.cores) for task in program.tasks]
         if (needed := max(needs, default=0)) > l1:
             name = program.tasks[needs.index(needed)].node.name
             raise BudgetError(f"{name} does not fit in {l1} bytes of L1: {_advice(needed)}", "l1", needed)

@@ -17,7 +17,7 @@ from nntool.tiler.target import GAP8_L2_BYTES, Target
 
 def plan_graph(graph: NNGraph, target: Target) -> Plan:
     """Raises `NNToolError` for a node that has no kernel, and `BudgetError` for a budget that is too small."""
-    program = lower(graph)
+    program = lower(graph, target)
     placement = place(program, target)
     constants, constant_bytes = _lay_out_constants(program)
     homes = {**placement.tensors, **{buffer: (Space.CONSTANTS, offset) for buffer, offset in constants.items()}}

@@ -27,7 +27,7 @@ class _Tile:
     def touched(self, operand: Operand) -> dict[str, Span]:
         spans = {}
         for extent in operand.extents:
-            start, length = extent.touched(self.spans[extent.axis])
+            start, length = extent.touched(*(self.spans[axis] for axis in extent.axes))
             prefix = f"{operand.name}_{extent.axis}"
             spans[extent.axis] = Span(self.name(prefix, start), self.name(f"{prefix}s", length))
         return spans
@@ -97,7 +97,7 @@ class Schedule:
 
     def _period(self, operand: Operand) -> int:
         """For how many tiles in a row the operand's tile stays the same."""
-        followed = [extent.axis for extent in operand.extents if self._counts[extent.axis] > 1]
+        followed = [axis for extent in operand.extents for axis in extent.axes if self._counts[axis] > 1]
         return min((self._periods[axis] for axis in followed), default=self.tiles)
 
     def _loads(self, tile: _Tile, number: Value) -> list[Action]:

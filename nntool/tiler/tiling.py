@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from nntool.graph import Array
-from nntool.tiler.access import Axis, Operand, Primitive, ceil_div, round_up
+from nntool.tiler.access import Axis, Operand, Primitive, Sizes, ceil_div, round_up
 from nntool.tiler.target import DMA_MAX_STRIDE
 
 L2_BYTES_PER_CYCLE = 4
+_MOST_CHOICES = 4000
 _TRANSFER_CYCLES = 45  # to start one
 _PASS_CYCLES = 110  # a barrier, and the arguments of a call
 _COLD_STEP_CYCLES = 900  # to fetch a step's code and most of its kernel
@@ -35,13 +36,13 @@ class Tilings:
     def __init__(self, primitive: Primitive, cores: int) -> None:
         self._primitive = primitive
         axes = primitive.axes
-        choices = [np.array(list(_nest_tiles(nest))) for nest in primitive.nests]
+        choices = _thinned([np.array(list(_nest_tiles(nest))) for nest in primitive.nests])
         picks = np.indices([len(choice) for choice in choices]).reshape(len(choices), -1)
         columns = np.concatenate([choice[pick] for choice, pick in zip(choices, picks, strict=True)], axis=1).T
         self._tile: dict[str, Array] = dict(zip(axes, columns, strict=True))
         self._counts = {name: ceil_div(axis.size, self._tile[name]) for name, axis in axes.items()}
         self._tiles: Array = np.prod(list(self._counts.values()), axis=0)
-        self._scratch = np.broadcast_to(primitive.scratch_bytes(self._tile, cores), self._tiles.shape)
+        self._scratch = np.broadcast_to(round_up(primitive.scratch_bytes(self._tile, cores)), self._tiles.shape)
         self._compute = self._compute_cycles(cores)
         self._bytes = {operand.name: round_up(self._tile_bytes(operand)) for operand in primitive.operands}
         self._moving = {operand.name: self._transfer_cycles(operand) for operand in primitive.operands}
@@ -58,12 +59,6 @@ class Tilings:
     def whole(self) -> Tiling:
         """The largest tiles, with every operand used where it lies."""
         return self._tiling(0, self._orders[0], (), False, self._compute[0])
-
-    def least_bytes(self) -> int:
-        """The smallest L1 in which the primitive runs."""
-        return int(
-            (self._scratch + sum(self._bytes[o.name] for o in self._primitive.operands if not o.is_direct)).min()
-        )
 
     def fastest_first(self, moved: Collection[Operand], room: int) -> Iterator[Tiling]:
         """The tilings that need at most `room` bytes when the operands in `moved` are transferred."""
@@ -102,28 +97,28 @@ class Tilings:
         return np.where(needed <= room, cycles, np.inf)
 
     def _compute_cycles(self, cores: int) -> Array:
-        """Summed over all tiles, of which the last on each axis may be short."""
+        """Summed over all tiles. In each nest one axis is split unevenly at most, and its last tile is short."""
         kinds = []
-        for name, axis in self._primitive.axes.items():
-            full, rest = np.divmod(axis.size, self._tile[name])
-            kinds.append([(self._tile[name], full), *([(rest, rest > 0)] if rest.any() else [])])
+        for nest in self._primitive.nests:
+            whole = {axis.name: self._tile[axis.name] for axis in nest}
+            short = {axis.name: (axis.size - 1) % whole[axis.name] + 1 for axis in nest}
+            count = math.prod(self._counts[axis.name] for axis in nest)
+            full = math.prod(axis.size // whole[axis.name] for axis in nest)
+            kinds.append([(whole, full), (short, count - full)])
         total = np.zeros(self._tiles.shape)
         for kind in itertools.product(*kinds):
-            sizes, counts = zip(*kind, strict=True)
-            total += math.prod(counts) * self._primitive.cycles(dict(zip(self._tile, sizes, strict=True)), cores)
+            tile = {name: size for sizes, _ in kind for name, size in sizes.items()}
+            total += math.prod(count for _, count in kind) * self._primitive.cycles(tile, cores)
         return total
 
-    def _lengths(self, operand: Operand) -> list[Array]:
-        return [np.minimum(extent.reach(self._tile[extent.axis]), extent.size) for extent in operand.extents]
-
     def _tile_bytes(self, operand: Operand) -> Array:
-        return np.broadcast_to(operand.item * math.prod(self._lengths(operand)), self._tiles.shape)
+        return np.broadcast_to(operand.item * math.prod(_lengths(operand, self._tile)), self._tiles.shape)
 
     def _transfer_cycles(self, operand: Operand) -> Array:
         """For one tile of average size. Short rows are slow, and a third dimension takes a transfer for each index."""
         run, rows, starts = (np.full(self._tiles.shape, value) for value in (operand.item, 1, 1))
         fill = np.ones(self._tiles.shape)
-        for extent, length in zip(operand.extents[::-1], self._lengths(operand)[::-1], strict=True):
+        for extent, length in zip(operand.extents[::-1], _lengths(operand, self._tile)[::-1], strict=True):
             extends_run = (rows * starts == 1) & (run == abs(extent.stride))
             extends_rows = ~extends_run & (starts == 1) & (abs(extent.stride) <= DMA_MAX_STRIDE) & (rows == 1)
             run, rows = np.where(extends_run, run * length, run), np.where(extends_rows, length, rows)
@@ -140,6 +135,32 @@ class Tilings:
             if operand.dimension(axis) is not None:
                 visits = np.where(self._counts[axis] > 1, walked, visits)
         return visits
+
+
+def least_bytes(primitive: Primitive, cores: int) -> int:
+    """The smallest L1 in which a primitive runs: that of the smallest tiles, with each reduction split or whole."""
+    needs = []
+    for splits in (True, False):
+        tile = {
+            name: min(axis.granule, axis.size) if splits or not axis.reduces else axis.size
+            for name, axis in primitive.axes.items()
+        }
+        moved = (operand for operand in primitive.operands if not operand.is_direct)
+        tiles = sum(round_up(operand.item * math.prod(_lengths(operand, tile))) for operand in moved)
+        needs.append(int(tiles + round_up(primitive.scratch_bytes(tile, cores))))
+    return min(needs)
+
+
+def _lengths(operand: Operand, tile: Mapping[str, Sizes]) -> list[Sizes]:
+    return [np.minimum(extent.reach(*(tile[axis] for axis in extent.axes)), extent.size) for extent in operand.extents]
+
+
+def _thinned(choices: list[Array]) -> list[Array]:
+    """Drop every other choice of the longest list until their product is small. The first and last stay."""
+    while math.prod(map(len, choices)) > _MOST_CHOICES:
+        longest = max(choices, key=len)
+        choices = [np.concatenate([each[:-1:2], each[-1:]]) if each is longest else each for each in choices]
+    return choices
 
 
 def _nest_tiles(nest: tuple[Axis, ...]) -> Iterator[tuple[int, ...]]:

@@ -62,21 +62,17 @@ def stride_of(call: Call, name: str, axis: str) -> Value:
 def image_fields(call: Call) -> dict[str, Field]:
     images: dict[str, Field] = {}
     for name in ("input", "output"):
-        view = call.views[name]
-        (_, rows, columns, *_), (_, row_stride, pixel_stride, *_) = view.shape, view.strides
-        images[name] = {
-            "data": view,
-            "rows": rows,
-            "columns": columns,
-            "row_stride": row_stride,
-            "pixel_stride": pixel_stride,
-        }
+        view, operand = call.views[name], call.primitive.operand(name)
+        row, column = (operand.dimension(axis) or 0 for axis in ("row", "column"))
+        sizes = {"rows": view.shape[row], "columns": view.shape[column]}
+        images[name] = {"data": view, **sizes, "row_stride": view.strides[row], "pixel_stride": view.strides[column]}
     return images
 
 
 def pad_fields(call: Call) -> dict[str, Value]:
-    _, down, across, *_ = call.primitive.operand("input").extents
-    return {"pad_top": down.padding_before(call.spans["row"]), "pad_left": across.padding_before(call.spans["column"])}
+    extents = {extent.axis: extent for extent in call.primitive.operand("input").extents}
+    sides = {"pad_top": extents["row"], "pad_left": extents["column"]}
+    return {name: extent.padding_before(*(call.spans[axis] for axis in extent.axes)) for name, extent in sides.items()}
 
 
 def window_fields(window: Window, call: Call) -> dict[str, Value]:
@@ -91,10 +87,16 @@ def window_fields(window: Window, call: Call) -> dict[str, Value]:
 
 
 def reduction_fields(call: Call) -> dict[str, Field]:
-    start, length = call.spans["depth"]
+    starts: Value = 1
+    ends: Value = 1
+    for name, axis in call.primitive.axes.items():
+        if axis.reduces:
+            start, length = call.spans[name]
+            starts = combine("&&", starts, combine("==", start, 0))
+            ends = combine("&&", ends, combine("==", start + length, axis.size))
     return {
-        "depth": length,
-        "starts": combine("==", start, 0),
-        "ends": combine("==", start + length, call.primitive.axes["depth"].size),
+        "depth": call.spans["depth"].length,
+        "starts": starts,
+        "ends": ends,
         "carried": call.scratch or Symbol("NULL"),
     }

@@ -16,16 +16,18 @@ from nntool.generators.kernels.base import (
 from nntool.tiler.plan import Call
 from nntool.tiler.primitives.convolution import Convolution, Depthwise3
 from nntool.tiler.primitives.dense import Dense
+from nntool.tiler.primitives.direct import Direct
 
 
 @describes
 def _convolution(primitive: Convolution, call: Call) -> KernelCall:
-    kind, form = "conv" if primitive.depth else "depthwise", primitive.form
+    kind, form = primitive.kind, primitive.form
     fields: dict[str, Field] = {
         **image_fields(call),
         "window": window_fields(primitive.window, call),
         **length_fields(call, "group", "channel"),
         "depth": primitive.depth,
+        "weight_zero": primitive.weight_zero,
         "weights": call.views["weights"],
         "padding": call.views.get("padding", Symbol("NULL")),
         "block_bytes": call.views["weights"].shape[-1],
@@ -70,3 +72,37 @@ def _dense(primitive: Dense, call: Call) -> KernelCall:
     }
     inner_loop = InnerLoop("dot", "dot", Assembly("dense.inc", "nn_define_dot"))
     return KernelCall("nn_dense", "nn_dense_args", ("dense.h",), fields, inner_loop)
+
+
+@describes
+def _direct(primitive: Direct, call: Call) -> KernelCall:
+    node, window = primitive.node, primitive.window
+    fields: dict[str, Field] = {
+        **image_fields(call),
+        "window": window_fields(window, call)
+        | {"rows": call.spans["tap_row"].length, "columns": call.spans["tap_column"].length},
+        **length_fields(call, "group", "channel"),
+        **reduction_fields(call),
+        "weights": call.views["weights"],
+        "records": call.views["records"],
+    }
+    followed = {
+        "input": ("group", "depth"),
+        "weights": ("group", "channel", "tap_row", "tap_column", "depth"),
+        "records": ("group", "channel"),
+    }
+    for name, axes in followed.items():
+        fields[f"{name}_strides"] = {axis: stride_of(call, name, axis) for axis in axes}
+    low, high = node.output_range()
+    if node.is_float:
+        fields["real"] = {"low": float(low), "high": float(high)}
+    else:
+        zeros = (int(qtype.zero_point[0]) for qtype in (*node.in_qs[:2], *node.out_qs))
+        fields["stored"] = {
+            **dict(zip(("input_zero", "weight_zero", "output_zero"), zeros, strict=True)),
+            "low": low,
+            "high": high,
+        }
+        fields |= {"rounding": Symbol(f"NN_{node.rounding.name}"), "has_long_sums": node.has_long_sums}
+    function = "_".join(["nn_direct", *(qtype.dtype.name for qtype in node.in_qs[:2])])
+    return KernelCall(function, "nn_direct_args", ("direct.h",), fields)

@@ -8,6 +8,7 @@ from nntool.generators.kernels.base import (
     length_fields,
     window_fields,
 )
+from nntool.graph.ops import AveragePoolParameters
 from nntool.tiler.plan import Call
 from nntool.tiler.primitives.pool import Pool
 
@@ -18,7 +19,10 @@ def _pool(primitive: Pool, call: Call) -> KernelCall:
         **image_fields(call),
         "window": window_fields(primitive.window, call),
         **length_fields(call, "channel"),
-        "low": primitive.low,
-        "high": primitive.high,
     }
-    return KernelCall("nn_average_pool" if primitive.is_average else "nn_max_pool", "nn_pool_args", ("pool.h",), fields)
+    node = primitive.node
+    low, high = node.output_range()
+    fields["real" if node.is_float else "stored"] = {"low": low, "high": high}
+    if isinstance(node, AveragePoolParameters):
+        fields["offset"] = node.offset
+    return KernelCall(f"nn_{node.op_name}_{node.out_qs[0].dtype}", "nn_pool_args", ("pool.h",), fields)

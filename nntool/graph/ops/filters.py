@@ -7,19 +7,20 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from nntool.graph.dim import Conv2DFilterDim, Dim, DimError, FcFilterDim
-from nntool.graph.fixed_point import multiply_by_quantized_multiplier, quantize_multipliers, wrap_int32
-from nntool.graph.ops.base import ClampedParameters
+from nntool.graph.ops.products import ProductParameters, Rounding
 from nntool.graph.ops.window import WindowParameters
 from nntool.graph.parameters import rule
-from nntool.graph.qtype import Array, QType, round_half_away
+from nntool.graph.qtype import Array, QType
+
+_FILTER_TYPES = {("float32",) * 3, ("int8", "int8", "int32"), ("int16", "int8", "int32"), ("int16", "int8", "int64")}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class FilterParameters(ClampedParameters):
+class FilterParameters(ProductParameters):
     """Inputs: data, weights with the output channel first, and one bias for each output channel.
 
-    The int32 accumulator, which wraps, is `bias + sum(weight * (input - input zero point))`. With
-    `zero_point_folded` the bias already holds the zero point's share, and it is `bias + sum(weight * input)`.
+    The sum is `bias + sum(weight * (input - input zero point))`, with weights less their own zero point. With
+    `zero_point_folded` the bias already holds the input zero point's share, and it is `bias + sum(weight * input)`.
     """
 
     input_count = 3
@@ -32,28 +33,31 @@ class FilterParameters(ClampedParameters):
     def activation_qs(self) -> list[QType]:
         return [self.in_qs[0], self.out_qs[0]]
 
-    @rule("weights and bias must be float32 for a float32 input, and int8 and int32 for an int8 input")
+    @rule("weights and bias must be float32 for a float32 input, else int8 and int32; int64 may be int16's bias")
     def _check_weight_types(self) -> str | None:
-        data, weights, bias = (qtype.dtype.name for qtype in self.in_qs)
-        if (weights, bias) == (("float32", "float32") if self.is_float else ("int8", "int32")):
-            return None
-        is_dynamic = self.is_float and weights == "int8"
-        return "dynamic-range int8 weights" if is_dynamic else f"{data} input, {weights} weights, {bias} bias"
+        found = tuple(qtype.dtype.name for qtype in self.in_qs)
+        return None if found in _FILTER_TYPES else "{} input, {} weights, {} bias".format(*found)
 
-    @rule("weights must have zero point 0, and one scale or one for each output channel")
+    @rule("weights must have one zero point, and one scale or one for each output channel")
     def _check_weight_quantization(self) -> str | None:
         weights = self.in_qs[1]
-        if weights.zero_point.any():
-            return f"zero point {weights.zero_point[weights.zero_point != 0][0]}"
+        if np.ptp(weights.zero_point):
+            return "several zero points"
         return "scales along another axis" if weights.is_per_channel and weights.quantized_dimension != 0 else None
 
-    def rescale_factors(self) -> Array:
-        data, weights, _ = self.in_qs
-        return data.tensor_scale * weights.scale.astype(np.float64) / self.out_qs[0].tensor_scale
+    @property
+    def has_long_sums(self) -> bool:
+        return bool(self.in_qs[2].dtype == np.int64)
 
-    def scales(self) -> Array:
-        """For each output channel, the float64 factor from the accumulator to output steps."""
-        return np.broadcast_to(self.rescale_factors(), self.in_dims[1][0])
+    @property
+    def weight_zero_point(self) -> int:
+        return int(self.in_qs[1].zero_point[0])
+
+    def zero_point_share(self, weights: Array) -> Array:
+        """What the input's zero point adds to each channel's `sum(weight * input)`."""
+        rows = weights.reshape(len(weights), -1)
+        sums = rows.sum(axis=1, dtype=np.int64) - rows.shape[1] * self.weight_zero_point
+        return np.asarray(self.in_qs[0].tensor_zero_point * sums)
 
     def compute_load(self) -> int:
         return self.out_dims[0].size() * self.in_dims[1].size() // self.in_dims[1][0]
@@ -62,16 +66,11 @@ class FilterParameters(ClampedParameters):
         return self.in_dims[1].size() + self.in_dims[2].size()
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
-        # Sums of int8 products stay far below 2**53, so float64, which has BLAS, is exact.
         data, weights, bias = (values.astype(np.float64) for values in inputs)
         zero_point = self.in_qs[0].tensor_zero_point
         offset = 0 if self.zero_point_folded else zero_point
-        sums = self._products(data - offset, weights, zero_point - offset) + bias.ravel()
-        return self._clamp(sums) if self.is_float else self._store_steps(self.rescale(wrap_int32(sums)))
-
-    def rescale(self, accumulators: Array) -> Array:
-        """Accumulators, channels last, in output steps: before the output's zero point and the clamp."""
-        raise NotImplementedError
+        products = self._products(data - offset, weights - self.weight_zero_point, zero_point - offset)
+        return self._store_sums(products + bias.ravel())
 
     def _products(self, data: Array, weights: Array, real_zero: int) -> Array:
         raise NotImplementedError
@@ -115,13 +114,6 @@ class Conv2DParameters(FilterParameters, WindowParameters):
             raise DimError(f"weights of shape {weights} do not fit {data[3]} channels in {self.groups} group(s)")
         return [self._output_dim(in_dims, weights[0])]
 
-    def multipliers(self) -> tuple[Array, Array]:
-        """Each output channel's Q31 multiplier, and its shift."""
-        return quantize_multipliers(self.scales())
-
-    def rescale(self, accumulators: Array) -> Array:
-        return multiply_by_quantized_multiplier(accumulators, *self.multipliers())
-
     def _products(self, data: Array, weights: Array, real_zero: int) -> Array:
         windows = self._windows(data, real_zero)
         _, rows, columns, group_channels = weights.shape
@@ -151,6 +143,7 @@ class FcParameters(FilterParameters):
     op_name = "linear"
 
     keep_dims: bool = False
+    is_matmul: bool = False  # it came from a matrix product, which rounds as a convolution does
 
     @property
     def filter(self) -> FcFilterDim:
@@ -163,9 +156,9 @@ class FcParameters(FilterParameters):
             raise DimError(f"an input of shape {data} does not make rows of {depth} values")
         return [Dim.unnamed([*(data.shape[:-1] if self.keep_dims else [data.size() // depth]), outputs])]
 
-    def rescale(self, accumulators: Array) -> Array:
-        """One float64 product with `scales()`, rounded with ties away from zero; it saturates."""
-        return np.asarray(np.clip(round_half_away(accumulators * self.scales()), -(2**30), 2**30), np.int64)
+    @property
+    def rounding(self) -> Rounding:
+        return super().rounding if self.is_matmul else Rounding.DOUBLE
 
     def _products(self, data: Array, weights: Array, real_zero: int) -> Array:
         return np.reshape(data.reshape(-1, weights.shape[1]) @ weights.T, self.out_dims[0].shape)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from nntool.graph.dim import Dim, PoolFilterDim
-from nntool.graph.ops.base import Activation
+from nntool.graph.ops.base import Activation, types_rule
 from nntool.graph.ops.window import WindowParameters
 from nntool.graph.qtype import Array, QType
 
@@ -17,6 +17,8 @@ class PoolingParameters(WindowParameters):
     """A pool. Taps that fall in the padding are left out."""
 
     filter: PoolFilterDim
+
+    _check_types = types_rule("float32", "int8", "int16")
 
     def window_size(self, in_dims: Sequence[Dim]) -> tuple[int, int]:
         return self.filter.h, self.filter.w
@@ -51,12 +53,16 @@ class AveragePoolParameters(PoolingParameters):
 
     op_name = "average_pool"
 
+    offset: int = 0  # added to stored values first: 128 for legacy uint8, whose ties go upwards
+
     def tap_counts(self) -> Array:
         """[out_h, out_w]: how many of each window's taps lie inside the input."""
         inside = np.ones((1, self.in_dims[0].h, self.in_dims[0].w, 1), np.int64)
         return self._reduce(inside, np.add, 0)[0, :, :, 0]
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
-        sums = self._reduce(inputs[0].astype(np.float64 if self.is_float else np.int64), np.add, 0)
+        sums = self._reduce(inputs[0].astype(np.float64 if self.is_float else np.int64) + self.offset, np.add, 0)
         counts = self.tap_counts()[..., np.newaxis]
-        return self._clamp(sums / counts if self.is_float else np.sign(sums) * ((np.abs(sums) + counts // 2) // counts))
+        if self.is_float:
+            return self._clamp(sums / counts)
+        return self._clamp(np.sign(sums) * ((np.abs(sums) + counts // 2) // counts) - self.offset)

@@ -1,15 +1,12 @@
 """Passes that move work from run time into constants."""
 
-import functools
-
 import numpy as np
 
 from nntool.graph.fixed_point import wrap_int32
 from nntool.graph.nngraph import NNGraph
-from nntool.graph.ops import ConstantInputParameters, FilterParameters, OutputParameters
+from nntool.graph.ops import ConstantInputParameters, Conv2DParameters, FcParameters, OutputParameters
 from nntool.graph.parameters import Parameters
 from nntool.graph.passes.rewrite import rewrite
-from nntool.graph.qtype import Array
 
 
 def fold_constants(G: NNGraph) -> bool:
@@ -36,20 +33,20 @@ def fold_constants(G: NNGraph) -> bool:
 
 
 def fold_zero_points(G: NNGraph) -> bool:
-    """Move the input's zero point into the bias of each integer convolution and dense layer."""
-
-    @functools.cache
-    def channel_sums(weights: ConstantInputParameters) -> Array:
-        return np.asarray(weights.value.reshape(len(weights.value), -1).sum(axis=1, dtype=np.int64))
+    """Move the input's zero point into the bias of each int8 convolution and dense layer."""
 
     def fold(node: Parameters) -> bool:
-        if not isinstance(node, FilterParameters) or node.is_float or node.zero_point_folded:
+        if (
+            not isinstance(node, Conv2DParameters | FcParameters)
+            or node.zero_point_folded
+            or node.out_qs[0].dtype != np.int8
+        ):
             return False
         _, weights_edge, bias_edge = G.in_edges(node)
         weights, bias = weights_edge.from_node, bias_edge.from_node
         if not isinstance(weights, ConstantInputParameters) or not isinstance(bias, ConstantInputParameters):
             return False
-        folded = wrap_int32(bias.value.ravel() - node.in_qs[0].tensor_zero_point * channel_sums(weights))
+        folded = wrap_int32(bias.value.ravel() - node.zero_point_share(weights.value))
         if G.reader_count(bias) == 1:
             bias.value = folded
         else:

@@ -10,6 +10,10 @@
 #error "the network defines NN_CORES before it includes a kernel"
 #endif
 
+#if defined(NN_XPULP) && !defined(__OPTIMIZE__)
+#error "compile the network with -O1 or more: unoptimized code overruns the cluster's stacks"
+#endif
+
 /* One copy for all steps: the instruction cache is small. */
 #define NN_KERNEL static __attribute__((noinline, unused))
 #define NN_INLINE static inline __attribute__((always_inline, unused))

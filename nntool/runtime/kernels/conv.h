@@ -7,7 +7,9 @@
 
 #include "image.h"
 
-/* Table entries have 32 bits on every machine. Where pointers are longer they count from the table. */
+/* Table entries have 32 bits on every machine. Where pointers are longer they count from the table, and the
+ * padding, which may be a constant far from the arena, has an entry that stands for it. */
+#define NN_FAR_PADDING INT32_MIN
 NN_INLINE uintptr_t nn_origin(const nn_int *table) { return sizeof(void *) == 4 ? 0 : (uintptr_t)table; }
 NN_INLINE int32_t nn_entry(const nn_int *table, const void *address) { return (int32_t)((uintptr_t)address - nn_origin(table)); }
 NN_INLINE int8_t *nn_address(const nn_int *table, int32_t entry) { return (int8_t *)(nn_origin(table) + (uintptr_t)(intptr_t)entry); }
@@ -19,7 +21,14 @@ typedef struct {
     int pixel_blocks;
     int segments, depth;   /* a pixel's input is `segments` runs of `depth` bytes */
     int first, last;       /* channels; `first` is a multiple of 4 */
+    int weight_zero;
+    const int8_t *padding;
 } nn_blocks;
+
+NN_INLINE const int8_t *nn_input_address(const nn_blocks *blocks, const nn_int *table, int32_t entry)
+{
+    return sizeof(void *) > 4 && entry == NN_FAR_PADDING ? blocks->padding : nn_address(table, entry);
+}
 
 typedef struct {
     nn_blocks blocks;
@@ -34,6 +43,7 @@ struct nn_conv_args {
     int groups, channels; /* channels of each group's output */
     int depth;            /* channels of each group's input; 0 for depthwise */
     const int8_t *weights, *padding;
+    int weight_zero;      /* for an offset_conv */
     int block_bytes;
     int8_t *scratch;
     int scratch_bytes; /* for each core */
@@ -65,6 +75,8 @@ NN_KERNEL void nn_conv(const nn_conv_args *args, int core)
     nn_blocks *blocks = &cursor.blocks;
 
     blocks->table = (nn_int *)(args->scratch + core * args->scratch_bytes);
+    blocks->weight_zero = args->weight_zero;
+    blocks->padding = args->padding;
     for (int group = 0; group < args->groups; group++) {
         int first = begin - first_block * channel_blocks;
         cursor.row = first_row;

@@ -62,7 +62,7 @@ NN_KERNEL void nn_locate_taps(const nn_conv_args *args, nn_conv_cursor *cursor, 
     entry[0] = output[0], entry[1] = output[1], entry[2] = output[2], entry[3] = output[3];
     if (outside >= 0) return;
 
-    const int32_t padding = nn_entry(cursor->blocks.table, args->padding);
+    const int32_t padding = sizeof(void *) > 4 ? NN_FAR_PADDING : nn_entry(cursor->blocks.table, args->padding);
     for (int pixel = 0; pixel < 4; pixel++) {
         nn_int *taps = cursor->blocks.table + pixel;
         if ((unsigned)top[pixel] >= (unsigned)nn_max(last_top + 1, 0)) {

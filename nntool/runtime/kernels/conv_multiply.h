@@ -39,35 +39,60 @@ NN_INLINE const int8_t *nn_accumulate_run(nn_sum sums[4][4], const int8_t *input
     return depth & 3 ? weights + 16 : weights;
 }
 
-/* Depthwise: each channel reads its own byte of the pixel, and a tap has one weight for each channel. */
-NN_INLINE const int8_t *nn_accumulate_tap(nn_sum sums[4][4], const int8_t *inputs[4], const int8_t *weights, int channel, int last)
+/* Depthwise: each channel reads its own byte of the pixel, and a tap has a word of weights, or two to add up. */
+NN_INLINE const int8_t *nn_accumulate_tap(nn_sum sums[4][4], const int8_t *inputs[4], const int8_t *weights, int channel, int last,
+                                          int is_split)
 {
 #define NN_CHANNEL(c) \
-    if (channel + c < last) \
-        sums[c][0] += inputs[0][channel + c] * weights[c], sums[c][1] += inputs[1][channel + c] * weights[c], \
-        sums[c][2] += inputs[2][channel + c] * weights[c], sums[c][3] += inputs[3][channel + c] * weights[c];
+    if (channel + c < last) { \
+        const int weight = weights[c] + (is_split ? weights[4 + c] : 0); \
+        sums[c][0] += inputs[0][channel + c] * weight, sums[c][1] += inputs[1][channel + c] * weight; \
+        sums[c][2] += inputs[2][channel + c] * weight, sums[c][3] += inputs[3][channel + c] * weight; \
+    }
     NN_FOUR(NN_CHANNEL)
 #undef NN_CHANNEL
-    return weights + 4;
+    return weights + (is_split ? 8 : 4);
 }
 
-NN_INLINE void nn_multiply_blocks(const nn_blocks *blocks, int depthwise, nn_form form)
+/* Legacy uint8 weights have nine bits once their zero point is taken off. A convolution leaves it on and corrects
+ * by the sum of each pixel's inputs. A depthwise filter would need that for every channel, so it splits its weights. */
+typedef enum { NN_CONV, NN_OFFSET_CONV, NN_DEPTHWISE, NN_SPLIT_DEPTHWISE } nn_kind;
+
+NN_INLINE nn_sum nn_correction(const nn_blocks *blocks, const nn_int *entry)
+{
+    nn_sum total = 0;
+    for (int segment = 0; segment < blocks->segments; segment++) {
+        const int8_t *input = nn_input_address(blocks, blocks->table, entry[4 * segment]);
+        for (int byte = 0; byte < blocks->depth; byte++) total += input[byte];
+    }
+    return total * -blocks->weight_zero;
+}
+
+NN_INLINE void nn_multiply_blocks(const nn_blocks *blocks, nn_kind kind, nn_form form)
 {
     const nn_int *table = blocks->table;
     for (int block = 0; block < blocks->pixel_blocks; block++) {
+        const nn_int *start = table + block * 4 * (blocks->segments + 1);
         const int8_t *weights = blocks->weights;
+        nn_sum offsets[4];
+#define NN_PIXEL(p) offsets[p] = kind == NN_OFFSET_CONV ? nn_correction(blocks, start + p) : 0;
+        NN_FOUR(NN_PIXEL)
+#undef NN_PIXEL
         for (int channel = blocks->first; channel < blocks->last; channel += 4) {
-            const nn_int *entry = table + block * 4 * (blocks->segments + 1);
+            const nn_word *biases = (const nn_word *)weights;
+            const nn_int *entry = start;
             nn_sum sums[4][4];
-#define NN_BIAS(c) sums[c][0] = sums[c][1] = sums[c][2] = sums[c][3] = ((const nn_word *)weights)[c];
+#define NN_BIAS(c) \
+    sums[c][0] = biases[c] + offsets[0], sums[c][1] = biases[c] + offsets[1], \
+    sums[c][2] = biases[c] + offsets[2], sums[c][3] = biases[c] + offsets[3];
             NN_FOUR(NN_BIAS)
 #undef NN_BIAS
             weights += 16;
             for (const nn_int *end = entry + 4 * blocks->segments; entry != end; entry += 4) {
-                const int8_t *inputs[4] = {
-                    nn_address(table, entry[0]), nn_address(table, entry[1]), nn_address(table, entry[2]), nn_address(table, entry[3])};
-                weights = depthwise ? nn_accumulate_tap(sums, inputs, weights, channel, blocks->last)
-                                    : nn_accumulate_run(sums, inputs, weights, blocks->depth);
+                const int8_t *inputs[4] = {nn_input_address(blocks, table, entry[0]), nn_input_address(blocks, table, entry[1]),
+                                           nn_input_address(blocks, table, entry[2]), nn_input_address(blocks, table, entry[3])};
+                weights = kind < NN_DEPTHWISE ? nn_accumulate_run(sums, inputs, weights, blocks->depth)
+                                              : nn_accumulate_tap(sums, inputs, weights, channel, blocks->last, kind == NN_SPLIT_DEPTHWISE);
             }
             int8_t *const outputs[4] = {
                 nn_address(table, entry[0]), nn_address(table, entry[1]), nn_address(table, entry[2]), nn_address(table, entry[3])};
@@ -84,11 +109,13 @@ NN_INLINE void nn_multiply_blocks(const nn_blocks *blocks, int depthwise, nn_for
     }
 }
 
-NN_KERNEL void nn_conv_line(const nn_blocks *blocks) { nn_multiply_blocks(blocks, 0, NN_LINE); }
-NN_KERNEL void nn_conv_high(const nn_blocks *blocks) { nn_multiply_blocks(blocks, 0, NN_HIGH); }
-NN_KERNEL void nn_conv_full(const nn_blocks *blocks) { nn_multiply_blocks(blocks, 0, NN_FULL); }
-NN_KERNEL void nn_depthwise_line(const nn_blocks *blocks) { nn_multiply_blocks(blocks, 1, NN_LINE); }
-NN_KERNEL void nn_depthwise_high(const nn_blocks *blocks) { nn_multiply_blocks(blocks, 1, NN_HIGH); }
-NN_KERNEL void nn_depthwise_full(const nn_blocks *blocks) { nn_multiply_blocks(blocks, 1, NN_FULL); }
+#define NN_DEFINE_FORMS(name, kind) \
+    NN_KERNEL void name##_line(const nn_blocks *blocks) { nn_multiply_blocks(blocks, kind, NN_LINE); } \
+    NN_KERNEL void name##_high(const nn_blocks *blocks) { nn_multiply_blocks(blocks, kind, NN_HIGH); } \
+    NN_KERNEL void name##_full(const nn_blocks *blocks) { nn_multiply_blocks(blocks, kind, NN_FULL); }
+NN_DEFINE_FORMS(nn_conv, NN_CONV)
+NN_DEFINE_FORMS(nn_offset_conv, NN_OFFSET_CONV)
+NN_DEFINE_FORMS(nn_depthwise, NN_DEPTHWISE)
+NN_DEFINE_FORMS(nn_split_depthwise, NN_SPLIT_DEPTHWISE)
 
 #endif

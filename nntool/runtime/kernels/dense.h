@@ -4,18 +4,13 @@
 
 #include "requantize.h"
 
-/* A float64 scale: its 53-bit mantissa, over 2^(33 + shift). */
-typedef struct __attribute__((may_alias)) {
-    uint32_t low;
-    uint32_t high_and_shift; /* the shift is the top byte */
-} nn_double;
-
 typedef struct {
     const int8_t *input;
     int8_t *output;
     int rows, channels, depth, input_stride, output_stride;
     const int8_t *weights; /* for each block of 4 channels: [word][channel][byte] */
     int block_stride;
+    const int8_t *offsets; /* NULL, or a block whose first channel is the weights' zero point throughout */
     const int8_t *biases;  /* for each channel: the bias, then its scale if `per_channel` */
     int per_channel;
     nn_double scale;
@@ -46,14 +41,20 @@ NN_KERNEL void nn_dense(const nn_dense_args *args, int core)
     const int blocks = (args->channels + 3) >> 2, bias_bytes = args->per_channel ? 12 : 4;
     const int begin = nn_share(args->rows * blocks, core), end = nn_share(args->rows * blocks, core + 1);
     int row = begin / blocks, block = begin - row * blocks;
+    nn_sum excess[4];
 
+    excess[0] = excess[1] = excess[2] = excess[3] = 0;
     for (int item = begin; item < end; item++) {
-        const int8_t *bias = args->biases + 4 * block * bias_bytes;
+        const int8_t *input = args->input + row * args->input_stride, *bias = args->biases + 4 * block * bias_bytes;
         int8_t *output = args->output + row * args->output_stride + 4 * block;
         nn_sum whole[4], *sums = args->starts && args->ends ? whole : (nn_sum *)args->carried + 4 * item;
 
         if (args->starts) sums[0] = sums[1] = sums[2] = sums[3] = 0;
-        args->dot(sums, args->input + row * args->input_stride, args->weights + block * args->block_stride, args->depth);
+        args->dot(sums, input, args->weights + block * args->block_stride, args->depth);
+        if (args->offsets) {
+            if (item == begin || block == 0) excess[0] = 0, args->dot(excess, input, args->offsets, args->depth);
+            sums[0] -= excess[0], sums[1] -= excess[0], sums[2] -= excess[0], sums[3] -= excess[0];
+        }
         const int finished = args->ends ? nn_min(args->channels - 4 * block, 4) : 0;
         for (int channel = 0; channel < finished; channel++, bias += bias_bytes) {
             const nn_double *scale = args->per_channel ? (const nn_double *)(bias + 4) : &args->scale;

@@ -7,36 +7,63 @@
 typedef struct {
     nn_image input, output;
     nn_window window;
-    int channels, low, high;
+    int channels;
+    struct { int low, high; } stored;
+    struct { float low, high; } real;
+    int offset; /* added to each value of an average, to move the point that ties round away from */
 } nn_pool_args;
 
-NN_INLINE int nn_pool_tap(int so_far, int value, int average) { return average ? so_far + value : nn_max(so_far, value); }
-
-NN_INLINE int8_t nn_pool_result(const nn_pool_args *args, int result, int taps, int average)
+/* Throughout, `item` is the bytes of an element, of which 4 means float32. */
+NN_INLINE int nn_pool_tap(int so_far, const int8_t *tap, int item, int average)
 {
-    if (average) result = (result + (result > 0 ? taps / 2 : -(taps / 2))) / taps;
-    return (int8_t)nn_clamp(result, args->low, args->high);
+    const int value = item == 1 ? *tap : *(const nn_short *)tap;
+    return average ? (int)((unsigned)so_far + (unsigned)value) : nn_max(so_far, value);
 }
 
-/* Four neighbouring channels, or with `lane` 0 one channel four times over. */
-NN_INLINE void nn_pool_window(const nn_pool_args *args, int8_t *output, const int8_t *corner, int rows, int columns, int lane, int average)
+NN_INLINE void nn_pool_store(const nn_pool_args *args, int8_t *output, int result, int taps, int item, int average)
+{
+    if (average) {
+        result += args->offset * taps;
+        result = (result + (result > 0 ? taps / 2 : -(taps / 2))) / taps - args->offset;
+    }
+    result = nn_clamp(result, args->stored.low, args->stored.high);
+    if (item == 1) *output = (int8_t)result;
+    if (item == 2) *(nn_short *)output = (int16_t)result;
+}
+
+/* Four neighbouring channels `lane` bytes apart, or with `lane` 0 one channel four times over. */
+NN_INLINE void nn_pool_window(const nn_pool_args *args, int8_t *output, const int8_t *corner, int rows, int columns, int lane,
+                              int item, int average)
 {
     const int row_stride = args->input.row_stride, pixel_stride = args->input.pixel_stride;
-    int a = average ? 0 : INT8_MIN, b = a, c = a, d = a;
+    int a = average ? 0 : INT16_MIN, b = a, c = a, d = a;
     for (int y = 0; y < rows; y++) {
         for (int at = y * row_stride, end = at + columns * pixel_stride; at < end; at += pixel_stride) {
-            a = nn_pool_tap(a, corner[at], average), b = nn_pool_tap(b, corner[at + lane], average);
-            c = nn_pool_tap(c, corner[at + 2 * lane], average), d = nn_pool_tap(d, corner[at + 3 * lane], average);
+            a = nn_pool_tap(a, corner + at, item, average), b = nn_pool_tap(b, corner + at + lane, item, average);
+            c = nn_pool_tap(c, corner + at + 2 * lane, item, average), d = nn_pool_tap(d, corner + at + 3 * lane, item, average);
         }
     }
-    output[0] = nn_pool_result(args, a, rows * columns, average);
+    nn_pool_store(args, output, a, rows * columns, item, average);
     if (lane == 0) return;
-    output[1] = nn_pool_result(args, b, rows * columns, average);
-    output[2] = nn_pool_result(args, c, rows * columns, average);
-    output[3] = nn_pool_result(args, d, rows * columns, average);
+    nn_pool_store(args, output + lane, b, rows * columns, item, average);
+    nn_pool_store(args, output + 2 * lane, c, rows * columns, item, average);
+    nn_pool_store(args, output + 3 * lane, d, rows * columns, item, average);
 }
 
-NN_INLINE void nn_pool(const nn_pool_args *restrict args, int core, int average)
+NN_INLINE void nn_pool_reals(const nn_pool_args *args, int8_t *output, const int8_t *corner, int rows, int columns, int average)
+{
+    float result = average ? 0 : -__builtin_inff();
+    for (int y = 0; y < rows; y++) {
+        for (int x = 0; x < columns; x++) {
+            const float value = *(const nn_float *)(corner + y * args->input.row_stride + x * args->input.pixel_stride);
+            result = average ? result + value : value > result ? value : result;
+        }
+    }
+    if (average) result /= (float)(rows * columns);
+    *(nn_float *)output = result < args->real.low ? args->real.low : result > args->real.high ? args->real.high : result;
+}
+
+NN_INLINE void nn_pool(const nn_pool_args *restrict args, int core, int item, int average)
 {
     const int blocks = (args->channels + 3) >> 2, items = args->output.rows * args->output.columns * blocks;
     const int begin = nn_share(items, core), pixel = begin / blocks;
@@ -49,16 +76,24 @@ NN_INLINE void nn_pool(const nn_pool_args *restrict args, int core, int average)
         const int columns = nn_min(side + args->window.columns, args->input.columns) - nn_max(side, 0);
         const int8_t *corner = nn_pixel(&args->input, nn_max(top, 0), nn_max(side, 0));
         int8_t *output = nn_pixel(&args->output, row, column);
-        const int last = nn_min(4 * (first + left), args->channels);
-        int channel = 4 * first;
+        const int end = item * nn_min(4 * (first + left), args->channels);
+        int at = item * 4 * first;
 
-        for (; channel + 4 <= last; channel += 4) nn_pool_window(args, output + channel, corner + channel, rows, columns, 1, average);
-        for (; channel < last; channel++) nn_pool_window(args, output + channel, corner + channel, rows, columns, 0, average);
+        if (item == 4) {
+            for (; at < end; at += item) nn_pool_reals(args, output + at, corner + at, rows, columns, average);
+        } else {
+            for (; at + 4 * item <= end; at += 4 * item) nn_pool_window(args, output + at, corner + at, rows, columns, item, item, average);
+            for (; at < end; at += item) nn_pool_window(args, output + at, corner + at, rows, columns, 0, item, average);
+        }
         if (++column == args->output.columns) column = 0, row++;
     }
 }
 
-NN_KERNEL void nn_max_pool(const nn_pool_args *restrict args, int core) { nn_pool(args, core, 0); }
-NN_KERNEL void nn_average_pool(const nn_pool_args *restrict args, int core) { nn_pool(args, core, 1); }
+#define NN_DEFINE_POOLS(type, item) \
+    NN_KERNEL void nn_max_pool_##type(const nn_pool_args *restrict args, int core) { nn_pool(args, core, item, 0); } \
+    NN_KERNEL void nn_average_pool_##type(const nn_pool_args *restrict args, int core) { nn_pool(args, core, item, 1); }
+NN_DEFINE_POOLS(int8, 1)
+NN_DEFINE_POOLS(int16, 2)
+NN_DEFINE_POOLS(float32, 4)
 
 #endif

@@ -18,6 +18,12 @@ NN_INLINE int32_t nn_rescale(int32_t value, int32_t multiplier, int shift)
     return (high >> right) + ((high & mask) > (mask >> 1) + (high < 0));
 }
 
+/* A float64 scale: its 53-bit mantissa, over 2^(33 + shift). */
+typedef struct __attribute__((may_alias)) {
+    uint32_t low;
+    uint32_t high_and_shift; /* the shift is the top byte */
+} nn_double;
+
 typedef enum { NN_LINE, NN_HIGH, NN_FULL } nn_form;
 
 /* NN_LINE: a straight line with a 37-bit slope, in two 32-bit products. The bias moves its foot to zero. */

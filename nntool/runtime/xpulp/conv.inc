@@ -16,7 +16,10 @@
 #define CONV_WORDS (NN_LOCALS + 16)
 #define CONV_FIRST (NN_LOCALS + 20)
 #define CONV_LAST (NN_LOCALS + 24)
-#define CONV_FRAME 96
+#define CONV_WEIGHT_ZERO (NN_LOCALS + 28)
+#define CONV_OVERRUN (NN_LOCALS + 32)
+#define CONV_CORRECTIONS (NN_LOCALS + 36)
+#define CONV_FRAME 112
 
 .macro nn_follow_table
     .irp pointer, a0, a1, a2, a3
@@ -59,8 +62,19 @@
 4:  p_lw_post a3, 4, ra
 .endm
 
+.macro nn_dot_channels
+    andi t5, t4, 0xff
+    nn_dot_pixels t5, a0, a1, a2, a3, s0, s1, s2, s3
+    and t5, t4, t1
+    nn_dot_pixels t5, a0, a1, a2, a3, s4, s5, s6, s7
+    and t5, t4, t2
+    nn_dot_pixels t5, a0, a1, a2, a3, s8, s9, s10, s11
+    and t5, t4, t3
+    nn_dot_pixels t5, a0, a1, a2, a3, a4, a5, a6, a7
+.endm
+
 /* A word holds four channels of a pixel. A mask leaves one channel's weight, so nothing is transposed. */
-.macro nn_accumulate_depthwise
+.macro nn_accumulate_depthwise words=1
     lw t0, CONV_SEGMENTS(sp)
     li t1, 0xff
     slli t1, t1, 8
@@ -71,24 +85,75 @@
     .irp pointer, a0, a1, a2, a3
         p_lw_reg \pointer, gp, \pointer
     .endr
-    andi t5, t4, 0xff
-    nn_dot_pixels t5, a0, a1, a2, a3, s0, s1, s2, s3
-    and t5, t4, t1
-    nn_dot_pixels t5, a0, a1, a2, a3, s4, s5, s6, s7
-    and t5, t4, t2
-    nn_dot_pixels t5, a0, a1, a2, a3, s8, s9, s10, s11
-    and t5, t4, t3
-    nn_dot_pixels t5, a0, a1, a2, a3, a4, a5, a6, a7
+    nn_dot_channels
+    .if \words == 2
+        p_lw_post t4, 4, t6
+        nn_dot_channels
+    .endif
     p_lw_post a0, 4, ra
     p_lw_post a1, 4, ra
     p_lw_post a2, 4, ra
 3:  p_lw_post a3, 4, ra
 .endm
 
-.macro nn_start_channel sum0, sum1, sum2, sum3
-    mv \sum1, \sum0
-    mv \sum2, \sum0
-    mv \sum3, \sum0
+.macro nn_accumulate_split_depthwise
+    nn_accumulate_depthwise 2
+.endm
+
+.macro nn_accumulate_offset_conv
+    nn_accumulate_conv
+.endm
+
+/* What the weights' zero point adds to each pixel's sums. t5 takes back the bytes past a run's end. */
+.macro nn_find_corrections
+    nn_follow_table
+    .irp sum, s0, s1, s2, s3
+        li \sum, 0
+    .endr
+    lw t0, CONV_SEGMENTS(sp)
+    lw a4, CONV_WORDS(sp)
+    lw t5, CONV_OVERRUN(sp)
+    lw a5, CONV_WEIGHT_ZERO(sp)
+    li t4, 0x01010101
+    lp_setup 1, t0, 7f
+    lp_setup 0, a4, 6f
+    p_lw_post t0, 4, a0
+    p_lw_post t1, 4, a1
+    p_lw_post t2, 4, a2
+    p_lw_post t3, 4, a3
+    pv_sdotsp_b s0, t0, t4
+    pv_sdotsp_b s1, t1, t4
+    pv_sdotsp_b s2, t2, t4
+6:  pv_sdotsp_b s3, t3, t4
+    nn_follow_table
+    pv_sdotsp_b s0, t0, t5
+    pv_sdotsp_b s1, t1, t5
+    pv_sdotsp_b s2, t2, t5
+7:  pv_sdotsp_b s3, t3, t5
+    .irp sum, s0, s1, s2, s3
+        mul \sum, \sum, a5
+    .endr
+    nn_each_correction sw, s0, s1, s2, s3
+.endm
+
+.macro nn_each_correction operation, r0, r1, r2, r3
+    \operation \r0, CONV_CORRECTIONS(sp)
+    \operation \r1, CONV_CORRECTIONS + 4(sp)
+    \operation \r2, CONV_CORRECTIONS + 8(sp)
+    \operation \r3, CONV_CORRECTIONS + 12(sp)
+.endm
+
+.macro nn_start_channel kind, sum0, sum1, sum2, sum3
+    .ifc \kind, offset_conv
+        sub \sum1, \sum0, t1
+        sub \sum2, \sum0, t2
+        sub \sum3, \sum0, t3
+        sub \sum0, \sum0, t0
+    .else
+        mv \sum1, \sum0
+        mv \sum2, \sum0
+        mv \sum3, \sum0
+    .endif
 .endm
 
 .macro nn_finish_channel form, sum0, sum1, sum2, sum3
@@ -101,7 +166,7 @@
     p_sb_reg \sum3, gp, a3
 .endm
 
-/* `kind` is conv or depthwise, `form` is line or high. */
+/* `kind` is an nn_kind in lower case, `form` is line or high. */
 .macro nn_define_multiply name, kind, form
     nn_function \name
     addi sp, sp, -CONV_FRAME
@@ -113,6 +178,16 @@
     lw a3, 16(a0)
     lw gp, 20(a0)
     lw a4, 24(a0)
+    .ifc \kind, offset_conv
+        lw t0, 28(a0)
+        slli t1, a3, 3
+        andi t2, a3, 3
+        snez t2, t2
+        neg t2, t2
+        sll t2, t2, t1
+        sw t0, CONV_WEIGHT_ZERO(sp)
+        sw t2, CONV_OVERRUN(sp)
+    .endif
     addi a3, a3, 3
     srli a3, a3, 2
     sw t6, CONV_WEIGHTS(sp)
@@ -123,16 +198,22 @@
 
 1:  sw ra, CONV_TABLE(sp)
     sw a1, CONV_PIXEL_BLOCKS(sp)
+    .ifc \kind, offset_conv
+        nn_find_corrections
+    .endif
 
 2:  lw ra, CONV_TABLE(sp)
+    .ifc \kind, offset_conv
+        nn_each_correction lw, t0, t1, t2, t3
+    .endif
     .irp sum, s0, s4, s8, a4
         p_lw_post \sum, 4, t6
     .endr
     nn_follow_table
-    nn_start_channel s0, s1, s2, s3
-    nn_start_channel s4, s5, s6, s7
-    nn_start_channel s8, s9, s10, s11
-    nn_start_channel a4, a5, a6, a7
+    nn_start_channel \kind, s0, s1, s2, s3
+    nn_start_channel \kind, s4, s5, s6, s7
+    nn_start_channel \kind, s8, s9, s10, s11
+    nn_start_channel \kind, a4, a5, a6, a7
     nn_accumulate_\kind
     nn_finish_channel \form, s0, s1, s2, s3
     lw s0, CONV_LAST(sp)

@@ -1,4 +1,4 @@
-"""Convolution of any shape, in blocks of 4 pixels by 4 channels. See runtime/kernels/conv.h."""
+"""Int8 convolution of any shape, in blocks of 4 pixels by 4 channels. See runtime/kernels/conv.h."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from nntool.graph import Array
-from nntool.graph.ops import Conv2DParameters, FilterParameters
-from nntool.quantization.requantization import Requantization, requantize_convolution
-from nntool.tiler.access import WORD, Axis, Operand, Primitive, Sizes, ceil_div, round_up
+from nntool.graph.ops import FilterParameters
+from nntool.quantization.requantization import Requantization
+from nntool.tiler.access import WORD, Axis, Primitive, Sizes, ceil_div, round_up
+from nntool.tiler.primitives.filtering import Filtering
 from nntool.tiler.primitives.packing import BLOCK, blocks_of, interleave, join_records
-from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
 from nntool.tiler.primitives.windows import Window
 
@@ -22,10 +22,12 @@ _LONGEST_GATHERED_DEPTH = 7
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Convolution(Primitive):
+    kind: str  # "conv" or "depthwise"; for weights of nine bits, "offset_conv" or "split_depthwise"
     window: Window
     depth: int  # input channels of a group; 0 where each channel reads only itself
     locate: str  # "points", "taps" or "patches"
     form: str
+    weight_zero: int = 0
 
     @property
     def core_scratch_bytes(self) -> int:
@@ -43,7 +45,11 @@ class Convolution(Primitive):
         if self.locate == "patches":
             products, locating = 24 * ceil_div(taps * self.depth, WORD), 330 + 100 * self.window.down.taps
         else:
-            products = taps * (24 * ceil_div(self.depth, WORD) + 5) if self.depth else 29 * taps
+            products = (
+                taps * (24 * ceil_div(self.depth, WORD) + 5)
+                if self.depth
+                else taps * (29 if self.kind == "depthwise" else 50)
+            )
             locating = 55 if self.locate == "points" else 270 + 14 * taps
         pixel_blocks = ceil_div(tile["row"] * tile["column"], BLOCK)
         blocks = ceil_div(pixel_blocks * ceil_div(tile["channel"], BLOCK), cores)
@@ -63,79 +69,88 @@ class Depthwise3(Primitive):
         return 150 + ceil_div(strips * tile["channel"], cores) * strip + ceil_div(strips, cores) * 130
 
 
-@lowers(Conv2DParameters)
-def lower_convolution(node: Conv2DParameters, tensors: Tensors) -> list[Primitive]:
-    weights = tensors.value(node, 1)
-    requantization = requantize_convolution(node, weights, folded_bias(node, tensors))
-    window = Window.of(node)
-    if weights.shape[3] == 1 and node.groups == len(weights):
-        return [_depthwise(node, tensors, window, weights, requantization)]
-    if window.is_pointwise:
-        window = Window.of_points(node.out_dims[0].size() // len(weights))
-    return [convolution(node, tensors, window, weights, requantization, node.groups)]
-
-
-def folded_bias(node: FilterParameters, tensors: Tensors) -> Array:
-    bias = tensors.value(node, 2)
-    assert node.zero_point_folded, "the graph is optimized before it is planned"
-    return bias.ravel().astype(np.int64)
-
-
-def convolution(
-    node: FilterParameters,
-    tensors: Tensors,
-    window: Window,
-    weights: Array,
-    requantization: Requantization,
-    groups: int,
-) -> Convolution:
-    """`weights` is [output channel, taps..., input channel of its group]."""
-    channels, depth = len(weights) // groups, weights.shape[-1]
-    if window.is_pointwise:
+def convolution(filtering: Filtering, requantization: Requantization, tensors: Tensors) -> Convolution:
+    node, window, groups, channels, depth = (
+        filtering.node,
+        filtering.window,
+        filtering.groups,
+        filtering.channels,
+        filtering.depth,
+    )
+    if window.is_pointwise and window.down.outputs == 1:
         locate = "points"
     else:
         locate = "patches" if window.taps > 1 and depth % WORD and depth <= _LONGEST_GATHERED_DEPTH else "taps"
-    segments = weights.reshape(groups, channels, 1 if locate == "patches" else window.taps, -1)
-    packed = _pack(interleave(segments), requantization, groups)
+    weights, weight_zero = filtering.true_weights(), 0
+    if not _is_int8(weights):
+        weights, weight_zero = filtering.weights, node.weight_zero_point
+    segments = weights.astype(np.int8).reshape(groups, channels, 1 if locate == "patches" else window.taps, -1)
     operands = [
-        Operand("input", tensors.input(node), window.input_extents(depth, group=groups), depth),
-        Operand("output", tensors.output(node), window.output_extents(group=groups, channel=channels)),
-        tensors.table(node, "weights", packed, ("group", 1), ("channel", BLOCK)),
+        window.input(tensors.input(node), depth, group=groups),
+        window.output(tensors.output(node), group=groups, channel=channels),
+        tensors.table(
+            node, "weights", _pack(interleave(segments), requantization, groups), ("group", 1), ("channel", BLOCK)
+        ),
     ]
     if window.is_padded:
         longest_run = depth * (window.across.taps if locate == "patches" else 1)
         operands.append(tensors.table(node, "padding", _zero_points(node, longest_run)))
-    nests = window.nest(), (Axis("group", groups), Axis("channel", channels, BLOCK))
     return Convolution(
-        nests=nests, operands=tuple(operands), window=window, depth=depth, locate=locate, form=requantization.form
+        nests=(window.nest(), (Axis("group", groups), Axis("channel", channels, BLOCK))),
+        operands=tuple(operands),
+        kind="offset_conv" if weight_zero else "conv",
+        window=window,
+        depth=depth,
+        locate=locate,
+        form=requantization.form,
+        weight_zero=weight_zero,
     )
 
 
-def _depthwise(
-    node: Conv2DParameters, tensors: Tensors, window: Window, weights: Array, requantization: Requantization
-) -> Primitive:
-    channels = len(weights)
+def depthwise(filtering: Filtering, requantization: Requantization, tensors: Tensors) -> Primitive | None:
+    """None for the one weight that is not the sum of two int8: 255 above its zero point."""
+    node, window, channels, weights = (
+        filtering.node,
+        filtering.window,
+        filtering.groups,
+        filtering.true_weights()[..., 0],
+    )
     nests = window.nest(), (Axis("group", 1), Axis("channel", channels, BLOCK))
     operands = [
-        Operand("input", tensors.input(node), window.input_extents(channel=channels)),
-        Operand("output", tensors.output(node), window.output_extents(channel=channels)),
+        window.input(tensors.input(node), channel=channels),
+        window.output(tensors.output(node), channel=channels),
     ]
     padding = tensors.table(node, "padding", _zero_points(node, channels).reshape(-1, WORD), ("channel", WORD))
-    if all(
-        (s.taps, s.stride, s.dilation) == (3, 1, 1) and max(s.pad, s.pad_after) <= 1
-        for s in (window.down, window.across)
+    slides = window.down, window.across
+    if _is_int8(weights) and all(
+        (s.taps, s.stride, s.dilation) == (3, 1, 1) and {s.pad, s.pad_after} <= {0, 1} for s in slides
     ):
-        columns = np.pad(weights[..., 0].swapaxes(1, 2), [(0, 0), (0, 0), (0, 1)])
+        columns = np.pad(weights.astype(np.int8).swapaxes(1, 2), [(0, 0), (0, 0), (0, 1)])
         records = join_records(1, requantization.bias.astype("<i4"), columns, requantization.constants)
         operands += [tensors.table(node, "weights", records, ("channel", 1)), padding]
         return Depthwise3(nests=nests, operands=tuple(operands), form=requantization.form)
 
-    taps = blocks_of(weights.reshape(1, channels, -1)).swapaxes(2, 3)
+    kind = "depthwise" if _is_int8(weights) else "split_depthwise"
+    if kind == "split_depthwise":
+        weights = np.stack([weights // 2, weights - weights // 2], axis=-1)
+        if not _is_int8(weights):
+            return None
+    taps = blocks_of(weights.astype(np.int8).reshape(1, channels, -1)).swapaxes(2, 3)
     operands.append(tensors.table(node, "weights", _pack(taps, requantization, 1)[0], ("channel", BLOCK)))
     operands += [padding] if window.is_padded else []
     return Convolution(
-        nests=nests, operands=tuple(operands), window=window, depth=0, locate="taps", form=requantization.form
+        nests=nests,
+        operands=tuple(operands),
+        kind=kind,
+        window=window,
+        depth=0,
+        locate="taps",
+        form=requantization.form,
     )
+
+
+def _is_int8(values: Array) -> bool:
+    return bool(values.min() >= -128 and values.max() <= 127)
 
 
 def _pack(weight_blocks: Array, requantization: Requantization, groups: int) -> Array:

@@ -29,3 +29,10 @@ def join_records(rank: int, *parts: Array) -> Array:
     """For each index of the first `rank` axes, the bytes of every part, one after another."""
     shape = parts[0].shape[:rank]
     return np.concatenate([np.frombuffer(part.tobytes(), np.uint8).reshape(*shape, -1) for part in parts], axis=-1)
+
+
+def split_doubles(scales: Array) -> Array:
+    """[channel, word] of nn_double, for scales below 2**20."""
+    fraction, exponent = np.frexp(scales)
+    mantissa, shift = (fraction * 2.0**53).astype(np.int64), 53 - 33 - exponent.astype(np.int64)
+    return np.stack([mantissa & 0xFFFFFFFF, mantissa >> 32 | shift << 24], axis=1).astype("<u4")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from nntool.graph.ops import AveragePoolParameters, PoolingParameters
-from nntool.tiler.access import Axis, Operand, Primitive, Sizes, ceil_div
+from nntool.tiler.access import Axis, Primitive, Sizes, ceil_div
 from nntool.tiler.primitives.packing import BLOCK
 from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
@@ -13,26 +13,27 @@ from nntool.tiler.primitives.windows import Window
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Pool(Primitive):
+    node: PoolingParameters
     window: Window
-    is_average: bool
-    low: int
-    high: int
+
+    @property
+    def is_average(self) -> bool:
+        return isinstance(self.node, AveragePoolParameters)
 
     def cycles(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
         pixels = tile["row"] * tile["column"]
         block = (14 if self.is_average else 20) * self.window.taps + 8 * self.window.down.taps
         block += 130 if self.is_average else 45
+        block *= 10 if self.node.is_float else 1
         return 150 + ceil_div(pixels * ceil_div(tile["channel"], BLOCK), cores) * block + ceil_div(pixels, cores) * 60
 
 
 @lowers(PoolingParameters)
 def lower_pool(node: PoolingParameters, tensors: Tensors) -> list[Primitive]:
-    window, channels = Window.of(node), node.in_dims[0][3]
+    window, channels, dtype = Window.of(node), node.in_dims[0][3], node.out_qs[0].dtype
     operands = (
-        Operand("input", tensors.input(node), window.input_extents(channel=channels)),
-        Operand("output", tensors.output(node), window.output_extents(channel=channels)),
+        window.input(tensors.input(node), dtype.itemsize, channel=channels),
+        window.output(tensors.output(node), dtype.itemsize, channel=channels),
     )
     nests = window.nest(), (Axis("channel", channels),)
-    low, high = map(int, node.output_range())
-    is_average = isinstance(node, AveragePoolParameters)
-    return [Pool(nests=nests, operands=operands, window=window, is_average=is_average, low=low, high=high)]
+    return [Pool(nests=nests, operands=operands, node=node, window=window)]

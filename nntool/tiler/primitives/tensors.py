@@ -5,6 +5,7 @@ import numpy as np
 from nntool.graph import Array, NNGraph, Parameters
 from nntool.graph.ops import ConstantInputParameters, InputParameters
 from nntool.tiler.access import WORD, Buffer, Extent, Operand
+from nntool.tiler.target import Target
 
 
 class Unsupported(Exception):
@@ -12,7 +13,8 @@ class Unsupported(Exception):
 
 
 class Tensors:
-    def __init__(self, graph: NNGraph) -> None:
+    def __init__(self, graph: NNGraph, target: Target) -> None:
+        self.target = target
         self._graph = graph
         self._outputs: dict[tuple[Parameters, int], Buffer] = {}
         self._constants: dict[bytes, Buffer] = {}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from nntool.graph.ops import WindowParameters
-from nntool.tiler.access import Axis, Extent, dense_extents
+from nntool.tiler.access import Axis, Buffer, Extent, Operand, dense_extents
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,10 @@ class Slide:
     stride: int = 1
     dilation: int = 1
     pad: int = 0  # before the input
+    # The outputs may be only every `spacing`th, from `first`, of the `total` that their tensor has.
+    first: int = 0
+    spacing: int = 1
+    total: int | None = None
 
     @property
     def window(self) -> int:
@@ -27,10 +31,19 @@ class Slide:
 
     @property
     def is_padded(self) -> bool:
-        return self.pad + self.pad_after > 0
+        return self.pad != 0 or self.pad_after > 0
 
-    def over(self, extent: Extent) -> Extent:
-        return replace(extent, step=self.stride, window=self.window, pad=self.pad, clips=self.is_padded)
+    def over(self, extent: Extent, taps: str | None) -> Extent:
+        window = 1 if taps else self.window
+        return replace(
+            extent,
+            step=self.stride,
+            window=window,
+            pad=self.pad,
+            clips=self.is_padded,
+            taps=taps,
+            dilation=self.dilation,
+        )
 
 
 @dataclass(frozen=True)
@@ -71,10 +84,21 @@ class Window:
             Axis("column", self.across.outputs),
         )
 
-    def input_extents(self, item: int = 1, /, **inner: int) -> tuple[Extent, ...]:
-        sizes = {"image": self.batch, "row": self.down.size, "column": self.across.size}
-        image, row, column, *rest = dense_extents(item, **sizes, **inner)
-        return image, self.down.over(row), self.across.over(column), *rest
+    def input(self, buffer: Buffer, item: int = 1, *, tiles_taps: bool = False, **inner: int) -> Operand:
+        """`inner` are the axes within a pixel. With `tiles_taps`, the primitive has axes tap_row and tap_column."""
+        image, row, column, *rest = dense_extents(
+            item, image=self.batch, row=self.down.size, column=self.across.size, **inner
+        )
+        down, across = ("tap_row", "tap_column") if tiles_taps else (None, None)
+        return Operand(
+            "input", buffer, (image, self.down.over(row, down), self.across.over(column, across), *rest), item
+        )
 
-    def output_extents(self, **inner: int) -> tuple[Extent, ...]:
-        return dense_extents(image=self.batch, row=self.down.outputs, column=self.across.outputs, **inner)
+    def output(self, buffer: Buffer, item: int = 1, **inner: int) -> Operand:
+        down, across = self.down, self.across
+        sizes = {"image": self.batch, "row": down.total or down.outputs, "column": across.total or across.outputs}
+        image, row, column, *rest = dense_extents(item, **sizes, **inner)
+        offset = down.first * row.stride + across.first * column.stride
+        row = replace(row, size=down.outputs, stride=row.stride * down.spacing)
+        column = replace(column, size=across.outputs, stride=column.stride * across.spacing)
+        return Operand("output", buffer, (image, row, column, *rest), item, offset)

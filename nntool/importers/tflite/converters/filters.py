@@ -1,26 +1,43 @@
-"""Convolutions and the dense layer."""
+"""Convolutions, the dense layer and the matrix product."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from nntool.graph import Dim, QType, ops
+from nntool.graph.ops.matmul import MatMulOpParameters
+from nntool.graph.ops.transposed_convolution import TransposeConv2DParameters
 from nntool.importers.tflite.call import Call
-from nntool.importers.tflite.converters.base import Conversion, Converter, Table, fused_activation, window_attributes
+from nntool.importers.tflite.converters.base import (
+    Conversion,
+    Converter,
+    Expander,
+    Table,
+    fused_activation,
+    window_attributes,
+)
 from nntool.importers.tflite.tensors import Operand, UnsupportedError
+
+_BIAS_TYPES = {"float32": "float32", "int16": "int64"}
 
 
 def _weights(call: Call, rank: int) -> Operand:
     weights = call.constant(1, "weights")
     if weights.dim.rank != rank:
         raise call.invalid(f"weights of shape {weights.dim} should have {rank} axes")
+    if call.output_qtype.is_float:
+        return weights if weights.qtype.is_float else weights.dequantized()
+    if not call.is_legacy and weights.qtype.zero_point.any():
+        raise UnsupportedError("int8 weights must have zero point 0")
     return weights
 
 
-def _filter_inputs(call: Call, weights: Operand) -> list[Operand]:
-    data = call.input(0)
-    if call.has_input(2):
-        value = call.value(2, "bias").ravel()
+def _filter_inputs(call: Call, weights: Operand, data_index: int = 0, bias_index: int = 2) -> list[Operand]:
+    data = call.input(data_index)
+    if call.has_input(bias_index):
+        value = call.value(bias_index, "bias").ravel()
     else:
-        value = np.zeros(weights.dim[0], np.float32 if data.qtype.is_float else np.int32)
+        value = np.zeros(weights.dim[0], _BIAS_TYPES.get(data.qtype.dtype.name, "int32"))
     qtype = QType(value.dtype)
     if not qtype.is_float:
         with np.errstate(all="ignore"):
@@ -51,7 +68,36 @@ def _fully_connected(call: Call) -> Conversion:
     return attributes, _filter_inputs(call, _weights(call, rank=2))
 
 
+def _transpose_conv(call: Call) -> Conversion:
+    window, shape = window_attributes(call), call.integers(0, "output shape")
+    if len(shape) != 4:
+        raise call.invalid(f"the output shape {shape} should have 4 axes")
+    attributes = {name: window[name] for name in ("activation", "stride")}
+    attributes |= {"is_same": window["padding"].is_same, "output_size": tuple(shape[1:3])}
+    return attributes, _filter_inputs(call, _weights(call, rank=4), data_index=2, bias_index=3)
+
+
+def _batch_matmul(call: Call) -> list[Operand]:
+    """With one constant matrix it is a dense layer, which has faster kernels."""
+    first, second = call.input(0), call.input(1)
+    transposed = bool(call.option("AdjX")), bool(call.option("AdjY"))
+    if second.value is not None and first.qtype.is_float and not second.qtype.is_float:
+        second = second.dequantized()
+    is_matrix = second.value is not None and second.dim.rank == 2 and second.qtype.dtype != np.int16
+    if not is_matrix or transposed[0] or first.dim.rank < 2:
+        return call.add(
+            MatMulOpParameters(call.name, out_qs=call.output_qtypes, transposed=transposed), [first, second]
+        )
+    weights = replace(second, source=None).transposed((0, 1) if transposed[1] else (1, 0))
+    node = ops.FcParameters(call.name, out_qs=call.output_qtypes, keep_dims=True, is_matmul=True)
+    return call.add(node, _filter_inputs(call, weights))
+
+
 CONVERTERS: Table = {
+    "BATCH_MATMUL": Expander((MatMulOpParameters, ops.FcParameters), _batch_matmul, "BatchMatMulOptions", "Broadcasts"),
+    "TRANSPOSE_CONV": Converter(
+        TransposeConv2DParameters, _transpose_conv, "TransposeConvOptions", "Constant weights and output shape"
+    ),
     "CONV_2D": Converter(
         ops.Conv2DParameters, _conv, "Conv2DOptions", "Any kernel, stride, dilation and groups; constant weights"
     ),

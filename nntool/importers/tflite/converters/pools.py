@@ -10,7 +10,12 @@ def _pool(call: Call) -> Conversion:
     return {**window_attributes(call), "filter": window}, [call.input(0)]
 
 
+def _average_pool(call: Call) -> Conversion:
+    attributes, operands = _pool(call)
+    return {**attributes, "offset": 128 if call.is_legacy else 0}, operands
+
+
 CONVERTERS: Table = {
-    "AVERAGE_POOL_2D": Converter(ops.AveragePoolParameters, _pool, "Pool2DOptions", "Padding is not counted"),
+    "AVERAGE_POOL_2D": Converter(ops.AveragePoolParameters, _average_pool, "Pool2DOptions", "Padding is not counted"),
     "MAX_POOL_2D": Converter(ops.MaxPoolParameters, _pool, "Pool2DOptions"),
 }

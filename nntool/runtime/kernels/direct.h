@@ -1,0 +1,133 @@
+/* Sums of products, one output at a time: convolutions, dense layers and matrix products in the formats that have
+ * no SIMD kernel, or with a window too large for one. The taps and the depth may arrive in several tiles. */
+#ifndef NN_DIRECT_H
+#define NN_DIRECT_H
+
+#include "image.h"
+#include "requantize.h"
+
+typedef enum { NN_TWICE, NN_REDUCED, NN_DOUBLE } nn_rounding;
+
+/* Arenas are aligned to words only. */
+typedef int64_t __attribute__((may_alias, aligned(4))) nn_long;
+
+/* One for each channel. In float32 there is only the bias. */
+typedef struct __attribute__((may_alias)) {
+    nn_long bias;
+    union {
+        struct { int32_t multiplier, shift; } fixed;
+        nn_double real;
+    } scale;
+} nn_record;
+
+typedef struct {
+    nn_image input, output;
+    nn_window window;
+    int groups, channels, depth; /* the channels of each group's output and input */
+    const int8_t *weights, *records;
+    struct { int group, depth; } input_strides;
+    struct { int group, channel, tap_row, tap_column, depth; } weights_strides;
+    struct { int group, channel; } records_strides;
+    struct { float low, high; } real;
+    struct { int input_zero, weight_zero, output_zero, low, high; } stored;
+    nn_rounding rounding;
+    int has_long_sums;
+    int starts, ends; /* whether the tile holds the first and the last products */
+    int8_t *carried;  /* eight bytes for each output, between tiles */
+} nn_direct_args;
+
+/* round(value * scale), where the product is itself rounded to float64. Saturates at 2^20. */
+NN_INLINE int32_t nn_multiply_long_double(int64_t value, const nn_double *scale)
+{
+    const uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    const uint64_t a = (uint32_t)magnitude, b = magnitude >> 32, c = scale->low, d = scale->high_and_shift & 0xffffff;
+    const uint64_t middle = (a * c >> 32) + (uint32_t)(a * d) + (uint32_t)(b * c);
+    uint64_t low = middle << 32 | (uint32_t)(a * c), high = b * d + (a * d >> 32) + (b * c >> 32) + (middle >> 32);
+    int shift = 32 + (int)(scale->high_and_shift >> 24);
+
+    /* Down to float64's 53 bits and the one that rounds them. */
+    for (; high || low >> 54; shift--) low = low >> 1 | high << 63, high >>= 1;
+    low += low >> 53;
+    const uint64_t halves = shift < 0 ? UINT64_MAX : shift < 64 ? low >> shift : 0;
+    const int32_t rounded = halves >> 21 ? 1 << 20 : ((int32_t)halves + 1) >> 1;
+    return value < 0 ? -rounded : rounded;
+}
+
+NN_KERNEL int nn_direct_result(const nn_direct_args *args, uint64_t products, const nn_record *record)
+{
+    const uint64_t total = products + (uint64_t)record->bias;
+    const int64_t sum = args->has_long_sums ? (int64_t)total : (int32_t)total;
+    int32_t steps;
+    if (args->rounding == NN_DOUBLE) {
+        steps = nn_multiply_long_double(sum, &record->scale.real);
+    } else if (args->rounding == NN_REDUCED) {
+        const int64_t product = (int64_t)((uint64_t)sum * (uint32_t)record->scale.fixed.multiplier);
+        steps = (int32_t)(((product >> (14 - record->scale.fixed.shift)) + 1) >> 1);
+    } else {
+        steps = nn_rescale((int32_t)sum, record->scale.fixed.multiplier, record->scale.fixed.shift);
+    }
+    return nn_clamp((int32_t)((uint32_t)steps + (uint32_t)args->stored.output_zero), args->stored.low, args->stored.high);
+}
+
+/* `item` and `weight_item` are the bytes of an element, of which 4 means float32. */
+NN_INLINE void nn_direct_output(const nn_direct_args *restrict args, int row, int column, int group, int channel, int index,
+                                int item, int weight_item)
+{
+    const int top = row * args->window.stride_y - args->window.pad_top, left = column * args->window.stride_x - args->window.pad_left;
+    const int input_step = args->input_strides.depth, weight_step = args->weights_strides.depth;
+    const int8_t *filter = args->weights + group * args->weights_strides.group + channel * args->weights_strides.channel;
+    uint64_t sum = item == 4 || args->starts ? 0 : (uint64_t)((nn_long *)args->carried)[index];
+    float real = item != 4 || args->starts ? 0 : ((nn_float *)args->carried)[index];
+
+    for (int tap_row = 0, y = top; tap_row < args->window.rows; tap_row++, y += args->window.dilation_y) {
+        if ((unsigned)y >= (unsigned)args->input.rows) continue;
+        for (int tap = 0, x = left; tap < args->window.columns; tap++, x += args->window.dilation_x) {
+            if ((unsigned)x >= (unsigned)args->input.columns) continue;
+            const int8_t *input = nn_pixel(&args->input, y, x) + group * args->input_strides.group;
+            const int8_t *weights = filter + tap_row * args->weights_strides.tap_row + tap * args->weights_strides.tap_column;
+            nn_sum narrow = 0;
+            for (int count = args->depth, i = 0, j = 0; count > 0; count--, i += input_step, j += weight_step) {
+                if (item == 4) real += *(const nn_float *)(input + i) * *(const nn_float *)(weights + j);
+                if (item == 2) sum += *(const nn_short *)(input + i) * (weight_item == 2 ? *(const nn_short *)(weights + j) : weights[j]);
+                if (item == 1) narrow += (input[i] - args->stored.input_zero) * (weights[j] - args->stored.weight_zero);
+            }
+            sum += narrow;
+        }
+    }
+
+    const int8_t *record = args->records + group * args->records_strides.group + channel * args->records_strides.channel;
+    int8_t *output = nn_pixel(&args->output, row, column) + (group * args->channels + channel) * item;
+    if (!args->ends) {
+        if (item == 4) ((nn_float *)args->carried)[index] = real;
+        if (item != 4) ((nn_long *)args->carried)[index] = (int64_t)sum;
+    } else if (item == 4) {
+        real += *(const nn_float *)record;
+        *(nn_float *)output = real < args->real.low ? args->real.low : real > args->real.high ? args->real.high : real;
+    } else if (item == 2) {
+        *(nn_short *)output = (int16_t)nn_direct_result(args, sum, (const nn_record *)record);
+    } else {
+        *output = (int8_t)nn_direct_result(args, sum, (const nn_record *)record);
+    }
+}
+
+NN_INLINE void nn_direct(const nn_direct_args *restrict args, int core, int item, int weight_item)
+{
+    const int outputs = args->output.rows * args->output.columns * args->groups * args->channels;
+    const int begin = nn_share(outputs, core), end = nn_share(outputs, core + 1), pixel = begin / args->channels / args->groups;
+    int channel = begin % args->channels, group = begin / args->channels % args->groups;
+    int column = pixel % args->output.columns, row = pixel / args->output.columns;
+
+    for (int index = begin; index < end; index++) {
+        nn_direct_output(args, row, column, group, channel, index, item, weight_item);
+        if (++channel == args->channels) channel = 0, group++;
+        if (group == args->groups) group = 0, column++;
+        if (column == args->output.columns) column = 0, row++;
+    }
+}
+
+NN_KERNEL void nn_direct_int8_int8(const nn_direct_args *args, int core) { nn_direct(args, core, 1, 1); }
+NN_KERNEL void nn_direct_int16_int8(const nn_direct_args *args, int core) { nn_direct(args, core, 2, 1); }
+NN_KERNEL void nn_direct_int16_int16(const nn_direct_args *args, int core) { nn_direct(args, core, 2, 2); }
+NN_KERNEL void nn_direct_float32_float32(const nn_direct_args *args, int core) { nn_direct(args, core, 4, 4); }
+
+#endif

@@ -1,0 +1,87 @@
+"""Which primitive does the work of a convolution, a dense layer or a transposed convolution."""
+
+import itertools
+
+import numpy as np
+
+from nntool.graph import Array
+from nntool.graph.ops import Conv2DParameters, FcParameters
+from nntool.graph.ops.products import Rounding
+from nntool.graph.ops.transposed_convolution import TransposeConv2DParameters
+from nntool.quantization.requantization import requantize_by_line, requantize_convolution
+from nntool.tiler.access import Primitive, ceil_div
+from nntool.tiler.primitives.convolution import convolution, depthwise
+from nntool.tiler.primitives.dense import dense
+from nntool.tiler.primitives.direct import direct
+from nntool.tiler.primitives.filtering import Filtering
+from nntool.tiler.primitives.registry import lowers
+from nntool.tiler.primitives.tensors import Tensors
+from nntool.tiler.primitives.windows import Slide, Window
+from nntool.tiler.target import GAP8_L1_BYTES
+from nntool.tiler.tiling import least_bytes
+
+# The convolution kernel is twice as fast on blocks of four rows, but it holds whole rows in L1.
+_FEWEST_ROWS_FOR_BLOCKS = 3
+_DEEPEST_ROW_FOR_BLOCKS = 2048
+
+
+@lowers(Conv2DParameters)
+def lower_convolution(node: Conv2DParameters, tensors: Tensors) -> list[Primitive]:
+    window = Window.of(node)
+    if window.is_pointwise:
+        window = Window.of_points(node.out_dims[0].size() // node.out_dims[0][3])
+    return [
+        _filter(Filtering(node, window, tensors.value(node, 1), tensors.value(node, 2).ravel(), node.groups), tensors)
+    ]
+
+
+@lowers(FcParameters)
+def lower_dense(node: FcParameters, tensors: Tensors) -> list[Primitive]:
+    weights = tensors.value(node, 1)[:, np.newaxis, np.newaxis]
+    rows = node.out_dims[0].size() // len(weights)
+    filtering = Filtering(node, Window.of_points(rows), weights, tensors.value(node, 2).ravel())
+    if node.out_qs[0].dtype != np.int8 or node.rounding is not Rounding.DOUBLE:
+        return [_filter(filtering, tensors)]
+    if rows >= _FEWEST_ROWS_FOR_BLOCKS and filtering.depth <= _DEEPEST_ROW_FOR_BLOCKS:
+        line = requantize_by_line(node, filtering.true_weights(), filtering.folded_bias())
+        if line is not None:
+            return [convolution(filtering, line, tensors)]
+    return [dense(filtering, tensors)]
+
+
+@lowers(TransposeConv2DParameters)
+def lower_transposed_convolution(node: TransposeConv2DParameters, tensors: Tensors) -> list[Primitive]:
+    """Outputs a whole stride apart use the same taps, so each such set is an ordinary convolution."""
+    weights, bias, image = tensors.value(node, 1), tensors.value(node, 2).ravel(), node.in_dims[0]
+    # An output that no tap reaches gets this one, which adds nothing.
+    weights = np.pad(weights, [(0, 0), (0, 1), (0, 1), (0, 0)], constant_values=node.weight_zero_point)
+    sides = zip(
+        image.shape[1:3], node.in_dims[1].shape[1:3], node.stride, node.cropped(), node.output_size, strict=True
+    )
+    return [
+        _filter(Filtering(node, Window(image[0], down, across), weights[:, rows][:, :, columns], bias), tensors)
+        for (down, rows), (across, columns) in itertools.product(*(_phases(*side) for side in sides))
+    ]
+
+
+def _phases(size: int, taps: int, stride: int, cropped: int, total: int) -> list[tuple[Slide, Array]]:
+    """Along one axis, each set's slide and the taps that it uses, in the order of its inputs."""
+    phases = []
+    for first in range(min(stride, total)):
+        skipped, tap = divmod(first + cropped, stride)
+        used = np.arange(tap, taps, stride)[::-1] if tap < taps else np.array([taps])
+        outputs, pad = ceil_div(total - first, stride), len(used) - 1 - skipped
+        phases.append((Slide(size, outputs, len(used), pad=pad, first=first, spacing=stride, total=total), used))
+    return phases
+
+
+def _filter(filtering: Filtering, tensors: Tensors) -> Primitive:
+    """The SIMD kernels are for int8, and hold a whole window in L1. The direct one takes anything, far more slowly."""
+    node, target = filtering.node, tensors.target
+    if node.out_qs[0].dtype == np.int8:
+        requantization = requantize_convolution(node, filtering.true_weights(), filtering.folded_bias())
+        build = depthwise if filtering.depth == filtering.channels == 1 else convolution
+        primitive = build(filtering, requantization, tensors)
+        if primitive and (target.is_flat or least_bytes(primitive, target.cores) <= GAP8_L1_BYTES):
+            return primitive
+    return direct(filtering, tensors)
