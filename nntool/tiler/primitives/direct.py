@@ -73,8 +73,10 @@ def lower_matmul(node: MatMulOpParameters, tensors: Tensors) -> list[Primitive]:
         followed = (extent for extent in extents if extent.size > 1 or extent.axis in axes)
         operands.append(Operand(name, tensors.input(node, index), (*one_row, *followed), item, alignment=item))
     item = node.out_qs[0].dtype.itemsize
-    extents = iter(dense_extents(item, **{axis.name: axis.size for axis in outer}, column=rows, channel=channels))
-    operands.append(Operand("output", tensors.output(node), (*one_row, *extents), item, alignment=item))
+    sizes = {axis.name: axis.size for axis in outer} | {"column": rows, "channel": channels}
+    operands.append(
+        Operand("output", tensors.output(node), (*one_row, *dense_extents(item, **sizes)), item, alignment=item)
+    )
     operands.append(tensors.table(node, "records", _records(node, np.zeros(channels))[0]))
     return [_direct(node, Window.of_points(rows), outer, tuple(operands), 1, channels, node.depth)]
 
