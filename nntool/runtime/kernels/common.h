@@ -35,6 +35,11 @@ NN_INLINE int nn_share(int items, int core)
     return (int)(each * core + spare * core / NN_CORES);
 }
 
+NN_INLINE void nn_meet(void)
+{
+    if (NN_CORES > 1) nn_barrier();
+}
+
 /* Copies four bytes between addresses of any alignment. */
 NN_INLINE void nn_copy_word(int8_t *to, const int8_t *from)
 {

@@ -16,11 +16,6 @@ typedef struct {
     int first, end, units; /* the tile's units, of all the layer's */
 } nn_sequence;
 
-NN_INLINE void nn_meet(void)
-{
-    if (NN_CORES > 1) nn_barrier();
-}
-
 /* Once every core has finished with the old state, a step's output takes its place. */
 NN_INLINE void nn_keep_output(const nn_sequence *sequence, const int8_t *output, int core)
 {
