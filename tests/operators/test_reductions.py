@@ -9,6 +9,8 @@ from ai_edge_litert.schema_py_generated import TensorType
 from nntool.errors import NNToolError
 from nntool.graph import Dim, NNGraph, QType
 from nntool.graph.ops import GlobalPoolingParameters
+from nntool.graph.passes.reductions import fold_transposes
+from nntool.importers.tflite import import_tflite
 from nntool.tiler import make_target, plan_graph
 from tests.compiler.support import graph_of
 from tests.models import litert
@@ -147,3 +149,30 @@ def test_scales_that_litert_cannot_take_are_refused(opcode, scale, cause):
 def test_int64_runs_only_in_python():
     with pytest.raises(NNToolError, match="no kernel for global_sum_pool in int64"):
         plan_graph(graph_of(random_model(0, [("SUM", "int64")])[0]), make_target("host"))
+
+
+def transposed_model(seed, forms):
+    b, outputs, inputs = ModelBuilder(seed), [], []
+    for opcode, dtype in forms:
+        rank = int(b.rng.integers(3, 6))
+        x, values = random_input(b, dtype, b.rng.integers(2, 5, rank).tolist())
+        axes, keep_dims = b.rng.permutation(rank)[: b.rng.integers(1, 3)].tolist(), b.rng.random() < 0.5
+        if opcode.startswith("ARG"):
+            axes, keep_dims = axes[:1], False
+        y = add_reduction(b, opcode, b.op("TRANSPOSE", [x, b.rng.permutation(rank)]), axes, keep_dims)
+        outputs.append(b.op("TRANSPOSE", [y, b.rng.permutation(rank if keep_dims else rank - len(axes))]))
+        inputs.append(values.astype(dtype)[np.newaxis])
+    return b.build(outputs), inputs
+
+
+def test_transposes_on_both_sides_are_folded():
+    forms = [(opcode, dtype) for opcode in ("MEAN", "REDUCE_PROD", "REDUCE_MAX", "ARG_MIN") for dtype in NUMBERS[:2]]
+    model, inputs = transposed_model(0, forms * 3)
+    assert "transpose" not in {node.op_name for node in graph_of(model)}
+    check_model(model, inputs, 1)
+
+
+def test_a_transpose_of_a_result_that_others_read_stays():
+    b = ModelBuilder()
+    y = add_reduction(b, "SUM", b.input([2, 3, 4]), [1])
+    assert not fold_transposes(import_tflite(b.build([y, b.op("TRANSPOSE", [y, [1, 0]])])))

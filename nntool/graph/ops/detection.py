@@ -1,0 +1,166 @@
+"""The last step of an SSD detector: box decoding and non-maximum suppression."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+
+from nntool.graph.dim import Dim, DimError
+from nntool.graph.ops.base import OperatorParameters, type_names
+from nntool.graph.parameters import MAX_ELEMENTS, rule
+from nntool.graph.qtype import Array, QType
+from nntool.graph.suppression import best_classes, suppress
+
+SCALE_KEYS = ("y_scale", "x_scale", "h_scale", "w_scale")  # in the order of a box's offsets
+REQUIRED_KEYS = (*SCALE_KEYS, "nms_score_threshold", "nms_iou_threshold", "max_detections")
+DEFAULTS = {
+    "max_classes_per_detection": 1,
+    "use_regular_nms": False,
+    "detections_per_class": 100,
+    "num_classes": None,  # all but the first, which is the background
+    "max_bb_before_nms": None,  # no limit
+}
+_FLOAT32 = np.finfo(np.float32)
+
+
+def all_bytes(qtype: QType) -> Array:
+    """Every stored value of an 8-bit type, lowest first."""
+    low, high = qtype.limits
+    return np.arange(low, high + 1).astype(qtype.dtype)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SSDDetectorParameters(OperatorParameters):
+    """Gives boxes, classes, scores and their count, all in float32. See docs/detection.md.
+
+    `score_table` replaces the scale of 8-bit scores: the real score of each stored value, lowest first.
+    """
+
+    op_name = "ssd_detector"
+    input_count = 3
+    INPUT_NAMES: ClassVar = ["boxes_offsets", "scores", "anchors"]
+
+    parameters: dict[str, Any]
+    score_table: tuple[float, ...] | None = None
+    out_qs: list[QType] = field(default_factory=lambda: [QType()] * 4)
+
+    def __post_init__(self) -> None:
+        self.parameters = DEFAULTS | self.parameters
+
+    @rule("each input must be float32, int8 or uint8")
+    def _check_types(self) -> str | None:
+        is_valid = all(qtype.dtype.name in ("float32", "int8", "uint8") for qtype in self.in_qs)
+        return None if is_valid else type_names(self.in_qs)
+
+    @rule("the parameters must be those in docs/detection.md")
+    def _check_keys(self) -> str | None:
+        odd = sorted(self.parameters.keys() ^ {*REQUIRED_KEYS, *DEFAULTS})
+        return ", ".join(key if key in self.parameters else f"no {key}" for key in odd) or None
+
+    @rule("the scales must be positive, the score threshold a number, and the IoU threshold above 0 and at most 1")
+    def _check_reals(self) -> str | None:
+        tiny, huge = float(_FLOAT32.tiny), float(_FLOAT32.max)
+        ranges = dict.fromkeys(SCALE_KEYS, (tiny, huge))
+        return self._first_outside(
+            Real, ranges | {"nms_score_threshold": (-huge, huge), "nms_iou_threshold": (tiny, 1)}
+        )
+
+    @rule("numbers of detections, classes and boxes must be whole, from 1 to 2^25")
+    def _check_counts(self) -> str | None:
+        keys = ["max_detections", "max_classes_per_detection"]
+        keys += ["detections_per_class"] if self.is_regular else []
+        keys += [key for key in ("num_classes", "max_bb_before_nms") if self.parameters[key] is not None]
+        return self._first_outside(Integral, dict.fromkeys(keys, (1, MAX_ELEMENTS)))
+
+    def _first_outside(self, kind: type, ranges: dict[str, tuple[float, float]]) -> str | None:
+        for key, (low, high) in ranges.items():
+            value = self.parameters[key]
+            if not (isinstance(value, kind) and low <= self.parameters[key] <= high):
+                return f"{key} {value!r}"
+        return None
+
+    def input_role(self, index: int) -> str:
+        return self.INPUT_NAMES[index]
+
+    def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
+        offsets, scores, anchors = in_dims
+        is_one_image = all(dim.rank > 1 and math.prod(dim.shape[:-1]) == dim[-2] == anchors[0] for dim in in_dims[::-1])
+        if not is_one_image or offsets[-1] < 4 or anchors[-1] != 4:
+            raise DimError(
+                f"needs one image's 1xNx4 offsets, 1xNxC scores and Nx4 anchors, not {offsets}, {scores} and {anchors}"
+            )
+        classes = self._classes(scores[-1])
+        if scores[-1] - classes not in (0, 1):
+            raise DimError(f"has {classes} classes, but {scores[-1]} scores for each anchor")
+        rows = self.parameters["max_detections"] * self.parameters["max_classes_per_detection"]
+        return [Dim.unnamed(shape) for shape in ([1, rows, 4], [1, rows], [1, rows], [1])]
+
+    def _classes(self, columns: int) -> int:
+        return int(self.parameters["num_classes"] or max(columns - 1, 1))
+
+    @property
+    def classes(self) -> int:
+        """They are the last of an anchor's scores."""
+        return self._classes(self.in_dims[1][-1])
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether each class is suppressed on its own."""
+        return bool(self.parameters["use_regular_nms"])
+
+    @property
+    def group_limit(self) -> int:
+        """The most survivors among boxes that can suppress one another."""
+        return int(self.parameters["detections_per_class" if self.is_regular else "max_detections"])
+
+    @property
+    def rows_per_detection(self) -> int:
+        return 1 if self.is_regular else int(self.parameters["max_classes_per_detection"])
+
+    @property
+    def box_scales(self) -> Array:
+        return np.array([self.parameters[key] for key in SCALE_KEYS], np.float32)
+
+    def real_scores(self, stored: Array) -> Array:
+        if self.score_table is None:
+            return self.in_qs[1].dequantize(stored)
+        return np.asarray(np.array(self.score_table, np.float32)[stored.astype(np.int16) - self.in_qs[1].limits[0]])
+
+    def box_factors(self, stored: Array) -> Array:
+        """For rows of four offsets, the move of the centre and half of the sides, in anchor sides and float64."""
+        factors = self.in_qs[0].dequantize(stored).astype(np.float64) / self.box_scales
+        with np.errstate(over="ignore"):
+            return np.hstack([factors[:, :2], 0.5 * np.exp(factors[:, 2:])])
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        offsets, stored_scores, anchors = (each.reshape(each.shape[-2:]) for each in inputs)
+        scores = np.fmax(self.real_scores(stored_scores[:, -self.classes :]), -np.inf)  # NaN is never detected
+        with np.errstate(all="ignore"):
+            boxes = self._decode(offsets, self.in_qs[2].dequantize(anchors).astype(np.float64))
+            survivors = self._survivors(boxes, scores)
+
+        outputs = [np.zeros(dim.shape, np.float32) for dim in self.out_dims]
+        (all_boxes,), (all_classes,), (all_scores,), count = outputs
+        count[0], step = len(survivors), self.rows_per_detection
+        for number, (group, anchor) in enumerate(survivors):
+            labels = [group] if self.is_regular else best_classes(scores[anchor], min(step, self.classes))
+            rows = slice(number * step, number * step + len(labels))
+            all_boxes[rows], all_classes[rows], all_scores[rows] = boxes[anchor], labels, scores[anchor, labels]
+        return outputs
+
+    def _decode(self, offsets: Array, anchors: Array) -> Array:
+        factors = self.box_factors(offsets[:, :4])
+        centres = (factors[:, :2] * anchors[:, 2:] + anchors[:, :2]).astype(np.float32)
+        halves = (factors[:, 2:] * anchors[:, 2:]).astype(np.float32)
+        return np.hstack([centres - halves, centres + halves])
+
+    def _survivors(self, boxes: Array, scores: Array) -> list[tuple[int, int]]:
+        ranked = (scores.T if self.is_regular else scores.max(axis=1)).ravel()
+        (passing,) = np.nonzero(ranked >= np.float32(self.parameters["nms_score_threshold"]))
+        order = passing[np.argsort(-ranked[passing], kind="stable")][: self.parameters["max_bb_before_nms"]]
+        candidates = (divmod(int(index), len(boxes)) for index in order)
+        threshold, limit = self.parameters["nms_iou_threshold"], self.parameters["max_detections"]
+        return suppress(boxes, candidates, threshold, limit, self.group_limit)

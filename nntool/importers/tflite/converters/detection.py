@@ -1,0 +1,58 @@
+"""The custom operator that ends the SSD models of TensorFlow's Object Detection API."""
+
+import struct
+from typing import Any
+
+import numpy as np
+from flatbuffers import flexbuffers
+
+from nntool.graph.ops.detection import SCALE_KEYS, SSDDetectorParameters
+from nntool.importers.tflite.call import Call
+from nntool.importers.tflite.converters.base import Expander, Table, Uint8
+from nntool.importers.tflite.tensors import Operand
+
+_READERS = {
+    **dict.fromkeys([*SCALE_KEYS, "nms_score_threshold", "nms_iou_threshold"], "AsFloat"),
+    **dict.fromkeys(["max_detections", "max_classes_per_detection", "detections_per_class", "num_classes"], "AsInt"),
+    "use_regular_nms": "AsBool",
+}
+
+
+def _parameters(call: Call) -> dict[str, Any]:
+    parameters: dict[str, Any] = {"nms_score_threshold": 0.0}
+    try:
+        options = flexbuffers.GetRoot(call.custom_options).AsMap
+        for key, reader in _READERS.items():
+            try:
+                option = options[key]
+            except KeyError:
+                continue
+            if not option.IsNull:
+                parameters[key] = getattr(option, reader)
+    except (LookupError, TypeError, ValueError, OverflowError, struct.error):
+        raise call.invalid("its options are damaged") from None
+    return parameters
+
+
+def _score_table(call: Call) -> tuple[float, ...] | None:
+    """LiteRT scales uint8 scores and their zero point separately, which can decide a score at the threshold."""
+    qtype = call.input(1).qtype
+    is_uint8 = qtype.dtype == np.uint8 or (call.is_legacy and qtype.dtype == np.int8)
+    if not is_uint8 or qtype.is_per_channel:
+        return None
+    zero_point = np.float32(qtype.tensor_zero_point - qtype.limits[0])
+    with np.errstate(all="ignore"):
+        return tuple((np.arange(256, dtype=np.float32) * qtype.scale - zero_point * qtype.scale).tolist())
+
+
+def _detect(call: Call) -> list[Operand]:
+    """As in LiteRT, the outputs are float32 whatever the file declares."""
+    node = SSDDetectorParameters(call.name, parameters=_parameters(call), score_table=_score_table(call))
+    return call.add(node, [call.input(index) for index in range(3)])
+
+
+CONVERTERS: Table = {
+    "TFLite_Detection_PostProcess": Expander(
+        (SSDDetectorParameters,), _detect, note="Fast and regular; see [detection](detection.md)", uint8=Uint8.EITHER
+    ),
+}
