@@ -222,6 +222,10 @@ class LSTMParameters(RecurrentParameters):
             raise GraphError(f"{self.name}: the input {missing[0]} is missing")
         super().bind(in_dims, in_qs)
 
+    @rule("a float LSTM must have an activation: without one, LiteRT reads memory that it has not written")
+    def _check_has_activation(self) -> str | None:
+        return "none" if self.is_float and self.activation == "none" else None
+
     @rule("clips must not be negative")
     def _check_clips(self) -> str | None:
         return next((f"{clip:g}" for clip in (self.cell_clip, self.proj_clip) if not clip >= 0), None)

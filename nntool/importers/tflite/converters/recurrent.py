@@ -44,9 +44,11 @@ def _both_directions(layer: Layer, call: Call) -> list[Operand]:
     is_linked = any(call.has_input(index) for index in _DIRECTIONS[layer]["forward"][1])
     if is_linked:
         sequence = _concatenate(call, f"{call.name}_inputs", [sequence, call.input(auxiliary)])
+    # Without weights of its own it is the backward layer's input, though LiteRT's batch-major RNN ignores it.
+    is_separate = call.has_input(auxiliary) and not is_linked and (layer is LSTMParameters or call.option("TimeMajor"))
     for direction, (indexes, auxiliary_indexes) in _DIRECTIONS[layer].items():
         revert = direction == "backward"
-        if revert and call.has_input(auxiliary) and not is_linked:
+        if revert and is_separate:
             sequence = call.input(auxiliary)
         inputs = {"input": sequence, **_named(call, layer.INPUT_NAMES[1:], indexes)}
         for name, extra in _named(call, layer.INPUT_NAMES[1:], auxiliary_indexes if is_linked else []).items():
