@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph, Parameters
-from nntool.graph.ops import InputParameters, OutputParameters
+from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters
 from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters
 
 _ALIASES = {"OUTPUT_C_STATE": "LSTM_OUTPUT_C_STATE"}
@@ -34,12 +32,11 @@ def option_name(text: str) -> str:
 def node_options(G: NNGraph, node: Parameters) -> dict[str, Option]:
     """The options that a node has."""
     options = {}
-    if isinstance(node, RecurrentParameters):
+    if updates := node.state_updates():
         edges = G.in_edges(node)
-        sources = (edges[index].from_node for index in node.state_updates())
-        inputs = [source for source in sources if isinstance(source, InputParameters)]
+        inputs = [state for index in updates if isinstance(state := edges[index].from_node, InputParameters)]
         options["RNN_STATES_AS_INPUTS"] = Option(
-            bool(inputs), lambda: node.set_states_as_inputs(G), lambda: _keep_inside(G, inputs)
+            bool(inputs), lambda: _hand_out(G, node), lambda: _keep_inside(G, inputs)
         )
     if isinstance(node, LSTMParameters):
         readers = (edge.to_node for edge in G.out_edges(node) if edge.from_idx == 1)
@@ -50,14 +47,23 @@ def node_options(G: NNGraph, node: Parameters) -> dict[str, Option]:
     return options
 
 
+def _hand_out(G: NNGraph, node: Parameters) -> None:
+    if isinstance(node, RecurrentParameters):
+        node.set_states_as_inputs(G)
+        return
+    for index in node.state_updates():
+        state, place = G.in_edges(node)[index].from_node, len(G.input_nodes())
+        assert isinstance(state, ConstantInputParameters)
+        G.replace_node(
+            state, InputParameters(state.name, dims=state.dims, index=place, start=state.value, out_qs=state.out_qs)
+        )
+    G.add_dimensions()
+
+
 def _keep_inside(G: NNGraph, states: list[InputParameters]) -> None:
     for state in states:
-        qtype, readers = state.out_qs[0], G.out_edges(state)
-        G.remove(state)
-        start = qtype.quantize(np.zeros(state.dims.shape))
-        constant = G.add_constant(name=state.name, value=start, qtype=qtype, is_mutated=True)
-        for edge in readers:
-            G.connect((constant, 0), edge.to_node, edge.to_idx)
+        assert state.start is not None
+        G.replace_node(state, ConstantInputParameters(state.name, state.start, qtype=state.out_qs[0], is_mutated=True))
     for index, node in enumerate(G.input_nodes()):
         node.index = index
     G.add_dimensions()
