@@ -4,6 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from nntool.graph.execution import run_graph
+from tests.compiler.support import assert_same, graph_of
+from tests.models import litert
 from tests.models.builder import ModelBuilder, Tensor, constant
 
 QUANTIZED = ("int8", "uint8", "int16")
@@ -51,6 +54,14 @@ def samples(b, count=2):
         else values(b.rng, (count, *x.shape), x.dtype)
         for x in b.inputs
     ]
+
+
+def assert_numpy_matches(model, inputs):
+    """Returns the graph."""
+    G = graph_of(model)
+    results = [run_graph(G, sample) for sample in zip(*inputs, strict=True)]
+    assert_same([np.stack(each) for each in zip(*results, strict=True)], litert.run_samples(model, inputs))
+    return G
 
 
 def random_model(seed, names, rounds=1):
@@ -229,3 +240,43 @@ def gather_nd(b, dtype):
 def fill(b, dtype):
     x = source(b, [], dtype)
     return b.add("FILL", [any_shape(b), x], [like(x)])
+
+
+@case("int8", "uint8", "float32", "int32", "int64")
+def depth_to_space(b, dtype):
+    shape, block = any_shape(b, (4, 4), 4), int(b.rng.integers(1, 4))
+    return [b.op("DEPTH_TO_SPACE", [source(b, np.multiply(shape, [1, 1, 1, block**2]), dtype)], block_size=block)]
+
+
+@case("int8", "uint8", "float32", "int32", "int64")
+def space_to_depth(b, dtype):
+    shape, block = any_shape(b, (4, 4), 4), int(b.rng.integers(1, 4))
+    return [b.op("SPACE_TO_DEPTH", [source(b, np.multiply(shape, [1, block, block, 1]), dtype)], block_size=block)]
+
+
+@case(*NUMBERS)
+def space_to_batch(b, dtype):
+    shape = any_shape(b, (3, 4))
+    block, before = b.rng.integers(1, 4, len(shape) - 2), b.rng.integers(0, 3, len(shape) - 2)
+    padding = np.stack([before, -(before + shape[1:-1]) % block], 1)
+    return [b.op("SPACE_TO_BATCH_ND", [source(b, shape, dtype), block, padding])]
+
+
+@case(*NUMBERS)
+def batch_to_space(b, dtype):
+    shape = any_shape(b, (3, 4), 4)
+    block = b.rng.integers(1, 4, len(shape) - 2)
+    crops = b.rng.integers(0, (block * shape[1:-1] + 1) // 2, (2, len(block))).T
+    return [b.op("BATCH_TO_SPACE_ND", [source(b, [shape[0] * block.prod(), *shape[1:]], dtype), block, crops])]
+
+
+@case("uint8")
+def rescaling_concatenation(b, dtype):
+    def quantization():
+        return {
+            "scale": float(b.rng.choice([0.02, 0.04, b.rng.uniform(0.01, 0.1)])),
+            "zero_point": int(b.rng.integers(256)),
+        }
+
+    parts = [b.input([3, size * 20], dtype, **quantization()) for size in any_shape(b)]
+    return [b.op("CONCATENATION", parts, axis=1, **quantization())]

@@ -1,21 +1,9 @@
 """Operators that move values, against LiteRT."""
 
-import numpy as np
 import pytest
 
-from nntool.graph.execution import run_graph
-from tests.compiler.support import assert_same, graph_of
-from tests.models import litert
-from tests.operators.moves import CASES, random_model
+from tests.operators.moves import CASES, assert_numpy_matches, random_model
 from tests.operators.support import check_model
-
-
-def assert_numpy_matches(model, inputs):
-    """Returns the graph."""
-    G = graph_of(model)
-    results = [run_graph(G, sample) for sample in zip(*inputs, strict=True)]
-    assert_same([np.stack(each) for each in zip(*results, strict=True)], litert.run_samples(model, inputs))
-    return G
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nntool.graph.dim import Dim, DimError
-from nntool.graph.ops.base import OperatorParameters, type_names
+from nntool.graph.ops.base import OperatorParameters, UnaryParameters, type_names, types_rule
 from nntool.graph.parameters import rule
-from nntool.graph.qtype import Array
+from nntool.graph.qtype import Array, round_half_away
 
 Padding = tuple[tuple[int, int], ...]  # before and after, for each axis
 
@@ -179,3 +179,18 @@ class PackParameters(JoinParameters):
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         return [np.stack(inputs, self.axis)]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ConcatRescaleParameters(UnaryParameters):
+    """Brings an input of a legacy concatenation to the output's scale, in float32. Its int8 stands for uint8."""
+
+    op_name = "concat_rescale"
+
+    _check_types = types_rule("int8")
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        source, target = self.activation_qs()
+        scale = source.scale[0] * (1 / target.scale[0])
+        steps = (inputs[0].astype(np.float32) + 128) * scale - (source.tensor_zero_point + 128) * scale
+        return self._clamp(np.nan_to_num(round_half_away(steps)) + target.tensor_zero_point)

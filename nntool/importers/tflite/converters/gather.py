@@ -20,8 +20,8 @@ def _check_indices(call: Call, indices: Array, sizes: int | list[int]) -> None:
 
 def _look_up(call: Call, table: Operand, indices: Operand, axis: int = 0, batch_dims: int = 0) -> list[Operand]:
     node = GatherParameters(call.name, out_qs=call.output_qtypes, axis=axis, batch_dims=batch_dims)
-    if table.value is not None and call.output_qtype.is_float:
-        table = table.dequantized() if table.qtype != call.output_qtype else table
+    if table.value is not None and table.qtype.dtype == np.int8 and call.output_qtype.is_float:
+        table = table.dequantized()
     results = add_unless_empty(call, node, [table, indices])
     if indices.value is not None:
         _check_indices(call, indices.value, table.dim[node.axis])

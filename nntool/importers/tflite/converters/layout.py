@@ -5,10 +5,10 @@ from typing import Any
 import tflite
 
 from nntool.graph.ops import ConcatParameters, PadParameters, ReshapeParameters
-from nntool.graph.ops.layout import MirrorPadParameters, PackParameters, TransposeParameters
+from nntool.graph.ops.layout import ConcatRescaleParameters, MirrorPadParameters, PackParameters, TransposeParameters
 from nntool.importers.tflite.call import Call
-from nntool.importers.tflite.converters.base import Conversion, Table, Uint8, listed_option
-from nntool.importers.tflite.converters.moves import is_empty, mover, pairs
+from nntool.importers.tflite.converters.base import Conversion, Expander, Table, Uint8, listed_option
+from nntool.importers.tflite.converters.moves import add_unless_empty, is_empty, known, mover, pairs
 from nntool.importers.tflite.tensors import Operand, UnsupportedError
 
 
@@ -31,11 +31,23 @@ def _all_inputs(call: Call) -> list[Operand]:
     return [call.input(index) for index in range(max(len(call.inputs), 1))]
 
 
-def _concatenation(call: Call) -> Conversion:
+def _concatenation(call: Call) -> list[Operand]:
     if call.option("FusedActivationFunction"):
-        raise UnsupportedError("a fused activation is not supported")
-    parts = _all_inputs(call)
-    return {"axis": call.option("Axis")}, [part for part in parts if not is_empty(part)] or parts
+        raise UnsupportedError("a fused activation is not supported")  # nor is it by LiteRT
+    parts, axis = _all_inputs(call), call.option("Axis")
+    if axis == 0 and all(part.dim.rank == 0 and part.value is not None for part in parts):
+        parts = [known(call.value(index, "input").reshape(1), part.qtype) for index, part in enumerate(parts)]
+    parts = [part for part in parts if not is_empty(part)] or parts
+    if call.is_legacy:
+        parts = [_rescaled(call, part, number) for number, part in enumerate(parts, 1)]
+    return add_unless_empty(call, ConcatParameters(call.name, out_qs=call.output_qtypes, axis=axis), parts)
+
+
+def _rescaled(call: Call, part: Operand, number: int) -> Operand:
+    if part.qtype == call.output_qtype:
+        return part
+    node = ConcatRescaleParameters(f"{call.name}_input_{number}", out_qs=[call.output_qtype])
+    return add_unless_empty(call, node, [part])[0]
 
 
 def _pack(call: Call) -> Conversion:
@@ -74,8 +86,11 @@ def _squeeze(call: Call) -> Conversion:
 
 
 CONVERTERS: Table = {
-    "CONCATENATION": mover(
-        ConcatParameters, _concatenation, "ConcatenationOptions", "No fused activation", Uint8.SHIFTED
+    "CONCATENATION": Expander(
+        (ConcatParameters, ConcatRescaleParameters),
+        _concatenation,
+        "ConcatenationOptions",
+        "No fused activation, as in LiteRT; uint8 inputs may differ in scale",
     ),
     "EXPAND_DIMS": mover(ReshapeParameters, _expand_dims, note="Constant axis"),
     "MIRROR_PAD": mover(MirrorPadParameters, _mirror_pad, "MirrorPadOptions", "Any axes; constant padding"),

@@ -1,0 +1,74 @@
+"""The resizes, which follow a table of taps for the rows and one for the columns. See runtime/kernels/resize.h."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nntool.graph import Array
+from nntool.graph.ops.resize import BilinearResizerParameters, ResizeParameters, Taps
+from nntool.tiler.access import Axis, Extent, Operand, Primitive, Sizes, ceil_div, dense_extents
+from nntool.tiler.primitives.registry import lowers
+from nntool.tiler.primitives.tensors import Tensors
+
+_AXES = ("batch", "row", "column", "channel")
+_PLACES_PER_INPUT = 1024
+_VALUE_CYCLES = {"nearest": 2, "int8": 26, "int16": 45, "uint8": 50, "float32": 1200}
+
+# For uint8, as in resize.h: the bits of a weight, and of the top word of a weighted sum.
+_LEGACY_WEIGHT_BITS = 22
+_LEGACY_SUM_BITS = 22
+# Rounded weights move a sum by under 2^-13 steps, and the 14 roundings of float32 by under 2^-11.
+_LEGACY_MARGIN = 2 ** (_LEGACY_SUM_BITS - 10)
+_EXACT_WEIGHT_BITS = 7  # two such weights and a sum below 1024 fit the 24 bits of a float32
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Resize(Primitive):
+    form: str
+    margin: int = 0  # for uint8: how near to a tie a sum has to be for float32's rounding to matter
+
+    def cycles(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
+        pixels = ceil_div(tile["row"] * tile["column"], cores)
+        return 150 + pixels * (50 + tile["channel"] * _VALUE_CYCLES[self.form])
+
+
+@lowers(ResizeParameters)
+def lower_resize(node: ResizeParameters, tensors: Tensors) -> list[Primitive]:
+    dtype, form = node.out_qs[0].dtype, "nearest"
+    if isinstance(node, BilinearResizerParameters):
+        form = "uint8" if node.is_legacy else dtype.name
+    item, down, across = dtype.itemsize, node.taps(1), node.taps(2)
+    sizes, in_sizes = (dict(zip(_AXES, dims[0], strict=True)) for dims in (node.out_dims, node.in_dims))
+    batch, rows, columns, channels = dense_extents(item, **in_sizes)
+    covered = batch, _covering(rows, down), _covering(columns, across), channels
+    operands = (
+        Operand("output", tensors.output(node), dense_extents(item, **sizes), item, alignment=min(item, 4)),
+        Operand("input", tensors.input(node), covered, item, alignment=min(item, 4)),
+        tensors.table(node, "row_taps", _table(down, form), ("row", 1)),
+        tensors.table(node, "column_taps", _table(across, form), ("column", 1)),
+    )
+    nest = tuple(Axis(name, size, single=name == "batch") for name, size in sizes.items())
+    is_inexact = form == "uint8" and any((taps.weight * 2**_EXACT_WEIGHT_BITS % 1).any() for taps in (down, across))
+    return [Resize(nests=(nest,), operands=operands, form=form, margin=_LEGACY_MARGIN if is_inexact else 0)]
+
+
+def _covering(extent: Extent, taps: Taps) -> Extent:
+    """The narrowest window that moves at a steady step and holds every output's taps."""
+    per, outputs = _PLACES_PER_INPUT, np.arange(len(taps.first))
+    step = round(per * int(taps.first[-1] - taps.first[0]) / max(len(outputs) - 1, 1))
+    pad = int((outputs * step - taps.first * per).max()) - (per - 1)
+    window = max(int((taps.second * per - outputs * step).max()) + pad + 1, 1)
+    return replace(extent, step=step, per=per, pad=pad, window=window, clips=True)
+
+
+def _table(taps: Taps, form: str) -> Array:
+    """The words of each output's tap."""
+    words = [taps.first] if form == "nearest" else [taps.first, taps.second]
+    if form in ("int8", "int16"):
+        words.append(taps.weight)
+    if form == "uint8":
+        words.append(np.round(taps.weight.clip(0) * 2**_LEGACY_WEIGHT_BITS))
+    if form in ("uint8", "float32"):
+        words.append(taps.weight.view(np.int32))
+    return np.stack([each.astype(np.int32) for each in words], 1)
