@@ -18,6 +18,7 @@ from nntool.graph.ops import (
     ReshapeParameters,
     SoftMaxParameters,
 )
+from nntool.graph.ops.detection import SSDDetectorParameters
 
 __all__ = [
     "ActivationParameters",
@@ -36,5 +37,6 @@ __all__ = [
     "PoolingParameters",
     "QuantizeParameters",
     "ReshapeParameters",
+    "SSDDetectorParameters",
     "SoftMaxParameters",
 ]

@@ -11,12 +11,15 @@ import cmd2
 from nntool.api import NNGraph
 from nntool.api._node_options import node_options, option_name
 from nntool.api._operators import tflite_help
+from nntool.api.types import SSDDetectorParameters
 from nntool.errors import NNToolError
 from nntool.shell import arguments, commands, selectors
 from nntool.shell.messages import describe
 from nntool.shell.scripts import ScriptLine, read_script, strip_comment
 
 MAX_SCRIPT_DEPTH = 16
+
+_DETECTOR_SETTINGS = {"max_bb_before_nms": int, "nms_score_threshold": float, "nms_iou_threshold": float}
 
 
 class _Parser(cmd2.Cmd2ArgumentParser):
@@ -72,6 +75,13 @@ def _nodeoption_parser() -> _Parser:
     parser.add_argument("nodes", nargs="?", default="*", metavar="NODES", help=selectors.HELP)
     parser.add_argument("option", nargs="?", metavar="OPTION", help="RNN_STATES_AS_INPUTS or LSTM_OUTPUT_C_STATE")
     parser.add_argument("value", nargs="?", metavar="VALUE", help="1 or 0 (default: 0)")
+    return parser
+
+
+def _ssd_setter_parser() -> _Parser:
+    parser = _parser("Change a setting of the open model's detector.", "ssd_setter nms_score_threshold 0.4")
+    parser.add_argument("setting", choices=_DETECTOR_SETTINGS)
+    parser.add_argument("value", metavar="VALUE", help="a number of boxes, or a threshold as a real number")
     return parser
 
 
@@ -196,6 +206,22 @@ class NNToolShell(cmd2.Cmd):
                 self.graph.set_node_option(node, args.option, args.value)
         else:
             warnings.warn(f"{args.nodes} has no option {args.option}, so nothing changed", stacklevel=1)
+
+    @cmd2.with_argparser(_ssd_setter_parser)
+    def do_ssd_setter(self, args: Namespace) -> None:
+        """Change a setting of the open model's detector."""
+        changed, kind = self.graph.copy(), _DETECTOR_SETTINGS[args.setting]
+        if not (detectors := changed.nodes(SSDDetectorParameters)):
+            raise NNToolError(f"{changed.name} has no detector (TFLite_Detection_PostProcess)")
+        try:
+            value = kind(args.value)
+        except ValueError:
+            wanted = "a whole number, such as 300" if kind is int else "a number, such as 0.5"
+            raise NNToolError(f"{args.setting} takes {wanted}, not {args.value!r}") from None
+        for node in detectors:
+            node.parameters[args.setting] = value
+        changed.add_dimensions()
+        self._graph = changed
 
     def help_tflite(self) -> None:
         self.poutput(tflite_help())
