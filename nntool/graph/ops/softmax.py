@@ -194,7 +194,7 @@ def _q15_table(function: Callable[[Array], Array], low: float, high: float) -> A
     values = function(np.linspace(low, high, 1025)) * 32768
     samples = round_half_away(values[::2])
     errors = round_half_away((values[2::2] + samples[:-1]) / 2) - round_half_away(values[1::2])
-    return np.minimum(samples - np.append(round_half_away(errors / 2), 0), 32767).astype(np.int64)
+    return np.asarray(np.minimum(samples - np.append(round_half_away(errors / 2), 0), 32767), np.int64)
 
 
 def _interpolate(table: Array, places: Array) -> Array:

@@ -150,7 +150,8 @@ NN_KERNEL void nn_detect(const nn_detect_args *args, int core)
         nn_meet();
         state->rivals[core] = 0;
         for (int other = 0; other < core && !state->is_beaten[core]; other++) {
-            if (!state->is_beaten[other] && nn_beats(&state->batch[other], mine, args->iou_threshold)) state->rivals[core] |= 1u << other;
+            if (state->is_beaten[other]) continue;
+            state->rivals[core] |= (uint32_t)nn_beats(&state->batch[other], mine, args->iou_threshold) << other;
         }
         nn_meet();
         if (core == 0) nn_settle_batch(args, state);

@@ -50,7 +50,8 @@ NN_KERNEL double nn_float_factor(const nn_boxes *boxes, const int8_t *offsets, i
 NN_KERNEL double nn_anchor_value(const nn_boxes *boxes, int index)
 {
     if (boxes->anchor_type == NN_STORED_float32) return ((const nn_float *)boxes->anchors)[index];
-    return (float)(nn_byte_at(boxes->anchors + index, boxes->anchor_type == NN_STORED_int8) - boxes->anchor_zero_point) * boxes->anchor_scale;
+    const int stored = nn_byte_at(boxes->anchors + index, boxes->anchor_type == NN_STORED_int8);
+    return (float)(stored - boxes->anchor_zero_point) * boxes->anchor_scale;
 }
 
 NN_KERNEL void nn_decode_box(const nn_boxes *boxes, int anchor, nn_box *box)

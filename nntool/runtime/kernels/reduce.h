@@ -36,7 +36,8 @@ NN_INLINE int32_t nn_rescale_product(int64_t product, const nn_reduce_args *args
 }
 
 /* Takes one more value into a partial result, and says whether it is the best so far. */
-NN_INLINE int nn_reduce_step(nn_partial *partial, const int8_t *at, const nn_reduce_args *args, nn_reduction kind, nn_reduced_type type)
+NN_INLINE int nn_reduce_step(nn_partial *partial, const int8_t *at, const nn_reduce_args *args,
+                             nn_reduction kind, nn_reduced_type type)
 {
     const int seeks_max = kind == NN_REDUCE_max || kind == NN_REDUCE_arg_max;
     if (type == NN_OF_float32) {
@@ -112,7 +113,8 @@ NN_INLINE void nn_reduce(const nn_reduce_args *args, int core, nn_reduction kind
 
 /* Defines nn_reduce_sum_int8 and its like. */
 #define NN_REDUCTION(kind, type) \
-    NN_KERNEL void nn_reduce_##kind##_##type(const nn_reduce_args *args, int core) { nn_reduce(args, core, NN_REDUCE_##kind, NN_OF_##type); }
+    NN_KERNEL void nn_reduce_##kind##_##type(const nn_reduce_args *args, int core) \
+    { nn_reduce(args, core, NN_REDUCE_##kind, NN_OF_##type); }
 #define NN_REDUCTIONS(kind) NN_REDUCTION(kind, int8) NN_REDUCTION(kind, int16) NN_REDUCTION(kind, int32) NN_REDUCTION(kind, float32)
 
 NN_REDUCTIONS(sum)

@@ -12,7 +12,9 @@ NN_INLINE int32_t nn_multiply_q31(int32_t a, int32_t b) { return (int32_t)(((int
 /* Divides by 2^shift, which is at least 2, with ties away from zero. */
 NN_INLINE int32_t nn_round_off(int32_t value, int shift)
 {
-    return value < 0 ? -(int32_t)(((-(uint32_t)value >> (shift - 1)) + 1) >> 1) : (int32_t)(((uint32_t)(value >> (shift - 1)) + 1) >> 1);
+    const uint32_t size = value < 0 ? -(uint32_t)value : (uint32_t)value;
+    const int32_t rounded = (int32_t)(((size >> (shift - 1)) + 1) >> 1);
+    return value < 0 ? -rounded : rounded;
 }
 
 /* Multiplies a value that is not negative by 2^shift, and saturates. */
