@@ -12,15 +12,8 @@ import numpy as np
 from nntool.graph.qtype import Array
 
 
-def exp(values: Array) -> Array:
-    return _apply("expf", values)
-
-
-def tanh(values: Array) -> Array:
-    return _apply("tanhf", values)
-
-
-def _apply(name: str, values: Array) -> Array:
+def apply(name: str, values: Array) -> Array:
+    """`name` is that of the double function, such as "exp"."""
     library = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)  # None: those that Python is linked with
-    function = ctypes.CFUNCTYPE(ctypes.c_float, ctypes.c_float)((name, library))
-    return np.array([function(value) for value in values.tolist()], np.float32)
+    function = ctypes.CFUNCTYPE(ctypes.c_float, ctypes.c_float)((f"{name}f", library))
+    return np.array([function(value) for value in np.ravel(values).tolist()], np.float32).reshape(np.shape(values))

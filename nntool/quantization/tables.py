@@ -4,15 +4,17 @@ import numpy as np
 
 from nntool.graph import Array
 from nntool.graph.fixed_point import INT32_MAX
-from nntool.graph.ops import MatrixAddParameters, UnaryParameters
+from nntool.graph.ops import UnaryParameters
+from nntool.graph.ops.binary import CommonScaleParameters, SumParameters
+from nntool.graph.ops.logic import ComparisonParameters
+from nntool.graph.ops.lookup import every_byte
 
-_BYTES = np.arange(256, dtype=np.uint8)
 _INFINITY_BITS = 0x7F800000
 
 
 def lookup_table(node: UnaryParameters) -> Array:
     """The output for each input byte, read as unsigned."""
-    return node.execute([_BYTES.view(node.in_qs[0].dtype)])[0]
+    return node.execute([every_byte(node.in_qs[0])])[0]
 
 
 def quantize_thresholds(node: UnaryParameters) -> Array:
@@ -28,12 +30,17 @@ def quantize_thresholds(node: UnaryParameters) -> Array:
     return np.array([lowest, *above[1:]], np.int32)
 
 
-def add_terms(node: MatrixAddParameters) -> Array:
+def input_terms(node: CommonScaleParameters | ComparisonParameters) -> Array:
+    """[input, byte]: both inputs at one scale."""
+    return np.array([node.rescale_input(index, every_byte(qtype)) for index, qtype in enumerate(node.in_qs)], np.int32)
+
+
+def add_terms(node: SumParameters) -> Array:
     """[input, byte]: what each input contributes to the sum that the node then rescales."""
-    return np.stack([node.rescale_input(index, _BYTES.view(np.int8)) for index in (0, 1)])
+    return np.asarray(input_terms(node) * [[1], [node.SECOND_SIGN]])
 
 
-def scaled_add_terms(node: MatrixAddParameters) -> tuple[Array, int] | None:
+def scaled_add_terms(node: SumParameters) -> tuple[Array, int] | None:
     """Terms whose sum needs only a shift and a clamp, and that shift, if they are exact for all 65,536 pairs."""
     multiplier, exponent = node.multiplier()
     steps = add_terms(node) * (multiplier * 2.0 ** (exponent - 31))
@@ -42,7 +49,7 @@ def scaled_add_terms(node: MatrixAddParameters) -> tuple[Array, int] | None:
         return None
     terms = np.round(steps * 2.0**shift).astype(np.int64)
 
-    values = _BYTES.view(np.int8)
+    values = every_byte(node.in_qs[0])
     expected = node.execute([values[:, np.newaxis], values])[0].astype(np.int64)
     low, high = node.output_range()
     # The constant must lift each sum to its output's floor, and keep it below the next, unless the clamp does.

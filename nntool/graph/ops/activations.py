@@ -1,73 +1,187 @@
 """Activations that stand as nodes of their own."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from types import ModuleType
+from typing import ClassVar
 
 import numpy as np
 
 from nntool.graph import libm
-from nntool.graph.fixed_point import multiply_by_quantized_multiplier, quantize_multiplier
-from nntool.graph.ops.base import RELU, Activation, ClampedParameters, UnaryParameters
-from nntool.graph.qtype import Array, round_half_away
+from nntool.graph.fixed_point import multiply_by_quantized_multiplier, quantize_multiplier, rounding_divide_by_pot
+from nntool.graph.ops.base import RELU, Activation, ClampedParameters, UnaryParameters, types_rule
+from nntool.graph.ops.curves import CurveParameters, Maths
+from nntool.graph.ops.elementwise import ElementwiseParameters, Multiplier, nearest_power_of_two
+from nntool.graph.parameters import rule
+from nntool.graph.qtype import Array
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ActivationParameters(UnaryParameters):
+class ActivationParameters(UnaryParameters, ElementwiseParameters):
     """The base of all activation nodes."""
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ReluActivationParameters(ActivationParameters, ClampedParameters):
+class SlopesParameters(UnaryParameters, ElementwiseParameters):
+    """A change of scale, which for negative values also multiplies by `negative_slope`."""
+
+    _check_types = types_rule("float32", "int8", "int16")
+
+    @property
+    def negative_slope(self) -> float:
+        return 1
+
+    def rescale_factors(self) -> tuple[float, ...]:
+        scale, output_scale = self.in_qs[0].tensor_scale, self.out_qs[0].tensor_scale
+        return scale / output_scale, scale * abs(self.negative_slope) / output_scale
+
+    def multipliers(self) -> list[Multiplier]:
+        """From input steps to output steps: above zero, and below it but for the slope's sign."""
+        return [quantize_multiplier(factor) for factor in self.rescale_factors()]
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        if self.is_float:
+            return self._clamp(np.where(inputs[0] > 0, inputs[0], inputs[0] * np.float32(self.negative_slope)))
+        steps = self._input_steps(0, inputs[0])
+        above, below = (multiply_by_quantized_multiplier(steps, *multiplier) for multiplier in self.multipliers())
+        return self._store_steps(np.where(steps >= 0, above, -below if self.negative_slope < 0 else below))
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ReluActivationParameters(ActivationParameters, SlopesParameters, ClampedParameters):
     """Any of the ReLU family: a change of scale, then the clamp in `activation`."""
 
     op_name = "relu"
 
     activation: Activation = RELU
 
-    def rescale_factors(self) -> float:
-        return self.in_qs[0].tensor_scale / self.out_qs[0].tensor_scale
 
-    def multiplier(self) -> tuple[int, int]:
-        """The Q31 multiplier and shift from input steps to output steps."""
-        return quantize_multiplier(self.rescale_factors())
+@dataclass(eq=False, repr=False, kw_only=True)
+class LeakyActivationParameters(ActivationParameters, SlopesParameters):
+    op_name = "leaky"
 
-    def execute(self, inputs: Sequence[Array]) -> list[Array]:
-        if self.is_float:
-            return self._clamp(inputs[0])
-        return self._store_steps(multiply_by_quantized_multiplier(self._input_steps(0, inputs[0]), *self.multiplier()))
+    leak_factor: float = 0.01
+
+    @property
+    def negative_slope(self) -> float:
+        return self.leak_factor
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _CurveParameters(ActivationParameters):
-    """In integers, a table: the float32 curve of each dequantized value, times the inverse of the output's scale."""
+class HSwishActivationParameters(ActivationParameters):
+    """x * relu6(x + 3) / 6. In int8, both factors are worked out in 16 bits."""
 
-    def rescale_factors(self) -> float:
-        return 1 / self.out_qs[0].tensor_scale
+    op_name = "hswish"
+
+    @rule("an int8 input's scale must be 2^-22 to 2^22, and 2^-8 to 127 times the output's")
+    def _check_rescale(self) -> str | None:
+        scale, output_scale = (qtype.tensor_scale for qtype in self.activation_qs())
+        fits = 2**-22 <= scale <= 2**22 and 2**-8 <= scale / output_scale <= 127
+        return None if fits else f"{scale:.3g} and {output_scale:.3g}"
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         if self.is_float:
-            return [np.asarray(self._curve(inputs[0], np))]
-        low, high = self.in_qs[0].limits
-        real = self._curve(self.in_qs[0].dequantize(np.arange(low, high + 1)), libm)
-        (table,) = self._store_steps(round_half_away(real * (1 / self.out_qs[0].scale[0])).astype(np.int64))
-        return [np.asarray(table[inputs[0].astype(np.intp) - low])]
+            return self._clamp(inputs[0] * np.clip(inputs[0] + 3, 0, 6) / 6)
+        fine, fine_scale = self._input_steps(0, inputs[0]) << 7, self.in_qs[0].scale[0] / 128
+        multiplier, shift = self._q15(fine_scale / np.float32(3 / 2**15))
+        gate = (self._saturated(fine << max(shift - 1, 0)) * multiplier + 2**14) >> 15
+        gate = self._saturated(gate << 1) if shift > 0 else rounding_divide_by_pot(gate, -shift)
+        multiplier, shift = self._q15(fine_scale / self.out_qs[0].scale[0])
+        product = ((gate + 2**15) >> 1) * ((fine * multiplier + 2**14) >> 15)
+        return self._store_steps(rounding_divide_by_pot(np.sign(product) * (np.abs(product) >> 15), -shift))
 
-    def _curve(self, real: Array, maths: ModuleType) -> Array:
+    @staticmethod
+    def _q15(factor: float) -> Multiplier:
+        multiplier, shift = quantize_multiplier(factor)
+        return min((multiplier + 2**15) >> 16, 2**15 - 1), shift
+
+    @staticmethod
+    def _saturated(values: Array) -> Array:
+        return np.asarray(np.clip(values, -(2**15), 2**15 - 1))
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SCurveParameters(ActivationParameters, CurveParameters):
+    """In int16, the logistic function and tanh interpolate in one table of the former, whatever their scales."""
+
+    FRACTION_BITS: ClassVar[int]  # of a place between two points
+
+    @rule("an int16 input's scale must be below 4, and the output's 2^-15")
+    def _check_rescale(self) -> str | None:
+        scale, output_scale = (qtype.tensor_scale for qtype in self.activation_qs())
+        fits = not self.is_int16 or (scale < 4 and nearest_power_of_two(output_scale) == -15)
+        return None if fits else f"{scale:.3g} and {output_scale:.3g}"
+
+    def points(self) -> Array:
+        """logistic(i / 24) in 16 bits, each raised by half of the error in the middle of the line after it."""
+        halves = 2**16 / (1 + np.exp(-np.arange(511) / 48))
+        starts, middles, ends = halves[:-1:2], halves[1::2], halves[2::2]
+        return np.append(np.round(starts + (middles - (starts + ends) / 2) / 2), 2**16 - 1).astype(np.uint16)
+
+    def input_multiplier(self) -> tuple[int, int]:
+        """The factor and right shift from int16 steps to places in the table."""
+        scale = self.in_qs[0].tensor_scale
+        exponent = nearest_power_of_two(scale)
+        if exponent is not None and -12 <= exponent <= -3 - self.FRACTION_BITS:
+            return 3 << (exponent + 12), 0
+        factor = scale * 4096 * 3
+        shift = next((shift for shift in range(31) if factor * 2**shift > 32767 / 2), 31)
+        return int(factor * 2**shift), shift
+
+    def _int16(self, stored: Array) -> Array:
+        (factor, shift), bits = self.input_multiplier(), self.FRACTION_BITS
+        place = (stored * factor + (1 << shift >> 1)) >> shift
+        index, points = np.minimum(np.abs(place) >> bits, 255), self.points().astype(np.int64)
+        height = (points[index] << bits) + (np.abs(place) % 2**bits) * np.diff(points, append=points[-1])[index]
+        return self._from_height(height, index == 255, place >= 0)
+
+    def _from_height(self, height: Array, is_past_end: Array, is_positive: Array) -> Array:
         raise NotImplementedError
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SigmoidActivationParameters(_CurveParameters):
+class SigmoidActivationParameters(SCurveParameters):
     op_name = "sigmoid"
+    FRACTION_BITS = 9
 
-    def _curve(self, real: Array, maths: ModuleType) -> Array:
-        return np.asarray(1 / (1 + maths.exp(-real)))
+    def _curve(self, real: Array, maths: Maths) -> Array:
+        return np.asarray(1 / (1 + maths("exp", -real)))
+
+    def _from_height(self, height: Array, is_past_end: Array, is_positive: Array) -> Array:
+        height = np.where(is_past_end, 0x7FFF << 10, height)
+        return np.asarray((np.where(is_positive, height, 2**25 - 1 - height) + 2**9) >> 10)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class TanHActivationParameters(_CurveParameters):
+class TanHActivationParameters(SCurveParameters):
     op_name = "tanh"
+    FRACTION_BITS = 8
 
-    def _curve(self, real: Array, maths: ModuleType) -> Array:
-        return np.asarray(maths.tanh(real))
+    def _curve(self, real: Array, maths: Maths) -> Array:
+        return maths("tanh", real)
+
+    def _from_height(self, height: Array, is_past_end: Array, is_positive: Array) -> Array:
+        return np.asarray((np.where(is_positive, height - 2**23, 2**23 - 1 - height) + 2**7) >> 8)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class EluActivationParameters(ActivationParameters, CurveParameters):
+    op_name = "elu"
+
+    _check_types = types_rule("float32", "int8")
+
+    def _curve(self, real: Array, maths: Maths) -> Array:
+        return np.where(real < 0, maths("expm1", real), real)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class GeluActivationParameters(ActivationParameters, CurveParameters):
+    op_name = "gelu"
+
+    approximate: bool = False  # by tanh
+
+    def _curve(self, real: Array, maths: Maths) -> Array:
+        if not self.approximate:
+            return np.asarray(0.5 * real * libm.apply("erfc", real * -math.sqrt(0.5)))
+        inner = math.sqrt(2 / math.pi) * (real + 0.044715 * real * real * real)
+        return np.asarray(0.5 * real * (1 + maths("tanh", inner)))

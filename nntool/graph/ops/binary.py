@@ -1,87 +1,244 @@
-"""Elementwise operators of two inputs, which broadcast as in NumPy."""
+"""Arithmetic on two inputs, which broadcast as in NumPy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nntool.graph.dim import Dim
-from nntool.graph.fixed_point import multiply_by_quantized_multiplier, quantize_multiplier
-from nntool.graph.ops.base import ClampedParameters
+from nntool.graph.fixed_point import (
+    multiply_by_quantized_multiplier,
+    one_over_one_plus_x,
+    quantize_multiplier,
+    saturating_rounding_doubling_high_mul,
+    wrap_int32,
+)
+from nntool.graph.ops.base import ClampedParameters, type_names, types_rule
+from nntool.graph.ops.elementwise import ElementwiseParameters, Multiplier, nearest_power_of_two, symmetric_int16
 from nntool.graph.parameters import rule
 from nntool.graph.qtype import Array
+from nntool.graph.row_math import bit_length
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class BinaryParameters(ClampedParameters):
-    """In integers: each input goes through `rescale_input`, the two are combined, and `multiplier` scales that."""
+class BinaryParameters(ClampedParameters, ElementwiseParameters):
+    """When quantized: each input goes through `rescale_input`, the two are combined, and `multiplier` scales that.
+
+    Plain integers wrap.
+    """
 
     input_count = 2
+    FUNCTION: ClassVar[np.ufunc]
+
+    _check_types = types_rule("float32", "int8", "int16", "int32", "int64")
+    _check_zero_points = symmetric_int16
 
     def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
         return [Dim.broadcast(in_dims)]
 
     def rescale_factors(self) -> float:
-        raise NotImplementedError
+        return 1
 
-    def multiplier(self) -> tuple[int, int]:
-        """The Q31 multiplier and shift from the combined operands to output steps."""
+    def multiplier(self) -> Multiplier:
+        """From the combined operands to output steps."""
         return quantize_multiplier(self.rescale_factors())
 
     def rescale_input(self, index: int, stored: ArrayLike) -> Array:
         """The int32 operand for stored values of input `index`."""
         return self._input_steps(index, stored)
 
+    def output_range(self) -> tuple[float, float]:
+        if self.is_float or self.is_quantized:
+            return super().output_range()
+        low, high = self.out_qs[0].limits
+        return int(max(low, self.activation.low)), int(min(high, self.activation.high))
+
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
-        if self.is_float:
+        if not self.is_quantized:
             return self._clamp(self._combine(*inputs))
-        combined = self._combine(self.rescale_input(0, inputs[0]), self.rescale_input(1, inputs[1]))
-        return self._store_steps(multiply_by_quantized_multiplier(combined, *self.multiplier()))
+        return self._store_steps(self._steps(self.rescale_input(0, inputs[0]), self.rescale_input(1, inputs[1])))
+
+    def _steps(self, first: Array, second: Array) -> Array:
+        return multiply_by_quantized_multiplier(self._combine(first, second), *self.multiplier())
 
     def _combine(self, first: Array, second: Array) -> Array:
-        raise NotImplementedError
+        return np.asarray(self.FUNCTION(first, second))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class MatrixAddParameters(BinaryParameters):
-    """In integers, both inputs are brought to twice the larger of their scales, with 20 more bits of fraction."""
+class CommonScaleParameters(BinaryParameters):
+    """When quantized, both inputs are first brought to twice the larger of their scales, with more bits of fraction."""
 
-    op_name = "add"
-    INPUT_LEFT_SHIFT = 20
+    @property
+    def input_shift(self) -> int:
+        return 15 if self.is_int16 else 20
 
-    @rule("the output's scale must be above 2^-19 of the larger input scale")
-    def _check_rescale(self) -> str | None:
-        if self.is_float or self.rescale_factors() < 1:
-            return None
-        return f"{self.out_qs[0].tensor_scale:.3g} and {self._common_scale() / 2:.3g}"
-
-    def rescale_factors(self) -> float:
-        return self._common_scale() / ((1 << self.INPUT_LEFT_SHIFT) * self.out_qs[0].tensor_scale)
-
-    def input_multiplier(self, index: int) -> tuple[int, int]:
-        """The Q31 multiplier and shift for input `index`, applied after `INPUT_LEFT_SHIFT`."""
+    def input_multiplier(self, index: int) -> Multiplier:
+        """For input `index`, applied after `input_shift`."""
         return quantize_multiplier(self.in_qs[index].tensor_scale / self._common_scale())
 
     def rescale_input(self, index: int, stored: ArrayLike) -> Array:
-        shifted = self._input_steps(index, stored) << self.INPUT_LEFT_SHIFT
+        shifted = self._input_steps(index, stored) << self.input_shift
         return multiply_by_quantized_multiplier(shifted, *self.input_multiplier(index))
 
     def _common_scale(self) -> float:
         return 2 * max(qtype.tensor_scale for qtype in self.in_qs)
 
-    def _combine(self, first: Array, second: Array) -> Array:
-        return np.asarray(first + second)
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SumParameters(CommonScaleParameters):
+    """A sum or a difference."""
+
+    SECOND_SIGN: ClassVar[int]
+
+    pot_scale_int16: bool = False  # whether int16 inputs are only shifted, if the scales are fitting powers of two
+
+    @property
+    def input_shift(self) -> int:
+        return 1 if self._exponents() else super().input_shift
+
+    def input_multiplier(self, index: int) -> Multiplier:
+        exponents = self._exponents()
+        return (1 << 30, exponents[index]) if exponents else super().input_multiplier(index)
+
+    def rescale_factors(self) -> float:
+        if self._exponents():
+            return 1
+        return self._common_scale() / ((1 << self.input_shift) * self.out_qs[0].tensor_scale)
+
+    def _exponents(self) -> list[int]:
+        """Of each input's scale over the output's, if the inputs are only shifted."""
+        exponents = [nearest_power_of_two(qtype.tensor_scale) for qtype in self.activation_qs()]
+        first, second, output = exponents
+        if not (self.pot_scale_int16 and self.is_int16) or first is None or second is None or output is None:
+            return []
+        return [max(first - output, -31), max(second - output, -31)] if max(first, second) == output else []
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
+class MatrixAddParameters(SumParameters):
+    op_name, FUNCTION, SECOND_SIGN = "add", np.add, 1
+
+    @rule("the output's scale must be above 2^-19 of the larger input scale, or 2^-14 in int16")
+    def _check_rescale(self) -> str | None:
+        if not self.is_quantized or self._exponents() or self.rescale_factors() < 1:
+            return None
+        return f"{self.out_qs[0].tensor_scale:.3g} and {self._common_scale() / 2:.3g}"
+
+
+class MatrixSubParameters(SumParameters):
+    op_name, FUNCTION, SECOND_SIGN = "sub", np.subtract, -1
+
+
+class SquaredDifferenceParameters(CommonScaleParameters):
+    op_name = "squared_difference"
+
+    _check_types = types_rule("float32", "int8", "int32")
+
+    @property
+    def input_shift(self) -> int:
+        return 7
+
+    def rescale_factors(self) -> float:
+        return self._common_scale() ** 2 / ((1 << 2 * self.input_shift) * self.out_qs[0].tensor_scale)
+
+    def _combine(self, first: Array, second: Array) -> Array:
+        return np.asarray(np.square(first - second))
+
+
 class MatrixMulParameters(BinaryParameters):
     """The elementwise product."""
 
-    op_name = "mul"
+    op_name, FUNCTION = "mul", np.multiply
 
     def rescale_factors(self) -> float:
         return self.in_qs[0].tensor_scale * self.in_qs[1].tensor_scale / self.out_qs[0].tensor_scale
 
+
+class PReluParameters(MatrixMulParameters):
+    """The first input, times the second where it is negative."""
+
+    op_name = "prelu"
+
+    @rule("tensors must be all float32 or all int8, or int16 with int8 slopes")
+    def _check_types(self) -> str | None:
+        source, slopes, target = (qtype.dtype.name for qtype in self.activation_qs())
+        fits = source == target and slopes == {"float32": "float32", "int8": "int8", "int16": "int8"}.get(source)
+        return None if fits else type_names(self.activation_qs())
+
+    def positive_multiplier(self) -> Multiplier:
+        return quantize_multiplier(self.in_qs[0].tensor_scale / self.out_qs[0].tensor_scale)
+
+    def _steps(self, first: Array, second: Array) -> Array:
+        above = multiply_by_quantized_multiplier(first, *self.positive_multiplier())
+        return np.where(first >= 0, above, super()._steps(first, second))
+
     def _combine(self, first: Array, second: Array) -> Array:
-        return np.asarray(first * second)
+        return np.where(first >= 0, first, first * second)
+
+
+class MatrixDivParameters(BinaryParameters):
+    """Plain integers round towards zero, and give 0 for a divisor of 0. Quantized ones then saturate."""
+
+    op_name = "div"
+
+    def rescale_factors(self) -> float:
+        return self.in_qs[0].tensor_scale / (self.in_qs[1].tensor_scale * self.out_qs[0].tensor_scale)
+
+    def _steps(self, first: Array, second: Array) -> Array:
+        """The dividend with its sign bits shifted out, times a Newton reciprocal of the divisor."""
+        dividend, divisor = np.where(second < 0, -first, first), np.maximum(np.abs(second), 1)
+        divisor_bits = bit_length(divisor)
+        headroom = 31 - bit_length(dividend ^ (dividend >> 63))
+        reciprocal = one_over_one_plus_x((divisor << (32 - divisor_bits)) - 2**31)
+        quotient = saturating_rounding_doubling_high_mul(wrap_int32(dividend << headroom), reciprocal)
+        multiplier, shift = self.multiplier()
+        shift_left = shift - (divisor_bits - 1) - headroom
+        steps = multiply_by_quantized_multiplier(quotient, multiplier, np.clip(shift_left, -62, 0))
+        return np.where(second == 0, np.sign(first) << 20, steps)
+
+    def _combine(self, first: Array, second: Array) -> Array:
+        return np.asarray(first / second if self.is_float else (first - np.fmod(first, second)) // second)
+
+
+class FloorDivParameters(BinaryParameters):
+    op_name = "floor_div"
+
+    _check_types = types_rule("float32", "int32", "int64")
+
+    def _combine(self, first: Array, second: Array) -> Array:
+        return np.asarray(np.floor(np.divide(first, second, dtype=np.float64)) if self.is_float else first // second)
+
+
+class FloorModParameters(BinaryParameters):
+    op_name, FUNCTION = "floor_mod", np.mod
+
+    _check_types = types_rule("float32", "int32", "int64")
+
+
+class PowOpParameters(BinaryParameters):
+    """A negative integer exponent counts as 0."""
+
+    op_name = "pow"
+
+    _check_types = types_rule("float32", "int32")
+
+    def _combine(self, first: Array, second: Array) -> Array:
+        return np.asarray(np.power(first, second if self.is_float else np.maximum(second, 0)))
+
+
+class ExtremeParameters(BinaryParameters):
+    """One of two stored values, whatever their scales."""
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        return self._clamp(np.where(self.FUNCTION(*inputs), *inputs))
+
+
+class MinOpParameters(ExtremeParameters):
+    op_name, FUNCTION = "min", np.less
+
+
+class MaxOpParameters(ExtremeParameters):
+    op_name, FUNCTION = "max", np.greater

@@ -1,34 +1,56 @@
 """Conversion between number formats."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from nntool.graph.fixed_point import multiply_by_quantized_multiplier, quantize_multiplier
-from nntool.graph.ops.base import UnaryParameters
+import numpy as np
+
+from nntool.graph.ops.activations import SlopesParameters
+from nntool.graph.ops.base import OperatorParameters, UnaryParameters
+from nntool.graph.ops.elementwise import ElementwiseParameters
 from nntool.graph.parameters import rule
 from nntool.graph.qtype import Array
 
 
+def _converts_among(*names: str) -> Callable[[OperatorParameters], str | None]:
+    @rule(f"input and output must each be {', '.join(names[:-1])} or {names[-1]}")
+    def check(node: OperatorParameters) -> str | None:
+        source, target = (qtype.dtype.name for qtype in node.activation_qs())
+        return None if source in names and target in names else f"{source} to {target}"
+
+    return check
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
-class QuantizeParameters(UnaryParameters):
+class QuantizeParameters(SlopesParameters):
     """From `in_qs[0]` to `out_qs[0]`: quantizes, dequantizes or requantizes."""
 
     op_name = "quantize"
 
-    @rule("input and output must each be float32, int8 or uint8")
-    def _check_types(self) -> str | None:
-        source, target = (qtype.dtype.name for qtype in self.activation_qs())
-        return None if {source, target} <= {"float32", "int8", "uint8"} else f"{source} to {target}"
+    _check_types = _converts_among("float32", "int8", "uint8", "int16")
 
-    def rescale_factors(self) -> float:
-        return 0 if self.in_qs[0].is_float else self.in_qs[0].tensor_scale / self.out_qs[0].tensor_scale
-
-    def multiplier(self) -> tuple[int, int]:
-        """Between integer types, the Q31 multiplier and shift from input steps to output steps."""
-        return quantize_multiplier(self.rescale_factors())
+    def rescale_factors(self) -> tuple[float, ...]:
+        return super().rescale_factors() if self.is_quantized else ()
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         source, target = self.activation_qs()
         if source.is_float or target.is_float:
             return [target.quantize(source.dequantize(inputs[0]))]
-        return self._store_steps(multiply_by_quantized_multiplier(self._input_steps(0, inputs[0]), *self.multiplier()))
+        return super().execute(inputs)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CastParameters(UnaryParameters, ElementwiseParameters):
+    """Stored values in another type, whatever their scales. Integers wrap; floats round towards zero and saturate."""
+
+    op_name = "cast"
+
+    _check_types = _converts_among("float32", "int8", "uint8", "int16", "int32", "int64", "bool")
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        source, target = self.activation_qs()
+        if not source.is_float or target.dtype.kind not in "iu":
+            return [inputs[0].astype(target.dtype)]
+        (low, high), real = target.limits, np.nan_to_num(inputs[0].astype(np.float64))
+        is_past_top = real >= high
+        return [np.where(is_past_top, high, np.where(is_past_top, 0, np.maximum(real, low)).astype(target.dtype))]

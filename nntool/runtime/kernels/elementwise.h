@@ -10,7 +10,7 @@ typedef struct {
     int item_stride, line_stride, plane_stride;
 } nn_strided;
 
-/* xpulp/add.inc reads this by offset. */
+/* xpulp/elementwise.inc reads this by offset. */
 typedef struct nn_elementwise_args nn_elementwise_args;
 struct nn_elementwise_args {
     nn_strided output, first, second;
@@ -27,20 +27,28 @@ NN_INLINE int8_t *nn_element(const nn_strided *operand, int plane, int line, int
     return operand->data + plane * operand->plane_stride + line * operand->line_stride + item * operand->item_stride;
 }
 
+/* Where a core's share starts, and how many elements it has. */
+typedef struct {
+    int plane, line, item, count;
+} nn_portion;
+
+NN_INLINE nn_portion nn_portion_of(int planes, int lines, int items, int core)
+{
+    const int total = planes * lines * items, begin = nn_share(total, core);
+    nn_portion at = {0, 0, begin, nn_share(total, core + 1) - begin};
+    if (total > items) at.line = begin / items, at.item -= at.line * items;
+    if (planes > 1) at.plane = at.line / lines, at.line -= at.plane * lines;
+    return at;
+}
+
 NN_KERNEL void nn_elementwise(const nn_elementwise_args *args, int core)
 {
-    const int total = args->planes * args->lines * args->items, begin = nn_share(total, core);
-    int item = begin, line = 0, plane = 0;
-    if (total > args->items) {
-        line = item / args->items, item -= line * args->items;
-        plane = line / args->lines, line -= plane * args->lines;
-    }
-    for (int left = nn_share(total, core + 1) - begin; left > 0; item = 0) {
-        const int count = nn_min(args->items - item, left);
-        args->run(args, nn_element(&args->output, plane, line, item), nn_element(&args->first, plane, line, item),
-                  args->second.data ? nn_element(&args->second, plane, line, item) : NULL, count);
-        left -= count;
-        if (++line == args->lines) line = 0, plane++;
+    for (nn_portion at = nn_portion_of(args->planes, args->lines, args->items, core); at.count > 0; at.item = 0) {
+        const int count = nn_min(args->items - at.item, at.count);
+        args->run(args, nn_element(&args->output, at.plane, at.line, at.item), nn_element(&args->first, at.plane, at.line, at.item),
+                  args->second.data ? nn_element(&args->second, at.plane, at.line, at.item) : NULL, count);
+        at.count -= count;
+        if (++at.line == args->lines) at.line = 0, at.plane++;
     }
 }
 
@@ -52,6 +60,38 @@ NN_KERNEL void nn_elementwise(const nn_elementwise_args *args, int core)
     NN_KERNEL void name(const nn_elementwise_args *args, int8_t *output, const int8_t *first, \
                         __attribute__((unused)) const int8_t *second, int count)
 
+/* Tensors are aligned to a word at most. */
+typedef int64_t __attribute__((may_alias, aligned(4))) nn_long;
+
+/* Define a run whose outputs are an expression of the inputs `x` and `y`, of `table`, and of `args`. */
+#define NN_UNARY(name, Output, Input, Table, expression) \
+    NN_RUN(name) \
+    { \
+        __attribute__((unused)) const Table *const table = (const Table *)args->table; \
+        NN_EACH_ITEM { \
+            const Input x = *(const Input *)(first + i); \
+            *(Output *)(output + to) = (Output)(expression); \
+        } \
+    }
+#define NN_BINARY(name, Output, First, Second, Table, expression) \
+    NN_RUN(name) \
+    { \
+        __attribute__((unused)) const Table *const table = (const Table *)args->table; \
+        __attribute__((unused)) const nn_scaling scaling = args->scaling; \
+        __attribute__((unused)) const int x_zero = args->first_zero_point, y_zero = args->second_zero_point; \
+        const int j_step = args->second.item_stride; \
+        int j = 0; \
+        NN_EACH_ITEM { \
+            const First x = *(const First *)(first + i); \
+            const Second y = *(const Second *)(second + j); \
+            *(Output *)(output + to) = (Output)(expression); \
+            j += j_step; \
+        } \
+    }
+
+/* Whether a comparison holds. Bits 0 to 3 of `relations` stand for less, equal, greater and unordered. */
+#define NN_RELATED(relations, x, y) ((relations) >> ((x) < (y) ? 0 : (x) == (y) ? 1 : (x) > (y) ? 2 : 3) & 1)
+
 NN_RUN(nn_copy)
 {
     if (args->output.item_stride == 1 && args->first.item_stride == 1) {
@@ -61,69 +101,14 @@ NN_RUN(nn_copy)
     }
 }
 
-/* Tables are indexed by the input's byte, read as unsigned. */
-NN_RUN(nn_lookup)
-{
-    const int8_t *table = args->table;
-    NN_EACH_ITEM output[to] = table[(uint8_t)first[i]];
-}
+/* Elements of two or four bytes, at any alignment. */
+NN_RUN(nn_copy_2) { NN_EACH_ITEM nn_copy_bytes(output + to, first + i, 2); }
+NN_RUN(nn_copy_4) { NN_EACH_ITEM nn_copy_word(output + to, first + i); }
 
-NN_RUN(nn_lookup_word)
-{
-    const nn_word *table = (const nn_word *)args->table;
-    NN_EACH_ITEM *(nn_word *)(output + to) = table[(uint8_t)first[i]];
-}
-
-/* From float32, without float arithmetic: entry n of the table is the smallest input that gives step n, and
- * entry 0 is the lowest output. A float's bits order as integers once a negative one's are flipped. */
-NN_RUN(nn_quantize)
-{
-    const nn_int *table = (const nn_int *)args->table;
-    NN_EACH_ITEM {
-        const int32_t bits = *(const nn_int *)(first + i);
-        const int32_t key = (bits & INT32_MAX) > 0x7f800000 ? 0 : bits ^ ((bits >> 31) & INT32_MAX); /* NaN counts as 0 */
-        int step = 0;
-        for (int half = 128; half > 0; half >>= 1) step += key >= table[step + half] ? half : 0;
-        output[to] = (int8_t)(table[0] + step);
-    }
-}
-
-/* The table holds 256 terms for the first input, then 256 for the second. */
-NN_RUN(nn_add)
-{
-    const nn_word *terms = (const nn_word *)args->table;
-    const nn_scaling scaling = args->scaling;
-    const int second_step = args->second.item_stride;
-    int j = 0;
-    NN_EACH_ITEM {
-        output[to] = nn_scale(terms[(uint8_t)first[i]] + terms[256 + (uint8_t)second[j]], &scaling);
-        j += second_step;
-    }
-}
-
-/* The terms are already in output steps, with `shift` bits of fraction. The portable twin of xpulp/add.inc. */
-NN_RUN(nn_add_scaled)
-{
-    const nn_int *terms = (const nn_int *)args->table;
-    const int shift = args->scaling.shift, low = args->scaling.low, high = args->scaling.high;
-    const int second_step = args->second.item_stride;
-    int j = 0;
-    NN_EACH_ITEM {
-        output[to] = (int8_t)nn_clamp((terms[(uint8_t)first[i]] + terms[256 + (uint8_t)second[j]]) >> shift, low, high);
-        j += second_step;
-    }
-}
-
-NN_RUN(nn_multiply)
-{
-    const nn_scaling scaling = args->scaling;
-    const int first_zero = args->first_zero_point, second_zero = args->second_zero_point;
-    const int second_step = args->second.item_stride;
-    int j = 0;
-    NN_EACH_ITEM {
-        output[to] = nn_scale((nn_sum)((first[i] - first_zero) * (second[j] - second_zero)), &scaling);
-        j += second_step;
-    }
-}
+/* Tables of 256 results of so many bytes, indexed by the input's byte, read as unsigned. */
+NN_UNARY(nn_lookup_1, int8_t, uint8_t, int8_t, table[x])
+NN_UNARY(nn_lookup_2, nn_short, uint8_t, nn_short, table[x])
+NN_UNARY(nn_lookup_4, nn_word, uint8_t, nn_word, table[x])
+NN_UNARY(nn_lookup_8, nn_long, uint8_t, nn_long, table[x])
 
 #endif

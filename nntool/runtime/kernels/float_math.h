@@ -22,8 +22,14 @@ NN_INLINE int nn_isnan(float x) { return (nn_bits_of(x) & ~NN_SIGN_BIT) > NN_INF
 NN_INLINE float nn_copysignf(float x, float sign) { return nn_float_of(nn_bits_of(nn_fabsf(x)) | (nn_bits_of(sign) & NN_SIGN_BIT)); }
 NN_INLINE float nn_power_of_two(int exponent) { return nn_float_of((uint32_t)(exponent + 127) << 23); }
 
+/* A float's bits order as integers once a negative one's are flipped. */
+NN_INLINE int32_t nn_float_rank(float x) { return (int32_t)(nn_bits_of(x) ^ (nn_bits_of(x) >> 31 ? ~NN_SIGN_BIT : 0)); }
+
 /* A NaN stays. */
-NN_INLINE float nn_clampf(float x, float low, float high) { return x < low ? low : x > high ? high : x; }
+NN_INLINE float nn_clampf(float x, float low, float high)
+{
+    return nn_isnan(x) ? x : nn_float_rank(x) < nn_float_rank(low) ? low : nn_float_rank(x) > nn_float_rank(high) ? high : x;
+}
 
 /* Coefficients run from the highest power down. */
 NN_KERNEL float nn_polynomial(float x, const float *coefficients, int count)
@@ -62,6 +68,18 @@ NN_KERNEL float nn_roundf(float x)
 {
     const float whole = nn_truncf(x);
     return nn_fabsf(x - whole) >= 0.5f ? whole + nn_copysignf(1, x) : whole;
+}
+
+/* Exact, with the sign of x. */
+NN_KERNEL float nn_fmodf(float x, float y)
+{
+    if (nn_bits_of(nn_fabsf(x)) >= NN_INFINITY_BITS || nn_isnan(y) || y == 0) return __builtin_nanf("");
+    if (nn_fabsf(x) < nn_fabsf(y)) return x;
+    int exponent, lowest;
+    const uint32_t divisor = nn_mantissa(y, &lowest);
+    uint32_t rest = nn_mantissa(x, &exponent) % divisor;
+    for (; exponent > lowest; exponent--) rest = 2 * rest >= divisor ? 2 * rest - divisor : 2 * rest;
+    return nn_copysignf((float)rest * nn_power_of_two(lowest / 2 - 23) * nn_power_of_two(lowest - lowest / 2), x);
 }
 
 /* To nearest, ties to even. */

@@ -3,19 +3,21 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nntool.graph.ops import BinaryParameters, MatrixAddParameters, UnaryParameters
+from nntool.graph import Array, Parameters
 from nntool.graph.ops.base import OperatorParameters
-from nntool.quantization import tables
-from nntool.tiler.access import Axis, Buffer, Extent, Operand, Primitive, Sizes, ceil_div
-from nntool.tiler.primitives.registry import lowers
+from nntool.tiler.access import WORD, Axis, Buffer, Extent, Operand, Primitive, Sizes, ceil_div
 from nntool.tiler.primitives.tensors import Tensors
 
 KERNEL_AXES = ("plane", "line", "item")
-_ITEM_CYCLES = {"copy": 3, "lookup": 9, "lookup_word": 10, "quantize": 100, "add": 45, "add_scaled": 12, "multiply": 42}
+_ITEM_CYCLES = {"copy": 1, "float32_to_byte": 100, "add_scaled": 12, "multiply_high": 19}
+_FAMILY_CYCLES = {"copy": 3, "lookup": 4, "float32": 150, "int16": 80}  # by the first word of a run's name
+_OTHER_CYCLES = 45
+
+_Merged = list[tuple[int, tuple[int, ...]]]  # for each axis, its size and each side's stride
 
 
 class Scaling(NamedTuple):
@@ -33,15 +35,36 @@ class Scaling(NamedTuple):
         return cls(multiplier, shift, node.out_qs[0].tensor_zero_point, low, high)
 
 
+class Int16Constants(NamedTuple):
+    """An nn_int16_constants of runtime/kernels/elementwise_int16.h. Each pair is a multiplier and a shift."""
+
+    first: tuple[int, int] = (0, 0)
+    second: tuple[int, int] = (0, 0)
+    result: tuple[int, int] = (0, 0)
+    input_shift: int = 0
+    sign: int = 1
+    input_zero_point: int = 0
+    relations: int = 0
+
+    def table(self, node: OperatorParameters) -> Array:
+        bounds = node.output_range() if node.out_qs[0].dtype.kind in "iu" else (0, 1)
+        return np.hstack([*self, node.out_qs[0].tensor_zero_point, bounds]).astype(np.int32)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Elementwise(Primitive):
     run: str
     scaling: Scaling | None = None
     zero_points: tuple[int, ...] = ()
 
+    @property
+    def family(self) -> str:
+        return self.run.partition("_")[0]
+
     def cycles(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
         runs = tile["plane"] * tile["line"]
-        return 100 + ceil_div(runs * tile["item"], cores) * _ITEM_CYCLES[self.run] + ceil_div(runs, cores) * 70
+        each = _ITEM_CYCLES.get(self.run) or _FAMILY_CYCLES.get(self.family, _OTHER_CYCLES)
+        return 100 + ceil_div(runs * tile["item"], cores) * each + ceil_div(runs, cores) * 50
 
 
 class Strided(NamedTuple):
@@ -59,61 +82,50 @@ def row_major(shape: Sequence[int], item: int = 1) -> list[int]:
 
 def elementwise(run: str, shape: Sequence[int], *sides: Strided, table: Operand | None = None) -> Elementwise:
     """`sides` are the output and the inputs. Axes that are contiguous in all of them become one."""
-    merged: list[tuple[int, tuple[int, ...]]] = []
+    merged: _Merged = []
     for size, strides in zip(shape, zip(*(side.strides for side in sides), strict=True), strict=True):
         if merged and size > 1 and merged[-1][1] == tuple(size * stride for stride in strides):
             merged[-1] = merged[-1][0] * size, strides
         elif size > 1:
             merged.append((size, strides))
+    alignments = [min(side.item, WORD) for side in sides]
+    if run == "copy":
+        run, merged, sides = _widened(merged, sides)
     merged = [(1, (0,) * len(sides))] * (len(KERNEL_AXES) - len(merged)) + merged
     names = [*(f"outer{index}" for index in range(len(merged) - len(KERNEL_AXES))), *KERNEL_AXES]
 
     operands = []
-    for index, (role, side) in enumerate(zip(("output", "first", "second"), sides, strict=False)):
+    for index, (role, side) in enumerate(zip(("output", "first", "second", "third"), sides, strict=False)):
         extents = [Extent(name, size, strides[index]) for name, (size, strides) in zip(names, merged, strict=True)]
         in_memory_order = sorted(
             (extent for extent in extents if extent.stride), key=lambda extent: -abs(extent.stride)
         )
-        operands.append(Operand(role, side.buffer, tuple(in_memory_order), side.item, side.offset, side.item))
+        operands.append(Operand(role, side.buffer, tuple(in_memory_order), side.item, side.offset, alignments[index]))
     nest = tuple(
         Axis(name, size, single=name not in KERNEL_AXES) for name, (size, _) in zip(names, merged, strict=True)
     )
     return Elementwise(nests=(nest,), operands=(*operands, *([table] if table else [])), run=run)
 
 
-@lowers(UnaryParameters)
-def lower_unary(node: UnaryParameters, tensors: Tensors) -> list[Primitive]:
-    source, target = node.in_qs[0], node.out_qs[0]
-    if source.is_float and target.is_float:
-        tensors.alias(node)
-        return []
-    if source.is_float:
-        run, table = "quantize", tables.quantize_thresholds(node)
-    else:
-        run, table = "lookup_word" if target.is_float else "lookup", tables.lookup_table(node)
-    sides = [
-        Strided(buffer, [qtype.dtype.itemsize], item=qtype.dtype.itemsize)
-        for buffer, qtype in ((tensors.output(node), target), (tensors.input(node), source))
-    ]
-    return [elementwise(run, [node.out_dims[0].size()], *sides, table=tensors.table(node, "table", table))]
+def _widened(merged: _Merged, sides: Sequence[Strided]) -> tuple[str, _Merged, tuple[Strided, ...]]:
+    """A copy whose runs are of two or four bytes takes each as one element, which spares it a call for each."""
+    if len(merged) < 2 or merged[-1][0] not in (2, 4) or merged[-1][1] != (1, 1):
+        return "copy", merged, tuple(sides)
+    size = merged[-1][0]
+    return f"copy_{size}", merged[:-1], tuple(side._replace(item=size) for side in sides)
 
 
-@lowers(BinaryParameters)
-def lower_binary(node: BinaryParameters, tensors: Tensors) -> list[Primitive]:
+def map_node(
+    node: Parameters, tensors: Tensors, run: str, table: Array | Sequence[int] | None = None, **fields: Any
+) -> list[Primitive]:
+    """One `run` over a node's output and its broadcast inputs. `fields` are those of `Elementwise`."""
     shape = node.out_dims[0].shape
-    sides = [Strided(tensors.output(node), row_major(shape))]
-    for index, dim in enumerate(node.in_dims):
-        own = [1] * (len(shape) - dim.rank) + dim.shape
-        strides = [stride if size > 1 else 0 for size, stride in zip(own, row_major(own), strict=True)]
-        sides.append(Strided(tensors.input(node, index), strides))
-
-    scaling = Scaling.of(node, *node.multiplier())
-    if not isinstance(node, MatrixAddParameters):
-        zero_points = tuple(qtype.tensor_zero_point for qtype in node.in_qs)
-        return [replace(elementwise("multiply", shape, *sides), scaling=scaling, zero_points=zero_points)]
-    if scaled := tables.scaled_add_terms(node):
-        run, terms, scaling = "add_scaled", scaled[0], Scaling.of(node, 0, scaled[1])
-    else:
-        run, terms = "add", tables.add_terms(node)
-    table = tensors.table(node, "table", terms.astype(np.int32))
-    return [replace(elementwise(run, shape, *sides, table=table), scaling=scaling)]
+    buffers = [tensors.output(node), *(tensors.input(node, index) for index in range(len(node.in_dims)))]
+    sides = []
+    for buffer, dim, qtype in zip(buffers, node.out_dims + node.in_dims, node.out_qs + node.in_qs, strict=True):
+        own, item = [1] * (len(shape) - dim.rank) + dim.shape, qtype.dtype.itemsize
+        strides = [stride if size > 1 else 0 for size, stride in zip(own, row_major(own, item), strict=True)]
+        sides.append(Strided(buffer, strides, item=item))
+    values = np.array(table, np.int32) if isinstance(table, Sequence) else table
+    operand = None if values is None else tensors.table(node, "table", values)
+    return [replace(elementwise(run, shape, *sides, table=operand), **fields)]

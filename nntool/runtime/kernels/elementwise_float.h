@@ -1,0 +1,90 @@
+/* Elementwise runs that read, write or compute in float32. */
+#ifndef NN_ELEMENTWISE_FLOAT_H
+#define NN_ELEMENTWISE_FLOAT_H
+
+#include "elementwise.h"
+#include "float_math.h"
+
+#define NN_OF_FLOAT(name, expression) NN_UNARY(nn_float32_##name, nn_float, nn_float, nn_float, expression)
+
+NN_OF_FLOAT(abs, nn_fabsf(x))
+NN_OF_FLOAT(ceil, nn_ceilf(x))
+NN_OF_FLOAT(cos, nn_cosf(x))
+NN_OF_FLOAT(elu, x < 0 ? nn_expm1f(x) : x)
+NN_OF_FLOAT(exp, nn_expf(x))
+NN_OF_FLOAT(floor, nn_floorf(x))
+NN_OF_FLOAT(gelu, 0.5f * x * (1 + nn_erff(x * 0.707106781f)))
+NN_OF_FLOAT(gelu_approximate, x * nn_logistic(1.59576912f * (x + 0.044715f * x * x * x)))
+NN_OF_FLOAT(hswish, x * nn_clampf(x + 3, 0, 6) / 6)
+NN_OF_FLOAT(leaky, nn_bits_of(x) & NN_SIGN_BIT ? x * table[0] : x)
+NN_OF_FLOAT(log, nn_logf(x))
+NN_OF_FLOAT(neg, -x)
+NN_OF_FLOAT(relu, nn_clampf(x, table[0], table[1]))
+NN_OF_FLOAT(round, nn_rintf(x))
+NN_OF_FLOAT(rsqrt, 1 / nn_sqrtf(x))
+NN_OF_FLOAT(sigmoid, nn_logistic(x))
+NN_OF_FLOAT(sign, x > 0 ? 1 : x < 0 ? -1 : 0)
+NN_OF_FLOAT(sin, nn_sinf(x))
+NN_OF_FLOAT(sqrt, nn_sqrtf(x))
+NN_OF_FLOAT(square, x * x)
+NN_OF_FLOAT(tanh, nn_tanhf(x))
+
+/* The table holds the bounds of a fused activation, if there is one. */
+NN_INLINE float nn_float32_bounded(float x, const nn_float *bounds) { return bounds ? nn_clampf(x, bounds[0], bounds[1]) : x; }
+
+#define NN_OF_FLOATS(name, expression) \
+    NN_BINARY(nn_float32_##name, nn_float, nn_float, nn_float, nn_float, nn_float32_bounded(expression, table))
+
+NN_INLINE float nn_floored_rest(float x, float y)
+{
+    const float rest = nn_fmodf(x, y);
+    return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
+}
+
+/* A float32 quotient might round up to a whole number. */
+NN_INLINE float nn_floored_quotient(float x, float y)
+{
+    const double quotient = (double)x / y;
+    const float whole = nn_floorf((float)quotient);
+    return whole > quotient ? whole - 1 : whole;
+}
+
+NN_OF_FLOATS(add, x + y)
+NN_OF_FLOATS(div, x / y)
+NN_OF_FLOATS(floor_div, nn_floored_quotient(x, y))
+NN_OF_FLOATS(floor_mod, nn_floored_rest(x, y))
+NN_OF_FLOATS(max, x > y ? x : y)
+NN_OF_FLOATS(min, x < y ? x : y)
+NN_OF_FLOATS(mul, x * y)
+NN_OF_FLOATS(pow, nn_powf(x, y))
+NN_OF_FLOATS(prelu, x >= 0 ? x : x * y)
+NN_OF_FLOATS(squared_difference, (x - y) * (x - y))
+NN_OF_FLOATS(sub, x - y)
+NN_BINARY(nn_float32_compare, int8_t, nn_float, nn_float, nn_int, NN_RELATED(table[0], x, y))
+
+/* To one byte, without float arithmetic: entry n of the table is the rank of the smallest input that gives step n,
+ * and entry 0 is the lowest output. NaN counts as 0. */
+NN_INLINE int nn_step_reached(float x, const nn_int *table)
+{
+    const int32_t rank = nn_isnan(x) ? 0 : nn_float_rank(x);
+    int step = 0;
+    for (int half = 128; half > 0; half >>= 1) step += rank >= table[step + half] ? half : 0;
+    return table[0] + step;
+}
+
+NN_UNARY(nn_float32_to_byte, int8_t, nn_float, nn_int, nn_step_reached(x, table))
+
+/* Here the table holds the scale and the zero point of the input, then those of the output. */
+NN_INLINE float nn_real_of_int16(int stored, const nn_float *table) { return ((float)stored - table[1]) * table[0]; }
+
+NN_INLINE int nn_int16_of_steps(float steps, const nn_float *table)
+{
+    return (int)nn_clampf((nn_isnan(steps) ? 0 : steps) + table[3], INT16_MIN, INT16_MAX);
+}
+
+NN_UNARY(nn_float32_from_int16, nn_float, nn_short, nn_float, nn_real_of_int16(x, table))
+NN_UNARY(nn_float32_to_int16, nn_short, nn_float, nn_float, nn_int16_of_steps(nn_roundf(x / table[2]), table))
+/* LiteRT defines this one by its float32 roundings. */
+NN_UNARY(nn_float32_sqrt_of_int16, nn_short, nn_short, nn_float, nn_int16_of_steps(nn_sqrtf(nn_real_of_int16(x, table)) / table[2], table))
+
+#endif

@@ -1,0 +1,32 @@
+/* Elementwise runs of two one-byte inputs. */
+#ifndef NN_ELEMENTWISE_INT8_H
+#define NN_ELEMENTWISE_INT8_H
+
+#include "elementwise.h"
+#include "quotient.h"
+
+/* The table holds 256 terms for the first input, then 256 for the second. */
+#define NN_OF_TERMS(name, expression) NN_BINARY(name, int8_t, uint8_t, uint8_t, nn_int, expression)
+
+NN_INLINE nn_sum nn_squared(int32_t value) { return (nn_sum)(value * value); }
+
+NN_OF_TERMS(nn_add, nn_scale((nn_sum)(table[x] + table[256 + y]), &scaling))
+NN_OF_TERMS(nn_squared_difference, nn_scale(nn_squared(table[x] - table[256 + y]), &scaling))
+NN_OF_TERMS(nn_compare, NN_RELATED(table[512], table[x], table[256 + y]))
+/* The terms are already in output steps, with `shift` bits of fraction. */
+NN_OF_TERMS(nn_add_scaled, nn_clamp((table[x] + table[256 + y]) >> scaling.shift, scaling.low, scaling.high))
+
+#define NN_OF_BYTES(name, expression) NN_BINARY(name, int8_t, int8_t, int8_t, int8_t, expression)
+#define NN_PRODUCT ((nn_sum)((x - x_zero) * (y - y_zero)))
+
+NN_OF_BYTES(nn_multiply, nn_scale(NN_PRODUCT, &scaling))
+NN_OF_BYTES(nn_multiply_high, nn_requantize(NN_PRODUCT, &scaling, NN_HIGH))
+NN_OF_BYTES(nn_prelu, x >= x_zero ? table[(uint8_t)x] : nn_scale(NN_PRODUCT, &scaling))
+NN_OF_BYTES(nn_divide, nn_clamp(nn_quotient(x - x_zero, y - y_zero, scaling.multiplier, scaling.shift) + scaling.zero_point,
+                                scaling.low, scaling.high))
+NN_OF_BYTES(nn_smaller, nn_clamp(nn_min(x, y), scaling.low, scaling.high))
+NN_OF_BYTES(nn_larger, nn_clamp(nn_max(x, y), scaling.low, scaling.high))
+NN_OF_BYTES(nn_both, x & y)
+NN_OF_BYTES(nn_either, x | y)
+
+#endif

@@ -1,0 +1,140 @@
+/* Twins of the `run` functions of kernels/elementwise*.h: a0 arguments, a1 output, a2 and a3 inputs, a4 count. */
+#ifndef NN_ELEMENTWISE_INC
+#define NN_ELEMENTWISE_INC
+
+#include "function.inc"
+
+/* Two elements a pass, so that nothing waits for a load. Strides are in a5 and a6. Ends the function. */
+.macro nn_copy_elements load, store
+    srli t2, a4, 1
+    beqz t2, 2f
+    lp_setup 0, t2, 1f
+    \load\()_post_reg t0, a6, a2
+    \load\()_post_reg t1, a6, a2
+    \store\()_post_reg t0, a5, a1
+1:  \store\()_post_reg t1, a5, a1
+2:  andi a4, a4, 1
+    beqz a4, 3f
+    \load\()_post_reg t0, a6, a2
+    \store\()_post_reg t0, a5, a1
+3:  ret
+.endm
+
+.macro nn_define_copy_wide name, load, store
+    nn_function \name
+    lw a5, 4(a0) /* item strides */
+    lw a6, 20(a0)
+    nn_copy_elements \load, \store
+.endm
+
+/* Bytes that lie together, or that repeat one value, go eight at a time. */
+.macro nn_define_copy name
+    nn_function \name
+    lw a5, 4(a0)
+    lw a6, 20(a0)
+    li t0, 1
+    srli t2, a4, 3
+    bne a5, t0, 7f
+    bgtu a6, t0, 7f
+    beqz t2, 7f
+    andi a4, a4, 7
+    beqz a6, 5f
+    lp_setup 0, t2, 4f
+    p_lw_post t0, 4, a2
+    p_lw_post t1, 4, a2
+    p_sw_post t0, 4, a1
+4:  p_sw_post t1, 4, a1
+    bnez a4, 7f
+    ret
+5:  lbu t0, 0(a2)
+    li t1, 0x01010101
+    mul t0, t0, t1
+    lp_setup 0, t2, 6f
+    p_sw_post t0, 4, a1
+6:  p_sw_post t0, 4, a1
+7:  nn_copy_elements p_lbu, p_sb
+.endm
+
+.macro nn_define_lookup name
+    nn_function \name
+    lw t3, 48(a0) /* table */
+    lw a5, 4(a0)
+    lw a6, 20(a0)
+    srli t2, a4, 1
+    beqz t2, 2f
+    lp_setup 0, t2, 1f
+    p_lbu_post_reg t0, a6, a2
+    p_lbu_post_reg t1, a6, a2
+    p_lbu_reg t0, t0, t3
+    p_lbu_reg t1, t1, t3
+    p_sb_post_reg t0, a5, a1
+1:  p_sb_post_reg t1, a5, a1
+2:  andi a4, a4, 1
+    beqz a4, 3f
+    lbu t0, 0(a2)
+    p_lbu_reg t0, t0, t3
+    sb t0, 0(a1)
+3:  ret
+.endm
+
+.macro nn_define_multiply_high name
+    nn_function \name
+    addi sp, sp, -16
+    sw s0, 0(sp)
+    sw s1, 4(sp)
+    lw a5, 4(a0)
+    lw a6, 20(a0)
+    lw a7, 36(a0)
+    lw t2, 52(a0) /* multiplier, shift, zero point, low, high */
+    lb t3, 56(a0)
+    lb t4, 57(a0)
+    lb t5, 58(a0)
+    lb t6, 59(a0)
+    lw s0, 60(a0) /* the inputs' zero points */
+    lw s1, 64(a0)
+    lp_setup 0, a4, 1f
+    p_lb_post_reg t0, a6, a2
+    p_lb_post_reg t1, a7, a3
+    sub t0, t0, s0
+    sub t1, t1, s1
+    mul t0, t0, t1
+    slli t0, t0, 2
+    mulh t0, t0, t2
+    srai t1, t0, 31
+    ori t1, t1, 1
+    p_addrnr t0, t1, t3
+    add t0, t0, t4
+    p_max t0, t0, t5
+    p_min t0, t0, t6
+1:  p_sb_post_reg t0, a5, a1
+    lw s0, 0(sp)
+    lw s1, 4(sp)
+    addi sp, sp, 16
+    ret
+.endm
+
+.macro nn_define_add_scaled name
+    nn_function \name
+    lw t3, 48(a0) /* table */
+    lw a5, 4(a0)  /* item strides */
+    lw a6, 20(a0)
+    lw a7, 36(a0)
+    lb t5, 56(a0) /* shift, low, high */
+    lb t6, 58(a0)
+    lb a0, 59(a0)
+    addi t4, t3, 1024
+    lp_setup 0, a4, 1f
+    p_lbu_post_reg t0, a6, a2
+    p_lbu_post_reg t1, a7, a3
+    slli t0, t0, 2
+    slli t1, t1, 2
+    p_lw_reg t0, t0, t3
+    p_lw_reg t1, t1, t4
+    p_addnr t0, t1, t5
+    p_max t0, t0, t6
+    p_min t0, t0, a0
+1:  p_sb_post_reg t0, a5, a1
+    ret
+.endm
+
+#endif
