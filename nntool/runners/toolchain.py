@@ -71,7 +71,7 @@ def build_program(
     if excess := re.findall(r"overflowed by (\d+) bytes", linked.stdout):
         raise NNToolError(
             f"the program's code and data are {max(map(int, excess))} bytes too large for {port_name}'s memory; "
-            "lower --l2 by that much, or use a smaller model"
+            "use a model with fewer layers or smaller tensors, or try --optimize memory"
         )
     _check(linked, "link the program")
     return program

@@ -5,7 +5,7 @@ its inputs, and writes those of its output. Two buffers that overlap, or a tile 
 """
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from nntool.graph import Array
 from nntool.tiler.access import WORD, Buffer, Operand
 from nntool.tiler.expr import Value, evaluate
-from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Plan, Space, Transfer, View, Wait, When
+from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Plan, Space, Terminal, Transfer, View, Wait, When
 from nntool.tiler.target import DMA_MAX_BYTES, DMA_MAX_STRIDE
 
 _UNDEFINED = 0
@@ -52,9 +52,10 @@ class _Machine:
         self._waited: list[_Access] = []  # complete, as only core 0 knows
         self._calls: list[_Access] = []  # since the last barrier
         for buffer, offset in plan.constants.items():
-            self._whole(Space.CONSTANTS, offset, buffer)[:] = self._labels(buffer, 0, [(buffer.size, 1)])
-        for buffer, offset in (*((each.buffer, each.offset) for each in plan.inputs), *plan.states.items()):
-            self._whole(Space.L2, offset, buffer)[:] = self._labels(buffer, 0, [(buffer.size, 1)])
+            found, expected = self._run_of(Space.CONSTANTS, offset, buffer, 0, buffer.size)
+            found[:] = expected
+        for _, found, expected in self._kept(plan.inputs):
+            found[:] = expected
 
     def run(self, body: Iterable[Action], outer: Mapping[str, int]) -> None:
         variables = dict(outer)
@@ -79,10 +80,16 @@ class _Machine:
     def finish(self) -> None:
         if self._transfers:
             raise PlanError("a transfer is still pending at the end")
-        kept = [(buffer.name, buffer, offset) for buffer, offset in self._plan.states.items()]
-        for name, buffer, offset in (*((each.name, each.buffer, each.offset) for each in self._plan.outputs), *kept):
-            if np.any(self._whole(Space.L2, offset, buffer) != self._labels(buffer, 0, [(buffer.size, 1)])):
+        for name, found, expected in self._kept(self._plan.outputs):
+            if np.any(found != expected):
                 raise PlanError(f"{name} is not complete at the end")
+
+    def _kept(self, terminals: Iterable[Terminal]) -> Iterator[tuple[str, Array, Array]]:
+        """For these terminals and for the state: the name, the memory, and the labels that belong there."""
+        for each in terminals:
+            yield each.name, *self._run_of(Space.L2, each.offset, each.buffer, each.start, each.nbytes)
+        for buffer, offset in self._plan.states.items():
+            yield buffer.name, *self._run_of(Space.L2, offset, buffer, 0, buffer.size)
 
     def _transfer(self, transfer: Transfer, variables: Mapping[str, int]) -> None:
         views = transfer.source, transfer.destination
@@ -162,8 +169,8 @@ class _Machine:
             raise PlanError(f"bytes {first} to {last} are outside the {memory.size} of {space.name}")
         return np.ndarray(shape, memory.dtype, memory, offset * memory.itemsize, [s * memory.itemsize for s in strides])
 
-    def _whole(self, space: Space, offset: int, buffer: Buffer) -> Array:
-        return self._strided(space, offset, [buffer.size], [1])
+    def _run_of(self, space: Space, offset: int, buffer: Buffer, start: int, size: int) -> tuple[Array, Array]:
+        return self._strided(space, offset, [size], [1]), self._labels(buffer, start, [(size, 1)])
 
     def _tile_labels(self, operand: Operand, spans: Mapping[str, list[int]]) -> Array:
         offset, dimensions = operand.offset, []

@@ -1,43 +1,15 @@
 """From a graph's operators to a sequence of primitives over buffers."""
 
-from dataclasses import dataclass
-
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph, Parameters, ops
 from nntool.tiler.access import Buffer, Primitive
 from nntool.tiler.primitives import copies, variables
 from nntool.tiler.primitives.registry import LOWERINGS
 from nntool.tiler.primitives.tensors import Tensors, Unsupported
+from nntool.tiler.program import Program, Task
 from nntool.tiler.target import Target
 
 _NAMES_IN_A_REFUSAL = 3
-
-
-@dataclass(frozen=True)
-class Task:
-    """A primitive, and the node that it does the work of."""
-
-    node: Parameters
-    primitive: Primitive
-
-
-@dataclass(frozen=True)
-class Program:
-    tasks: list[Task]
-    inputs: dict[Parameters, Buffer]
-    outputs: dict[Parameters, Buffer]
-
-    def lifetimes(self) -> dict[Buffer, range]:
-        """The tasks during which each tensor must be kept, in order of first use. Inputs are there before task 0."""
-        uses: dict[Buffer, list[int]] = {buffer: [0] for buffer in self.inputs.values()}
-        for index, task in enumerate(self.tasks):
-            for operand in task.primitive.operands:
-                if operand.buffer.data is None:
-                    uses.setdefault(operand.buffer, []).append(index)
-        for buffer in self.outputs.values():
-            uses[buffer].append(len(self.tasks))
-        always = range(len(self.tasks) + 1)
-        return {buffer: range(at[0], at[-1] + 1) if buffer.initial is None else always for buffer, at in uses.items()}
 
 
 def lower(graph: NNGraph, target: Target) -> Program:

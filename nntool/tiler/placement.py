@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from nntool.errors import BudgetError
 from nntool.tiler.access import WORD, Buffer, Operand
 from nntool.tiler.allocation import Arena, Block, block_of, height, pack
-from nntool.tiler.lowering import Program
 from nntool.tiler.plan import Space
+from nntool.tiler.program import Program
 from nntool.tiler.target import GAP8_L1_BYTES, Target
 from nntool.tiler.tiling import Tiling, Tilings, least_bytes
 
@@ -37,9 +37,15 @@ class Placement:
     l2_bytes: int
 
 
-def place(program: Program, target: Target) -> Placement:
+def place(program: Program, target: Target, room: int) -> Placement:
+    """The fastest placement with at most `room` bytes of tensors in L2; failing that, or if asked for, the smallest."""
     tilings = [Tilings(task.primitive, target.cores) for task in program.tasks]
-    return _place_flat(program, tilings) if target.is_flat else _TwoLevels(program, tilings, target).place()
+    if target.is_flat:
+        return _place_flat(program, tilings)
+    fastest = _TwoLevels(program, tilings, target).place(at_any_cost=False)
+    if target.optimize == "speed" and fastest.l2_bytes <= room:
+        return fastest
+    return min(fastest, _TwoLevels(program, tilings, target).place(at_any_cost=True), key=lambda each: each.l2_bytes)
 
 
 def _place_flat(program: Program, tilings: list[Tilings]) -> Placement:
@@ -84,15 +90,16 @@ class _TwoLevels:
         needs = [least_bytes(task.primitive, target.cores) for task in program.tasks]
         if (needed := max(needs, default=0)) > l1:
             name = program.tasks[needs.index(needed)].node.name
-            raise BudgetError(f"{name} does not fit in {l1} bytes of L1: {_advice(needed)}", "l1", needed)
+            raise BudgetError(f"{name} does not fit in {_advice(l1, needed)}", "l1", needed)
 
-    def place(self) -> Placement:
+    def place(self, *, at_any_cost: bool) -> Placement:
+        """With `at_any_cost`, every tensor that fits stays in L1."""
         tensors = {buffer: block_of(buffer.size, lifetime) for buffer, lifetime in self._program.lifetimes().items()}
-        terminals = {*self._program.inputs.values(), *self._program.outputs.values()}
+        terminals = self._program.terminals()
         fits = [self._must_fit(index) for index in range(len(self._tilings))]
         for buffer, block in tensors.items():
             if buffer not in terminals and buffer.initial is None:
-                self._offer_l1(buffer, block, fits)
+                self._offer_l1(buffer, block, fits, at_any_cost)
         fits = [self._settle(index, fit) for index, fit in enumerate(fits)]
 
         l1 = min(pack(self._arena.offsets), self._arena.offsets, key=height)
@@ -105,7 +112,7 @@ class _TwoLevels:
             layouts.append(Layout(fit.tiling, slots, scratch, fit.prefetched))
         return Placement(layouts, homes, height(l1), height(l2))
 
-    def _offer_l1(self, buffer: Buffer, block: Block, fits: list[_Fit]) -> None:
+    def _offer_l1(self, buffer: Buffer, block: Block, fits: list[_Fit], at_any_cost: bool) -> None:
         gaps = [gap for gap in self._arena.gaps(block.lifetime) if len(gap) >= block.size]
         if not gaps:
             return
@@ -114,7 +121,7 @@ class _TwoLevels:
         self._residents[buffer] = block
         refits = {index: fit for index in block.lifetime if (fit := self._fit(index, fits[index]))}
         gain = sum(fits[index].tiling.cycles - fit.tiling.cycles for index, fit in refits.items())
-        if len(refits) == len(block.lifetime) and gain >= 0:
+        if len(refits) == len(block.lifetime) and (at_any_cost or gain >= 0):
             for index, fit in refits.items():
                 fits[index] = fit
         else:
@@ -169,7 +176,9 @@ def _with_blocks(tiling: Tiling, index: int, prefetched: frozenset[str] = frozen
     return _Fit(tiling, blocks, prefetched)
 
 
-def _advice(needed: int) -> str:
+def _advice(l1: int, needed: int) -> str:
     if needed <= GAP8_L1_BYTES:
-        return f"the smallest budget that works is --l1 {needed}"
-    return f"its smallest tile needs {needed}, which is more than GAP8 has; make the layer smaller, or use rv32"
+        return f"{l1} bytes of L1: the smallest budget that works is --l1 {needed}"
+    return (
+        f"L1: its smallest tile needs {needed} bytes, which is more than GAP8 has; make the layer smaller, or use rv32"
+    )

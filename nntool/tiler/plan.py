@@ -121,6 +121,7 @@ class Terminal:
     scale: float
     zero_point: int
     buffer: Buffer
+    start: int  # within the buffer, which may hold more
     offset: int
 
     @property

@@ -1,6 +1,7 @@
 """What the tiler needs to know about a machine."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
 from nntool.errors import NNToolError
 
@@ -9,6 +10,8 @@ GOALS = ("speed", "memory")
 MAX_CORES = 8
 
 GAP8_L1_BYTES = 60_000  # what eight stacks and the port leave of 64 KB
+GAP8_L2_CAPACITY = 512 * 1024
+LEAST_CODE_BYTES = 32 * 1024  # what a small network, its board and the controller's stack take of L2
 GAP8_L2_BYTES = 440_000  # 512 KB less the reserve for code and the controller's stack
 ADDRESSABLE_BYTES = (1 << 31) - 1  # generated code computes offsets as int
 
@@ -47,6 +50,9 @@ def make_target(
         raise NNToolError(f"unknown target {port!r}: choose from {', '.join(PORTS)}")
     if optimize not in GOALS:
         raise NNToolError(f"cannot optimize for {optimize!r}: choose from {', '.join(GOALS)}")
+    for flag, number in (("--cores", cores), ("--l1", l1), ("--l2", l2), ("--l3", l3)):
+        if number is not None and (isinstance(number, bool) or not isinstance(number, Integral)):
+            raise NNToolError(f"{flag} {number!r}: give a whole number")
     if cores is None:
         cores = 1 if port == "rv32" else MAX_CORES
     if not 1 <= cores <= MAX_CORES:
@@ -56,9 +62,9 @@ def make_target(
             raise NNToolError(f"{flag} {size}: a budget cannot be negative")
     if port == "gap8" and l1 is not None and l1 > 64 * 1024:
         raise NNToolError(f"--l1 {l1}: GAP8 has {64 * 1024} bytes of L1, of which the stacks leave {GAP8_L1_BYTES}")
-    if port == "gap8" and l2 is not None and l2 > 512 * 1024:
-        raise NNToolError(f"--l2 {l2}: GAP8 has {512 * 1024} bytes of L2, which also hold the code")
+    if port == "gap8" and l2 is not None and l2 > GAP8_L2_CAPACITY:
+        raise NNToolError(f"--l2 {l2}: GAP8 has {GAP8_L2_CAPACITY} bytes of L2, which also hold the code")
     if l2 is None:
         l2 = GAP8_L2_BYTES if port == "gap8" else ADDRESSABLE_BYTES
     l1 = GAP8_L1_BYTES if l1 is None else min(l1, GAP8_L1_BYTES)
-    return Target(port, cores, l1, min(l2, ADDRESSABLE_BYTES), l3, optimize)
+    return Target(port, int(cores), int(l1), int(min(l2, ADDRESSABLE_BYTES)), l3, optimize)

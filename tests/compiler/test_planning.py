@@ -7,12 +7,15 @@ import pytest
 
 from nntool.errors import BudgetError, NNToolError
 from nntool.generators.c_syntax import Expressions
+from nntool.graph.ops import Conv2DParameters
 from nntool.tiler import make_target, plan_graph
 from nntool.tiler.allocation import Block, height, pack
 from nntool.tiler.expr import _OPERATIONS, Variable, bounds, combine, evaluate
 from nntool.tiler.plan import Call, Space, Transfer
-from tests.compiler.support import actions, graph_of
+from nntool.tiler.primitives.registry import LOWERINGS
+from tests.compiler.support import actions, assert_exact, graph_of
 from tests.models.builder import ModelBuilder
+from tests.models.random_models import random_inputs
 
 
 def chain(shape, layers):
@@ -62,11 +65,10 @@ def test_a_layer_that_no_gap8_holds_is_not_offered_a_budget():
         plan_graph(G, make_target("gap8"))
 
 
-def test_nodes_without_a_kernel_are_refused_together():
-    b = ModelBuilder()
-    real = b.op("TANH", [b.dense(b.input([1, 4], "float32"), 3)])
-    with pytest.raises(NNToolError, match=r"FULLY_CONNECTED_0_0, TANH_0_1: .*float32"):
-        plan_graph(graph_of(b.build([real])), make_target("gap8"))
+def test_nodes_without_a_kernel_are_refused_together(monkeypatch):
+    monkeypatch.delitem(LOWERINGS, Conv2DParameters)
+    with pytest.raises(NNToolError, match=r"CONV_2D_0_0, CONV_2D_0_1: there is no kernel for conv2d"):
+        plan_graph(chain([1, 4, 4, 2], 2), make_target("gap8"))
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -98,3 +100,28 @@ def test_simplified_expressions_keep_their_value_also_as_text(seed):
         text = Expressions().value(value).replace("/", "//").replace("nn_", "").replace("u", "")
         assert [eval(text, {"x": each}) for each in range(7)] == expected
         pool.append((value, expected))
+
+
+def test_a_short_l2_keeps_tensors_in_l1_even_where_that_is_slower():
+    b = ModelBuilder()
+    G = graph_of(b.build([b.conv(b.conv(b.input([1, 20, 20, 8]), 128), 8, stride=(2, 2))]))
+    assert plan_graph(G, make_target("gap8", l2=40_000)).memory["activations"] <= 20 * 20 * 8 + 10 * 10 * 8
+    assert plan_graph(G, make_target("gap8", optimize="memory")).memory["activations"] <= 20 * 20 * 8 + 10 * 10 * 8
+
+
+@pytest.mark.parametrize("options", [{"cores": 4.0}, {"cores": True}, {"l1": 32e3}, {"l2": "400000"}])
+def test_budgets_are_whole_numbers(options):
+    with pytest.raises(NNToolError, match="whole number"):
+        make_target("gap8", **options)
+
+
+@pytest.mark.parametrize("port", ["host", "gap8"])
+def test_adjacent_slices_and_concatenations_copy_nothing(port):
+    b = ModelBuilder()
+    x, y = b.input([3, 5]), b.input([1, 5])
+    rows = b.op("SLICE", [b.dense(x, 5), [1, 0], [2, 5]])
+    joined = b.op("CONCATENATION", [y, b.dense(rows, 5), b.dense(y, 5)], axis=0)
+    model = b.build([joined, b.op("SLICE", [joined, [1, 0], [1, 5]]), b.op("CONCATENATION", [y, y], axis=0)])
+    plan = assert_exact(model, random_inputs(model, 0, samples=2), port)
+    # Only `y` is copied: it lies in the first concatenation, and the second needs it twice more.
+    assert [step.operator for step in plan.steps] == ["linear"] * 3 + ["concat"] * 2

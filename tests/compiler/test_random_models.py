@@ -54,7 +54,7 @@ def test_the_smallest_budgets_named_are_the_smallest_that_work(seed):
     G = graph_of(random_model(seed))
     cores = 1 + seed % 8
     l1 = least_l1(G, cores)
-    l2 = plan_graph(G, make_target("gap8", cores=cores, l1=l1)).memory["l2"]
+    l2 = plan_graph(G, make_target("gap8", cores=cores, l1=l1, optimize="memory")).memory["l2"]
     assert plan_graph(G, make_target("gap8", cores=cores, l1=l1, l2=l2)).l1_bytes <= l1
     with pytest.raises(BudgetError, match=f"--l2 {l2}$"):
         plan_graph(G, make_target("gap8", cores=cores, l1=l1, l2=l2 - 1))
