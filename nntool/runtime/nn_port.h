@@ -33,6 +33,15 @@ void nn_dma_store(const void *l1, void *l2, int row_bytes, int rows, int l2_stri
 /* Returns when every transfer started so far has finished. Only core 0 calls it. */
 void nn_dma_wait(void);
 
+/* Start copying `rows` rows of `row_bytes`, dense in L2 and `stride` bytes apart in external RAM or flash. Only core
+ * 0 calls these, inside a fork. Any number may be pending, an empty one is ignored, and their order is not defined. */
+void nn_l3_read(void *l2, uint32_t address, int row_bytes, int rows, int stride);
+void nn_l3_write(const void *l2, uint32_t address, int row_bytes, int rows, int stride);
+void nn_flash_read(void *l2, uint32_t address, int row_bytes, int rows, int stride);
+
+/* Returns when every external transfer started so far has finished. */
+void nn_external_wait(void);
+
 /* A free-running counter: cycles on gap8, instructions on rv32, microseconds on the host. Compare
  * readings only if both were taken inside a fork, or both outside. */
 uint32_t nn_ticks(void);

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
@@ -23,7 +23,13 @@ class Space(Enum):
 
     L1 = "l1"
     L2 = "l2"
-    CONSTANTS = "constants"
+    CONSTANTS = "constants"  # those that are linked into the program
+    L3 = "l3"  # external RAM
+    FLASH = "flash"  # the constants that stay in external flash
+
+    @property
+    def is_external(self) -> bool:
+        return self in (Space.L3, Space.FLASH)
 
 
 @dataclass(frozen=True)
@@ -47,15 +53,24 @@ class View:
 
 @dataclass(frozen=True)
 class Transfer:
-    """Starts a copy of rows into or out of L1. It is complete after the next `Wait`, in this step or a later one."""
+    """Starts a copy of rows between L1 and L2, or between L2 and an external memory. The inner side is dense.
+
+    It is complete after the next `Wait` of its kind, in this step or a later one.
+    """
 
     source: View
     destination: View
 
+    @property
+    def is_external(self) -> bool:
+        return self.source.space.is_external or self.destination.space.is_external
+
 
 @dataclass(frozen=True)
 class Wait:
-    """Core 0 waits for every transfer started so far."""
+    """Core 0 waits for every transfer started so far: those to and from L1, or the external ones."""
+
+    is_external: bool = False
 
 
 @dataclass(frozen=True)
@@ -101,7 +116,7 @@ Action = Transfer | Wait | Barrier | Call | Let | When | Loop
 
 @dataclass(frozen=True)
 class Step:
-    """A loop nest over kernels. `name` is its graph node's."""
+    """A loop nest over kernels. `name` is its graph node's; for several run depth-first, "first..last"."""
 
     name: str
     operator: str
@@ -113,7 +128,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Terminal:
-    """An input or an output of the model, and its offset in L2."""
+    """An input or an output of the model, and its offset in L2 or L3."""
 
     name: str
     shape: tuple[int, ...]
@@ -123,6 +138,7 @@ class Terminal:
     buffer: Buffer
     start: int  # within the buffer, which may hold more
     offset: int
+    space: Space = Space.L2
 
     @property
     def nbytes(self) -> int:
@@ -135,6 +151,14 @@ class Terminal:
 
 
 @dataclass(frozen=True)
+class Peak:
+    """The step during which most bytes of tensors and scratch are live outside L1. No placement can take fewer."""
+
+    step: str
+    bytes: int
+
+
+@dataclass(frozen=True)
 class Plan:
     target: Target
     inputs: tuple[Terminal, ...]
@@ -143,8 +167,13 @@ class Plan:
     constants: Mapping[Buffer, int]  # offsets, in rising order
     states: Mapping[Buffer, int]  # offsets in L2
     l1_bytes: int
-    l2_bytes: int  # the arena: tensors, and scratch where there is no L1
+    l2_bytes: int  # the arena: tensors, scratch where there is no L1, and staging
     constant_bytes: int
+    flash: Mapping[Buffer, int] = field(default_factory=dict)  # offsets, in rising order
+    flash_bytes: int = 0
+    l3_bytes: int = 0
+    uncounted_bytes: int = 0  # of the arena: state, and tiles on their way to or from external memory
+    peak: Peak | None = None  # None if there are no steps
 
     @property
     def state_inputs(self) -> tuple[Terminal, ...]:
@@ -157,7 +186,7 @@ class Plan:
         return {
             "l1": self.l1_bytes,
             "l2": self.l2_bytes + loaded,
-            "l3": 0,
-            "flash": self.constant_bytes,
-            "activations": self.l2_bytes,
+            "l3": self.l3_bytes,
+            "flash": self.constant_bytes + self.flash_bytes,
+            "activations": self.l2_bytes - self.uncounted_bytes + self.l3_bytes,
         }
