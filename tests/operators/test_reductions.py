@@ -146,6 +146,12 @@ def test_scales_that_litert_cannot_take_are_refused(opcode, scale, cause):
         graph_of(b.build(b.add(opcode, [b.input([2]), [0]], [Tensor((), "int8", scale)], "Reducer")))
 
 
+def test_a_quantized_product_of_too_many_factors_is_refused():
+    b = ModelBuilder()
+    with pytest.raises(NNToolError, match="past the limit of 65,536"):
+        graph_of(b.build([add_reduction(b, "REDUCE_PROD", b.input([65_537]), [0])]))
+
+
 def test_int64_runs_only_in_python():
     with pytest.raises(NNToolError, match="no kernel for global_sum_pool in int64"):
         plan_graph(graph_of(random_model(0, [("SUM", "int64")])[0]), make_target("host"))

@@ -67,6 +67,14 @@ def test_compiled_code_equals_litert(seed):
     check_model(*random_model(seed, FORMS * 2), seed)
 
 
+def test_the_smallest_and_the_largest_sums_of_squares():
+    b = ModelBuilder()
+    short, long = b.input([6, 5]), b.input([1, 12_000], zero_point=-128)
+    outputs = [b.op("L2_NORMALIZATION", [x], scale=1 / 128, zero_point=0) for x in (short, long)]
+    inputs = [np.tri(6, 5, -1, np.int8)[np.newaxis], b.rng.integers(60, 128, (1, 1, 12_000), np.int8)]
+    check_model(b.build(outputs), inputs, 1)
+
+
 def test_rows_whose_sum_overflows_in_litert_give_the_nearest_value():
     model, _ = random_model(0, [FORMS[3], FORMS[7]], (1, 9000))
     nearest = [np.int16(round(65536 / 9000) - 32768), np.int8(round(-16 * np.log(9000)) + 127)]

@@ -14,6 +14,7 @@ from nntool.graph.parameters import RuleError, rule
 from nntool.graph.qtype import Array
 
 MAX_PRODUCT_FACTOR = 2**7  # LiteRT's 64-bit rescale shifts left by at most 7
+MAX_PRODUCT_COUNT = 2**16  # NumPy takes the factors of a quantized product one by one
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -137,7 +138,10 @@ class GlobalProdPoolParameters(GlobalPoolingParameters):
 
     def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
         (result,) = super().get_output_size(in_dims)
-        factor = self._factor(in_dims[0].size() // result.size())
+        count = in_dims[0].size() // result.size()
+        if self.is_quantized and count > MAX_PRODUCT_COUNT:
+            raise DimError(f"a quantized product of {count:,} factors is past the limit of {MAX_PRODUCT_COUNT:,}")
+        factor = self._factor(count)
         if self.is_quantized and factor >= MAX_PRODUCT_FACTOR:
             raise RuleError(self.name, f"each step's factor must be below {MAX_PRODUCT_FACTOR} (found {factor:.3g})")
         return [result]
