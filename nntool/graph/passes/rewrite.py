@@ -21,7 +21,7 @@ def rewrite(G: NNGraph, rewrite_node: Callable[[Parameters], bool]) -> bool:
             sources = [edge.from_node for edge in G.in_edges(node)]
             if rewrite_node(node):
                 changed = True
-                _remove_unread(G, sources)
+                remove_unread(G, sources)
     if changed:
         G.add_dimensions()
     return changed
@@ -32,7 +32,7 @@ def is_unread(G: NNGraph, node: Parameters) -> bool:
     return not has_effect and G.reader_count(node) == 0
 
 
-def _remove_unread(G: NNGraph, candidates: Iterable[Parameters]) -> None:
+def remove_unread(G: NNGraph, candidates: Iterable[Parameters]) -> None:
     stack = list(candidates)
     while stack:
         node = stack.pop()
