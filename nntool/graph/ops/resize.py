@@ -95,8 +95,8 @@ class BilinearResizerParameters(ResizeParameters):
             return Taps(first.astype(np.int64), second.astype(np.int64), places - first)
         one, (inputs, outputs) = 1 << WEIGHT_BITS, self._ratio(axis)
         step = (one * inputs + outputs // 2) // outputs
-        places = np.arange(self.out_dims[0][axis]) * step + (step // 2 - one // 2 if self.half_pixel_centers else 0)
-        first, weight = np.divmod(places.clip(0, last * one), one)
+        fixed = np.arange(self.out_dims[0][axis]) * step + (step // 2 - one // 2 if self.half_pixel_centers else 0)
+        first, weight = np.divmod(fixed.clip(0, last * one), one)
         return Taps(first, first + (weight > 0), weight)
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:

@@ -9,7 +9,7 @@ from nntool.graph.ops import ReshapeParameters
 from nntool.graph.ops.gather import GatherParameters
 from nntool.importers.tflite.call import Call
 from nntool.importers.tflite.converters.base import Expander, Table, Uint8
-from nntool.importers.tflite.converters.moves import add_unless_empty, known
+from nntool.importers.tflite.converters.moves import add_if_needed, known
 from nntool.importers.tflite.tensors import Operand
 
 
@@ -22,7 +22,7 @@ def _look_up(call: Call, table: Operand, indices: Operand, axis: int = 0, batch_
     node = GatherParameters(call.name, out_qs=call.output_qtypes, axis=axis, batch_dims=batch_dims)
     if table.value is not None and table.qtype.dtype == np.int8 and call.output_qtype.is_float:
         table = table.dequantized()
-    results = add_unless_empty(call, node, [table, indices])
+    results = add_if_needed(call, node, [table, indices])
     if indices.value is not None:
         _check_indices(call, indices.value, table.dim[node.axis])
     return results

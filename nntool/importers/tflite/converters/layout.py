@@ -8,7 +8,7 @@ from nntool.graph.ops import ConcatParameters, PadParameters, ReshapeParameters
 from nntool.graph.ops.layout import ConcatRescaleParameters, MirrorPadParameters, PackParameters, TransposeParameters
 from nntool.importers.tflite.call import Call
 from nntool.importers.tflite.converters.base import Conversion, Expander, Table, Uint8, listed_option
-from nntool.importers.tflite.converters.moves import add_unless_empty, is_empty, known, mover, pairs
+from nntool.importers.tflite.converters.moves import add_if_needed, is_empty, known, mover, pairs
 from nntool.importers.tflite.tensors import Operand, UnsupportedError
 
 
@@ -40,14 +40,14 @@ def _concatenation(call: Call) -> list[Operand]:
     parts = [part for part in parts if not is_empty(part)] or parts
     if call.is_legacy:
         parts = [_rescaled(call, part, number) for number, part in enumerate(parts, 1)]
-    return add_unless_empty(call, ConcatParameters(call.name, out_qs=call.output_qtypes, axis=axis), parts)
+    return add_if_needed(call, ConcatParameters(call.name, out_qs=call.output_qtypes, axis=axis), parts)
 
 
 def _rescaled(call: Call, part: Operand, number: int) -> Operand:
     if part.qtype == call.output_qtype:
         return part
     node = ConcatRescaleParameters(f"{call.name}_input_{number}", out_qs=[call.output_qtype])
-    return add_unless_empty(call, node, [part])[0]
+    return add_if_needed(call, node, [part])[0]
 
 
 def _pack(call: Call) -> Conversion:

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from nntool.graph import Array, Dim, DimError, Parameters, QType
-from nntool.graph.parameters import check_size
+from nntool.graph.parameters import MAX_RANK, check_size
 from nntool.importers.tflite.call import Call
 from nntool.importers.tflite.converters.base import Conversion, Expander, Uint8
 from nntool.importers.tflite.tensors import Operand
@@ -36,11 +36,22 @@ def checked(call: Call, work: Callable[[], Result]) -> Result:
         raise call.invalid(str(error)) from None
 
 
-def add_unless_empty(call: Call, node: Parameters, operands: list[Operand]) -> list[Operand]:
+def _is_shape(operand: Operand) -> bool:
+    return (
+        operand.value is not None and operand.value.dtype.name in ("int32", "int64") and operand.value.size <= MAX_RANK
+    )
+
+
+def add_if_needed(call: Call, node: Parameters, operands: list[Operand]) -> list[Operand]:
+    """A node's outputs. The graph is spared a node that makes nothing, or only part of a shape."""
     if len(operands) == (node.input_count or max(len(operands), 1)):
         dims = checked(call, lambda: node.get_output_size([operand.dim for operand in operands]))
         if not any(dim.size() for dim in dims):
             return [empty(call, dim.shape, call.output_qtype) for dim in dims]
+        if dims[0].size() <= MAX_RANK and all(map(_is_shape, operands)):
+            node.bind([operand.dim for operand in operands], [operand.qtype for operand in operands])
+            values = node.execute([operand.value for operand in operands if operand.value is not None])
+            return [known(value, call.output_qtype) for value in values]
     return call.add(node, operands)
 
 
@@ -51,11 +62,11 @@ def mover(
     note: str = "",
     uint8: Uint8 = Uint8.EITHER,
 ) -> Expander:
-    """An operator that becomes one node, or none if its result is empty."""
+    """An operator that becomes one node, or none if it is not needed."""
 
     def expand(call: Call) -> list[Operand]:
         attributes, operands = convert(call)
-        return add_unless_empty(call, node_class(call.name, out_qs=call.output_qtypes, **attributes), operands)
+        return add_if_needed(call, node_class(call.name, out_qs=call.output_qtypes, **attributes), operands)
 
     return Expander((node_class,), expand, options_type, note, uint8)
 

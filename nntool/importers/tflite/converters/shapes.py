@@ -9,7 +9,7 @@ from nntool.graph import Array, Dim
 from nntool.graph.ops.slices import TileParameters
 from nntool.importers.tflite.call import Call
 from nntool.importers.tflite.converters.base import Expander, Table, Uint8
-from nntool.importers.tflite.converters.moves import add_unless_empty, checked, known
+from nntool.importers.tflite.converters.moves import add_if_needed, checked, known
 from nntool.importers.tflite.tensors import Operand, UnsupportedError
 
 MAX_RANGE = 2**16
@@ -48,7 +48,7 @@ def _range(call: Call) -> Array:
 def _repeated(call: Call, value: Operand, shape: list[int]) -> list[Operand]:
     if value.dim.rank:
         raise call.invalid(f"the value should be one number, not of shape {value.dim}")
-    return add_unless_empty(call, TileParameters(call.name, out_qs=call.output_qtypes, multiples=tuple(shape)), [value])
+    return add_if_needed(call, TileParameters(call.name, out_qs=call.output_qtypes, multiples=tuple(shape)), [value])
 
 
 def _fill(call: Call) -> list[Operand]:
