@@ -15,27 +15,9 @@ typedef struct {
     nn_shuffle_axis items, lines, planes, volumes; /* innermost first */
 } nn_shuffle_args;
 
-/* Two at a time, so that no store waits for its load. The pointers never step past the last run. */
-#define NN_SHUFFLE_AS(type) \
-    for (; count > 2; count -= 2, to += 2 * to_step, from += 2 * from_step) { \
-        const type first = *(const type *)from, second = *(const type *)(from + from_step); \
-        *(type *)to = first, *(type *)(to + to_step) = second; \
-    } \
-    *(type *)to = *(const type *)from; \
-    if (count == 2) *(type *)(to + to_step) = *(const type *)(from + from_step)
-
 NN_INLINE void nn_shuffle_line(int8_t *to, const int8_t *from, int to_step, int from_step, int bytes, int count)
 {
-    const uintptr_t places = (uintptr_t)to | (uintptr_t)from | (uintptr_t)(to_step | from_step);
-    if (bytes == 1) {
-        NN_SHUFFLE_AS(int8_t);
-    } else if (bytes == 2 && places % 2 == 0) {
-        NN_SHUFFLE_AS(nn_short);
-    } else if (bytes == 4 && places % 4 == 0) {
-        NN_SHUFFLE_AS(nn_word);
-    } else {
-        for (int item = 0; item < count; item++) nn_copy_bytes(to + item * to_step, from + item * from_step, bytes);
-    }
+    for (int item = 0; item < count; item++) nn_copy_bytes(to + item * to_step, from + item * from_step, bytes);
 }
 
 /* The remainder of `*index`, which becomes the quotient. Division is slow, and often needless. */

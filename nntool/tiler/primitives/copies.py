@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from nntool.graph import Array, Parameters
 from nntool.tiler.access import Buffer, Primitive
 from nntool.tiler.primitives.elementwise import Strided, elementwise, row_major
-from nntool.tiler.primitives.shuffle import shuffle_if_faster
+from nntool.tiler.primitives.shuffle import tuned
 from nntool.tiler.primitives.tensors import Tensors
 
 
@@ -56,4 +56,4 @@ def copy(
 
 def _strided_copy(shape: Sequence[int], item: int, *sides: Strided) -> Primitive:
     of_bytes = elementwise("copy", [*shape, item], *(side._replace(strides=[*side.strides, 1]) for side in sides))
-    return shuffle_if_faster(of_bytes)
+    return tuned(of_bytes)
