@@ -8,6 +8,7 @@ import numpy as np
 
 from nntool.generators.c_syntax import c_float
 from nntool.generators.rendering import render, runtime_file
+from nntool.generators.sharing import shared_script
 from nntool.generators.steps import StepWriter
 from nntool.tiler import Plan
 from nntool.tiler.access import WORD, round_up
@@ -22,7 +23,8 @@ def network_sources(plan: Plan, name: str) -> dict[str, str]:
     """Texts by relative path. `name` is a C identifier."""
     writer = StepWriter(name, plan.target)
     writer.headers.update(["swap.h"] if plan.state_inputs else [])
-    steps = [writer.write(step) for step in plan.steps]
+    script = shared_script(plan.steps, writer)
+    steps = [] if script else [writer.write(step) for step in plan.steps]
     assembly = dict(sorted(writer.assembly.items()))
     macro_files = sorted({twin.file for _, twin in assembly.values()})
     context = {"name": name, "plan": plan, "c_types": _C_TYPES, "comment": _comment, "c_float": c_float}
@@ -32,6 +34,7 @@ def network_sources(plan: Plan, name: str) -> dict[str, str]:
         f"{name}.c": render(
             "network.c.j2",
             steps=steps,
+            script=script,
             headers=sorted(writer.headers),
             assembly=assembly,
             word_lines=_word_lines,

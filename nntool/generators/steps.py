@@ -26,8 +26,8 @@ class StepWriter:
         self.headers = {"common.h"}
         self.assembly: dict[str, tuple[str, Assembly]] = {}  # by symbol: the portable twin, and how to make it
 
-    def write(self, step: Step) -> StepCode:
-        self._expressions = Expressions()
+    def write(self, step: Step, expressions: Expressions | None = None) -> StepCode:
+        self._expressions = expressions or Expressions()
         lines = self._body(step.body, on_core_0=False)
         return StepCode(step, lines, self._expressions.used & {space.value for space in Space})
 

@@ -1,0 +1,67 @@
+"""One C function for all the steps that differ only in their addresses, as those of an unrolled loop do."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from nntool.generators.c_syntax import Expressions
+from nntool.generators.steps import StepCode, StepWriter
+from nntool.tiler.expr import Operation, Value, combine
+from nntool.tiler.plan import Step, View
+
+_FEWEST_STEPS_SAVED = 64  # reading addresses from a table costs cycles, which only a large saving of code repays
+
+
+@dataclass(frozen=True)
+class Script:
+    functions: list[StepCode]  # each as its first step has it
+    rows: list[list[int]]  # for each step: its function's number, and the offsets that this reads from `at`
+
+    @functools.cached_property
+    def offset_counts(self) -> dict[int, int]:
+        return {number: len(offsets) for number, *offsets in self.rows}
+
+    @functools.cached_property
+    def c_type(self) -> str:
+        return "uint16_t" if max(map(max, self.rows)) < 2**16 else "uint32_t"
+
+
+class _TabledExpressions(Expressions):
+    def __init__(self) -> None:
+        super().__init__()
+        self.offsets: list[int] = []
+
+    def address(self, view: View) -> str:
+        assert view.ring is None, "no kernel reads a ring"
+        self.used.add(view.space.value)
+        start, rest = _split(view.offset)
+        self.offsets.append(start)
+        return f"{view.space.value} + at[{len(self.offsets) - 1}]" + ("" if rest == 0 else f" + {self.value(rest, 5)}")
+
+
+def _split(offset: Value) -> tuple[int, Value]:
+    """A number that is not negative, and what is added to it."""
+    if isinstance(offset, int):
+        return max(offset, 0), min(offset, 0)
+    if not isinstance(offset, Operation) or offset.symbol not in ("+", "-"):
+        return 0, offset
+    start, rest = _split(offset.left)
+    if offset.symbol == "+" and isinstance(offset.right, int):
+        return start + offset.right, rest
+    return start, combine(offset.symbol, rest, offset.right)
+
+
+def shared_script(steps: Sequence[Step], writer: StepWriter) -> Script | None:
+    """None unless it at least halves the number of functions."""
+    if len(steps) <= _FEWEST_STEPS_SAVED:
+        return None
+    numbers: dict[tuple[str, ...], int] = {}
+    script = Script([], [])
+    for step in steps:
+        expressions = _TabledExpressions()
+        code = writer.write(step, expressions)
+        number = numbers.setdefault(tuple(code.lines), len(numbers))
+        if number == len(script.functions):
+            script.functions.append(code)
+        script.rows.append([number, *expressions.offsets])
+    return script if len(steps) - len(numbers) >= max(len(numbers), _FEWEST_STEPS_SAVED) else None
