@@ -7,6 +7,7 @@ from nntool.tiler.primitives import copies, variables
 from nntool.tiler.primitives.registry import LOWERINGS
 from nntool.tiler.primitives.tensors import Tensors, Unsupported
 from nntool.tiler.program import Program, Task
+from nntool.tiler.repeats import Repeats
 from nntool.tiler.target import Target
 
 _NAMES_IN_A_REFUSAL = 3
@@ -15,11 +16,12 @@ _NAMES_IN_A_REFUSAL = 3
 def lower(graph: NNGraph, target: Target) -> Program:
     """Refuses, all at once, the nodes that have no kernel."""
     tensors = Tensors(graph, target)
+    repeats = Repeats(graph, tensors, _lower_node)
     tasks: list[Task] = []
     refused: dict[str, list[str]] = {}
     for node in graph.steps():
         try:
-            tasks += [Task(node, primitive) for primitive in _lower_node(node, tensors)]
+            tasks += [Task(node, primitive) for primitive in repeats.lower(node)]
         except Unsupported as cause:
             refused.setdefault(str(cause), []).append(node.name)
     if refused:

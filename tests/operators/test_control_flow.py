@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 
 from nntool.errors import NNToolError
+from nntool.generators.project import project_files
+from nntool.graph.execution import run_graph
 from nntool.graph.ops import ConcatParameters, ConstantInputParameters
 from nntool.importers.tflite import import_tflite
 from nntool.tiler import make_target, plan_graph
-from tests.compiler.support import graph_of
+from nntool.tiler.primitives.tensors import Tensors
+from tests.compiler.support import assert_same, graph_of, least_l1
 from tests.models.builder import ModelBuilder, Tensor, constant, pack, unpack
 from tests.operators.support import check_model
 from tests.operators.test_variables import Program, handle, random_constant
@@ -108,8 +111,15 @@ def test_nested_loops_branches_and_no_steps():
     x = b.input([3, 4], "float32")
     triangle = loop(b, 4, [x], lambda body, counter, x: loop(body, counter, [x], inner))
     never = loop(b, 0, [x], lambda body, _, x: [double(body, x)])
-    swapped = loop(b, 3, [x, double(b, x)], lambda _, __, first, second: [second, first])
-    check(b, [*triangle, *never, *swapped, branch(b, constant(False, "bool"), x, lambda _, x: x, double)], 1)
+    check(b, [*triangle, *never, branch(b, constant(False, "bool"), x, lambda _, x: x, double)], 1)
+
+
+def test_loop_variables_that_swap():
+    # LiteRT copies a body's results over its arguments one by one, and so gives the same tensor twice.
+    b = ModelBuilder()
+    swapped = loop(b, 3, [b.input([4]), b.input([4])], lambda _, __, first, second: [second, first])
+    first, second = np.arange(8, dtype=np.int8).reshape(2, 4)
+    assert_same(run_graph(graph_of(b.build(swapped)), [first, second]), [second, first])
 
 
 def test_a_loop_that_updates_a_variable():
@@ -133,17 +143,40 @@ def rnn_model(steps, dtype="int8", **options):
 
 def test_nodes_are_named_by_subgraph_operator_and_step():
     G = import_tflite(rnn_model(3))
-    assert [node.name for node in G if node.name.startswith("GATHER")] == [f"GATHER_2_1_t{step}" for step in range(3)]
+    assert [node.name for node in G if node.op_name == "gather"] == [f"GATHER_2_1_t{step}" for step in range(3)]
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32"])
 @pytest.mark.parametrize("set_row", [set_row_by_slices, set_row_by_update])
 def test_more_steps_add_no_weights_and_rows_are_copied_once(dtype, set_row):
     short, long = (rnn_model(steps, dtype, set_row=set_row) for steps in (3, 30))
-    assert len({len(import_tflite(model).nodes(ConstantInputParameters)) for model in (short, long)}) == 1
+    constants = [import_tflite(model).nodes(ConstantInputParameters) for model in (short, long)]
+    assert len({sum(node.value.size > 1 for node in nodes) for nodes in constants}) == 1
     (concat,) = import_tflite(long).nodes(ConcatParameters)
     assert len(concat.in_dims) == 30
     assert len({plan_graph(graph_of(model), make_target("gap8")).constant_bytes for model in (short, long)}) == 1
+
+
+def test_more_steps_pack_no_more_weights(monkeypatch):
+    packed, pack_constant = [], Tensors.constant
+    monkeypatch.setattr(Tensors, "constant", lambda *arguments: packed.append(1) or pack_constant(*arguments))
+    counts = []
+    for steps in (3, 30):
+        packed.clear()
+        plan_graph(graph_of(rnn_model(steps)), make_target("gap8"))
+        counts.append(len(packed))
+    assert counts[0] == counts[1] > 0
+
+
+@pytest.mark.parametrize(("seed", "dtype"), [(0, "int8"), (3, "float32")])
+def test_a_long_loop_shares_its_code(seed, dtype):
+    b = ModelBuilder(seed)
+    outputs = simple_rnn(b, 50, dtype)
+    G = graph_of(b.build(outputs))
+    for l1 in (least_l1(G), 60_000):
+        code = project_files(plan_graph(G, make_target("gap8", l1=l1)), "model")["model.c"]
+        assert 0 < code.count("static int nn_kind_") < 20
+    check(b, outputs, seed)
 
 
 def test_weights_that_a_body_expands_are_expanded_once():
@@ -187,7 +220,7 @@ def test_what_a_body_lacks_is_named_once():
 
 
 def test_an_endless_loop_is_refused():
-    assert "past the limit of 20,000 operators" in refusal(relu_loop(lambda _: 2**31 - 1))
+    assert "past the limit of 10,000 operators" in refusal(relu_loop(lambda _: 2**31 - 1))
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from nntool.importers.tflite.sequences import Sequence
 from nntool.importers.tflite.tensors import Handle, Operand, UnsupportedError, declared_dim, intermediate_qtype
 from nntool.importers.tflite.variables import Variables, retyped
 
-MAX_UNROLLED_OPERATORS = 20_000  # of all steps of all loops, their conditions included
+MAX_UNROLLED_OPERATORS = 10_000  # of all steps of all loops, their conditions included
 MAX_NESTING = 16
 
 _OTHER_CHIPS = {"ethos-u": "Vela", "edgetpu-custom-op": "the Edge TPU compiler"}
