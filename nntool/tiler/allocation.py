@@ -1,10 +1,10 @@
 """Offsets for blocks of memory with known lifetimes. All ranges are half-open."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from nntool.tiler.access import round_up
+_RETRIES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,12 @@ class Arena:
             start = max(start, offset + size)
         return [gap for gap in (*gaps, range(start, self.capacity)) if gap]
 
+    def nearest_to_an_end(self, block: Block) -> int | None:
+        gaps = [gap for gap in self.gaps(block.lifetime) if len(gap) >= block.size]
+        if not gaps:
+            return None
+        return gaps[0].start if gaps[0].start <= self.capacity - gaps[-1].stop else gaps[-1].stop - block.size
+
     def add_all(self, blocks: Sequence[Block], *, from_top: bool = False) -> bool:
         """Put each block in the smallest gap that holds it, or put none."""
         for index, block in enumerate(blocks):
@@ -58,22 +64,45 @@ def height(offsets: Mapping[Block, int]) -> int:
     return max((offset + block.size for block, offset in offsets.items()), default=0)
 
 
-def block_of(size: int, lifetime: range) -> Block:
-    return Block(int(round_up(size)), lifetime)
-
-
 def pack(blocks: Iterable[Block]) -> dict[Block, int]:
-    """The lowest of a few greedy placements."""
+    """A placement as low as the most bytes that are live at once, or else the lowest that a bounded search finds."""
     blocks = list(blocks)
-    orders: list[Callable[[Block], int]] = [
-        lambda block: -block.size,
-        lambda block: -block.size * len(block.lifetime),
-        lambda block: block.lifetime.start,
-    ]
-    placements = []
-    for order in orders:
-        arena = Arena(sum(block.size for block in blocks))
-        for block in sorted(blocks, key=order):
-            arena.add(block, next(gap.start for gap in arena.gaps(block.lifetime) if len(gap) >= block.size))
-        placements.append(arena.offsets)
-    return min(placements, key=height)
+    live: Counter[int] = Counter()
+    for block in blocks:
+        live.update(dict.fromkeys(block.lifetime, block.size))
+    bound = max(live.values(), default=0)
+
+    by_size = sorted(blocks, key=lambda block: -block.size)
+    by_birth = sorted(by_size, key=lambda block: block.lifetime.start)
+    by_area = sorted(blocks, key=lambda block: -block.size * len(block.lifetime))
+    best = _lowest_first(by_size)
+    if height(best) > bound:
+        best = _from_both_ends(by_birth, bound) or min(
+            best, _lowest_first(by_area), _lowest_first(by_birth), key=height
+        )
+    # The block that ends highest chooses sooner next time.
+    order, offsets = list(best), best
+    for _ in range(_RETRIES):
+        if height(best) <= bound:
+            break
+        order.insert(0, order.pop(order.index(max(offsets, key=lambda block: offsets[block] + block.size))))
+        offsets = _lowest_first(order)
+        best = min(best, offsets, key=height)
+    return best
+
+
+def _lowest_first(order: Sequence[Block]) -> dict[Block, int]:
+    arena = Arena(sum(block.size for block in order))
+    for block in order:
+        arena.add(block, next(gap.start for gap in arena.gaps(block.lifetime) if len(gap) >= block.size))
+    return arena.offsets
+
+
+def _from_both_ends(order: Sequence[Block], capacity: int) -> dict[Block, int] | None:
+    """What a chain of layers needs: each output goes to the end that its input is not at."""
+    arena = Arena(capacity)
+    for block in order:
+        if (offset := arena.nearest_to_an_end(block)) is None:
+            return None
+        arena.add(block, offset)
+    return arena.offsets

@@ -14,6 +14,7 @@ from nntool.graph import Array
 from nntool.tiler.access import WORD, Buffer, Operand
 from nntool.tiler.expr import Value, evaluate
 from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Plan, Space, Terminal, Transfer, View, Wait, When
+from nntool.tiler.primitives.elementwise import Elementwise
 from nntool.tiler.target import DMA_MAX_BYTES, DMA_MAX_STRIDE
 
 _UNDEFINED = 0
@@ -30,7 +31,7 @@ class _Access(NamedTuple):
 
 def check_plan(plan: Plan) -> None:
     """Raises `PlanError` for the first fault: bounds, alignment, a DMA limit, a race, or data that is not there."""
-    if plan.l1_bytes > plan.target.l1 or plan.memory["l2"] > plan.target.l2:
+    if plan.l1_bytes > plan.target.l1 or plan.memory["l2"] > plan.target.l2 or plan.l3_bytes > plan.target.l3:
         raise PlanError("the plan is over budget")
     machine = _Machine(plan)
     for step in plan.steps:
@@ -45,15 +46,17 @@ class _Machine:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         sizes = {Space.L1: plan.l1_bytes, Space.L2: plan.l2_bytes, Space.CONSTANTS: plan.constant_bytes}
+        sizes |= {Space.L3: plan.l3_bytes, Space.FLASH: plan.flash_bytes}
         self._memory = {space: np.full(size, _UNDEFINED, np.uint32) for space, size in sizes.items()}
         self._first_labels: dict[Buffer, int] = {}
         self._next_label = _UNDEFINED + 1
-        self._transfers: list[_Access] = []  # started
+        self._started: dict[bool, list[_Access]] = {False: [], True: []}  # by whether they are external
         self._waited: list[_Access] = []  # complete, as only core 0 knows
         self._calls: list[_Access] = []  # since the last barrier
-        for buffer, offset in plan.constants.items():
-            found, expected = self._run_of(Space.CONSTANTS, offset, buffer, 0, buffer.size)
-            found[:] = expected
+        for space, constants in ((Space.CONSTANTS, plan.constants), (Space.FLASH, plan.flash)):
+            for buffer, offset in constants.items():
+                found, expected = self._run_of(space, offset, buffer, 0, buffer.size)
+                found[:] = expected
         for _, found, expected in self._kept(plan.inputs):
             found[:] = expected
 
@@ -68,14 +71,18 @@ class _Machine:
                 case Loop(variable, end, inner):
                     for index in range(variable.low, evaluate(end, variables)):
                         self.run(inner, {**variables, variable.name: index})
-                case Wait():
-                    self._waited, self._transfers = self._waited + self._transfers, []
+                case Wait(is_external):
+                    self._waited, self._started[is_external] = self._waited + self._started[is_external], []
                 case Barrier():
                     self._waited, self._calls = [], []
                 case Transfer():
                     self._transfer(action, variables)
                 case Call():
                     self._call(action, variables)
+
+    @property
+    def _transfers(self) -> list[_Access]:
+        return self._started[False] + self._started[True]
 
     def finish(self) -> None:
         if self._transfers:
@@ -87,27 +94,28 @@ class _Machine:
     def _kept(self, terminals: Iterable[Terminal]) -> Iterator[tuple[str, Array, Array]]:
         """For these terminals and for the state: the name, the memory, and the labels that belong there."""
         for each in terminals:
-            yield each.name, *self._run_of(Space.L2, each.offset, each.buffer, each.start, each.nbytes)
+            yield each.name, *self._run_of(each.space, each.offset, each.buffer, each.start, each.nbytes)
         for buffer, offset in self._plan.states.items():
             yield buffer.name, *self._run_of(Space.L2, offset, buffer, 0, buffer.size)
 
     def _transfer(self, transfer: Transfer, variables: Mapping[str, int]) -> None:
         views = transfer.source, transfer.destination
-        if [view.space for view in views].count(Space.L1) != 1:
-            raise PlanError("a transfer does not have exactly one end in L1")
+        inner = Space.L2 if transfer.is_external else Space.L1
+        if [view.space for view in views].count(inner) != 1 or any(view.ring for view in views if view.space is inner):
+            raise PlanError(f"a transfer does not have exactly one end in {inner.name}")
         for view in views:
             rows, row_bytes, stride = (evaluate(value, variables) for value in (*view.shape, view.strides[0]))
-            is_strided = rows > 1 and stride != row_bytes
-            if rows * row_bytes > DMA_MAX_BYTES or (rows > 1 and max(stride, row_bytes) > DMA_MAX_STRIDE):
+            is_too_long = rows * row_bytes > DMA_MAX_BYTES or (rows > 1 and max(stride, row_bytes) > DMA_MAX_STRIDE)
+            if is_too_long and not transfer.is_external:
                 raise PlanError(
                     f"a transfer of {rows} rows of {row_bytes} bytes, {stride} apart, is past the DMA's limits"
                 )
-            if view.space is Space.L1 and (is_strided or view.ring):
-                raise PlanError("a transfer's L1 side is not dense")
+            if view.space is inner and rows > 1 and stride != row_bytes:
+                raise PlanError(f"a transfer's {inner.name} side is not dense")
         source = self._access(transfer.source, variables, writes=False)
         destination = self._access(transfer.destination, variables, writes=True)
         _require_no_race(source + destination, self._transfers + self._calls)
-        self._transfers += source + destination
+        self._started[transfer.is_external] += source + destination
         _write(destination, _read(source))
 
     def _call(self, call: Call, variables: Mapping[str, int]) -> None:
@@ -124,7 +132,8 @@ class _Machine:
             _write(accesses[0], np.full_like(_read(accesses[0]), _UNDEFINED))
         for operand in sorted(call.primitive.operands, key=lambda operand: not operand.is_read):
             view = call.views[operand.name]
-            if view.space is not Space.L1 and not (self._plan.target.is_flat or operand.is_direct):
+            may_be_in_l2 = self._plan.target.is_flat or operand.is_direct
+            if view.space.is_external or not (view.space is Space.L1 or may_be_in_l2):
                 raise PlanError(f"the kernel's {operand.name} is not in L1")
             parts = self._access(view, variables, writes=operand.is_written, alignment=operand.alignment)
             accesses.append(parts)
@@ -134,7 +143,8 @@ class _Machine:
             if not operand.is_read:
                 _write(parts, expected if is_complete else np.full_like(expected, _UNDEFINED))
         for first, second in itertools.combinations(accesses, 2):
-            _require_no_race(first, second)
+            if not (isinstance(call.primitive, Elementwise) and _are_same_bytes(first, second)):
+                _require_no_race(first, second)
         every = list(itertools.chain(*accesses))
         _require_no_race(every, self._transfers + self._waited + self._calls)
         self._calls += every
@@ -148,7 +158,7 @@ class _Machine:
         offset, shape, strides = evaluate(view.offset, variables), numbers(view.shape), numbers(view.strides)
         if any(value % alignment for value in (offset, *strides[:-1])):
             raise PlanError(f"a view at {offset} is not aligned to {alignment} bytes")
-        if writes and view.space is Space.CONSTANTS:
+        if writes and view.space in (Space.CONSTANTS, Space.FLASH):
             raise PlanError("a constant is written")
         if view.ring is None:
             return [_Access(self._strided(view.space, offset, shape, strides), writes)]
@@ -203,6 +213,11 @@ def _write(parts: list[_Access], labels: Array) -> None:
         raise PlanError("a transfer's two ends differ in shape")
     for part in parts:
         part.labels[...], labels = labels[: len(part.labels)], labels[len(part.labels) :]
+
+
+def _are_same_bytes(first: list[_Access], second: list[_Access]) -> bool:
+    """In the same order, which is how a kernel may work in place."""
+    return [part.labels.__array_interface__ for part in first] == [part.labels.__array_interface__ for part in second]
 
 
 def _require_no_race(new: list[_Access], pending: list[_Access]) -> None:

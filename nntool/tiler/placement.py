@@ -2,21 +2,23 @@
 
 import functools
 import itertools
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from nntool.errors import BudgetError
-from nntool.tiler.access import WORD, Buffer, Operand
-from nntool.tiler.allocation import Arena, Block, block_of, height, pack
-from nntool.tiler.plan import Space
-from nntool.tiler.program import Program
-from nntool.tiler.target import GAP8_L1_BYTES, Target
-from nntool.tiler.tiling import Tiling, Tilings, least_bytes
+from nntool.tiler.access import WORD, Buffer, Operand, Primitive
+from nntool.tiler.allocation import Arena, Block, height, pack
+from nntool.tiler.external import Division
+from nntool.tiler.plan import Peak, Space
+from nntool.tiler.program import Program, Stripes, Task
+from nntool.tiler.target import Target
+from nntool.tiler.tiling import Tiling, Tilings
 
 _SCRATCH = "scratch"
 _ATTEMPTS_IN_SPLIT_L1 = 20
+_ALL_IN_L2 = Division(frozenset(), 0, {})
 
 Address = tuple[Space, int]
+_Blocks = Mapping[str, tuple[Block, ...]]
 
 
 @dataclass(frozen=True)
@@ -24,161 +26,214 @@ class Layout:
     """One task's tiling and its buffers."""
 
     tiling: Tiling
-    slots: Mapping[str, tuple[int, ...]]  # L1 offsets, by operand
     scratch: Address | None
-    prefetched: frozenset[str] = frozenset()  # operands whose first tile is loaded during the task before
+    slots: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # L1 offsets, by operand
+    staging: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # L2 offsets, for external operands
+    prefetched: frozenset[str] = frozenset()  # operands whose first transfer starts during the task before
 
 
 @dataclass(frozen=True)
 class Placement:
+    program: Program
     layouts: list[Layout]
-    tensors: Mapping[Buffer, Address]
-    l1_bytes: int
-    l2_bytes: int
+    tensors: Mapping[Buffer, Address]  # by host
+    peak: Peak | None
+    tensor_bytes: int  # in L2
+    linked: Sequence[Buffer]
+    linked_in_l2: int = 0  # bytes
+    flash: Sequence[Buffer] = ()
+    l1_bytes: int = 0
+    l3_bytes: int = 0
+    staging_bytes: int = 0
+
+    @property
+    def l2_total(self) -> int:
+        return self.tensor_bytes + self.staging_bytes + self.linked_in_l2
+
+    @property
+    def cycles(self) -> int:
+        return sum(layout.tiling.cycles * self.program.repeats(index) for index, layout in enumerate(self.layouts))
 
 
-def place(program: Program, target: Target, room: int) -> Placement:
-    """The fastest placement with at most `room` bytes of tensors in L2; failing that, or if asked for, the smallest."""
-    tilings = [Tilings(task.primitive, target.cores) for task in program.tasks]
-    if target.is_flat:
-        return _place_flat(program, tilings)
-    fastest = _TwoLevels(program, tilings, target).place(at_any_cost=False)
-    if target.optimize == "speed" and fastest.l2_bytes <= room:
-        return fastest
-    return min(fastest, _TwoLevels(program, tilings, target).place(at_any_cost=True), key=lambda each: each.l2_bytes)
+class Placer:
+    """Places variants of one program, and prices each task's tilings only once for all of them."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._tilings: dict[tuple[Primitive, Stripes | None], Tilings] = {}
+
+    def place(self, program: Program, division: Division = _ALL_IN_L2, *, at_any_cost: bool = False) -> Placement:
+        """With `at_any_cost`, every tensor that fits stays in L1."""
+        tilings = [self._tilings_of(task) for task in program.tasks]
+        if self._target.is_flat:
+            return _place_flat(program, [choices.whole() for choices in tilings])
+        return _Levels(program, tilings, self._target.l1, division).place(at_any_cost)
+
+    def flat_scratch(self, task: Task) -> int:
+        return self._tilings_of(task).whole().scratch_bytes
+
+    def _tilings_of(self, task: Task) -> Tilings:
+        key = task.primitive, task.stripes
+        if key not in self._tilings:
+            self._tilings[key] = Tilings(task.at_once, self._target.cores, is_striped=task.stripes is not None)
+        return self._tilings[key]
 
 
-def _place_flat(program: Program, tilings: list[Tilings]) -> Placement:
-    tensors = {buffer: block_of(buffer.size, lifetime) for buffer, lifetime in program.lifetimes().items()}
-    wholes = [choices.whole() for choices in tilings]
+def _tensor_blocks(program: Program) -> dict[Buffer, Block]:
+    return {buffer: Block(program.size(buffer), lifetime) for buffer, lifetime in program.lifetimes.items()}
+
+
+def _peak(program: Program, hosts: Iterable[Buffer], scratch: Iterable[int]) -> Peak | None:
+    live = program.live_bytes(buffer for buffer in hosts if buffer.initial is None)
+    peaks = (
+        Peak(task.node.name, size + extra) for task, size, extra in zip(program.tasks, live, scratch, strict=False)
+    )
+    return max(peaks, key=lambda peak: peak.bytes, default=None)
+
+
+def _place_flat(program: Program, tilings: list[Tiling]) -> Placement:
+    tensors = _tensor_blocks(program)
     scratch = {
-        i: block_of(tiling.scratch_bytes, range(i, i + 1)) for i, tiling in enumerate(wholes) if tiling.scratch_bytes
+        i: Block(tiling.scratch_bytes, range(i, i + 1)) for i, tiling in enumerate(tilings) if tiling.scratch_bytes
     }
     offsets = pack([*tensors.values(), *scratch.values()])
     layouts = [
-        Layout(tiling, {}, (Space.L2, offsets[scratch[i]]) if i in scratch else None) for i, tiling in enumerate(wholes)
+        Layout(each, (Space.L2, offsets[scratch[i]]) if i in scratch else None) for i, each in enumerate(tilings)
     ]
-    return Placement(
-        layouts, {buffer: (Space.L2, offsets[block]) for buffer, block in tensors.items()}, 0, height(offsets)
-    )
+    homes = {buffer: (Space.L2, offsets[block]) for buffer, block in tensors.items()}
+    peak = _peak(program, tensors, (tiling.scratch_bytes for tiling in tilings))
+    return Placement(program, layouts, homes, peak, height(offsets), program.constants())
 
 
-@dataclass(frozen=True)
-class _Fit:
-    """A tiling that fits around the tensors that stay in L1, with a block for each slot and for the scratch."""
-
-    tiling: Tiling
-    blocks: Mapping[str, tuple[Block, ...]]
-    prefetched: frozenset[str]
-
-    def earliest_then_largest(self) -> list[Block]:
-        return sorted(itertools.chain(*self.blocks.values()), key=lambda block: (block.lifetime.start, -block.size))
-
-
-class _TwoLevels:
+class _Levels:
     """Tensors are offered L1 in order of birth, and each keeps it if the tasks that it affects get faster.
 
     They go to whichever end of L1 is nearer, so that the tiles have one gap in the middle. Tasks take that gap from
-    alternate ends, which leaves room to load one task's first constants during the task before.
+    alternate ends, which leaves room to load one task's first constants during the task before. Staging is alike.
     """
 
-    def __init__(self, program: Program, tilings: list[Tilings], target: Target) -> None:
-        l1 = target.l1
-        self._program, self._tilings = program, tilings
-        self._arena = Arena(l1 // WORD * WORD)
-        self._residents: dict[Buffer, Block] = {}
-        needs = [least_bytes(task.primitive, target.cores) for task in program.tasks]
-        if (needed := max(needs, default=0)) > l1:
-            name = program.tasks[needs.index(needed)].node.name
-            raise BudgetError(f"{name} does not fit in {_advice(l1, needed)}", "l1", needed)
+    def __init__(self, program: Program, tilings: list[Tilings], l1: int, division: Division) -> None:
+        self._program, self._choices, self._division = program, tilings, division
+        self._l1, self._staging = Arena(l1 // WORD * WORD), Arena(division.staging_bytes)
+        self._residents: set[Buffer] = set()
+        self._tilings = [self._must_fit(index) for index in range(len(tilings))]
 
-    def place(self, *, at_any_cost: bool) -> Placement:
-        """With `at_any_cost`, every tensor that fits stays in L1."""
-        tensors = {buffer: block_of(buffer.size, lifetime) for buffer, lifetime in self._program.lifetimes().items()}
-        terminals = self._program.terminals()
-        fits = [self._must_fit(index) for index in range(len(self._tilings))]
+    def place(self, at_any_cost: bool) -> Placement:
+        program, external = self._program, self._division.external
+        tensors, terminals = _tensor_blocks(program), program.terminals()
         for buffer, block in tensors.items():
             if buffer not in terminals and buffer.initial is None:
-                self._offer_l1(buffer, block, fits, at_any_cost)
-        fits = [self._settle(index, fit) for index, fit in enumerate(fits)]
+                self._offer_l1(buffer, block, at_any_cost)
+        settled = [self._settle(index) for index in range(len(self._tilings))]
 
-        l1 = min(pack(self._arena.offsets), self._arena.offsets, key=height)
-        l2 = pack(block for buffer, block in tensors.items() if buffer not in self._residents)
-        homes = {b: (Space.L1, l1[block]) if block in l1 else (Space.L2, l2[block]) for b, block in tensors.items()}
-        layouts = []
-        for fit in fits:
-            slots = {name: tuple(l1[block] for block in blocks) for name, blocks in fit.blocks.items()}
+        outside = {buffer: block for buffer, block in tensors.items() if buffer not in self._residents}
+        l1, staging = (min(pack(arena.offsets), arena.offsets, key=height) for arena in (self._l1, self._staging))
+        l2 = pack(block for buffer, block in outside.items() if buffer not in external)
+        if known := {outside[buffer]: offset for buffer, offset in self._division.offsets.items() if buffer in outside}:
+            l2 = min(l2, known, key=height)
+        l3 = pack(block for buffer, block in outside.items() if buffer in external)
+        spaces = (Space.L1, l1), (Space.L2, l2), (Space.L3, l3)
+        homes = {
+            b: (space, offsets[block]) for b, block in tensors.items() for space, offsets in spaces if block in offsets
+        }
+
+        layouts, staging_base = [], height(l2)
+        for tiling, (in_l1, staged, prefetched) in zip(self._tilings, settled, strict=True):
+            slots = {name: tuple(l1[block] for block in blocks) for name, blocks in in_l1.items()}
+            stages = {name: tuple(staging_base + staging[block] for block in blocks) for name, blocks in staged.items()}
             scratch = (Space.L1, slots.pop(_SCRATCH)[0]) if _SCRATCH in slots else None
-            layouts.append(Layout(fit.tiling, slots, scratch, fit.prefetched))
-        return Placement(layouts, homes, height(l1), height(l2))
+            layouts.append(Layout(tiling, scratch, slots, stages, prefetched))
+        linked = [buffer for buffer in program.constants() if buffer not in external]
+        return Placement(
+            program,
+            layouts,
+            homes,
+            _peak(program, outside, itertools.repeat(0)),
+            tensor_bytes=staging_base,
+            linked=linked,
+            linked_in_l2=sum(map(program.size, linked)),
+            flash=[buffer for buffer in program.constants() if buffer in external],
+            l1_bytes=height(l1),
+            l3_bytes=height(l3),
+            staging_bytes=height(staging),
+        )
 
-    def _offer_l1(self, buffer: Buffer, block: Block, fits: list[_Fit], at_any_cost: bool) -> None:
-        gaps = [gap for gap in self._arena.gaps(block.lifetime) if len(gap) >= block.size]
-        if not gaps:
+    def _offer_l1(self, buffer: Buffer, block: Block, at_any_cost: bool) -> None:
+        if (offset := self._l1.nearest_to_an_end(block)) is None:
             return
-        is_bottom_nearer = gaps[0].start <= self._arena.capacity - gaps[-1].stop
-        self._arena.add(block, gaps[0].start if is_bottom_nearer else gaps[-1].stop - block.size)
-        self._residents[buffer] = block
-        refits = {index: fit for index in block.lifetime if (fit := self._fit(index, fits[index]))}
-        gain = sum(fits[index].tiling.cycles - fit.tiling.cycles for index, fit in refits.items())
+        self._l1.add(block, offset)
+        self._residents.add(buffer)
+        refits = {index: tiling for index in block.lifetime if (tiling := self._fit(index, self._tilings[index]))}
+        gain = sum((self._tilings[i].cycles - tiling.cycles) * self._program.repeats(i) for i, tiling in refits.items())
         if len(refits) == len(block.lifetime) and (at_any_cost or gain >= 0):
-            for index, fit in refits.items():
-                fits[index] = fit
+            for index, tiling in refits.items():
+                self._tilings[index] = tiling
         else:
-            self._arena.remove(self._residents.pop(buffer))
+            self._l1.remove(block)
+            self._residents.remove(buffer)
 
     def _moved(self, index: int) -> list[Operand]:
-        operands = self._program.tasks[index].primitive.operands
-        return [operand for operand in operands if not operand.is_direct and operand.buffer not in self._residents]
+        operands, host = self._program.tasks[index].primitive.operands, self._program.host
+        return [
+            operand for operand in operands if not operand.is_direct and host(operand.buffer) not in self._residents
+        ]
 
-    def _must_fit(self, index: int) -> _Fit:
-        fit = self._fit(index, None)
-        assert fit is not None, "an empty L1 holds the smallest tiling"
-        return fit
+    def _must_fit(self, index: int) -> Tiling:
+        tiling = self._fit(index, None)
+        assert tiling is not None, "an empty L1 and the staging hold the smallest tiling"
+        return tiling
 
-    def _fit(self, index: int, current: _Fit | None) -> _Fit | None:
+    def _fit(self, index: int, current: Tiling | None) -> Tiling | None:
         moved = self._moved(index)
-        if current and len(current.tiling.slots) == len(moved) and self._holds(current):
+        if current and len(current.slots) == len(moved) and self._holds(current, index):
             return current
-        gaps = [len(gap) for gap in self._arena.gaps(range(index, index + 1))]
+        staged = [operand for operand in moved if self._program.host(operand.buffer) in self._division.external]
+        fastest = functools.partial(self._choices[index].fastest_first, moved, staged, self._staging.capacity)
+        gaps = [len(gap) for gap in self._l1.gaps(range(index, index + 1))]
         # Buffers may not fit in several gaps although their sum does; in the largest gap alone they always do.
-        fastest = functools.partial(self._tilings[index].fastest_first, moved)
         tilings = itertools.chain(
             itertools.islice(fastest(sum(gaps)), _ATTEMPTS_IN_SPLIT_L1), fastest(max(gaps, default=0))
         )
-        return next((fit for tiling in tilings if self._holds(fit := _with_blocks(tiling, index))), None)
+        return next((tiling for tiling in tilings if self._holds(tiling, index)), None)
 
-    def _holds(self, fit: _Fit) -> bool:
-        blocks = fit.earliest_then_largest()
-        if not self._arena.add_all(blocks):
+    def _holds(self, tiling: Tiling, index: int) -> bool:
+        blocks = _earliest_then_largest(_blocks(_l1_sizes(tiling), index))
+        if not self._l1.add_all(blocks):
             return False
         for block in blocks:
-            self._arena.remove(block)
+            self._l1.remove(block)
         return True
 
-    def _settle(self, index: int, fit: _Fit) -> _Fit:
-        constants = frozenset(operand.name for operand in self._moved(index) if operand.buffer.data is not None)
-        options = [_with_blocks(fit.tiling, index, constants), fit] if index else [fit]
-        return next(
-            each for each in options if self._arena.add_all(each.earliest_then_largest(), from_top=index % 2 == 1)
-        )
+    def _settle(self, index: int) -> tuple[_Blocks, _Blocks, frozenset[str]]:
+        """A task's blocks in L1 and in the staging, and the constants that the task before can start on."""
+        tiling, grouped = self._tilings[index], self._program.group_of
+        may_prefetch = index > 0 and index not in grouped and index - 1 not in grouped
+        constants = frozenset(each.name for each in self._moved(index) if each.buffer.data is not None and may_prefetch)
+        in_l1, loaded = _add(self._l1, _l1_sizes(tiling), index, constants.difference(tiling.staging))
+        staged, fetched = _add(self._staging, tiling.staging, index, constants.intersection(tiling.staging))
+        return in_l1, staged, loaded | fetched
 
 
-def _with_blocks(tiling: Tiling, index: int, prefetched: frozenset[str] = frozenset()) -> _Fit:
-    sizes = {**tiling.slots, **({_SCRATCH: (tiling.scratch_bytes,)} if tiling.scratch_bytes else {})}
-    blocks = {
+def _l1_sizes(tiling: Tiling) -> Mapping[str, tuple[int, ...]]:
+    return {**tiling.slots, **({_SCRATCH: (tiling.scratch_bytes,)} if tiling.scratch_bytes else {})}
+
+
+def _blocks(sizes: Mapping[str, tuple[int, ...]], index: int, early: frozenset[str] = frozenset()) -> _Blocks:
+    return {
         name: tuple(
-            block_of(size, range(index - (name in prefetched and slot == 0), index + 1))
-            for slot, size in enumerate(slots)
+            Block(size, range(index - (name in early and slot == 0), index + 1)) for slot, size in enumerate(slots)
         )
         for name, slots in sizes.items()
     }
-    return _Fit(tiling, blocks, prefetched)
 
 
-def _advice(l1: int, needed: int) -> str:
-    if needed <= GAP8_L1_BYTES:
-        return f"{l1} bytes of L1: the smallest budget that works is --l1 {needed}"
-    return (
-        f"L1: its smallest tile needs {needed} bytes, which is more than GAP8 has; make the layer smaller, or use rv32"
-    )
+def _earliest_then_largest(blocks: _Blocks) -> list[Block]:
+    return sorted(itertools.chain(*blocks.values()), key=lambda block: (block.lifetime.start, -block.size))
+
+
+def _add(
+    arena: Arena, sizes: Mapping[str, tuple[int, ...]], index: int, early: frozenset[str]
+) -> tuple[_Blocks, frozenset[str]]:
+    """Adds the blocks, with the first of each in `early` there a task sooner if they all fit so."""
+    options = ((_blocks(sizes, index, names), names) for names in (early, frozenset[str]()))
+    return next(each for each in options if arena.add_all(_earliest_then_largest(each[0]), from_top=index % 2 == 1))

@@ -1,9 +1,40 @@
 """A sequence of primitives over buffers: what is left of the graph once it is lowered."""
 
-from dataclasses import dataclass, field
+import functools
+import itertools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 from nntool.graph import Parameters
-from nntool.tiler.access import Buffer, Primitive
+from nntool.tiler.access import Buffer, Primitive, round_up
+
+
+@dataclass(frozen=True)
+class Stripes:
+    """In stripe `n` a task does `length` indexes of `axis` from `first + n * advance` on, as far as they exist."""
+
+    axis: str
+    first: int
+    advance: int
+    length: int
+    reads_last_stripe: bool = False  # its input is a line buffer as the stripe before left it
+
+
+@dataclass(frozen=True)
+class Lines:
+    """A line buffer. In stripe `n` it holds `size` bytes of its tensor, from `first + n * advance` on."""
+
+    size: int
+    first: int
+    advance: int
+
+
+@dataclass(frozen=True)
+class Group:
+    """Tasks that run depth-first: all of them for one stripe, then all for the next."""
+
+    tasks: range
+    stripes: int
 
 
 @dataclass(frozen=True)
@@ -12,6 +43,20 @@ class Task:
 
     node: Parameters
     primitive: Primitive
+    stripes: Stripes | None = None
+
+    @functools.cached_property
+    def at_once(self) -> Primitive:
+        """As much of the primitive as runs without a break, which is what is tiled."""
+        if (stripes := self.stripes) is None:
+            return self.primitive
+        first, *others = self.primitive.nests
+        first = tuple(replace(a, size=min(a.size, stripes.length)) if a.name == stripes.axis else a for a in first)
+        return replace(self.primitive, nests=(first, *others))
+
+    def tensors(self) -> list[Buffer]:
+        """The buffers that it reads or writes, constants aside."""
+        return list(dict.fromkeys(each.buffer for each in self.primitive.operands if each.buffer.data is None))
 
 
 @dataclass(frozen=True)
@@ -20,22 +65,54 @@ class Program:
     inputs: dict[Parameters, Buffer]
     outputs: dict[Parameters, Buffer]
     parts: dict[Buffer, tuple[Buffer, int]] = field(default_factory=dict)  # that lie in another, at an offset
+    hosts: dict[Buffer, Buffer] = field(default_factory=dict)  # that are written over another, in place
+    groups: tuple[Group, ...] = ()
+    lines: Mapping[Buffer, Lines] = field(default_factory=dict)
 
     def whole(self, buffer: Buffer) -> tuple[Buffer, int]:
         """The buffer that holds this one's bytes, and their offset. Tasks name only such buffers."""
         return self.parts.get(buffer, (buffer, 0))
 
-    def terminals(self) -> set[Buffer]:
-        return {self.whole(buffer)[0] for buffer in (*self.inputs.values(), *self.outputs.values())}
+    def host(self, buffer: Buffer) -> Buffer:
+        """The buffer that is given memory for this one."""
+        whole = self.whole(buffer)[0]
+        return self.hosts.get(whole, whole)
 
-    def lifetimes(self) -> dict[Buffer, range]:
-        """The tasks during which each tensor must be kept, in order of first use. Inputs are there before task 0."""
-        uses: dict[Buffer, list[int]] = {self.whole(buffer)[0]: [0] for buffer in self.inputs.values()}
+    def size(self, buffer: Buffer) -> int:
+        """The memory that a host takes."""
+        return int(round_up(self.lines[buffer].size if buffer in self.lines else buffer.size))
+
+    def terminals(self) -> set[Buffer]:
+        return set(map(self.host, (*self.inputs.values(), *self.outputs.values())))
+
+    def constants(self) -> list[Buffer]:
+        operands = (operand for task in self.tasks for operand in task.primitive.operands)
+        return list(dict.fromkeys(operand.buffer for operand in operands if operand.buffer.data is not None))
+
+    @functools.cached_property
+    def group_of(self) -> Mapping[int, Group]:
+        return {index: group for group in self.groups for index in group.tasks}
+
+    def repeats(self, index: int) -> int:
+        return self.group_of[index].stripes if index in self.group_of else 1
+
+    @functools.cached_property
+    def lifetimes(self) -> Mapping[Buffer, range]:
+        """The tasks during which each host must be kept, in order of first use. Inputs are there before task 0."""
+        uses: dict[Buffer, list[int]] = {self.host(buffer): [0] for buffer in self.inputs.values()}
         for index, task in enumerate(self.tasks):
-            for operand in task.primitive.operands:
-                if operand.buffer.data is None:
-                    uses.setdefault(operand.buffer, []).append(index)
+            during = self.group_of[index].tasks if index in self.group_of else [index]
+            for buffer in task.tensors():
+                uses.setdefault(self.host(buffer), []).extend((during[0], during[-1]))
         for buffer in self.outputs.values():
-            uses[self.whole(buffer)[0]].append(len(self.tasks))
+            uses[self.host(buffer)].append(len(self.tasks))
         always = range(len(self.tasks) + 1)
         return {buffer: range(at[0], at[-1] + 1) if buffer.initial is None else always for buffer, at in uses.items()}
+
+    def live_bytes(self, hosts: Iterable[Buffer] | None = None) -> list[int]:
+        """During each task, and at the end."""
+        live = [0] * (len(self.tasks) + 2)
+        for buffer in self.lifetimes if hosts is None else hosts:
+            live[self.lifetimes[buffer].start] += self.size(buffer)
+            live[self.lifetimes[buffer].stop] -= self.size(buffer)
+        return list(itertools.accumulate(live[:-1]))

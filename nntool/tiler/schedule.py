@@ -1,19 +1,26 @@
-"""The actions of one task: a loop in which each pass stores a finished tile, loads a coming one and computes one."""
+"""The actions of one task: a loop in which each pass computes a tile, loads a coming one and stores a finished one.
+
+An operand in external memory has one more stage, in L2: it is fetched a pass before its load, or spilled a pass after
+its store.
+"""
 
 import math
 from collections.abc import Callable, Mapping
 
-from nntool.tiler.access import Buffer, Operand, Primitive, Span, ceil_div
-from nntool.tiler.expr import Operation, Value, Variable, combine, minimum
-from nntool.tiler.placement import Address, Layout
-from nntool.tiler.plan import Action, Call, Let, Loop, View, Wait, When
-from nntool.tiler.views import home_view, tile_view, transfers
+from nntool.tiler.access import Operand, Primitive, Span, ceil_div
+from nntool.tiler.expr import Operation, Value, Variable, bounds, combine, minimum
+from nntool.tiler.placement import Layout
+from nntool.tiler.plan import Action, Call, Let, Loop, Space, View, Wait, When
+from nntool.tiler.views import dense_view, home_view, tile_view, transfers
+
+Home = tuple[Space, Value]
 
 
 class _Tile:
-    """The spans of one tile, and the `Let`s that name them."""
+    """The number and the spans of one tile, and the `Let`s that name them."""
 
-    def __init__(self) -> None:
+    def __init__(self, number: Value) -> None:
+        self.number = number
         self.lets: list[Action] = []
         self.spans: dict[str, Span] = {}
 
@@ -34,115 +41,145 @@ class _Tile:
 
 
 class Schedule:
-    def __init__(self, primitive: Primitive, layout: Layout, homes: Mapping[Buffer, Address]) -> None:
+    """`homes` are by operand. `stripe` limits the outermost axis that is split, by name, to a part of it."""
+
+    def __init__(
+        self, primitive: Primitive, layout: Layout, homes: Mapping[str, Home], stripe: Mapping[str, Span]
+    ) -> None:
         self._primitive, self._layout, self._homes = primitive, layout, homes
-        tiling, axes = layout.tiling, primitive.axes
-        self._counts: dict[str, int] = {name: ceil_div(axes[name].size, tiling.tile[name]) for name in tiling.order}
+        self._ranges = {name: Span(0, axis.size) for name, axis in primitive.axes.items()} | dict(stripe)
+        tile, order = layout.tiling.tile, layout.tiling.order
+        self._counts: dict[str, int] = {
+            name: ceil_div(bounds(self._ranges[name].length)[1], tile[name]) for name in order
+        }
         counts = list(self._counts.values())
-        self._periods = {name: math.prod(counts[index + 1 :]) for index, name in enumerate(tiling.order)}
-        self.tiles = math.prod(counts)
+        self._periods = {name: math.prod(counts[index + 1 :]) for index, name in enumerate(order)}
+        self.most_tiles = math.prod(counts)
+        self._tiles: Value = self.most_tiles
+        for name, (_, length) in stripe.items():
+            self._tiles = (length + (tile[name] - 1)) // tile[name] * self._periods[name]
         moved = [operand for operand in primitive.operands if operand.name in layout.slots]
         self._loaded = [operand for operand in moved if operand.is_read]
         self._stored = [operand for operand in moved if operand.is_written]
+        self._fetched = [operand for operand in self._loaded if operand.name in layout.staging]
+        self._spilled = [operand for operand in self._stored if operand.name in layout.staging]
 
     def prefetch(self) -> list[Action]:
-        """The loads that the task before starts."""
-        tile = self._tile(0)
-        return [
-            self._transfer(each, tile, 0, is_load=True) for each in self._loaded if each.name in self._layout.prefetched
-        ]
+        """The transfers that the task before starts."""
+        tile, early = self._tile(0), (each for each in self._loaded if each.name in self._layout.prefetched)
+        return [self._transfer(each, tile, is_inward=True, is_external=each in self._fetched) for each in early]
 
     def actions(self, prefetch: list[Action], meet: list[Action]) -> list[Action]:
         """`prefetch` starts before the last call. `meet` makes earlier work, an earlier task's too, visible to all."""
-        if self._layout.tiling.overlapped or self.tiles == 1:
-            loads_first = any(operand.name not in self._layout.prefetched for operand in self._loaded)
-            first, last = (0 if loads_first else 1), self.tiles + bool(self._stored)
+        is_overlapped = self._layout.tiling.overlapped or self.most_tiles == 1
+        lag = int(is_overlapped)  # passes from a tile's load to its call
 
-            def one_pass(now: Value) -> list[Action]:
-                body = [*meet, *self._at(now - 2, self._stores), *self._at(now, self._loads)]
-                return [*body, *_when(combine("==", now, self.tiles), prefetch), *self._at(now - 1, self._call)]
-        else:
-            first, last = 0, self.tiles - 1 + bool(self._stored)
+        def call(tile: _Tile) -> list[Action]:
+            early = when(combine("==", tile.number, self._tiles - 1), prefetch)
+            return [*([] if is_overlapped else [*self._loads(tile), *meet]), *early, *self._call(tile)]
 
-            def load_and_call(tile: _Tile, number: Value) -> list[Action]:
-                early = _when(combine("==", number, self.tiles - 1), prefetch)
-                return [*self._loads(tile, number), *meet, *early, *self._call(tile, number)]
+        def one_pass(now: Value) -> list[Action]:
+            return [
+                *([Wait(is_external=True)] if self._layout.staging else []),
+                *meet,
+                *self._at(now - (lag + 2), self._spills),
+                *self._at(now + 1, self._fetches),
+                *self._at(now - (lag + 1), self._stores),
+                *(self._at(now, self._loads) if is_overlapped else []),
+                *self._at(now - lag, call),
+            ]
 
-            def one_pass(now: Value) -> list[Action]:
-                return [*meet, *self._at(now - 1, self._stores), *self._at(now, load_and_call)]
+        late = {operand.name for operand in self._loaded} - self._layout.prefetched
+        first = -1 if late & set(self._layout.staging) else 0 if late or self._fetched else lag
+        end = self._tiles + (lag + bool(self._stored) + bool(self._spilled))
+        drain = [Wait(is_external=True)] if self._spilled else []
+        if isinstance(end, int) and self.most_tiles == 1:
+            return [*(action for now in range(first, end) for action in one_pass(now)), *drain]
+        variable = Variable(first, bounds(end)[1] - 1, "pass")
+        return [Loop(variable, end, tuple(one_pass(variable))), *drain]
 
-        if self.tiles == 1:
-            return [action for now in range(first, last + 1) for action in one_pass(now)]
-        variable = Variable(first, last, "pass")
-        return [Loop(variable, last + 1, tuple(one_pass(variable)))]
-
-    def _at(self, index: Value, build: Callable[[_Tile, Value], list[Action]]) -> list[Action]:
+    def _at(self, index: Value, build: Callable[[_Tile], list[Action]]) -> list[Action]:
         """`build`'s actions for tile number `index`, in the passes where there is such a tile."""
-        exists = combine("&&", combine(">=", index, 0), combine("<", index, self.tiles))
+        exists = combine("&&", combine(">=", index, 0), combine("<", index, self._tiles))
         if exists == 0:
             return []
-        number: Value = index if isinstance(index, int) else Variable(0, self.tiles - 1, "tile")
-        tile = self._tile(number)
-        body = build(tile, number)
-        lets = [Let(number, index)] if isinstance(number, Variable) else []
-        return _when(exists, [*lets, *tile.lets, *body] if body else [])
+        tile = self._tile(index if isinstance(index, int) else Variable(0, self.most_tiles - 1, "tile"))
+        body = build(tile)
+        lets = [*([Let(tile.number, index)] if isinstance(tile.number, Variable) else []), *tile.lets]
+        return when(exists, [*lets, *body] if body else [])
 
     def _tile(self, number: Value) -> _Tile:
-        tile = _Tile()
-        for name, axis in self._primitive.axes.items():
-            length, count = self._layout.tiling.tile[name], self._counts[name]
-            start = tile.name(name, number // self._periods[name] % count * length)
-            tile.spans[name] = Span(start, tile.name(f"{name}s", minimum(axis.size - start, length)))
+        tile = _Tile(number)
+        for name, (begin, size) in self._ranges.items():
+            length = self._layout.tiling.tile[name]
+            skipped = number // self._periods[name] % self._counts[name] * length
+            tile.spans[name] = Span(
+                tile.name(name, begin + skipped), tile.name(f"{name}s", minimum(size - skipped, length))
+            )
         return tile
 
     def _period(self, operand: Operand) -> int:
         """For how many tiles in a row the operand's tile stays the same."""
         followed = [axis for extent in operand.extents for axis in extent.axes if self._counts[axis] > 1]
-        return min((self._periods[axis] for axis in followed), default=self.tiles)
+        return min((self._periods[axis] for axis in followed), default=self.most_tiles)
 
-    def _loads(self, tile: _Tile, number: Value) -> list[Action]:
+    def _fetches(self, tile: _Tile) -> list[Action]:
+        return [action for operand in self._fetched for action in self._inward(operand, tile, is_external=True)]
+
+    def _loads(self, tile: _Tile) -> list[Action]:
         # A slot of state is stored and loaded again in the same pass.
-        is_recycled = any(each.is_updated and self._period(each) < self.tiles for each in self._loaded)
-        actions: list[Action] = [Wait()] if is_recycled else []
-        for operand in self._loaded:
-            period = self._period(operand)
-            is_new = combine("==", number % period, 0)
-            if operand.name in self._layout.prefetched:
-                is_new = 0 if period == self.tiles else combine("&&", is_new, combine(">=", number, 1))
-            actions += _when(is_new, [self._transfer(operand, tile, number, is_load=True)])
-        return actions
+        is_recycled = any(each.is_updated and self._period(each) < self.most_tiles for each in self._loaded)
+        loads = (action for operand in self._loaded for action in self._inward(operand, tile, is_external=False))
+        return [*([Wait()] if is_recycled else []), *loads]
 
-    def _stores(self, tile: _Tile, number: Value) -> list[Action]:
-        actions = []
-        for operand in self._stored:
-            period = self._period(operand)
-            actions += _when(
-                combine("==", number % period, period - 1), [self._transfer(operand, tile, number, is_load=False)]
-            )
-        return actions
+    def _stores(self, tile: _Tile) -> list[Action]:
+        return [action for operand in self._stored for action in self._outward(operand, tile, is_external=False)]
 
-    def _call(self, tile: _Tile, number: Value) -> list[Action]:
+    def _spills(self, tile: _Tile) -> list[Action]:
+        return [action for operand in self._spilled for action in self._outward(operand, tile, is_external=True)]
+
+    def _inward(self, operand: Operand, tile: _Tile, *, is_external: bool) -> list[Action]:
+        period = self._period(operand)
+        is_new = combine("==", tile.number % period, 0)
+        if operand.name in self._layout.prefetched and is_external == (operand in self._fetched):
+            is_new = 0 if period == self.most_tiles else combine("&&", is_new, combine(">=", tile.number, 1))
+        return when(is_new, [self._transfer(operand, tile, is_inward=True, is_external=is_external)])
+
+    def _outward(self, operand: Operand, tile: _Tile, *, is_external: bool) -> list[Action]:
+        is_done = combine("==", tile.number % self._period(operand), self._period(operand) - 1)
+        return when(is_done, [self._transfer(operand, tile, is_inward=False, is_external=is_external)])
+
+    def _call(self, tile: _Tile) -> list[Action]:
         views = {}
         for operand in self._primitive.operands:
-            home = self._home(operand, tile)
-            is_moved = operand.name in self._layout.slots
-            views[operand.name] = tile_view(home, self._slot(operand, number)) if is_moved else home
+            home, slots = self._home(operand, tile), self._layout.slots.get(operand.name)
+            views[operand.name] = tile_view(home, self._slot(operand, tile, slots)) if slots else home
         scratch = self._layout.scratch and View(*self._layout.scratch, (self._layout.tiling.scratch_bytes,), (1,))
         return [Call(self._primitive, tile.spans, views, scratch)]
 
     def _home(self, operand: Operand, tile: _Tile) -> View:
-        return home_view(operand, tile.touched(operand), *self._homes[operand.buffer])
+        return home_view(operand, tile.touched(operand), *self._homes[operand.name])
 
-    def _slot(self, operand: Operand, number: Value) -> Value:
-        slots = self._layout.slots[operand.name]
-        turn, distance = number // self._period(operand) % 2, slots[-1] - slots[0]
+    def _slot(self, operand: Operand, tile: _Tile, slots: tuple[int, ...]) -> Value:
+        turn, distance = tile.number // self._period(operand) % 2, slots[-1] - slots[0]
         return slots[0] + turn * distance if distance >= 0 else slots[0] - turn * -distance
 
-    def _transfer(self, operand: Operand, tile: _Tile, number: Value, *, is_load: bool) -> Action:
-        return transfers(self._home(operand, tile), self._slot(operand, number), is_load=is_load)
+    def _transfer(self, operand: Operand, tile: _Tile, *, is_inward: bool, is_external: bool) -> Action:
+        outer = self._home(operand, tile)
+        if operand.name in self._layout.staging:
+            staged = self._slot(operand, tile, self._layout.staging[operand.name])
+            if is_external:
+                return transfers(outer, Space.L2, staged, is_inward=is_inward)
+            outer = dense_view(Space.L2, (math.prod(outer.shape),), staged)
+        return transfers(
+            outer, Space.L1, self._slot(operand, tile, self._layout.slots[operand.name]), is_inward=is_inward
+        )
 
 
-def _when(condition: Value, body: list[Action]) -> list[Action]:
-    if isinstance(condition, int) or not body:
-        return body if condition else []
-    return [When(condition, tuple(body))]
+def when(condition: Value, body: list[Action]) -> list[Action]:
+    """A body with names of its own keeps its scope."""
+    if condition == 0 or not body:
+        return []
+    return (
+        body if condition == 1 and not any(isinstance(each, Let) for each in body) else [When(condition, tuple(body))]
+    )

@@ -13,6 +13,8 @@ GAP8_L1_BYTES = 60_000  # what eight stacks and the port leave of 64 KB
 GAP8_L2_CAPACITY = 512 * 1024
 LEAST_CODE_BYTES = 32 * 1024  # what a small network, its board and the controller's stack take of L2
 GAP8_L2_BYTES = 440_000  # 512 KB less the reserve for code and the controller's stack
+GAP8_L3_CAPACITY = 8 * 1024 * 1024  # the HyperRAM and HyperFlash of the GAPuino and the AI-deck
+GAP8_FLASH_CAPACITY = 64 * 1024 * 1024
 ADDRESSABLE_BYTES = (1 << 31) - 1  # generated code computes offsets as int
 
 DMA_MAX_BYTES = 65_535
@@ -27,7 +29,7 @@ class Target:
     cores: int
     l1: int
     l2: int
-    l3: int | None
+    l3: int
     optimize: str
 
     @property
@@ -66,5 +68,6 @@ def make_target(
         raise NNToolError(f"--l2 {l2}: GAP8 has {GAP8_L2_CAPACITY} bytes of L2, which also hold the code")
     if l2 is None:
         l2 = GAP8_L2_BYTES if port == "gap8" else ADDRESSABLE_BYTES
+    l3 = GAP8_L3_CAPACITY if l3 is None else int(min(l3, GAP8_L3_CAPACITY))
     l1 = GAP8_L1_BYTES if l1 is None else min(l1, GAP8_L1_BYTES)
     return Target(port, int(cores), int(l1), int(min(l2, ADDRESSABLE_BYTES)), l3, optimize)

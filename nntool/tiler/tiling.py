@@ -15,6 +15,7 @@ L2_BYTES_PER_CYCLE = 4
 _MOST_CHOICES = 4000
 _TRANSFER_CYCLES = 45  # to start one
 _PASS_CYCLES = 110  # a barrier, and the arguments of a call
+_EXTERNAL_ROW_CYCLES = 130  # and then a cycle for each byte
 _COLD_STEP_CYCLES = 900  # to fetch a step's code and most of its kernel
 
 
@@ -25,6 +26,7 @@ class Tiling:
     tile: Mapping[str, int]
     order: tuple[str, ...]
     slots: Mapping[str, tuple[int, ...]]  # the L1 buffers of each operand that is transferred: one size, or two
+    staging: Mapping[str, tuple[int, ...]]  # likewise in L2, for those in external memory
     scratch_bytes: int
     overlapped: bool  # whether transfers run during calls
     cycles: int
@@ -33,7 +35,7 @@ class Tiling:
 class Tilings:
     """Every tiling worth considering. Arrays have one entry for each choice of tile."""
 
-    def __init__(self, primitive: Primitive, cores: int) -> None:
+    def __init__(self, primitive: Primitive, cores: int, *, is_striped: bool = False) -> None:
         self._primitive = primitive
         axes = primitive.axes
         choices = _thinned([np.array(list(_nest_tiles(nest))) for nest in primitive.nests])
@@ -45,11 +47,14 @@ class Tilings:
         self._scratch = np.broadcast_to(round_up(primitive.scratch_bytes(self._tile, cores)), self._tiles.shape)
         self._compute = self._compute_cycles(cores)
         self._bytes = {operand.name: round_up(self._tile_bytes(operand)) for operand in primitive.operands}
-        self._moving = {operand.name: self._transfer_cycles(operand) for operand in primitive.operands}
+        self._moving, self._fetching = {}, {}
+        for operand in primitive.operands:
+            self._moving[operand.name], self._fetching[operand.name] = self._transfer_cycles(operand)
         last = tuple(nest for nest in primitive.nests if nest[0].reduces)
         self._orders = [
             tuple(axis.name for nest in (*nests, *last) for axis in nest)
             for nests in itertools.permutations(nest for nest in primitive.nests if nest not in last)
+            if not is_striped or nests[0] == primitive.nests[0]
         ]
         self._visits = {
             order: {operand.name: self._visit_counts(operand, order) for operand in primitive.operands}
@@ -58,43 +63,70 @@ class Tilings:
 
     def whole(self) -> Tiling:
         """The largest tiles, with every operand used where it lies."""
-        return self._tiling(0, self._orders[0], (), False, self._compute[0])
+        return self._tiling(0, self._orders[0], (), (), False, self._compute[0] + _PASS_CYCLES * self._tiles[0])
 
-    def fastest_first(self, moved: Collection[Operand], room: int) -> Iterator[Tiling]:
-        """The tilings that need at most `room` bytes when the operands in `moved` are transferred."""
+    def fastest_first(
+        self, moved: Collection[Operand], staged: Collection[Operand], staging_room: int, room: int
+    ) -> Iterator[Tiling]:
+        """The tilings that fit when the operands in `moved` are transferred, and those in `staged` are external."""
         variants = list(itertools.product(self._orders, (True, False)))
-        cycles = np.stack([self._cycles(moved, order, overlapped, room) for order, overlapped in variants])
+        cycles = np.stack(
+            [
+                np.where(
+                    (self._scratch + self._slot_bytes(moved, order, overlapped) <= room)
+                    & (self._slot_bytes(staged, order, True) <= staging_room),
+                    self._cycles(moved, staged, order, overlapped),
+                    np.inf,
+                )
+                for order, overlapped in variants
+            ]
+        )
         while np.isfinite(cycles.min()):
             variant, choice = np.unravel_index(cycles.argmin(), cycles.shape)
             order, overlapped = variants[variant]
-            yield self._tiling(int(choice), order, moved, overlapped, cycles[variant, choice])
+            yield self._tiling(int(choice), order, moved, staged, overlapped, cycles[variant, choice])
             cycles[variant, choice] = np.inf
 
-    def _tiling(
-        self, choice: int, order: tuple[str, ...], moved: Collection[Operand], overlapped: bool, cycles: float
-    ) -> Tiling:
-        slots = {}
-        for operand in moved:
-            is_doubled = overlapped and self._visits[order][operand.name][choice] > 1
-            slots[operand.name] = (int(self._bytes[operand.name][choice]),) * (2 if is_doubled else 1)
-        tile = {name: int(sizes[choice]) for name, sizes in self._tile.items()}
-        return Tiling(tile, order, slots, int(self._scratch[choice]), overlapped, round(cycles))
+    def _slot_bytes(self, operands: Collection[Operand], order: tuple[str, ...], overlapped: bool) -> Sizes:
+        return sum(self._bytes[o.name] * (1 + (overlapped & (self._visits[order][o.name] > 1))) for o in operands)
 
-    def _cycles(self, moved: Collection[Operand], order: tuple[str, ...], overlapped: bool, room: int) -> Array:
-        visits, moving = self._visits[order], self._moving
-        needed = self._scratch + sum(self._bytes[o.name] * (1 + (overlapped & (visits[o.name] > 1))) for o in moved)
+    def _tiling(
+        self,
+        choice: int,
+        order: tuple[str, ...],
+        moved: Collection[Operand],
+        staged: Collection[Operand],
+        overlapped: bool,
+        cycles: float,
+    ) -> Tiling:
+        def slots(operands: Collection[Operand], may_double: bool) -> dict[str, tuple[int, ...]]:
+            counts = {o.name: 2 if may_double and self._visits[order][o.name][choice] > 1 else 1 for o in operands}
+            return {name: (int(self._bytes[name][choice]),) * count for name, count in counts.items()}
+
+        tile, scratch = {name: int(sizes[choice]) for name, sizes in self._tile.items()}, int(self._scratch[choice])
+        return Tiling(tile, order, slots(moved, overlapped), slots(staged, True), scratch, overlapped, round(cycles))
+
+    def _cycles(
+        self, moved: Collection[Operand], staged: Collection[Operand], order: tuple[str, ...], overlapped: bool
+    ) -> Sizes:
+        visits = self._visits[order]
+        moving = {o.name: self._moving[o.name] for o in moved}
+        moving |= {o.name: _TRANSFER_CYCLES + self._bytes[o.name] / L2_BYTES_PER_CYCLE for o in staged}
         transfers = sum(moving[o.name] * visits[o.name] for o in moved)
         cycles = self._compute + _COLD_STEP_CYCLES + _PASS_CYCLES * self._tiles
         if overlapped:
             # The first loads and the last store hide behind nothing. Nor do the second loads: the kernel's code is
             # still cold then, and is fetched through the same port.
             exposed = sum(moving[o.name] * np.minimum(visits[o.name], 1 if o.is_written else 2) for o in moved)
-            cycles = (
-                cycles + exposed + np.maximum(transfers - exposed - self._compute * (1 - 2 / self._tiles).clip(0), 0)
-            )
+            hidden = self._compute * (1 - 2 / self._tiles).clip(0)
+            cycles = cycles + exposed + np.maximum(transfers - exposed - hidden, 0)
         else:
             cycles = cycles + transfers + _PASS_CYCLES * (self._tiles - 1) / 2
-        return np.where(needed <= room, cycles, np.inf)
+        # An external transfer has one pass to finish in, and the first and the last have none.
+        ends = sum(self._fetching[o.name] for o in staged)
+        passes = np.maximum.reduce([np.ones_like(self._tiles), *(visits[o.name] for o in staged)])
+        between = sum(self._fetching[o.name] * (visits[o.name] - 1) for o in staged)
+        return cycles + ends + np.maximum(between - cycles * (passes - 1) / self._tiles, 0)
 
     def _compute_cycles(self, cores: int) -> Array:
         """Summed over all tiles. In each nest one axis is split unevenly at most, and its last tile is short."""
@@ -114,8 +146,11 @@ class Tilings:
     def _tile_bytes(self, operand: Operand) -> Array:
         return np.broadcast_to(operand.item * math.prod(_lengths(operand, self._tile)), self._tiles.shape)
 
-    def _transfer_cycles(self, operand: Operand) -> Array:
-        """For one tile of average size. Short rows are slow, and a third dimension takes a transfer for each index."""
+    def _transfer_cycles(self, operand: Operand) -> tuple[Array, Array]:
+        """For a tile of average size, from L2 and from external memory.
+
+        Short rows are slow, and a third dimension takes a transfer for each index.
+        """
         run, rows, starts = (np.full(self._tiles.shape, value) for value in (operand.item, 1, 1))
         fill = np.ones(self._tiles.shape)
         for extent, length in zip(operand.extents[::-1], _lengths(operand, self._tile)[::-1], strict=True):
@@ -125,7 +160,9 @@ class Tilings:
             starts = np.where(extends_run | extends_rows, starts, starts * length)
             fill *= self._primitive.axes[extent.axis].size / (self._counts[extent.axis] * self._tile[extent.axis])
         row_cycles = np.maximum(run / L2_BYTES_PER_CYCLE, 2 if operand.is_written else 1)
-        return np.asarray(starts * (_TRANSFER_CYCLES + fill * rows * row_cycles))
+        return starts * (_TRANSFER_CYCLES + fill * rows * row_cycles), fill * starts * rows * (
+            _EXTERNAL_ROW_CYCLES + run
+        )
 
     def _visit_counts(self, operand: Operand, order: tuple[str, ...]) -> Array:
         """How often the operand's tile changes: an axis that it does not follow repeats all those inside it."""
@@ -138,17 +175,27 @@ class Tilings:
 
 
 def least_bytes(primitive: Primitive, cores: int) -> int:
-    """The smallest L1 in which a primitive runs: that of the smallest tiles, with each reduction split or whole."""
-    needs = []
+    """The smallest L1 in which a primitive runs."""
+    return _smallest_tiles(primitive, cores)[0]
+
+
+def least_staging_bytes(primitive: Primitive, cores: int, staged: Collection[str]) -> int:
+    """The staging that goes with `least_bytes`, if these operands are external."""
+    return 2 * sum(size for name, size in _smallest_tiles(primitive, cores)[1].items() if name in staged)
+
+
+def _smallest_tiles(primitive: Primitive, cores: int) -> tuple[int, dict[str, int]]:
+    """The L1, and each operand's part of it, with each reduction split or whole."""
+    options = []
     for splits in (True, False):
         tile = {
             name: min(axis.granule, axis.size) if splits or not axis.reduces else axis.size
             for name, axis in primitive.axes.items()
         }
         moved = (operand for operand in primitive.operands if not operand.is_direct)
-        tiles = sum(round_up(operand.item * math.prod(_lengths(operand, tile))) for operand in moved)
-        needs.append(int(tiles + round_up(primitive.scratch_bytes(tile, cores))))
-    return min(needs)
+        sizes = {operand.name: int(round_up(operand.item * math.prod(_lengths(operand, tile)))) for operand in moved}
+        options.append((sum(sizes.values()) + int(round_up(primitive.scratch_bytes(tile, cores))), sizes))
+    return min(options, key=lambda option: option[0])
 
 
 def _lengths(operand: Operand, tile: Mapping[str, Sizes]) -> list[Sizes]:

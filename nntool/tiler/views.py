@@ -9,26 +9,26 @@ from nntool.tiler.plan import Action, Loop, Space, Transfer, View
 from nntool.tiler.target import DMA_MAX_STRIDE
 
 
-def home_view(operand: Operand, touched: Mapping[str, Span], space: Space, base: int) -> View:
+def home_view(operand: Operand, touched: Mapping[str, Span], space: Space, base: Value) -> View:
     """A tile within its whole buffer. `touched` has the entries of each extent, by axis."""
-    offset: Value = base + operand.offset
+    offset = base + operand.offset
     for extent in operand.extents:
         offset = offset + touched[extent.axis].start * extent.stride
     shape = (*(touched[extent.axis].length for extent in operand.extents), operand.item)
     return View(space, offset, shape, (*(extent.stride for extent in operand.extents), 1))
 
 
-def dense_view(shape: tuple[Value, ...], offset: Value) -> View:
-    """A tile on its own in L1."""
+def dense_view(space: Space, shape: tuple[Value, ...], offset: Value) -> View:
+    """A tile on its own."""
     strides: list[Value] = [1]
     for length in shape[:0:-1]:
         strides.insert(0, length * strides[0])
-    return View(Space.L1, offset, shape, tuple(strides))
+    return View(space, offset, shape, tuple(strides))
 
 
 def tile_view(home: View, offset: Value) -> View:
     """The same tile once it is in L1. A transfer keeps the order of bytes, so what runs backwards still does."""
-    return _flipped(dense_view(home.shape, offset), home)
+    return _flipped(dense_view(Space.L1, home.shape, offset), home)
 
 
 def _flipped(view: View, like: View) -> View:
@@ -40,21 +40,25 @@ def _flipped(view: View, like: View) -> View:
     return replace(view, offset=offset, strides=tuple(strides))
 
 
-def transfers(home: View, l1_offset: Value, *, is_load: bool) -> Action:
-    """The DMA moves rows at one stride, so further dimensions, and strides past its limit, become loops."""
+def transfers(home: View, space: Space, near_offset: Value, *, is_inward: bool) -> Action:
+    """To or from dense bytes in `space`. A transfer has one stride, so further dimensions become loops."""
     home = _flipped(home, home)
     *outer, (row_bytes, _) = _merged_dimensions(home)
-    rows, stride = outer.pop() if outer and bounds(outer[-1][1])[1] <= DMA_MAX_STRIDE else (1, 0)
+    is_strided = outer and (home.space.is_external or bounds(outer[-1][1])[1] <= DMA_MAX_STRIDE)
+    rows, stride = outer.pop() if is_strided else (1, 0)
 
-    offset, l1_stride, loops = home.offset, rows * row_bytes, []
+    offset, near_stride, loops = home.offset, rows * row_bytes, []
     for depth, (length, outer_stride) in enumerate(reversed(outer)):
         index = Variable(0, max(bounds(length)[1] - 1, 0), "ijklmnop"[depth])
-        offset, l1_offset = offset + index * outer_stride, l1_offset + index * l1_stride
-        l1_stride = l1_stride * length
+        offset, near_offset = offset + index * outer_stride, near_offset + index * near_stride
+        near_stride = near_stride * length
         loops.append((index, length))
 
-    far, near = View(home.space, offset, (rows, row_bytes), (stride, 1)), dense_view((rows, row_bytes), l1_offset)
-    action: Action = Transfer(far, near) if is_load else Transfer(near, far)
+    far, near = (
+        View(home.space, offset, (rows, row_bytes), (stride, 1)),
+        dense_view(space, (rows, row_bytes), near_offset),
+    )
+    action: Action = Transfer(far, near) if is_inward else Transfer(near, far)
     for index, length in loops:
         action = Loop(index, length, (action,))
     return action

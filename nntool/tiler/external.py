@@ -1,0 +1,101 @@
+"""Divides a short L2: which tensors go to external RAM, which constants stay in flash, and the room to stage them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from nntool.tiler.access import Buffer, round_up
+from nntool.tiler.allocation import Block, height, pack
+from nntool.tiler.program import Program
+from nntool.tiler.target import Target
+from nntool.tiler.tiling import least_staging_bytes
+
+
+@dataclass(frozen=True)
+class Division:
+    external: frozenset[Buffer]
+    staging_bytes: int
+    offsets: Mapping[Buffer, int]  # a placement in L2 of the other tensors that is known to fit
+
+
+class Divider:
+    def __init__(self, program: Program, target: Target) -> None:
+        self._program, self._target = program, target
+        operands = [operand for task in program.tasks for operand in task.primitive.operands]
+        self._pinned = {program.host(each.buffer) for each in operands if each.is_direct or each.is_updated}
+        self._pinned |= {*program.lines, *(buffer for buffer in program.lifetimes if buffer.initial is not None)}
+        self._pinned_constants = sum(round_up(buffer.size) for buffer in self._pinned if buffer.data is not None)
+        needs = [
+            least_staging_bytes(task.at_once, target.cores, self._staged_by(index))
+            for index, task in enumerate(program.tasks)
+        ]
+        self._least_staging = max(needs, default=0)
+        self._pinned_tensors = [buffer for buffer in program.lifetimes if buffer in self._pinned]
+        self.least_bytes = self._pinned_constants + self._least_staging + self._packed(self._pinned_tensors)[1]
+        live = program.live_bytes(self._pinned_tensors)
+        self.hardest_task = max(range(len(needs)), key=lambda index: needs[index] + live[index], default=None)
+
+    def staging_bytes(self) -> int:
+        """Enough for tiles that fill L1, if that is no more than a third of what is free."""
+        spare = self._target.l2 - self.least_bytes
+        return max(self._least_staging, min(self._target.l1, self._least_staging + spare // 3) // 4 * 4)
+
+    def tensor_room(self) -> int:
+        return int(self._target.l2 - self._pinned_constants - self.staging_bytes())
+
+    def divide(self, spare: int = 0) -> Division:
+        """Tensors come first, as each of their bytes saves a write and a read. `spare` is more room for constants."""
+        kept = list(self._program.lifetimes)
+        while True:
+            live = self._program.live_bytes(kept)
+            if max(live) <= self.tensor_room() and (packed := self._packed(kept))[1] <= self.tensor_room():
+                break
+            for buffer in self._to_spill(kept, live):
+                kept.remove(buffer)
+        offsets, used = packed
+        external = (set(self._program.lifetimes) - set(kept)) | self._streamed_constants(
+            self.tensor_room() - used + spare
+        )
+        return Division(frozenset(external), self.staging_bytes(), offsets)
+
+    def _to_spill(self, kept: list[Buffer], live: list[int]) -> list[Buffer]:
+        """The largest tensor at each time that is over the room, or else at the fullest; terminals only if need be."""
+        program, terminals = self._program, self._program.terminals()
+        movable = sorted((b for b in kept if b not in self._pinned), key=lambda b: (b in terminals, -program.size(b)))
+        live, room, spilled = list(live), self.tensor_room(), []
+        for buffer in movable:
+            if any(live[time] > room for time in program.lifetimes[buffer]):
+                spilled.append(buffer)
+                for time in program.lifetimes[buffer]:
+                    live[time] -= program.size(buffer)
+        # A terminal that had to go may have made room for others.
+        for buffer in reversed(spilled[:-1]):
+            if all(live[time] + program.size(buffer) <= room for time in program.lifetimes[buffer]):
+                spilled.remove(buffer)
+                for time in program.lifetimes[buffer]:
+                    live[time] += program.size(buffer)
+        return spilled or [max(movable, key=lambda buffer: max(live[time] for time in program.lifetimes[buffer]))]
+
+    def _streamed_constants(self, room: int) -> set[Buffer]:
+        """Those stay in L2 that are read most often, and then the smallest, for which a transfer is mostly overhead."""
+        reads: defaultdict[Buffer, int] = defaultdict(int)
+        for index, task in enumerate(self._program.tasks):
+            for operand in task.primitive.operands:
+                if operand.buffer.data is not None and operand.buffer not in self._pinned:
+                    reads[operand.buffer] += self._program.repeats(index)
+        streamed = set()
+        for buffer in sorted(reads, key=lambda buffer: (-reads[buffer], buffer.size)):
+            if round_up(buffer.size) <= room:
+                room -= round_up(buffer.size)
+            else:
+                streamed.add(buffer)
+        return streamed
+
+    def _staged_by(self, index: int) -> set[str]:
+        operands = self._program.tasks[index].primitive.operands
+        return {operand.name for operand in operands if self._program.host(operand.buffer) not in self._pinned}
+
+    def _packed(self, tensors: Iterable[Buffer]) -> tuple[dict[Buffer, int], int]:
+        blocks = {buffer: Block(self._program.size(buffer), self._program.lifetimes[buffer]) for buffer in tensors}
+        offsets = pack(blocks.values())
+        return {buffer: offsets[block] for buffer, block in blocks.items()}, height(offsets)

@@ -1,0 +1,75 @@
+"""From a placement to the plan's steps: one for each task, or for each group of tasks that run depth-first."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from nntool.tiler.access import Buffer, Span
+from nntool.tiler.expr import Value, Variable, combine, maximum, minimum
+from nntool.tiler.placement import Address, Placement
+from nntool.tiler.plan import Action, Barrier, Let, Loop, Step, Wait
+from nntool.tiler.program import Group, Task
+from nntool.tiler.schedule import Home, Schedule, when
+from nntool.tiler.target import Target
+
+
+class Steps:
+    """`homes` are by host, and for the constants."""
+
+    def __init__(self, placement: Placement, homes: Mapping[Buffer, Address], target: Target) -> None:
+        self._program, self._layouts, self._homes = placement.program, placement.layouts, homes
+        self._meet: list[Action] = [Barrier()] if target.is_flat else [Wait(), Barrier()]
+
+    def build(self) -> tuple[Step, ...]:
+        steps = []
+        for index in range(len(self._program.tasks)):
+            if (group := self._program.group_of.get(index)) is None:
+                steps.append(self._task_step(index))
+            elif index == group.tasks.start:
+                steps.append(self._group_step(group))
+        if steps:
+            steps[-1] = replace(steps[-1], body=(*steps[-1].body, *self._meet))
+        return tuple(steps)
+
+    def _task_step(self, index: int) -> Step:
+        node, schedule = self._program.tasks[index].node, self._schedule(index)
+        prefetches = index + 1 < len(self._layouts) and self._layouts[index + 1].prefetched
+        body = schedule.actions(self._schedule(index + 1).prefetch() if prefetches else [], self._meet)
+        cycles = self._layouts[index].tiling.cycles
+        return Step(node.name, node.op_name, node.compute_load(), schedule.most_tiles, cycles, tuple(body))
+
+    def _group_step(self, group: Group) -> Step:
+        stripe = Variable(0, group.stripes - 1, "stripe")
+        body = [action for index in group.tasks for action in self._stripe_of(index, stripe)]
+        nodes = list(dict.fromkeys(self._program.tasks[index].node for index in group.tasks))
+        macs = sum(node.compute_load() for node in nodes)
+        cycles = group.stripes * sum(self._layouts[index].tiling.cycles for index in group.tasks)
+        loop = Loop(stripe, group.stripes, tuple(body))
+        return Step(f"{nodes[0].name}..{nodes[-1].name}", "depth_first", macs, group.stripes, cycles, (loop,))
+
+    def _stripe_of(self, index: int, stripe: Variable) -> list[Action]:
+        task = self._program.tasks[index]
+        assert task.stripes is not None
+        axis, longest = task.stripes.axis, task.at_once.axes[task.stripes.axis].size
+        size, origin = task.primitive.axes[axis].size, stripe * task.stripes.advance + task.stripes.first
+        end = origin + task.stripes.length
+        has_work = combine("&&", combine(">=", end, 1), combine("<", origin, size))
+        begin, count = Variable(0, size - 1, "begin"), Variable(1, longest, "count")
+        lets: list[Action] = [Let(begin, maximum(origin, 0)), Let(count, minimum(end, size) - begin)]
+        schedule = self._schedule(index, stripe, {axis: Span(begin, count if longest > 1 else 1)})
+        return when(has_work, [*lets, *schedule.actions([], self._meet)])
+
+    def _schedule(self, index: int, stripe: Value = 0, part: Mapping[str, Span] | None = None) -> Schedule:
+        task = self._program.tasks[index]
+        homes = {
+            operand.name: self._home(task, operand.buffer, operand.is_read, stripe)
+            for operand in task.primitive.operands
+        }
+        return Schedule(task.primitive, self._layouts[index], homes, part or {})
+
+    def _home(self, task: Task, buffer: Buffer, is_read: bool, stripe: Value) -> Home:
+        """Where the buffer's first byte would be, which for a line buffer is mostly before its memory."""
+        space, offset = self._homes[self._program.host(buffer)]
+        if (lines := self._program.lines.get(buffer)) is None:
+            return space, offset
+        is_behind = is_read and task.stripes is not None and task.stripes.reads_last_stripe
+        return space, offset - lines.first + is_behind * lines.advance - stripe * lines.advance
