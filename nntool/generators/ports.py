@@ -1,7 +1,7 @@
 """What each port is made of and how it is compiled. The Makefile and the runner both take it from here."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nntool.generators.rendering import runtime_file, runtime_paths
 
@@ -16,6 +16,7 @@ class Port:
     gcc_flags: tuple[str, ...]
     gcc_link_flags: tuple[str, ...]  # after the objects
     flash_bytes: int  # the largest image that the board is started with
+    external_runtime: tuple[str, ...] = ()  # files only for a network that uses external memory
 
 
 # Fusing a multiplication with an addition would change float results.
@@ -41,7 +42,10 @@ def _bare_metal(name: str, flash_bytes: int, *more_runtime: str) -> Port:
 
 
 PORTS = {
-    "gap8": _bare_metal("gap8", 64 << 20, "xpulp/nn_xpulp.inc"),
+    "gap8": replace(
+        _bare_metal("gap8", 64 << 20, "xpulp/nn_xpulp.inc", "ports/gap8_hyperbus.h"),
+        external_runtime=("ports/gap8_external.c",),
+    ),
     "rv32": _bare_metal("rv32", 128 << 20),
     "host": Port(
         runtime=("ports/host.c", "boards/host.c"),
@@ -58,9 +62,9 @@ PORTS = {
 RV32_FLASH_ADDRESS = 0xB000_0000  # nn_board_flash in rv32.ld
 
 
-def port_files(port: str) -> dict[str, str]:
+def port_files(port: str, *, is_external: bool = False) -> dict[str, str]:
     """The port and its board, by their paths in a project."""
-    patterns = ("nn_port.h", "nn_board.h", *PORTS[port].runtime)
+    patterns = ("nn_port.h", "nn_board.h", *PORTS[port].runtime, *(PORTS[port].external_runtime if is_external else ()))
     return {f"runtime/{path}": runtime_file(path) for pattern in patterns for path in runtime_paths(pattern)}
 
 

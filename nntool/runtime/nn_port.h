@@ -33,13 +33,22 @@ void nn_dma_store(const void *l1, void *l2, int row_bytes, int rows, int l2_stri
 /* Returns when every transfer started so far has finished. Only core 0 calls it. */
 void nn_dma_wait(void);
 
-/* Start copying `rows` rows of `row_bytes`, dense in L2 and `stride` bytes apart in external RAM or flash. Only core
- * 0 calls these, inside a fork. Any number may be pending, an empty one is ignored, and their order is not defined. */
+/* Only networks that use external RAM or flash call the next six functions. */
+
+/* Makes both devices ready. May be called again. Returns 0 if they have at least these sizes. */
+int nn_external_open(uint64_t l3_bytes, uint64_t flash_bytes);
+
+/* nn_fork for an `entry` that starts external transfers, and waits for them before it returns. */
+void nn_external_fork(void (*entry)(void *argument, int core), void *argument, int cores);
+
+/* Start copying `rows` rows of `row_bytes`, dense at `l2` and `stride` bytes apart in external RAM or flash. `l2` may
+ * also be other memory of the fork's caller, such as its stack. Only core 0 calls these. Any number may be pending,
+ * of any size and alignment; an empty one is ignored, and their order is not defined. */
 void nn_l3_read(void *l2, uint32_t address, int row_bytes, int rows, int stride);
 void nn_l3_write(const void *l2, uint32_t address, int row_bytes, int rows, int stride);
 void nn_flash_read(void *l2, uint32_t address, int row_bytes, int rows, int stride);
 
-/* Returns when every external transfer started so far has finished. */
+/* Returns when every external transfer started so far has finished. Only core 0 calls it. */
 void nn_external_wait(void);
 
 /* A free-running counter: cycles on gap8, instructions on rv32, microseconds on the host. Compare

@@ -27,7 +27,7 @@ def run_c(directory, source, port="host", cores=1, compiler=None, flags=(), flas
         image.unlink()  # it may be large, and pytest keeps its directories
 
 
-def run_fork(directory, body, cores=1, compiler=None):
+def run_fork(directory, body, cores=1, compiler=None, fork="nn_fork"):
     """Runs `body` on each core, with an L1 arena of 8 bytes and the letters in L2, and prints both."""
     source = f"""{INCLUDES}
     static char l2[] = "abcdefghijkl", *l1;
@@ -35,11 +35,12 @@ def run_fork(directory, body, cores=1, compiler=None):
     int main(void) {{
         l1 = nn_port_l1(8);
         for (int i = 0; i < 8; i++) l1[i] = i < 7 ? '.' : 0;
-        nn_fork(entry, 0, {cores});
+        nn_external_open(0, 0);
+        {fork}(entry, 0, {cores});
         nn_board_print(l1); nn_board_print(" "); nn_board_print(l2);
         return 0;
     }}"""
-    return run_c(directory, source, compiler=compiler)
+    return run_c(directory, source, compiler=compiler, flash=b"0123456789")
 
 
 @pytest.mark.parametrize("cores", [1, 3, 8])
@@ -93,6 +94,42 @@ def test_host_dma_is_right_only_after_a_wait(tmp_path, body, expected):
 def test_host_aborts_on_what_gap8_cannot_do(tmp_path, body, fault):
     with pytest.raises(NNToolError, match=f"crashed: Abort.*\n.*{fault}"):
         run_fork(tmp_path, body, cores=2)
+
+
+WAIT = "nn_external_wait();"
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (f"nn_flash_read(l2, 1, 2, 3, 3); {WAIT}", "....... 124578ghijkl"),
+        (f"nn_l3_write(l2, 9, 2, 2, 3); {WAIT} nn_l3_read(l2, 10, 1, 2, 2); {WAIT}", "....... bccdefghijkl"),
+        (f"nn_flash_read(l2, 0, 1, 1, 0); nn_dma_wait(); l1[0] = l2[0]; {WAIT}", f"{POISON}...... 0bcdefghijkl"),
+        (
+            f"nn_l3_write(l2, 0, 1, 1, 0); *l2 = 'X'; {WAIT} nn_l3_read(l2 + 1, 0, 1, 1, 0); {WAIT}",
+            "....... XXcdefghijkl",
+        ),
+        (f"nn_l3_write(l2, 0, 1, 1, 0); nn_l3_read(l2 + 1, 0, 1, 1, 0); {WAIT}", f"....... a{POISON}cdefghijkl"),
+    ],
+    ids=["flash", "ram", "unawaited", "source reused", "order assumed"],
+)
+def test_host_external_transfers_are_right_only_after_their_own_wait(tmp_path, body, expected):
+    assert run_fork(tmp_path, body, fork="nn_external_fork") == expected
+
+
+@pytest.mark.parametrize(
+    ("fork", "body", "fault"),
+    [
+        ("nn_external_fork", "if (core == 0) nn_l3_write(l2, (8 << 20) - 5, 2, 2, 4);", "leaves its device"),
+        ("nn_external_fork", "if (core == 0) nn_flash_read(l2, 64 << 20, 1, 1, 0);", "leaves its device"),
+        ("nn_external_fork", "if (core == 0) nn_l3_read(l2, 0, 1, 1, 0);", "ended before it waited"),
+        ("nn_external_fork", "if (core == 1) nn_l3_read(l2, 0, 1, 1, 0);", "only core 0"),
+        ("nn_fork", "if (core == 0) nn_l3_read(l2, 0, 1, 1, 0);", "need nn_external_fork"),
+    ],
+)
+def test_host_aborts_on_a_wrong_external_transfer(tmp_path, fork, body, fault):
+    with pytest.raises(NNToolError, match=f"crashed: Abort.*\n.*{fault}"):
+        run_fork(tmp_path, body, cores=2, fork=fork)
 
 
 @needs("gcc")

@@ -40,7 +40,7 @@ def _run(command):
 
 def build(directory, files, *, compiler="zig", flash=b""):
     """`files` maps names to source texts."""
-    files = {**port_files("gap8"), **program("report.h"), **files}
+    files = {**port_files("gap8", is_external=True), **program("report.h"), **files}
     elf = build_program(files, "gap8", directory, compiler=None if compiler == "zig" else [GCC], flags=["-Werror"])
     (directory / "flash.bin").write_bytes(flash)
     return Firmware(elf, directory / "flash.bin")

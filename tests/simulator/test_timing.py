@@ -88,4 +88,23 @@ def test_kernel_on_eight_cores(tmp_path):
 
 def test_hyperram_moves_a_byte_a_cycle(tmp_path):
     for result in build(tmp_path, program("hyperram.c")).run_everywhere():
-        assert figures(result) == pytest.approx({"write": 4240, "read": 4238, "wrong": 0}, rel=0.01)
+        assert figures(result) == pytest.approx({"write": 4237, "read": 4225, "wrong": 0}, rel=0.01)
+
+
+def test_external_transfers(tmp_path):
+    """Aligned rows take a cycle a byte and about 115 each, and the cluster's own work hides behind them."""
+    on_gvsoc = {
+        "read 4096": 4398,
+        "write 4096": 4418,
+        "read rows": 11391,
+        "write rows": 11978,
+        "read short rows": 7360,
+        "read both odd": 4831,
+        "read beside the DMA": 17187,
+        "write beside the DMA": 20555,
+        "read beside work": 16681,
+    }
+    ours, *others = map(figures, build(tmp_path, program("external_timing.c")).run_everywhere())
+    assert {name: ours[name] for name in on_gvsoc} == pytest.approx(on_gvsoc, rel=0.02)
+    for other in others:
+        assert ours == pytest.approx(other, rel=0.02)

@@ -10,7 +10,7 @@ enum {
     EXTERNAL_ADDRESS = 0x1A0, DEVICE_BASES = 0x1B8, CLOCKS = 0x780,
     HYPER_CLOCK = 1 << 3, BUSY = 0x10, START_WORDS = 0x14,
     RAM_BYTES = 8 << 20, FLASH_BASE = 1 << 24, ERASED = 0xff,
-    OPENING_CYCLES = 82
+    OPENING_CYCLES = 82, WORDS_FETCHED_AHEAD = 8
 };
 
 typedef struct {
@@ -26,7 +26,10 @@ static uint32_t external_address, device_bases, clocks;
 
 static struct {
     const Channel *channel; /* NULL while the bus is idle */
+    bool is_channel_free;   /* a write's is, once its last word has come from L2 */
     uint32_t address, external, bytes;
+    uint32_t fetched, sent; /* a write's words */
+    Cycle arrivals[WORDS_FETCHED_AHEAD];
 } transfer;
 
 void attach_flash(const uint8_t *image, size_t bytes)
@@ -43,32 +46,60 @@ static uint8_t external_byte(uint32_t address)
     return address - FLASH_BASE < flash_bytes ? flash[address - FLASH_BASE] : ERASED;
 }
 
-/* The bus carries a byte in each cycle. */
-static void move_word(Event *event)
+/* Moves past the next word, and returns the latency of L2. */
+static Cycle advance(void)
 {
-    uint8_t *word = memory_at(transfer.address, 4);
-    const uint32_t bytes = transfer.bytes < 4 ? transfer.bytes : 4;
-    if (is_writing()) memcpy(&ram[transfer.external], word, bytes);
-    else
-        for (uint32_t i = 0; i < 4; i++) word[i] = i < bytes ? external_byte(transfer.external + i) : UNWRITTEN;
-    memory_latency(false, transfer.address, 4);
-
+    const Cycle latency = memory_latency(false, transfer.address, 4);
     transfer.address += 4;
     transfer.external += 4;
-    transfer.bytes -= bytes;
+    transfer.bytes -= transfer.bytes < 4 ? transfer.bytes : 4;
+    return latency;
+}
+
+/* The bus carries a byte in each cycle. */
+static void receive_word(Event *event)
+{
+    uint8_t *word = memory_at(transfer.address, 4);
+    for (uint32_t i = 0; i < 4; i++) word[i] = i < transfer.bytes ? external_byte(transfer.external + i) : UNWRITTEN;
+    advance();
     if (transfer.bytes) schedule(event, 4);
+    else transfer.channel = NULL;
+}
+
+static void fetch_ahead(void)
+{
+    while (transfer.bytes && transfer.fetched - transfer.sent < WORDS_FETCHED_AHEAD) {
+        memcpy(&ram[transfer.external], memory_at(transfer.address, 4), transfer.bytes < 4 ? transfer.bytes : 4);
+        transfer.arrivals[transfer.fetched++ % WORDS_FETCHED_AHEAD] = now + advance() + 1;
+    }
+}
+
+static Cycle cycles_until_fetched(uint32_t word)
+{
+    const Cycle arrival = transfer.arrivals[word % WORDS_FETCHED_AHEAD];
+    return arrival > now ? arrival - now : 0;
+}
+
+static void send_word(Event *event)
+{
+    transfer.sent++;
+    transfer.is_channel_free = !transfer.bytes && !cycles_until_fetched(transfer.fetched - 1);
+    fetch_ahead();
+    if (transfer.sent < transfer.fetched) schedule(event, cycles_until_fetched(transfer.sent) + 4);
     else transfer.channel = NULL;
 }
 
 static void start(const Core *core, const Channel *channel)
 {
-    static Event move = {.run = move_word};
+    static Event receive = {.run = receive_word}, send = {.run = send_word};
     if (transfer.channel) fault(core, "HyperBus transfer started while another is running");
     if (!(clocks & HYPER_CLOCK) || device_bases != FLASH_BASE >> 24) fault(core, "HyperBus used before it is set up");
     transfer.channel = channel;
     transfer.address = channel->address;
     transfer.external = external_address;
     transfer.bytes = channel->bytes;
+    transfer.is_channel_free = false;
+    transfer.fetched = transfer.sent = 0;
 
     if (!transfer.bytes || transfer.address % 4 || transfer.external % 2)
         fault(core, "HyperBus transfer that is empty, or not aligned to 4 bytes in L2 and 2 outside");
@@ -78,7 +109,12 @@ static void start(const Core *core, const Channel *channel)
     if ((uint64_t)transfer.external + transfer.bytes > (is_flash ? FLASH_BASE + FLASH_BYTES : RAM_BYTES))
         fault(core, "HyperBus transfer of %u bytes at 0x%08x runs past the device", transfer.bytes, transfer.external);
     if (is_flash && is_writing()) fault(core, "writing to HyperFlash is not modelled");
-    schedule(&move, OPENING_CYCLES + 4);
+    if (is_writing()) {
+        fetch_ahead();
+        schedule(&send, cycles_until_fetched(0) + OPENING_CYCLES + 4);
+    } else {
+        schedule(&receive, OPENING_CYCLES + 4);
+    }
 }
 
 static uint32_t *plain_register(uint32_t offset)
@@ -103,7 +139,7 @@ Cycle access_udma(const Access *access)
         else *access->data = *value;
     } else if (access->offset == READ_CHANNEL + CONTROL || access->offset == WRITE_CHANNEL + CONTROL) {
         const Channel *channel = &channels[(access->offset - READ_CHANNEL) / CHANNEL_BYTES];
-        if (!access->is_store) *access->data = transfer.channel == channel ? BUSY : 0;
+        if (!access->is_store) *access->data = transfer.channel == channel && !transfer.is_channel_free ? BUSY : 0;
         else if (*access->data == START_WORDS) start(access->core, channel);
         else unknown_register(access);
     } else {

@@ -2,24 +2,9 @@
 #include "ports/gap8.h"
 
 #include "nn_board.h"
+#include "ports/gap8_hyperbus.h"
 
-enum {
-    CHARACTER_OUTPUT = 0x1A110000,
-    EXIT_STATUS = 0x1A1040A0,
-    UDMA_CLOCKS = 0x1A102780,
-    HYPER_READ_ADDRESS = 0x1A102180,
-    HYPER_READ_BYTES = 0x1A102184,
-    HYPER_READ_CONTROL = 0x1A102188,
-    HYPER_EXTERNAL_ADDRESS = 0x1A1021A0,
-    HYPER_DEVICE_BASES = 0x1A1021B8,
-
-    HYPER_CLOCK = 1 << 3,
-    HYPER_BUSY = 0x10,
-    HYPER_START_WORDS = 0x14,
-    FLASH_BASE = 0x01000000,
-    LONGEST_READ = 0x8000,
-    FAULT_STATUS = 70
-};
+enum { CHARACTER_OUTPUT = 0x1A110000, EXIT_STATUS = 0x1A1040A0, FAULT_STATUS = 70 };
 
 static int line_is_open;
 
@@ -70,39 +55,10 @@ void nn_gap8_fault(uint32_t core, uint32_t address)
     nn_gap8_exit(FAULT_STATUS);
 }
 
-/* The uDMA writes whole, aligned words of L2, and the flash is addressed in 16-bit units. */
-static void read_words(void *destination, uint32_t even_offset, size_t bytes)
-{
-    GAP8_REGISTER(HYPER_EXTERNAL_ADDRESS) = FLASH_BASE + even_offset;
-    GAP8_REGISTER(HYPER_READ_ADDRESS) = (uintptr_t)destination;
-    GAP8_REGISTER(HYPER_READ_BYTES) = bytes;
-    GAP8_REGISTER(HYPER_READ_CONTROL) = HYPER_START_WORDS;
-    while (GAP8_REGISTER(HYPER_READ_CONTROL) & HYPER_BUSY) {
-    }
-    __asm__ volatile("" ::: "memory");
-}
+static inline void hyper_meanwhile(void) {}
 
 void nn_board_read_flash(void *destination, uint32_t offset, size_t bytes)
 {
-    static uint32_t staging[64];
-    uint8_t *next = destination;
-
-    GAP8_REGISTER(UDMA_CLOCKS) |= HYPER_CLOCK;
-    GAP8_REGISTER(HYPER_DEVICE_BASES) = FLASH_BASE >> 24;
-    while (bytes) {
-        const uintptr_t address = (uintptr_t)next;
-        const size_t skipped = offset & 1;
-        size_t count;
-        if (bytes >= 4 && !skipped && address % 4 == 0 && address - GAP8_L2 < GAP8_L2_BYTES) {
-            count = bytes < LONGEST_READ ? bytes & ~3u : LONGEST_READ;
-            read_words(next, offset, count);
-        } else {
-            count = bytes < sizeof staging - skipped ? bytes : sizeof staging - skipped;
-            read_words(staging, offset - skipped, (skipped + count + 3) & ~3u);
-            for (size_t i = 0; i < count; i++) next[i] = ((const uint8_t *)staging)[skipped + i];
-        }
-        next += count;
-        offset += count;
-        bytes -= count;
-    }
+    hyper_open();
+    hyper_read(destination, HYPER_FLASH_BASE + offset, bytes, 0);
 }

@@ -149,6 +149,7 @@ function nn_fork
     sw a3, %lo(GAP8_JOB_CORES)(a2)
     lui a2, %hi(GAP8_CLUSTER_SIGNAL)
     sw a3, %lo(GAP8_CLUSTER_SIGNAL)(a2)
+function nn_gap8_join
     lui a2, %hi(GAP8_EVENT_WAIT)
     p_elw a2, (GAP8_EVENT_WAIT & 0xfff), a2
     ret

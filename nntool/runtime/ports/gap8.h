@@ -2,13 +2,14 @@
 #ifndef NN_GAP8_H
 #define NN_GAP8_H
 
-/* L1 holds the arena, then the current job, then a stack for each core. */
+/* L1 holds the arena, the current job, a request for an external transfer, and a stack for each core. */
 #define GAP8_L1 0x10000000
 #define GAP8_ARENA_BYTES 60000
 #define GAP8_JOB (GAP8_L1 + GAP8_ARENA_BYTES)
 #define GAP8_JOB_ENTRY (GAP8_JOB + 0)
 #define GAP8_JOB_ARGUMENT (GAP8_JOB + 4)
 #define GAP8_JOB_CORES (GAP8_JOB + 8)
+#define GAP8_MAILBOX (GAP8_JOB + 12)
 #define GAP8_STACKS (GAP8_JOB + 32)
 #define GAP8_STACK_BYTES 688
 #define GAP8_CORES 8
@@ -52,6 +53,9 @@
 #include <stdint.h>
 
 #define GAP8_REGISTER(address) (*(volatile uint32_t *)(uintptr_t)(address))
+
+/* The second half of nn_fork: the controller sleeps until the cluster has finished its job. */
+void nn_gap8_join(void);
 
 /* Called on the core that trapped or overran its stack; it must not return. The port's own version only
  * stops that core, so firmware should define one that reports. */
