@@ -37,11 +37,12 @@ class Expressions:
 
     def __init__(self) -> None:
         self.used: set[str] = set()
+        self.names: Mapping[str, str] = {}  # in C, of the variables in scope
 
     def value(self, value: Value, around: int = 0) -> str:
         if isinstance(value, Variable):
-            self.used.add(value.name)
-            return value.name
+            self.used.add(self.names[value.name])
+            return self.names[value.name]
         if not isinstance(value, Operation):
             assert isinstance(value, int)
             value = int(value)  # a flag may be a bool

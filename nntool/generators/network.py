@@ -7,13 +7,15 @@ from collections.abc import Iterable
 import numpy as np
 
 from nntool.generators.c_syntax import c_float
+from nntool.generators.flash import checksum, flash_contents
+from nntool.generators.ports import uses_external_memory
 from nntool.generators.rendering import render, runtime_file
 from nntool.generators.sharing import shared_script
 from nntool.generators.steps import StepWriter
 from nntool.tiler import Plan
 from nntool.tiler.access import WORD, round_up
 
-_C_TYPES = {"float32": "float", "bool": "uint8_t"} | {
+C_TYPES = {"float32": "float", "bool": "uint8_t"} | {
     name: f"{name}_t" for name in ("int8", "uint8", "int16", "int32", "int64")
 }
 _WORDS_PER_LINE = 10
@@ -23,11 +25,14 @@ def network_sources(plan: Plan, name: str) -> dict[str, str]:
     """Texts by relative path. `name` is a C identifier."""
     writer = StepWriter(name, plan.target)
     writer.headers.update(["swap.h"] if plan.state_inputs else [])
+    writer.headers.update(["flash_checksum.h"] if plan.flash_bytes else [])
+    writer.headers.update(["l3_copy.h"] if any(each.space.is_external for each in plan.inputs + plan.outputs) else [])
     script = shared_script(plan.steps, writer)
     steps = [] if script else [writer.write(step) for step in plan.steps]
     assembly = dict(sorted(writer.assembly.items()))
     macro_files = sorted({twin.file for _, twin in assembly.values()})
-    context = {"name": name, "plan": plan, "c_types": _C_TYPES, "comment": _comment, "c_float": c_float}
+    context = {"name": name, "plan": plan, "c_types": C_TYPES, "comment": _comment, "c_float": c_float}
+    context["is_external"] = uses_external_memory(plan)
 
     sources = {
         f"{name}.h": render("network.h.j2", **context),
@@ -35,6 +40,8 @@ def network_sources(plan: Plan, name: str) -> dict[str, str]:
             "network.c.j2",
             steps=steps,
             script=script,
+            used_spaces={space for code in steps for space in code.spaces},
+            flash_checksum=checksum(flash_contents(plan)),
             headers=sorted(writer.headers),
             assembly=assembly,
             word_lines=_word_lines,

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from nntool.generators.rendering import runtime_file, runtime_paths
+from nntool.tiler.plan import Plan
+from nntool.tiler.target import GAP8_L2_CAPACITY
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,27 @@ PORTS = {
 }
 
 RV32_FLASH_ADDRESS = 0xB000_0000  # nn_board_flash in rv32.ld
+RV32_STACK_BYTES = 65536  # for each hart, in rv32.S
+GAP8_STACK_BYTES = 688  # for each core, in gap8.h
+GAP8_PORT_L1_BYTES = 32
+GAP8_CONTROLLER_STACK_BYTES = 16384  # in gap8.ld
+
+
+def uses_external_memory(plan: Plan) -> bool:
+    return plan.l3_bytes > 0 or plan.flash_bytes > 0
+
+
+def code_reserve(plan: Plan) -> int:
+    """What the network's data leave of GAP8's L2. No stack lies there."""
+    return GAP8_L2_CAPACITY - plan.memory["l2"]
+
+
+def too_large_format(plan: Plan) -> str:
+    """A format for the excess in bytes, what to take off the L2 budget, and the budget that this leaves."""
+    return (
+        f"the code is %d bytes larger than the {code_reserve(plan)} that the network leaves it of L2: "
+        "lower --l2 by at least %d, to %d"
+    )
 
 
 def port_files(port: str, *, is_external: bool = False) -> dict[str, str]:

@@ -1,18 +1,28 @@
 """A whole C project: the network, its port, a Makefile and an example."""
 
-from nntool.generators.network import network_sources
-from nntool.generators.ports import PORTS, compiled_paths, port_files, qemu_command
+from nntool.generators.flash import flash_contents
+from nntool.generators.network import C_TYPES, network_sources
+from nntool.generators.ports import (
+    PORTS,
+    code_reserve,
+    compiled_paths,
+    port_files,
+    qemu_command,
+    too_large_format,
+    uses_external_memory,
+)
 from nntool.generators.rendering import c_identifier, render
 from nntool.tiler.plan import Plan
 
 EXAMPLE = "main.c"
 
 
-def project_files(plan: Plan, name: str) -> dict[str, str]:
-    """The text of every file, by relative path. `name` may be any text."""
+def project_files(plan: Plan, name: str) -> dict[str, str | bytes]:
+    """The contents of every file, by relative path. `name` may be any text."""
     name = c_identifier(name)
-    files = network_sources(plan, name) | port_files(plan.target.port)
-    files[EXAMPLE] = render("main.c.j2", plan=plan, name=name)
+    runtime = port_files(plan.target.port, is_external=uses_external_memory(plan))
+    files: dict[str, str | bytes] = {**network_sources(plan, name), **runtime}
+    files[EXAMPLE] = render("main.c.j2", plan=plan, name=name, c_types=C_TYPES)
     port = PORTS[plan.target.port]
     sources = compiled_paths(files)
     files["Makefile"] = render(
@@ -22,7 +32,11 @@ def project_files(plan: Plan, name: str) -> dict[str, str]:
         port=port,
         sources=sources,
         included=sorted(files.keys() - sources),
+        code_reserve=code_reserve(plan),
+        too_large=too_large_format(plan),
         qemu=qemu_command(plan.target.cores),
     )
     files["README.md"] = render("README.md.j2", plan=plan, name=name, port=port)
+    if plan.flash_bytes:
+        files[f"{name}_flash.bin"] = flash_contents(plan)
     return dict(sorted(files.items()))

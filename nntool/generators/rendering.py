@@ -27,8 +27,8 @@ _LIBRARY_HEADERS = """
     stddef stdint stdio stdlib stdnoreturn string strings syscall termios tgmath threads time uchar unistd wchar
     wctype
 """
-# The project's other files, and the C library's own NAME_init functions.
-_TAKEN = "main makefile runtime cnd mtx sem"
+# The project's other files, and the C library's own NAME_init, NAME_read and NAME_write functions.
+_TAKEN = "main makefile runtime aio eventfd cnd mtx sem"
 _RESERVED_NAMES = frozenset(f"{_KEYWORDS} {_LIBRARY_HEADERS} {_TAKEN}".split())
 _RESERVED_START = re.compile(r"\d|(nn|pthread|posix)(_|$)")
 

@@ -1,13 +1,16 @@
 """A plan's steps as C statements."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from nntool.generators.c_syntax import Expressions, Symbol
 from nntool.generators.kernels.base import Assembly, kernel_call
 from nntool.tiler import Target
+from nntool.tiler.expr import Variable
 from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Space, Step, Transfer, Wait, When
+
+_PARAMETERS = frozenset({"core", "at", *(space.value for space in Space)})
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,24 @@ class StepCode:
     step: Step
     lines: list[str]
     spaces: set[str]  # the base addresses that it uses
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """A variable that hides another gets a new name, because in C it would be hidden in its own definition too."""
+
+    names: Mapping[str, str]  # from the plan's to C's
+    taken: frozenset[str]
+
+    def new_name(self, variable: Variable) -> str:
+        name = variable.name
+        while name in self.taken:
+            name += "_"
+        return name
+
+    def declaring(self, variable: Variable) -> "_Scope":
+        name = self.new_name(variable)
+        return _Scope({**self.names, variable.name: name}, self.taken | {name})
 
 
 class StepWriter:
@@ -28,50 +49,70 @@ class StepWriter:
 
     def write(self, step: Step, expressions: Expressions | None = None) -> StepCode:
         self._expressions = expressions or Expressions()
-        lines = self._body(step.body, on_core_0=False)
+        lines = self._body(step.body, _Scope({}, _PARAMETERS), on_core_0=False)
         return StepCode(step, lines, self._expressions.used & {space.value for space in Space})
 
-    def _body(self, body: Sequence[Action], *, on_core_0: bool) -> list[str]:
+    def _body(self, body: Sequence[Action], scope: _Scope, *, on_core_0: bool) -> list[str]:
+        scoped = []
+        for action in body:
+            scoped.append((action, scope))
+            scope = scope.declaring(action.variable) if isinstance(action, Let) else scope
         # Written backwards, so that a `Let` knows whether anything after it uses its variable.
         groups = []
-        for is_dma, actions in itertools.groupby(reversed(body), _is_dma):
+        for is_dma, run in itertools.groupby(reversed(scoped), lambda each: _is_dma(each[0])):
             inner = on_core_0 or is_dma
-            lines = [line for each in reversed([self._action(a, inner) for a in actions]) for line in each]
+            lines = [line for each in reversed([self._action(*each, inner) for each in run]) for line in each]
             groups.append(_block("if (core == 0)", lines) if inner != on_core_0 else lines)
         return [line for group in reversed(groups) for line in group]
 
-    def _action(self, action: Action, on_core_0: bool) -> list[str]:
-        value, address = self._expressions.value, self._expressions.address
+    def _action(self, action: Action, scope: _Scope, on_core_0: bool) -> list[str]:
+        self._expressions.names = scope.names
+        value = self._expressions.value
         match action:
             case Let(variable, definition):
-                if variable.name not in self._expressions.used:
+                name = scope.new_name(variable)
+                if name not in self._expressions.used:
                     return []
-                self._expressions.used.remove(variable.name)
-                return [f"const int {variable.name} = {value(definition)};"]
+                self._expressions.used.remove(name)
+                return [f"const int {name} = {value(definition)};"]
             case When(condition, body):
-                lines = self._scope(body, on_core_0)
-                return _block(f"if ({value(condition)})", lines)
+                lines = self._nested(body, scope, scope, on_core_0)
+                if condition == 1 and not any(isinstance(inner, Let) for inner in body):
+                    return lines
+                return lines and _block("" if condition == 1 else f"if ({value(condition)})", lines)
             case Loop(variable, end, body):
-                lines, name = self._scope(body, on_core_0), variable.name
-                return _block(f"for (int {name} = {variable.low}; {name} < {value(end)}; {name}++)", lines)
-            case Transfer(source, destination):
-                is_load = destination.space is Space.L1
-                near, far = (destination, source) if is_load else (source, destination)
-                sizes = ", ".join(value(size) for size in (far.shape[1], far.shape[0], far.strides[0]))
-                return [f"nn_dma_{'load' if is_load else 'store'}({address(near)}, {address(far)}, {sizes});"]
-            case Wait():
-                return ["nn_dma_wait();"]
+                name = scope.new_name(variable)
+                lines = self._nested(body, scope.declaring(variable), scope, on_core_0)
+                return lines and _block(f"for (int {name} = {variable.low}; {name} < {value(end)}; {name}++)", lines)
+            case Transfer():
+                return [self._transfer(action)]
+            case Wait(is_external):
+                return ["nn_external_wait();" if is_external else "nn_dma_wait();"]
             case Barrier():
                 return ["nn_barrier();"] if self._target.cores > 1 else []
             case Call():
                 return self._call(action)
 
-    def _scope(self, body: Sequence[Action], on_core_0: bool) -> list[str]:
-        """A nested body, whose own names hide those of the statements after it."""
+    def _nested(self, body: Sequence[Action], inner: _Scope, outer: _Scope, on_core_0: bool) -> list[str]:
+        """The statements after a nested body may declare the same names as it does."""
         later, self._expressions.used = self._expressions.used, set()
-        lines = self._body(body, on_core_0=on_core_0)
-        self._expressions.used |= later
+        lines = self._body(body, inner, on_core_0=on_core_0)
+        self._expressions.used = later | self._expressions.used & outer.taken
+        self._expressions.names = outer.names
         return lines
+
+    def _transfer(self, transfer: Transfer) -> str:
+        source, destination = transfer.source, transfer.destination
+        if transfer.is_external:
+            is_inward = source.space.is_external
+            function = f"nn_{source.space.value}_read" if is_inward else "nn_l3_write"
+        else:
+            is_inward = destination.space is Space.L1
+            function = "nn_dma_load" if is_inward else "nn_dma_store"
+        near, far = (destination, source) if is_inward else (source, destination)
+        addresses = [self._expressions.address(view) for view in (near, far)]
+        sizes = [self._expressions.value(size) for size in (far.shape[1], far.shape[0], far.strides[0])]
+        return f"{function}({', '.join(addresses + sizes)});"
 
     def _call(self, call: Call) -> list[str]:
         kernel = kernel_call(call)
@@ -94,6 +135,8 @@ def _is_dma(action: Action) -> bool:
 
 
 def _block(head: str, lines: list[str]) -> list[str]:
+    if not lines:
+        return []
     if len(lines) == 1 and not lines[0].startswith(("if", "for")):
-        return [f"{head} {lines[0]}"]
-    return [f"{head} {{", *(f"    {line}" for line in lines), "}"]
+        return [f"{head} {lines[0]}".lstrip()]
+    return [f"{head} {{".lstrip(), *(f"    {line}" for line in lines), "}"]

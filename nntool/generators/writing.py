@@ -21,7 +21,7 @@ MANIFEST = ".nntool-files"  # in the format of sha256sum
 _MANIFEST_LINE = re.compile(r"^([0-9a-f]{64})  (\w[\w.-]*(?:/\w[\w.-]*)*)$", re.MULTILINE)  # never leaves the project
 
 
-def write_project(files: Mapping[str, str], directory: str | os.PathLike[str]) -> list[str]:
+def write_project(files: Mapping[str, str | bytes], directory: str | os.PathLike[str]) -> list[str]:
     """Create or update a project. Returns the paths at which the user's own version was kept."""
     root = Path(directory)
     if root.exists() and not root.is_dir():
@@ -32,7 +32,7 @@ def write_project(files: Mapping[str, str], directory: str | os.PathLike[str]) -
             lock = os.open(root, os.O_RDONLY)
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                kept = _update(root, {path: text.encode() for path, text in files.items()})
+                kept = _update(root, {path: as_bytes(content) for path, content in files.items()})
             finally:
                 os.close(lock)
             undo.pop_all()
@@ -42,11 +42,15 @@ def write_project(files: Mapping[str, str], directory: str | os.PathLike[str]) -
     return kept
 
 
+def as_bytes(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content
+
+
 def _update(root: Path, wanted: dict[str, bytes]) -> list[str]:
     manifest = root / MANIFEST
     lines = _MANIFEST_LINE.findall(manifest.read_text("ascii", "replace")) if manifest.exists() else []
     recorded = {path: digest for digest, path in lines}
-    digests = {path: _digest(content) for path, content in wanted.items()}
+    digests = {path: _digest(path, content) for path, content in wanted.items()}
     found = {path: _digest_on_disk(root / path) for path in {*wanted, *recorded} if os.path.lexists(root / path)}
     unedited = {path for path in found if found[path] == recorded.get(path)}
     changed = {path for path in wanted if found.get(path) != digests[path]}
@@ -99,10 +103,10 @@ def _remove_if_empty(directory: Path) -> None:
         directory.rmdir()
 
 
-def _digest(content: bytes) -> str:
-    """Line ends that version control has converted are no edit."""
-    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+def _digest(name: str, content: bytes) -> str:
+    """In a text, line ends that version control has converted are no edit."""
+    return hashlib.sha256(content if name.endswith(".bin") else content.replace(b"\r\n", b"\n")).hexdigest()
 
 
 def _digest_on_disk(path: Path) -> str:
-    return _digest(path.read_bytes()) if path.is_file() else "not a file"
+    return _digest(path.name, path.read_bytes()) if path.is_file() else "not a file"

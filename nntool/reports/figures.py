@@ -4,7 +4,8 @@ from collections import defaultdict
 
 from nntool.graph import NNGraph
 from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters
-from nntool.reports.report import MEMORY_LABELS, Layer, Report
+from nntool.reports.memory_map import memory_map
+from nntool.reports.report import MEMORY_LABELS, Layer, Peak, Report
 from nntool.runners import RunResult
 from nntool.tiler import Plan
 
@@ -46,6 +47,8 @@ def plan_report(plan: Plan, run: RunResult | None = None) -> Report:
         macs=sum(layer.macs for layer in layers),
         layers=layers,
         memory=dict(plan.memory),
+        memory_map=memory_map(plan),
+        peak=plan.peak and Peak(bytes=plan.memory["activations"], lower_bound=plan.peak.bytes, step=plan.peak.step),
         cycles=cycles.ticks if cycles else None,
         instructions=instructions.ticks if instructions else None,
     )

@@ -23,12 +23,23 @@ class Layer:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Peak:
+    """The bytes that activations take, and the most that are live at once: during `step`."""
+
+    bytes: int
+    lower_bound: int
+    step: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Report:
     """Operations, memory in bytes by level and, after a run on a simulator, what the first inference took."""
 
     macs: int
     layers: list[Layer]
     memory: dict[str, int]
+    memory_map: dict[str, dict[str, int]] | None = None
+    peak: Peak | None = None
     cycles: int | None = None
     instructions: int | None = None
 
@@ -49,6 +60,19 @@ class Report:
             work += f" in {self.instructions:,} simulated instructions"
         used = [f"{label} {self.memory[key]:,}" for key, label in MEMORY_LABELS.items() if self.memory[key]]
         return f"{work}\nBytes: {', '.join(used)}" if used else work
+
+    def show_memory(self) -> str:
+        """Every byte of data and stack, by memory and use, then the peak."""
+        rows: list[dict[str, Cell]] = [
+            {"memory": MEMORY_LABELS.get(memory, memory), "use": use.replace("_", " "), "bytes": size}
+            for memory, uses in (self.memory_map or {}).items()
+            for use, size in uses.items()
+            if size
+        ]
+        if self.peak is None:
+            return format_table(rows)
+        bound = f"the lower bound is {self.peak.lower_bound:,}, set by {self.peak.step}"
+        return f"{format_table(rows)}\n\nActivations peak at {self.peak.bytes:,} bytes; {bound}"
 
     def _row(self, layer: Layer) -> dict[str, Cell]:
         return {

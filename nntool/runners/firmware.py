@@ -1,7 +1,8 @@
 """The test firmware, and the two formats that link it to Python. All numbers are little-endian.
 
-The flash image holds the number of samples and a keep-state flag, a word each, then each sample's inputs, each
-padded to whole words. With the flag, the inputs that are state are read for the first sample only.
+The flash image holds the network's own flash constants; the number of samples and a keep-state flag, a word each; then
+each sample's inputs, each padded to whole words. With the flag, the inputs that are state are read for the first
+sample only.
 
 The firmware prints one stream of bytes as lines of `@nn:HEX;`, and anything around those is ignored. The stream holds
 the first run's ticks, its counter readings before each step and after the last, each sample's outputs followed by
@@ -19,6 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nntool.errors import NNToolError
+from nntool.generators.flash import flash_contents
 from nntool.generators.ports import PORTS
 from nntool.generators.rendering import render
 from nntool.tiler.plan import Plan, Terminal
@@ -45,14 +47,15 @@ def firmware_source(plan: Plan, name: str) -> str:
 
 def samples_per_image(plan: Plan) -> int:
     """How many samples the port's flash holds."""
-    return (PORTS[plan.target.port].flash_bytes - _HEADER.size) // max(_input_record(plan).itemsize, 1)
+    free_bytes = max(PORTS[plan.target.port].flash_bytes - plan.flash_bytes - _HEADER.size, 0)
+    return free_bytes // max(_input_record(plan).itemsize, 1)
 
 
 def flash_image(plan: Plan, inputs: Sequence[NDArray[Any]], samples: range, keep_state: bool) -> bytes:
     records = np.zeros(len(samples), _input_record(plan))
     for terminal, values in zip(plan.inputs, inputs, strict=True):
         records[terminal.name] = values[samples.start : samples.stop].reshape(len(samples), *terminal.shape)
-    return _HEADER.pack(len(samples), keep_state) + records.tobytes()
+    return flash_contents(plan) + _HEADER.pack(len(samples), keep_state) + records.tobytes()
 
 
 def parse_results(plan: Plan, samples: int, printed: str) -> RunResult:

@@ -17,9 +17,16 @@ from nntool.errors import NNToolError
 from nntool.generators.launcher import cache_location
 from nntool.generators.ports import PORTS, compiled_paths
 from nntool.generators.rendering import runtime_file, runtime_paths
+from nntool.generators.writing import as_bytes
 
 PROGRAM = "program.elf"
 _LINES_SHOWN = 8
+
+
+class ProgramTooLargeError(NNToolError):
+    def __init__(self, port: str, excess: int) -> None:
+        super().__init__(f"the program's code and data are {excess} bytes too large for {port}'s memory")
+        self.excess = excess
 
 
 def zig_cc() -> list[str]:
@@ -40,7 +47,7 @@ def cache_directory() -> Path:
 
 
 def build_program(
-    files: Mapping[str, str],
+    files: Mapping[str, str | bytes],
     port_name: str,
     directory: Path,
     *,
@@ -51,9 +58,9 @@ def build_program(
 
     `compiler` is a GCC-like command, with any flags of its own, to use in place of zig.
     """
-    for path, text in files.items():
+    for path, content in files.items():
         (directory / path).parent.mkdir(parents=True, exist_ok=True)
-        (directory / path).write_text(text, encoding="utf-8")
+        (directory / path).write_bytes(as_bytes(content))
     port = PORTS[port_name]
     if compiler is None:
         command = [*zig_cc(), *port.zig_flags, *port.flags, *flags]
@@ -69,10 +76,7 @@ def build_program(
     if compiler is None and "undefined symbol: __" in linked.stdout:
         linked = _call(link, directory)
     if excess := re.findall(r"overflowed by (\d+) bytes", linked.stdout):
-        raise NNToolError(
-            f"the program's code and data are {max(map(int, excess))} bytes too large for {port_name}'s memory; "
-            "use a model with fewer layers or smaller tensors, or try --optimize memory"
-        )
+        raise ProgramTooLargeError(port_name, max(map(int, excess)))
     _check(linked, "link the program")
     return program
 

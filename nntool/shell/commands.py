@@ -20,7 +20,7 @@ def compile_model(args: Namespace, write: Callable[[str], None], graph: NNGraph 
     report = graph.compile(args.directory, target=args.target, **_target_options(args))
     if args.report:
         write_files({args.report: report.to_json().encode()})
-    write(f"Wrote the {args.target} project to {args.directory}\n{report.summary()}")
+    write(f"Wrote the {args.target} project to {args.directory}\n{report.summary()}\n\n{report.show_memory()}")
 
 
 def run_model(args: Namespace, write: Callable[[str], None], graph: NNGraph | None = None) -> None:

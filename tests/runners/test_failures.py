@@ -29,7 +29,7 @@ def test_a_missing_compiler_is_named(tmp_path):
 @pytest.mark.parametrize("compiler", GAP8_COMPILERS)
 def test_a_program_too_large_for_l2_says_by_how_much(tmp_path, compiler):
     source = "volatile char arena[512 * 1024 + 100000]; int main(void) { return arena[0]; }"
-    with pytest.raises(NNToolError, match=r"are 10\d{4} bytes too large for gap8's memory; lower --l2"):
+    with pytest.raises(NNToolError, match=r"are 10\d{4} bytes too large for gap8's memory"):
         build_program(port_files("gap8") | {"main.c": source}, "gap8", tmp_path, compiler=compiler)
 
 

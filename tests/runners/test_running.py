@@ -35,6 +35,11 @@ def replace_network(monkeypatch, run):
     static volatile int8_t runs;
     uint32_t net_step_ticks[NET_STEPS + 1];
     int net_init(net_network *n) {{ n->input_1 = input; n->output_1 = n->output_2 = output; return 0; }}
+    int net_write(net_network *n, int tensor, size_t offset, const void *data, size_t bytes) {{ return 0; }}
+    int net_read(const net_network *n, int tensor, size_t offset, void *data, size_t bytes) {{
+        while (bytes--) ((int8_t *)data)[bytes] = output[bytes];
+        return 0;
+    }}
     void net_reset(net_network *n) {{ runs = 0; }}
     int net_run(net_network *n) {{ {run} return 0; }}"""
     real = project.network_sources

@@ -1,0 +1,21 @@
+"""The constants that stay in external flash, as a file."""
+
+import numpy as np
+
+from nntool.tiler.plan import Plan
+
+
+def flash_contents(plan: Plan) -> bytes:
+    contents = bytearray(plan.flash_bytes)
+    for buffer, offset in plan.flash.items():
+        assert buffer.data is not None
+        contents[offset : offset + len(buffer.data)] = buffer.data
+    return bytes(contents)
+
+
+def checksum(contents: bytes) -> int:
+    """What nn_flash_checksum computes. It is a sum, so that the cores can share it."""
+    words = np.frombuffer(contents, "<u4")
+    mixed = words + np.arange(words.size, dtype=np.uint32) * np.uint32(0x9E3779B9)
+    mixed = (mixed ^ mixed >> 16) * np.uint32(0x85EBCA6B)
+    return int((mixed ^ mixed >> 13).sum(dtype=np.uint32))
