@@ -8,8 +8,9 @@ from nntool.generators.c_syntax import Expressions, Symbol
 from nntool.generators.kernels.base import Assembly, kernel_call
 from nntool.tiler import Target
 from nntool.tiler.expr import Variable
-from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Space, Step, Transfer, Wait, When
+from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Part, Space, Step, Transfer, Wait, When
 
+_BASE_TYPES = {"l1": "int8_t *", "l2": "int8_t *", "l3": "uint32_t ", "flash": "uint32_t "}
 _PARAMETERS = frozenset({"core", "at", *(space.value for space in Space)})
 
 
@@ -18,6 +19,18 @@ class StepCode:
     step: Step
     lines: list[str]
     spaces: set[str]  # the base addresses that it uses
+    parts: list["PartCode"]
+
+
+@dataclass(frozen=True)
+class PartCode:
+    """A function of its own, because one frame for all of a step's kernels would overrun a stack."""
+
+    part: Part
+    function: str
+    parameters: list[str]
+    lines: list[str]
+    uses_constants: bool
 
 
 @dataclass(frozen=True)
@@ -44,13 +57,16 @@ class StepWriter:
     def __init__(self, name: str, target: Target) -> None:
         self._name, self._target = name, target
         self._expressions = Expressions()
+        self._parts: list[PartCode] = []
+        self._steps_written = 0
         self.headers = {"common.h"}
         self.assembly: dict[str, tuple[str, Assembly]] = {}  # by symbol: the portable twin, and how to make it
 
     def write(self, step: Step, expressions: Expressions | None = None) -> StepCode:
-        self._expressions = expressions or Expressions()
+        self._expressions, self._parts = expressions or Expressions(), []
+        self._steps_written += 1
         lines = self._body(step.body, _Scope({}, _PARAMETERS), on_core_0=False)
-        return StepCode(step, lines, self._expressions.used & {space.value for space in Space})
+        return StepCode(step, lines, self._expressions.used & {space.value for space in Space}, self._parts)
 
     def _body(self, body: Sequence[Action], scope: _Scope, *, on_core_0: bool) -> list[str]:
         scoped = []
@@ -84,6 +100,8 @@ class StepWriter:
                 name = scope.new_name(variable)
                 lines = self._nested(body, scope.declaring(variable), scope, on_core_0)
                 return lines and _block(f"for (int {name} = {variable.low}; {name} < {value(end)}; {name}++)", lines)
+            case Part():
+                return [self._part(action)]
             case Transfer():
                 return [self._transfer(action)]
             case Wait(is_external):
@@ -100,6 +118,22 @@ class StepWriter:
         self._expressions.used = later | self._expressions.used & outer.taken
         self._expressions.names = outer.names
         return lines
+
+    def _part(self, part: Part) -> str:
+        """Its addresses are its own, also in a step that reads them from a table."""
+        outer, self._expressions = self._expressions, Expressions()
+        lines = self._body(part.body, _Scope({}, _PARAMETERS).declaring(part.argument), on_core_0=False)
+        used, self._expressions = self._expressions.used, outer
+        bases = [name for name in _BASE_TYPES if name in used]
+        outer.used.update(bases)
+        parameters = [*(_BASE_TYPES[name] + name for name in bases), "int core"]
+        arguments = [*bases, "core"]
+        if part.argument.name in used:
+            parameters.append(f"int {part.argument.name}")
+            arguments.append(outer.value(part.argument))
+        function = f"nn_part_{self._steps_written - 1}_{part.number}"
+        self._parts.insert(0, PartCode(part, function, parameters, lines, Space.CONSTANTS.value in used))
+        return f"{function}({', '.join(arguments)});"
 
     def _transfer(self, transfer: Transfer) -> str:
         source, destination = transfer.source, transfer.destination

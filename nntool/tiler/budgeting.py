@@ -26,8 +26,12 @@ def place_within_budgets(program: Program, target: Target) -> Placement:
     if not within_l3:
         raise _l3_refusal(min(within_l2, key=lambda each: each.l3_bytes), target)
     if target.optimize == "memory":
-        return min(within_l3, key=lambda each: (each.tensor_bytes + each.l3_bytes, each.cycles))
-    return min(within_l3, key=lambda each: each.cycles)
+        return min(within_l3, key=lambda each: (each.tensor_bytes + each.l3_bytes, each.cost))
+    # L2 and L3 may each have their peak at another time. Splitting should not take more RAM than one memory would.
+    unsplit = max(program.live_bytes())
+    return min(
+        within_l3, key=lambda each: (each.l3_bytes > 0 and each.tensor_bytes + each.l3_bytes > unsplit, each.cost)
+    )
 
 
 class _Search:
@@ -61,7 +65,7 @@ class _Search:
                     yield self._placer.place(program, at_any_cost=True)
         if divider and may_stream:
             programs = [self._plain, work_in_place(grouping.within(divider.tensor_room(), may_spill=True))]
-            for program in self._distinct([*programs, *([leanest] if target.optimize == "memory" else [])]):
+            for program in self._distinct([*programs, leanest]):
                 yield from self._streaming(program)
 
     def _distinct(self, programs: list[Program]) -> list[Program]:

@@ -13,7 +13,7 @@ import numpy as np
 from nntool.graph import Array
 from nntool.tiler.access import WORD, Buffer, Operand
 from nntool.tiler.expr import Value, evaluate
-from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Plan, Space, Terminal, Transfer, View, Wait, When
+from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Part, Plan, Space, Terminal, Transfer, View, Wait, When
 from nntool.tiler.primitives.elementwise import Elementwise
 from nntool.tiler.target import DMA_MAX_BYTES, DMA_MAX_STRIDE
 
@@ -68,6 +68,8 @@ class _Machine:
                     variables[variable.name] = evaluate(value, variables)
                 case When(condition, inner) if evaluate(condition, variables):
                     self.run(inner, variables)
+                case Part(_, _, argument, inner):
+                    self.run(inner, {argument.name: variables[argument.name]})
                 case Loop(variable, end, inner):
                     for index in range(variable.low, evaluate(end, variables)):
                         self.run(inner, {**variables, variable.name: index})

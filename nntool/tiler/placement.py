@@ -51,8 +51,10 @@ class Placement:
         return self.tensor_bytes + self.staging_bytes + self.linked_in_l2
 
     @property
-    def cycles(self) -> int:
-        return sum(layout.tiling.cycles * self.program.repeats(index) for index, layout in enumerate(self.layouts))
+    def cost(self) -> float:
+        """Cycles. External transfers count a little even where they are hidden: they take power, and L2's time."""
+        tilings = ((layout.tiling, self.program.repeats(index)) for index, layout in enumerate(self.layouts))
+        return sum((tiling.cycles + tiling.external_cycles / 4) * repeats for tiling, repeats in tilings)
 
 
 class Placer:

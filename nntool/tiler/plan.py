@@ -111,7 +111,17 @@ class Loop:
     body: tuple[Action, ...]
 
 
-Action = Transfer | Wait | Barrier | Call | Let | When | Loop
+@dataclass(frozen=True)
+class Part:
+    """One layer's share of a depth-first step. It reads no variable but `argument`."""
+
+    name: str
+    number: int  # within the step
+    argument: Variable
+    body: tuple[Action, ...]
+
+
+Action = Part | Transfer | Wait | Barrier | Call | Let | When | Loop
 
 
 @dataclass(frozen=True)

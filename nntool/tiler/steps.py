@@ -6,7 +6,7 @@ from dataclasses import replace
 from nntool.tiler.access import Buffer, Span
 from nntool.tiler.expr import Value, Variable, combine, maximum, minimum
 from nntool.tiler.placement import Address, Placement
-from nntool.tiler.plan import Action, Barrier, Let, Loop, Step, Wait
+from nntool.tiler.plan import Action, Barrier, Let, Loop, Part, Step, Wait
 from nntool.tiler.program import Group, Task
 from nntool.tiler.schedule import Home, Schedule, when
 from nntool.tiler.target import Target
@@ -56,7 +56,18 @@ class Steps:
         begin, count = Variable(0, size - 1, "begin"), Variable(1, longest, "count")
         lets: list[Action] = [Let(begin, maximum(origin, 0)), Let(count, minimum(end, size) - begin)]
         schedule = self._schedule(index, stripe, {axis: Span(begin, count if longest > 1 else 1)})
-        return when(has_work, [*lets, *schedule.actions([], self._meet)])
+        name = f"the lines kept of {task.node.name}" if task.stripes.reads_last_stripe else task.node.name
+        return when(
+            has_work,
+            [
+                Part(
+                    name,
+                    index - self._program.group_of[index].tasks.start,
+                    stripe,
+                    (*lets, *schedule.actions([], self._meet)),
+                )
+            ],
+        )
 
     def _schedule(self, index: int, stripe: Value = 0, part: Mapping[str, Span] | None = None) -> Schedule:
         task = self._program.tasks[index]

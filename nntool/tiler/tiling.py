@@ -30,6 +30,7 @@ class Tiling:
     scratch_bytes: int
     overlapped: bool  # whether transfers run during calls
     cycles: int
+    external_cycles: int  # for which the external bus is busy, mostly during `cycles`
 
 
 class Tilings:
@@ -104,7 +105,17 @@ class Tilings:
             return {name: (int(self._bytes[name][choice]),) * count for name, count in counts.items()}
 
         tile, scratch = {name: int(sizes[choice]) for name, sizes in self._tile.items()}, int(self._scratch[choice])
-        return Tiling(tile, order, slots(moved, overlapped), slots(staged, True), scratch, overlapped, round(cycles))
+        external = sum(self._fetching[o.name][choice] * self._visits[order][o.name][choice] for o in staged)
+        return Tiling(
+            tile,
+            order,
+            slots(moved, overlapped),
+            slots(staged, True),
+            scratch,
+            overlapped,
+            round(cycles),
+            round(external),
+        )
 
     def _cycles(
         self, moved: Collection[Operand], staged: Collection[Operand], order: tuple[str, ...], overlapped: bool

@@ -7,7 +7,7 @@ from nntool.graph.passes import optimize
 from nntool.importers.tflite import import_tflite
 from nntool.runners import run_plan
 from nntool.tiler import make_target, plan_graph
-from nntool.tiler.plan import Call, Loop, When
+from nntool.tiler.plan import Call, Loop, Part, When
 from tests.models import litert
 from tests.runners.tools import SANITIZING_GCC, needs
 
@@ -49,7 +49,7 @@ def actions(body):
     """Every action, nested ones too."""
     for action in body:
         yield action
-        if isinstance(action, When | Loop):
+        if isinstance(action, When | Loop | Part):
             yield from actions(action.body)
 
 

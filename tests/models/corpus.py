@@ -16,7 +16,7 @@ class Entry:
     group: str
     kind: str
     macs: int | None
-    operators: frozenset[str]
+    tflm_activation_bytes: int | None
 
     def inputs(self):
         """The reference inputs in the model's order, each with a leading sample axis."""
@@ -45,7 +45,7 @@ def entries(*groups):
             each["group"],
             each["kind"],
             each.get("macs"),
-            frozenset(each.get("operators", ())),
+            each.get("tflm_activation_bytes"),
         )
         for each in json.loads((ROOT / "manifest.json").read_text())
         if not groups or each["group"] in groups
