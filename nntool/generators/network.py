@@ -19,6 +19,8 @@ C_TYPES = {"float32": "float", "bool": "uint8_t"} | {
     name: f"{name}_t" for name in ("int8", "uint8", "int16", "int32", "int64")
 }
 _WORDS_PER_LINE = 10
+_ESCAPES_PER_LINE = 256
+_LARGE_CONSTANT_BYTES = 1 << 20
 
 
 def network_sources(plan: Plan, name: str) -> dict[str, str]:
@@ -32,6 +34,7 @@ def network_sources(plan: Plan, name: str) -> dict[str, str]:
     assembly = dict(sorted(writer.assembly.items()))
     macro_files = sorted({twin.file for _, twin in assembly.values()})
     context = {"name": name, "plan": plan, "c_types": C_TYPES, "comment": _comment, "c_float": c_float}
+    context["has_large_constants"] = plan.constant_bytes > _LARGE_CONSTANT_BYTES
     context["is_external"] = uses_external_memory(plan)
 
     sources = {
@@ -47,7 +50,7 @@ def network_sources(plan: Plan, name: str) -> dict[str, str]:
             word_lines=_word_lines,
             **context,
         ),
-        f"{name}_constants.c": render("constants.c.j2", word_lines=_word_lines, **context),
+        f"{name}_constants.c": render("constants.c.j2", word_lines=_word_lines, string_lines=_string_lines, **context),
     }
     if assembly:
         sources[f"{name}_xpulp.S"] = render("xpulp.S.j2", files=macro_files, assembly=assembly, **context)
@@ -69,6 +72,11 @@ def _word_lines(data: bytes) -> list[str]:
     words = np.frombuffer(data.ljust(round_up(len(data)), b"\0"), "<u4").astype(">u4").tobytes()
     size = _WORDS_PER_LINE * WORD
     return ["0x" + words[at : at + size].hex(",", WORD).replace(",", ", 0x") + "," for at in range(0, len(words), size)]
+
+
+def _string_lines(data: bytes) -> list[str]:
+    padded, size = data.ljust(round_up(len(data)), b"\0"), _ESCAPES_PER_LINE
+    return ['"\\x' + padded[at : at + size].hex("x").replace("x", "\\x") + '"' for at in range(0, len(padded), size)]
 
 
 def _comment(text: str) -> str:

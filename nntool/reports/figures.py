@@ -48,10 +48,16 @@ def plan_report(plan: Plan, run: RunResult | None = None) -> Report:
         layers=layers,
         memory=dict(plan.memory),
         memory_map=memory_map(plan),
-        peak=plan.peak and Peak(bytes=plan.memory["activations"], lower_bound=plan.peak.bytes, step=plan.peak.step),
+        peak=_peak(plan),
         cycles=cycles.ticks if cycles else None,
         instructions=instructions.ticks if instructions else None,
     )
+
+
+def _peak(plan: Plan) -> Peak | None:
+    if plan.peak is None:
+        return None
+    return Peak(bytes=plan.memory["activations"], lower_bound=plan.peak.bytes, step=plan.peak.step)
 
 
 def _ticks(run: RunResult | None, step_indexes: list[int]) -> int | None:

@@ -31,5 +31,5 @@ def memory_map(plan: Plan) -> dict[str, dict[str, int]]:
         parts["l2"]["left_for_code"] = code_reserve(plan)
         parts["controller"] = {"stack": GAP8_CONTROLLER_STACK_BYTES}
     if plan.target.port == "rv32":
-        parts["l2"]["stacks"] = MAX_CORES * RV32_STACK_BYTES
+        parts["board"] = {"stacks": MAX_CORES * RV32_STACK_BYTES}  # the example's, not the network's
     return parts

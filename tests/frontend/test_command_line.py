@@ -60,7 +60,9 @@ def test_run_saves_outputs_and_a_report(call, tmp_path):
 def test_instructions_are_counted_on_one_hart_only(call, tmp_path, cores):
     assert call(*RUN, "--on", "rv32", "--cores", cores, "--report", "r.json").returncode == 0
     report = json.loads((tmp_path / "r.json").read_text())
-    assert report.keys() - {"macs", "layers", "memory", "memory_map", "peak"} == ({"instructions"} if cores == 1 else set())
+    assert report.keys() - {"macs", "layers", "memory", "memory_map", "peak"} == (
+        {"instructions"} if cores == 1 else set()
+    )
 
 
 def test_many_samples_are_printed_in_part(call):

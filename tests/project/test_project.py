@@ -88,7 +88,7 @@ def test_regenerating_for_another_target_keeps_an_edited_example_working(tmp_pat
 @pytest.mark.parametrize("port", PORTS)
 def test_a_project_is_the_same_everywhere_and_has_one_port(port):
     files = project_files(plan_of(integer_model(), port), "net")
-    assert {Path(path).stem for path in files if path.startswith("runtime/ports/")} == {port}
+    assert {Path(path).stem.split("_")[0] for path in files if path.startswith("runtime/ports/")} == {port}
     assert not [path for path, text in files.items() if sys.prefix in text or str(Path.cwd()) + os.sep in text]
     script = f"""from tests.project.test_project import *
 print(project_files(plan_of(integer_model(), {port!r}), "net"))"""
