@@ -10,7 +10,7 @@ from nntool.graph.execution import run_graph
 from tests.compiler.support import graph_of
 from tests.models import litert
 from tests.models.builder import constant
-from tests.operators.elementwise_cases import BINARY, QUANTIZED, UNARY, Cases
+from tests.operators.elementwise_cases import BINARY, QUANTIZED, RELATIONS, UNARY, Cases
 from tests.operators.support import assert_close, check_model
 
 TYPES = list(UNARY)
@@ -78,6 +78,27 @@ def test_select():
     check_model(*cases.build(), 2)
 
 
+def test_infinities_and_nan():
+    cases = Cases(5)
+    special = np.float32([0, -0.0, 1, -2.5, 300, np.inf, -np.inf, np.nan])
+    x, y = cases.input(special), cases.input(special[:, np.newaxis])
+    for opcode in UNARY["float32"].split():
+        cases.op(opcode, [x])
+    for opcode in ("ADD", "SUB", "MUL", "DIV", "MINIMUM", "MAXIMUM", "SQUARED_DIFFERENCE", "POW", *RELATIONS):
+        cases.op(opcode, [x, y], dtype="bool" if opcode in RELATIONS else None)
+    for dtype in TYPES:
+        cases.op("CAST", [x], dtype=dtype)
+    check_model(*cases.build(), 1)
+
+
+def test_a_fused_relu_and_broadcasts_over_five_axes():
+    cases = Cases(6)
+    for dtype, opcode in itertools.product(("float32", "int8", "int16"), ("SUB", "MUL", "MAXIMUM", "PRELU")):
+        cases.binary(opcode, dtype, None if opcode == "PRELU" else [(2, 1, 3, 1, 2), (1, 3, 1, 2, 2)])
+        cases.op("RELU6", [cases.outputs.pop()])
+    check_model(*cases.build(), 2)
+
+
 def test_constants_are_dequantized_at_import():
     cases = Cases(3)
     x = cases.input(cases.values([4, 3], "float32"))
@@ -111,10 +132,6 @@ def test_results_that_litert_leaves_undefined():
     for opcode, result in (("DIV", [0, lowest]), ("FLOOR_DIV", [0, lowest]), ("FLOOR_MOD", [0, 0])):
         case(opcode, "int32", [[7, lowest], [0, -1]], result)
     case("POW", "int32", [[3, 3], [-1, 2]], [1, 9])
-    for dtype in ("uint8", "int32", "int64"):
-        info = np.iinfo(dtype)
-        cases.op("CAST", [cases.input(np.float32([np.nan, -1e30, 1e30, np.inf]))], dtype=dtype)
-        expected.append(np.array([[0, info.min, info.max, info.max]], dtype))
     check_model(*cases.build(), 1, expected)
 
 

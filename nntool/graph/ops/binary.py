@@ -21,6 +21,8 @@ from nntool.graph.parameters import rule
 from nntool.graph.qtype import Array
 from nntool.graph.row_math import bit_length
 
+_LARGEST_FLOAT = float(np.finfo(np.float32).max)
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class BinaryParameters(ClampedParameters, ElementwiseParameters):
@@ -31,6 +33,7 @@ class BinaryParameters(ClampedParameters, ElementwiseParameters):
 
     input_count = 2
     FUNCTION: ClassVar[np.ufunc]
+    IS_FINITE: ClassVar[bool] = False  # whether the largest float stands in for infinity
 
     _check_types = types_rule("float32", "int8", "int16", "int32", "int64")
     _check_zero_points = symmetric_int16
@@ -50,6 +53,8 @@ class BinaryParameters(ClampedParameters, ElementwiseParameters):
         return self._input_steps(index, stored)
 
     def output_range(self) -> tuple[float, float]:
+        if self.is_float and self.IS_FINITE:
+            return max(self.activation.low, -_LARGEST_FLOAT), min(self.activation.high, _LARGEST_FLOAT)
         if self.is_float or self.is_quantized:
             return super().output_range()
         low, high = self.out_qs[0].limits
@@ -92,6 +97,7 @@ class SumParameters(CommonScaleParameters):
     """A sum or a difference."""
 
     SECOND_SIGN: ClassVar[int]
+    IS_FINITE = True
 
     pot_scale_int16: bool = False  # whether int16 inputs are only shifted, if the scales are fitting powers of two
 
@@ -152,6 +158,7 @@ class MatrixMulParameters(BinaryParameters):
     """The elementwise product."""
 
     op_name, FUNCTION = "mul", np.multiply
+    IS_FINITE = True
 
     def rescale_factors(self) -> float:
         return self.in_qs[0].tensor_scale * self.in_qs[1].tensor_scale / self.out_qs[0].tensor_scale
@@ -161,6 +168,7 @@ class PReluParameters(MatrixMulParameters):
     """The first input, times the second where it is negative."""
 
     op_name = "prelu"
+    IS_FINITE = False
 
     @rule("tensors must be all float32 or all int8, or int16 with int8 slopes")
     def _check_types(self) -> str | None:
@@ -183,6 +191,7 @@ class MatrixDivParameters(BinaryParameters):
     """Plain integers round towards zero, and give 0 for a divisor of 0. Quantized ones then saturate."""
 
     op_name = "div"
+    IS_FINITE = True
 
     def rescale_factors(self) -> float:
         return self.in_qs[0].tensor_scale / (self.in_qs[1].tensor_scale * self.out_qs[0].tensor_scale)

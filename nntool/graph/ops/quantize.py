@@ -51,6 +51,6 @@ class CastParameters(UnaryParameters, ElementwiseParameters):
         source, target = self.activation_qs()
         if not source.is_float or target.dtype.kind not in "iu":
             return [inputs[0].astype(target.dtype)]
-        (low, high), real = target.limits, np.nan_to_num(inputs[0].astype(np.float64))
-        is_past_top = real >= high
+        (low, high), real = target.limits, inputs[0].astype(np.float64)
+        is_past_top = ~(real < high)  # or NaN
         return [np.where(is_past_top, high, np.where(is_past_top, 0, np.maximum(real, low)).astype(target.dtype))]

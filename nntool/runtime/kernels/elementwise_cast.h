@@ -15,7 +15,7 @@
     NN_UNARY(nn_cast_##type##_to_float32, nn_float, Type, void, x)
 
 #define NN_WRAPPED(low, high) x
-#define NN_SATURATED(low, high) (x <= (float)(low) ? (low) : x >= (float)(high) ? (high) : x == x ? (__typeof__(high))x : 0)
+#define NN_SATURATED(low, high) (x <= (float)(low) ? (low) : x < (float)(high) ? (__typeof__(high))x : (high))
 
 NN_CASTS(int16, nn_short, NN_WRAPPED)
 NN_CASTS(int32, nn_int, NN_WRAPPED)

@@ -23,7 +23,7 @@ NN_OF_FLOAT(relu, nn_clampf(x, table[0], table[1]))
 NN_OF_FLOAT(round, nn_rintf(x))
 NN_OF_FLOAT(rsqrt, 1 / nn_sqrtf(x))
 NN_OF_FLOAT(sigmoid, nn_logistic(x))
-NN_OF_FLOAT(sign, x > 0 ? 1 : x < 0 ? -1 : 0)
+NN_OF_FLOAT(sign, x > 0 ? 1 : x < 0 ? -1 : x)
 NN_OF_FLOAT(sin, nn_sinf(x))
 NN_OF_FLOAT(sqrt, nn_sqrtf(x))
 NN_OF_FLOAT(square, x * x)
@@ -34,6 +34,9 @@ NN_INLINE float nn_float32_bounded(float x, const nn_float *bounds) { return bou
 
 #define NN_OF_FLOATS(name, expression) \
     NN_BINARY(nn_float32_##name, nn_float, nn_float, nn_float, nn_float, nn_float32_bounded(expression, table))
+
+/* The largest float in place of an infinity. */
+NN_INLINE float nn_finite(float x) { return nn_float_of(nn_bits_of(x) - (nn_bits_of(nn_fabsf(x)) == NN_INFINITY_BITS)); }
 
 NN_INLINE float nn_floored_rest(float x, float y)
 {
@@ -49,17 +52,17 @@ NN_INLINE float nn_floored_quotient(float x, float y)
     return whole > quotient ? whole - 1 : whole;
 }
 
-NN_OF_FLOATS(add, x + y)
-NN_OF_FLOATS(div, x / y)
+NN_OF_FLOATS(add, nn_finite(x + y))
+NN_OF_FLOATS(div, nn_finite(x / y))
 NN_OF_FLOATS(floor_div, nn_floored_quotient(x, y))
 NN_OF_FLOATS(floor_mod, nn_floored_rest(x, y))
 NN_OF_FLOATS(max, x > y ? x : y)
 NN_OF_FLOATS(min, x < y ? x : y)
-NN_OF_FLOATS(mul, x * y)
+NN_OF_FLOATS(mul, nn_finite(x * y))
 NN_OF_FLOATS(pow, nn_powf(x, y))
 NN_OF_FLOATS(prelu, x >= 0 ? x : x * y)
 NN_OF_FLOATS(squared_difference, (x - y) * (x - y))
-NN_OF_FLOATS(sub, x - y)
+NN_OF_FLOATS(sub, nn_finite(x - y))
 NN_BINARY(nn_float32_compare, int8_t, nn_float, nn_float, nn_int, NN_RELATED(table[0], x, y))
 
 /* To one byte, without float arithmetic: entry n of the table is the rank of the smallest input that gives step n,
@@ -85,6 +88,7 @@ NN_INLINE int nn_int16_of_steps(float steps, const nn_float *table)
 NN_UNARY(nn_float32_from_int16, nn_float, nn_short, nn_float, nn_real_of_int16(x, table))
 NN_UNARY(nn_float32_to_int16, nn_short, nn_float, nn_float, nn_int16_of_steps(nn_roundf(x / table[2]), table))
 /* LiteRT defines this one by its float32 roundings. */
-NN_UNARY(nn_float32_sqrt_of_int16, nn_short, nn_short, nn_float, nn_int16_of_steps(nn_sqrtf(nn_real_of_int16(x, table)) / table[2], table))
+NN_UNARY(nn_float32_sqrt_of_int16, nn_short, nn_short, nn_float,
+         nn_int16_of_steps(nn_sqrtf(nn_real_of_int16(x, table)) / table[2], table))
 
 #endif

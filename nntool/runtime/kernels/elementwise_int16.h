@@ -14,7 +14,10 @@ typedef struct __attribute__((may_alias)) {
     int32_t input_shift, sign, input_zero_point, relations, zero_point, low, high;
 } nn_int16_constants;
 
-NN_INLINE int32_t nn_int16_times(int32_t value, const nn_int16_factor *factor) { return nn_rescale(value, factor->multiplier, factor->shift); }
+NN_INLINE int32_t nn_int16_times(int32_t value, const nn_int16_factor *factor)
+{
+    return nn_rescale(value, factor->multiplier, factor->shift);
+}
 
 NN_INLINE int32_t nn_int16_stored(int32_t steps, const nn_int16_constants *constants)
 {
@@ -36,7 +39,10 @@ NN_UNARY(nn_int16_abs, nn_short, nn_short, nn_int16_constants,
 NN_UNARY(nn_int16_neg, nn_short, nn_short, void, -x)
 
 /* Straight lines between 513 points. */
-NN_INLINE int32_t nn_int16_between(const nn_short *pair, int32_t part) { return pair[0] + (((int16_t)(pair[1] - pair[0]) * part + 64) >> 7); }
+NN_INLINE int32_t nn_int16_between(const nn_short *pair, int32_t part)
+{
+    return pair[0] + (((int16_t)(pair[1] - pair[0]) * part + 64) >> 7);
+}
 
 NN_UNARY(nn_int16_curve, nn_short, nn_short, nn_short, nn_int16_between(table + 256 + (x >> 7), x & 127))
 
@@ -71,13 +77,16 @@ NN_INLINE int32_t nn_int16_tanh_of(int32_t x, const nn_int16_s_curve *curve)
 NN_UNARY(nn_int16_sigmoid, nn_short, nn_short, nn_int16_s_curve, nn_int16_logistic_of(x, table))
 NN_UNARY(nn_int16_tanh, nn_short, nn_short, nn_int16_s_curve, nn_int16_tanh_of(x, table))
 
-#define NN_OF_INT16(name, Second, steps) NN_BINARY(name, nn_short, nn_short, Second, nn_int16_constants, nn_int16_stored(steps, table))
+#define NN_OF_INT16(name, Second, steps) \
+    NN_BINARY(name, nn_short, nn_short, Second, nn_int16_constants, nn_int16_stored(steps, table))
 #define NN_INT16_TERM(value, factor) nn_int16_times((value) * (1 << table->input_shift), &table->factor)
 
-NN_OF_INT16(nn_int16_add, nn_short, nn_int16_times(NN_INT16_TERM(x, first) + table->sign * NN_INT16_TERM(y, second), &table->result))
+NN_OF_INT16(nn_int16_add, nn_short,
+            nn_int16_times(NN_INT16_TERM(x, first) + table->sign * NN_INT16_TERM(y, second), &table->result))
 NN_OF_INT16(nn_int16_mul, nn_short, nn_int16_times(x * y, &table->result))
 NN_OF_INT16(nn_int16_div, nn_short, nn_quotient(x, y, table->result.multiplier, table->result.shift))
-NN_OF_INT16(nn_int16_prelu, int8_t, x < 0 ? nn_int16_times(x * (y - table->input_zero_point), &table->result) : nn_int16_times(x, &table->first))
+NN_OF_INT16(nn_int16_prelu, int8_t,
+            x < 0 ? nn_int16_times(x * (y - table->input_zero_point), &table->result) : nn_int16_times(x, &table->first))
 NN_OF_INT16(nn_int16_min, nn_short, nn_min(x, y))
 NN_OF_INT16(nn_int16_max, nn_short, nn_max(x, y))
 

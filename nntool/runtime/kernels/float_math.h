@@ -153,7 +153,8 @@ NN_KERNEL float nn_tanhf(float x)
 /* Taylor's series near zero; further out, formula 7.1.26 of Abramowitz and Stegun. */
 NN_KERNEL float nn_erff(float x)
 {
-    static const float series[] = {1.0f / 685440, -1.0f / 75600, 1.0f / 9360, -1.0f / 1320, 1.0f / 216, -1.0f / 42, 0.1f, -1.0f / 3, 1};
+    static const float series[] = {1.0f / 685440, -1.0f / 75600, 1.0f / 9360, -1.0f / 1320,
+                                   1.0f / 216, -1.0f / 42, 0.1f, -1.0f / 3, 1};
     static const float tail[] = {1.061405429f, -1.453152027f, 1.421413741f, -0.284496736f, 0.254829592f};
     if (nn_fabsf(x) < 0.9f) return 1.12837917f * x * nn_polynomial(x * x, series, 9);
     const float t = 1 / (1 + 0.3275911f * nn_fabsf(x));
@@ -163,7 +164,8 @@ NN_KERNEL float nn_erff(float x)
 /* sin(|x| + quarters * pi / 2). Whole turns are dropped in integers, so a large angle loses nothing. */
 NN_KERNEL float nn_turned_sine(float x, uint32_t quarters)
 {
-    static const uint32_t turns_per_radian[] = {0, 0x28be60db, 0x9391054a, 0x7f09d5f4, 0x7d4d3770, 0x36d8a566, 0x4f10e410, 0x7f9458ea};
+    static const uint32_t turns_per_radian[] = {0, 0x28be60db, 0x9391054a, 0x7f09d5f4,
+                                                0x7d4d3770, 0x36d8a566, 0x4f10e410, 0x7f9458ea};
     static const float sine[] = {1.0f / 362880, -1.0f / 5040, 1.0f / 120, -1.0f / 6, 1};
     static const float cosine[] = {1.0f / 40320, -1.0f / 720, 1.0f / 24, -0.5f, 1};
     float angle = nn_fabsf(x);
