@@ -31,7 +31,8 @@ NN_KERNEL int nn_twice_logistic16(int magnitude, int fraction_bits)
     const int half_denominator = (power + 32768) >> 1;
     int estimate = 23130 + nn_multiply16(half_denominator, -15420);
 #pragma GCC unroll 3
-    for (int step = 0; step < 3; step++) estimate += 4 * nn_multiply16(estimate, NN_ONE_Q13 - nn_multiply16(half_denominator, estimate));
+    for (int step = 0; step < 3; step++)
+        estimate += 4 * nn_multiply16(estimate, NN_ONE_Q13 - nn_multiply16(half_denominator, estimate));
     return estimate;
 }
 

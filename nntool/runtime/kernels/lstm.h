@@ -31,10 +31,14 @@ NN_INLINE int32_t nn_plus_rescaled(int total, nn_sum sum, const nn_factor *facto
     return (int32_t)((uint32_t)scaled + (uint32_t)total);
 }
 
-NN_INLINE int nn_saturate16(int32_t value) { return __builtin_expect((uint32_t)value + 32768 < 65536, 1) ? value : (value >> 31) ^ 32767; }
-
-NN_INLINE int8_t nn_lstm_unit(const nn_lstm_args *args, const int8_t *input, const int8_t *record, nn_short *kept)
+NN_INLINE int nn_saturate16(int32_t value)
 {
+    return __builtin_expect((uint32_t)value + 32768 < 65536, 1) ? value : (value >> 31) ^ 32767;
+}
+
+NN_INLINE int8_t nn_lstm_unit(const nn_lstm_args *args, const int8_t *input, const int8_t *record, int unit)
+{
+    nn_short *const kept = (nn_short *)args->cells + unit;
     const nn_sequence *sequence = &args->sequence;
     const nn_factor *factors = (const nn_factor *)args->factors;
     nn_sum sums[8];
@@ -67,7 +71,7 @@ NN_KERNEL void nn_lstm(const nn_lstm_args *args, int core)
         const int8_t *input = sequence->input + step * sequence->input_stride;
         int8_t *output = sequence->output + step * sequence->output_stride;
         for (int index = begin, unit = sequence->first + begin; index < end; index++, unit++)
-            output[unit] = nn_lstm_unit(args, input, sequence->weights + index * sequence->record_bytes, (nn_short *)args->cells + unit);
+            output[unit] = nn_lstm_unit(args, input, sequence->weights + index * sequence->record_bytes, unit);
         if (sequence->end == sequence->units) nn_keep_output(sequence, output, core);
     }
 }

@@ -42,7 +42,8 @@ NN_KERNEL float nn_gate_sum(const nn_sequence *sequence, int step, int row)
 {
     const int width = sequence->state_bytes / 4;
     const nn_float *weights = (const nn_float *)sequence->weights + row * (sequence->depth + width);
-    const float sum = nn_add_products(0, weights, (const nn_float *)(sequence->input + step * sequence->input_stride), sequence->depth);
+    const nn_float *input = (const nn_float *)(sequence->input + step * sequence->input_stride);
+    const float sum = nn_add_products(0, weights, input, sequence->depth);
     return nn_add_products(sum, weights + sequence->depth, (const nn_float *)sequence->state, width);
 }
 
@@ -75,7 +76,8 @@ NN_KERNEL void nn_finish_gate(const nn_recurrent_args *args, int gate, int core)
         for (int unit = 0; unit < units; unit++) squares += (sums[unit] - mean) * (sums[unit] - mean);
         const float factor = 1 / nn_sqrtf(squares / (float)units + 1e-8f);
         nn_meet();
-        for (int unit = core; unit < units; unit += NN_CORES) sums[unit] = (sums[unit] - mean) * factor * ((const nn_float *)args->norms)[at + unit];
+        for (int unit = core; unit < units; unit += NN_CORES)
+            sums[unit] = (sums[unit] - mean) * factor * ((const nn_float *)args->norms)[at + unit];
     }
     for (int unit = core; unit < units; unit += NN_CORES) sums[unit] += ((const nn_float *)args->biases)[at + unit];
 }
@@ -99,7 +101,8 @@ NN_KERNEL void nn_finish_lstm_step(const nn_recurrent_args *args, nn_float *outp
     nn_meet();
     for (int index = core; index < args->sequence.state_bytes / 4; index += NN_CORES) {
         const nn_float *weights = (const nn_float *)args->projection + index * (units + 1);
-        output[index] = nn_clampf(nn_add_products(weights[units], weights, hidden, units), -args->projection_clip, args->projection_clip);
+        const float sum = nn_add_products(weights[units], weights, hidden, units);
+        output[index] = nn_clampf(sum, -args->projection_clip, args->projection_clip);
     }
 }
 
