@@ -50,10 +50,10 @@ def rnn(b, x, units, time_major=False, activation="TANH"):
 
 
 def float_lstm_inputs(b, x, units, time_major, features=()):
-    """`features` are among coupled, peepholes, projection, projection_bias, norm and diagonal."""
-    width = (
-        (units + 2 if units % 2 else units // 2) if "projection" in features and "diagonal" not in features else units
-    )
+    """`features` are among coupled, peepholes, projection, projection_bias, widening, norm and diagonal."""
+    width = units
+    if "projection" in features and "diagonal" not in features:
+        width = units + 2 if "widening" in features else (units + 1) // 2
     inputs = {"input": x, "i_state": _float_state(x, time_major, width), "c_state": _float_state(x, time_major, units)}
     for gate in "fco" if "coupled" in features else "ifco":
         inputs |= {f"i_2_{gate}_w": real(b, units, x.shape[-1]), f"{gate}_b": real(b, units)}

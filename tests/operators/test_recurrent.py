@@ -13,7 +13,9 @@ from tests.models import recurrent_layers as layers
 from tests.models.builder import ModelBuilder, Tensor, constant
 from tests.operators.support import assert_close, check_model
 
-FEATURES = ["coupled", "peepholes", "projection", "projection_bias", "norm"]
+# LiteRT's bidirectional LSTM has no layer norm, and a projection that widens overruns its scratch memory.
+BIDIRECTIONAL_FEATURES = ["coupled", "peepholes", "projection", "projection_bias"]
+FEATURES = [*BIDIRECTIONAL_FEATURES, "widening", "norm"]
 
 
 def some(rng, features):
@@ -56,7 +58,7 @@ def bidirectional(b):
     units, merges = rng.integers(1, 8, 2).tolist(), bool(rng.integers(2))
     if kind == "LSTM":  # LiteRT wants equal sizes; for the merge, see the test of a merged batch
         units, merges = units[:1] * 2, merges and (time_major or x.shape[0] == 1)
-    return layers.bidirectional(b, kind, x, units, time_major, merges, auxiliary, some(rng, FEATURES[:-1]))
+    return layers.bidirectional(b, kind, x, units, time_major, merges, auxiliary, some(rng, BIDIRECTIONAL_FEATURES))
 
 
 def model_of(make_layer, count, seed, samples=3):
