@@ -53,5 +53,5 @@ def _target_options(args: Namespace) -> dict[str, Any]:
 def _archive(result: RunResult) -> bytes:
     arrays: dict[str, Any] = {f"output_{number}": array for number, array in enumerate(result.outputs, 1)}
     buffer = io.BytesIO()
-    np.savez(buffer, **arrays)
+    np.savez(buffer, **(arrays | result.states))
     return buffer.getvalue()

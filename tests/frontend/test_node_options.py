@@ -98,6 +98,17 @@ def test_in_a_script(stateful):
     assert "output_4: f32" in done.stdout
 
 
+def test_run_saves_the_states(stateful, tmp_path):
+    path, inputs = stateful
+    for number, array in enumerate(inputs):
+        np.save(tmp_path / f"{number}.npy", array)
+    script = b"nodeoption SVDF* RNN_STATES_AS_INPUTS 1\nrun --input 0.npy 1.npy 2.npy --on python --output y.npz"
+    assert nntool(path, stdin=script, cwd=tmp_path).returncode == 0
+    with np.load(tmp_path / "y.npz") as saved:
+        assert list(saved) == ["output_1", "output_2", "output_3", "state_SVDF_0_2"]
+        assert saved["state_SVDF_0_2"].any()
+
+
 def test_selectors():
     G = NNGraph.load_graph(MODEL)
     last = len(G) - 1

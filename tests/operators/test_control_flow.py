@@ -157,6 +157,19 @@ def test_more_steps_add_no_weights_and_rows_are_copied_once(dtype, set_row):
     assert len({plan_graph(graph_of(model), make_target("gap8")).constant_bytes for model in (short, long)}) == 1
 
 
+def test_a_quantized_body_with_float_results_copies_rows_once():
+    def step(body, counter, sequence, inputs):
+        stored, rows = (body.op("QUANTIZE", [each], "int8", 0.03, 5) for each in (sequence, inputs))
+        row = body.op("RESHAPE", [body.op("RELU", [body.op("GATHER", [rows, counter])]), [1, 2, 3]])
+        return body.op("DEQUANTIZE", [set_row_by_slices(body, stored, counter, row)], "float32"), inputs
+
+    b = ModelBuilder()
+    outputs = loop(b, 5, [constant(np.full((6, 2, 3), 0.2), "float32"), b.input([5, 2, 3], "float32")], step)[:1]
+    (concat,) = import_tflite(b.build(outputs)).nodes(ConcatParameters)
+    assert len(concat.in_dims) == 6
+    check(b, outputs, 1)
+
+
 def test_more_steps_pack_no_more_weights(monkeypatch):
     packed, pack_constant = [], Tensors.constant
     monkeypatch.setattr(Tensors, "constant", lambda *arguments: packed.append(1) or pack_constant(*arguments))

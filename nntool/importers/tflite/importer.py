@@ -13,7 +13,7 @@ from nntool.importers.tflite.converters.base import Converter, Expander, Uint8
 from nntool.importers.tflite.converters.control import Flow
 from nntool.importers.tflite.reader import ABSENT, DamagedError, Operator, Subgraph, read_model
 from nntool.importers.tflite.scope import Scope
-from nntool.importers.tflite.sequences import Sequence
+from nntool.importers.tflite.sequences import Joiner, RealSequence, Sequence
 from nntool.importers.tflite.tensors import Handle, Operand, UnsupportedError, declared_dim, intermediate_qtype
 from nntool.importers.tflite.variables import Variables, retyped
 
@@ -36,7 +36,7 @@ class Importer:
         self._scopes = {0: Scope(subgraphs[0], self.assembly)}  # each subgraph's latest
         self._unrolled = 0
         self._invariants: dict[object, list[Operand]] = {}  # what an operator in a loop made of the same constants
-        self._joined: dict[object, Operand] = {}  # by the origin of the sequence
+        self._joiner = Joiner(self.assembly)
 
     def run(self) -> NNGraph:
         scope, assembly = self._scopes[0], self.assembly
@@ -73,11 +73,7 @@ class Importer:
         """An operand as a node can read it."""
         if isinstance(operand, Handle):
             raise DamagedError(f"the handle from {operand.name} is used as a tensor")
-        if not isinstance(operand, Sequence):
-            return operand
-        if operand.origin not in self._joined:
-            self._joined[operand.origin] = sequences.join(operand, self.assembly)
-        return self._joined[operand.origin]
+        return self._joiner.join(operand) if isinstance(operand, Sequence | RealSequence) else operand
 
     def _callable(self, caller: Call, index: int, arguments: int) -> Subgraph:
         if not 0 < index < len(self._subgraphs):

@@ -31,37 +31,64 @@ class Sequence(Operand):
     runs: tuple[Run, ...]
 
 
-def edit(operator: Operator, name: str, inputs: list[Operand], qtype: QType) -> Sequence | None:
+@dataclass(frozen=True, kw_only=True)
+class RealSequence(Operand):
+    """A quantized sequence, dequantized. A quantized body does that to its results, and the next step undoes it."""
+
+    name: str
+    stored: Sequence
+
+
+def edit(operator: Operator, name: str, inputs: list[Operand], qtype: QType) -> Operand | None:
     """An operator's output, if it only picks, joins or replaces rows."""
-    if operator.opcode not in _EDITS or not inputs:
+    match operator.opcode, inputs:
+        case "DEQUANTIZE", [Sequence() as stored] if stored.qtype.dtype.name in ("int8", "int16") and qtype == QType():
+            return RealSequence(stored.dim, qtype, name=name, stored=stored)
+        case "QUANTIZE", [RealSequence(stored=stored)] if stored.qtype == qtype:
+            return stored
+    if operator.opcode not in _EDITS or not inputs or any(isinstance(each, RealSequence) for each in inputs):
         return None
     if not inputs[0].dim.rank or inputs[0].qtype != qtype or legacy.is_uint8(qtype):
         return None
     if any(each.is_refused or each.is_shifted for each in inputs):
         return None
     runs = _EDITS[operator.opcode](operator, inputs)
-    if runs is None:
+    if runs is None or (runs and all(each.value is not None for each in inputs)):  # constants are simply folded
         return None
     dim = Dim.unnamed([sum(len(run.rows) for run in runs), *inputs[0].dim.shape[1:]])
     return Sequence(dim, qtype, name=name, runs=tuple(runs))
 
 
-def join(sequence: Sequence, assembly: Assembly) -> Operand:
-    if not sequence.runs:
-        raise UnsupportedError("an empty tensor is supported only as a part of a concatenation")
+class Joiner:
+    """Adds the nodes that a sequence stands for, once."""
 
-    def convert(opcode: str, name: str, inputs: list[Operand]) -> Operand:
-        return CONVERTERS[opcode].expand(Call(name, [*inputs], [sequence.qtype], {}, assembly.add_operation))[0]
+    def __init__(self, assembly: Assembly) -> None:
+        self._assembly = assembly
+        self._joined: dict[str, Operand] = {}
 
-    parts = []
-    for number, (tensor, rows) in enumerate(sequence.runs):
-        if len(rows) < tensor.dim[0]:
-            row_shape = tensor.dim.shape[1:]
-            bounds = _integers([rows.start, *[0] * len(row_shape)]), _integers([len(rows), *row_shape])
-            tensor = convert("SLICE", f"{sequence.name}_part_{number}", [tensor, *bounds])
-        parts.append(tensor)
-    whole = parts[0] if len(parts) == 1 else convert("CONCATENATION", sequence.name, parts)
-    return replace(whole, origin=sequence.origin)
+    def join(self, sequence: Sequence | RealSequence) -> Operand:
+        if sequence.name not in self._joined:
+            if isinstance(sequence, RealSequence):
+                whole = self._convert("DEQUANTIZE", sequence.name, [self.join(sequence.stored)], sequence.qtype)
+            else:
+                whole = self._concatenate(sequence)
+            self._joined[sequence.name] = replace(whole, origin=sequence.origin)
+        return self._joined[sequence.name]
+
+    def _concatenate(self, sequence: Sequence) -> Operand:
+        if not sequence.runs:
+            raise UnsupportedError("an empty tensor is supported only as a part of a concatenation")
+        parts = []
+        for number, (tensor, rows) in enumerate(sequence.runs):
+            if len(rows) < tensor.dim[0]:
+                row_shape = tensor.dim.shape[1:]
+                bounds = _integers([rows.start, *[0] * len(row_shape)]), _integers([len(rows), *row_shape])
+                tensor = self._convert("SLICE", f"{sequence.name}_part_{number}", [tensor, *bounds], sequence.qtype)
+            parts.append(tensor)
+        return parts[0] if len(parts) == 1 else self._convert("CONCATENATION", sequence.name, parts, sequence.qtype)
+
+    def _convert(self, opcode: str, name: str, inputs: list[Operand], qtype: QType) -> Operand:
+        return CONVERTERS[opcode].expand(Call(name, [*inputs], [qtype], {}, self._assembly.add_operation))[0]
 
 
 def _integers(values: list[int]) -> Operand:
