@@ -19,6 +19,7 @@ from nntool.api import NNGraph
 
 # Cycles on 8 cores with default budgets, by file name.
 GOALS = {"ic_resnet8_int8": 1_350_000, "vww_int8": 1_350_000, "kws_dscnn_int8": 450_000, "ad_int8": 100_000}
+GOALS |= {"mnist_lstm_int8": 120_000, "dtln_lstm_int8": 140_000, "ssd_head_uint8": 550_000}
 
 
 def random_inputs(G):

@@ -19,6 +19,9 @@ from nntool.graph.ops import (
     SoftMaxParameters,
 )
 from nntool.graph.ops.detection import SSDDetectorParameters
+from nntool.graph.ops.layout import TransposeParameters
+from nntool.graph.ops.matmul import MatMulOpParameters
+from nntool.graph.ops.recurrent import LSTMParameters, RNNParameters
 
 __all__ = [
     "ActivationParameters",
@@ -28,6 +31,8 @@ __all__ = [
     "FcParameters",
     "GlobalPoolingParameters",
     "InputParameters",
+    "LSTMParameters",
+    "MatMulOpParameters",
     "MatrixAddParameters",
     "MatrixMulParameters",
     "NNEdge",
@@ -36,7 +41,9 @@ __all__ = [
     "Parameters",
     "PoolingParameters",
     "QuantizeParameters",
+    "RNNParameters",
     "ReshapeParameters",
     "SSDDetectorParameters",
     "SoftMaxParameters",
+    "TransposeParameters",
 ]

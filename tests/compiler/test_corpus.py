@@ -1,10 +1,12 @@
-"""Public models, where the corpus lies beside the checkout. Every layer's tensor is made an output and compared."""
+"""Public models, where the corpus lies beside the checkout."""
 
 import pytest
 
+from nntool.api import NNGraph
 from tests.compiler.support import assert_exact
 from tests.models import corpus
 from tests.models.builder import pack, unpack
+from tests.operators.support import assert_close
 
 
 def with_every_tensor_as_output(model):
@@ -23,3 +25,11 @@ def test_outputs_on_gap8(entry):
 @pytest.mark.parametrize("entry", corpus.entries("core"), ids=str)
 def test_every_layer_on_the_host(entry):
     assert_exact(with_every_tensor_as_output(entry.path.read_bytes()), entry.inputs(), "host", l1=24000, cores=3)
+
+
+@pytest.mark.parametrize("entry", corpus.entries("operators", "large"), ids=str)
+def test_other_models_in_numpy_and_on_the_host(entry):
+    G, inputs, expected = NNGraph.load_graph(entry.path), entry.inputs(), entry.outputs()
+    for runner in ("python", "host"):
+        outputs = G.run([samples[:1] for samples in inputs], on=runner).outputs
+        assert_close(outputs, [samples[:1] for samples in expected])

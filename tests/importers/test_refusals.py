@@ -10,7 +10,6 @@ from nntool.graph.passes import optimize
 from nntool.importers import MAX_FILE_BYTES, load_model
 from nntool.importers.tflite import import_tflite
 from nntool.importers.tflite.reader import MAX_OPERATORS
-from tests.models import corpus
 from tests.models.builder import ModelBuilder, constant, pack, unpack
 from tests.models.random_models import random_model
 
@@ -32,15 +31,15 @@ def test_everything_unsupported_is_listed_at_once():
     x = b.input([1, 4, 4, 2])
     y = b.conv(x, 3, activation="TANH")
     for _ in range(4):
-        y = b.op("HARD_SWISH", [y])
+        y = b.op("CUMSUM", [y])
     y = b.op("MAX_POOL_2D", [b.op("My\nOp", [y])], window=(2, 2))  # valid, though its input's shape is unknown
-    wide = b.op("ADD", [y, y], "int16")
-    assert refusal(b.build([b.op("SUB", [wide, wide], "int8")])).splitlines()[1:] == [
+    wide = b.op("TANH", [y], "int16")
+    assert refusal(b.build([b.op("ATAN2", [wide, wide], "int8")])).splitlines()[1:] == [
         "  CONV_2D: the fused activation TANH is not supported, in CONV_2D_0_0",
-        "  HARD_SWISH: the operator is not supported, in HARD_SWISH_0_1, HARD_SWISH_0_2 and 2 more",
+        "  CUMSUM: the operator is not supported, in CUMSUM_0_1, CUMSUM_0_2 and 2 more",
         "  CUSTOM: the operator 'My\\nOp' is not supported, in CUSTOM_0_5",
-        "  ADD: tensors must be all float32 or all int8 (found int8 and int16), in ADD_0_7",
-        "  SUB: the operator is not supported, in SUB_0_8",
+        "  TANH: tensors must be all float32, all int8 or all int16 (found int8 and int16), in TANH_0_7",
+        "  ATAN2: the operator is not supported, in ATAN2_0_8",
     ]
 
 
@@ -51,13 +50,12 @@ def weights(shape, **quantization):
 @pytest.mark.parametrize(
     ("layer", "cause"),
     [
-        (lambda b, x: b.op("RELU", [b.input([4], "uint8")]), "found uint8"),
-        (lambda b, x: b.input([4], "int16"), "found int16"),
+        (lambda b, x: b.op("RELU", [b.input([4], "int32")]), "found int32"),
+        (lambda b, x: b.input([4], "float64"), "found float64"),
         (lambda b, x: b.input([4], "string"), "type string"),
-        (lambda b, x: b.op("FULLY_CONNECTED", [b.input([1, 2], "float32"), weights((3, 2))]), "dynamic-range"),
-        (lambda b, x: b.op("DEQUANTIZE", [constant([1], "float16")], "float32"), "float16 to float32"),
+        (lambda b, x: b.op("FULLY_CONNECTED", [x, constant(np.ones((3, 2)), "float32")]), "float32 weights"),
         (lambda b, x: b.op("FULLY_CONNECTED", [x, b.input([3, 2])]), "weights must be constant"),
-        (lambda b, x: b.op("FULLY_CONNECTED", [x, weights((3, 2), zero_point=4)]), "found zero point 4"),
+        (lambda b, x: b.op("FULLY_CONNECTED", [x, weights((3, 2), zero_point=4)]), "must have zero point 0"),
         (lambda b, x: b.op("FULLY_CONNECTED", [x, weights((3, 2), scale=[1, 2], axis=1)]), "another axis"),
         (lambda b, x: b.op("FULLY_CONNECTED", [x, weights((3, 5))]), "does not make rows of 5"),
         (lambda b, x: b.op("FULLY_CONNECTED", [x, weights((3, 2)), [1, 2]]), "3 output channels have 2 biases"),
@@ -83,7 +81,6 @@ def weights(shape, **quantization):
         (lambda b, x: b.op("SQUEEZE", [x], squeeze_dims=[1]), "not all of size 1"),
         (lambda b, x: b.op("SOFTMAX", [x], zero_point=0), "zero point -128"),
         (lambda b, x: b.op("SOFTMAX", [x], beta=float("nan")), "beta nan"),
-        (lambda b, x: b.op("STRIDED_SLICE", [x, [0], [1], [1]]), "only on shapes"),
         (lambda b, x: b.op("ethos-u", [x]), "Vela"),
     ],
 )
@@ -189,15 +186,3 @@ def test_mutations_are_imported_or_refused(seed):
         else:
             optimize(graph)
     assert 0 < max(map(len, refusals)) < 1000
-
-
-@pytest.mark.parametrize("entry", corpus.entries("operators", "large"), ids=str)
-def test_corpus_models_load_or_name_their_unknown_operators(entry):
-    unknown = entry.operators & {"UNIDIRECTIONAL_SEQUENCE_LSTM", "WHILE", "TRANSPOSE", "SUB", "HARD_SWISH"}
-    try:
-        load_model(entry.path)
-        message = ""
-    except NNToolError as error:
-        message = str(error)
-        assert "not supported" in message.splitlines()[0]
-    assert all(f"  {opcode}: " in message for opcode in unknown)

@@ -1,4 +1,7 @@
-"""The operators. Each class holds its attributes, rules, output shapes and reference arithmetic."""
+"""The operators. Each class holds its attributes, rules, output shapes and reference arithmetic.
+
+The classes that most other code needs are named here; the rest are imported from their modules.
+"""
 
 from nntool.graph.ops.activations import (
     ActivationParameters,
