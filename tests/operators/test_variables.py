@@ -116,8 +116,13 @@ def growing(b):
     ("make", "cause"),
     [
         (unset, "must be given a value"),
+        (lambda b: b.op("LOGICAL_NOT", [Tensor((2,), "bool", is_variable=True)]), "must hold numbers"),
+        (lambda b: b.add("TANH", [x := b.input([4])], [replace(x), replace(x)])[0], "2 outputs instead of 1"),
         (growing, "must keep its shape"),
-        (lambda b: b.read(b.variable(random_constant(b.rng, [4])), dtype="float32"), "takes float32, but is given int8"),
+        (
+            lambda b: b.read(b.variable(random_constant(b.rng, [4])), dtype="float32"),
+            "takes float32, but is given int8",
+        ),
         (lambda b: b.op("RELU", [handle(b, "x")], "float32"), "is used as a tensor"),
         (lambda b: b.op("READ_VARIABLE", [b.input([4])]), "not a variable's handle"),
     ],

@@ -9,7 +9,7 @@ import numpy as np
 from nntool.errors import NNToolError
 from nntool.graph import Array, GraphError, NNGraph, Parameters
 from nntool.graph.nngraph import Tensor as GraphTensor
-from nntool.graph.ops import InputParameters, OutputParameters
+from nntool.graph.ops import InputParameters, OutputParameters, UnaryParameters
 from nntool.graph.ops.variables import AssignVariableParameters
 from nntool.graph.parameters import RuleError
 from nntool.importers.tflite.reader import DamagedError
@@ -49,6 +49,8 @@ class Assembly:
 
     def add_operation(self, node: Parameters, operands: list[Operand]) -> list[Operand]:
         """A node's outputs, with their values if the inputs are constant: they may serve as weights or shapes."""
+        if isinstance(node, UnaryParameters) and len(node.out_qs) > 1:  # its rules count on one
+            raise DamagedError(f"{node.name} has {len(node.out_qs)} outputs instead of 1")
         node.bind([operand.dim for operand in operands], [operand.qtype for operand in operands])
         if len(node.out_qs) != len(node.out_dims):
             raise DamagedError(f"{node.name} has {len(node.out_qs)} outputs instead of {len(node.out_dims)}")

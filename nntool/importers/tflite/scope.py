@@ -102,6 +102,8 @@ class Scope:
         if self.subgraph.index:
             raise UnsupportedError("an operator that keeps state is not supported inside a loop or a branch")
         dim, qtype = declared_dim(tensor), self.qtype(tensor.index)
+        if qtype.dtype.kind not in "fiu":
+            raise UnsupportedError(f"a variable tensor must hold numbers (found {tensor.type_name})")
         try:
             check_size(dim.shape)
         except DimError as error:
