@@ -52,6 +52,7 @@ def _target_options(args: Namespace) -> dict[str, Any]:
 
 def _archive(result: RunResult) -> bytes:
     arrays: dict[str, Any] = {f"output_{number}": array for number, array in enumerate(result.outputs, 1)}
+    arrays.update(result.states)
     buffer = io.BytesIO()
-    np.savez(buffer, **(arrays | result.states))
+    np.savez(buffer, **arrays)
     return buffer.getvalue()
