@@ -9,12 +9,17 @@ from typing import Any
 import numpy as np
 
 from nntool.api import NNGraph, RunResult
+from nntool.errors import NNToolError
 from nntool.shell.files import check_writable, write_files
 
 
 def compile_model(args: Namespace, write: Callable[[str], None], graph: NNGraph | None = None) -> None:
     """Compile `graph`, or without one the file that `args` names."""
     check_writable([args.report], other_paths=[args.model, args.directory])
+    if args.report and args.report.suffix != ".json" and args.report.resolve().is_relative_to(args.directory.resolve()):
+        raise NNToolError(
+            f"{args.report} could be one of the project's files: give the report a name that ends in .json"
+        )
     if graph is None:
         graph = NNGraph.load_graph(args.model)
     report = graph.compile(args.directory, target=args.target, **_target_options(args))

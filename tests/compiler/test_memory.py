@@ -107,7 +107,7 @@ def test_only_the_weights_that_do_not_fit_stay_in_flash():
     for _ in range(12):
         x = b.dense(x, 200)
     plan = plan_graph(graph_of(b.build([x])), make_target("gap8"))
-    assert 0 < plan.flash_bytes < 3 * 41_000
+    assert plan.memory["l2"] + min(buffer.size for buffer in plan.flash) > plan.target.l2
     assert plan.l3_bytes == 0
 
 

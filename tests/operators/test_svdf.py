@@ -43,7 +43,9 @@ def case(seed, kinds, count):
     for widen in (False, True):
         b = ModelBuilder(seed)
         models.append(b.build([add_svdf(b, kind, widen) for kind in kinds * count]))
-    inputs = [(b.rng.uniform(-1, 1, (SAMPLES, *x.shape)) * (2 if x.scale is None else 127)).astype(x.dtype) for x in b.inputs]
+    inputs = [
+        (b.rng.uniform(-1, 1, (SAMPLES, *x.shape)) * (2 if x.scale is None else 127)).astype(x.dtype) for x in b.inputs
+    ]
     return models[0], inputs, litert.run_samples(models[1], inputs)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph, QType
 from nntool.graph.ops import InputParameters, OutputParameters
+from nntool.graph.ops.products import ProductParameters
 from nntool.importers.tflite import legacy, sequences
 from nntool.importers.tflite.assembly import Assembly
 from nntool.importers.tflite.call import Call, FlowCall
@@ -153,6 +154,7 @@ class Importer:
             shifts = any(scope.operand(index).is_shifted for index in present)
         else:
             shifts = converter.uint8 is Uint8.SHIFTED
+        _require_scales(converter, scope, operator)
         read = scope.as_int8 if shifts else scope.as_stored
         inputs = [None if index == ABSENT else read(index) for index in operator.inputs]
         if operator.opcode != "SHAPE":  # which needs no sequence to be joined
@@ -189,6 +191,14 @@ def _converter(operator: Operator) -> Converter | Expander:
         which = "" if operator.custom_name is None else f" {operator.custom_name!r}"
         raise UnsupportedError(f"the operator{which} is not supported")
     return converter
+
+
+def _require_scales(converter: Converter | Expander, scope: Scope, operator: Operator) -> None:
+    """Elsewhere a tensor without a scale holds plain integers, but a sum of products needs one to be rescaled."""
+    if any(issubclass(kind, ProductParameters) for kind in converter.node_classes):
+        for tensor in (scope.subgraph.tensors[i] for i in (*operator.inputs, *operator.outputs) if i != ABSENT):
+            if tensor.type_name in ("int8", "uint8", "int16") and tensor.scale.size == 0:
+                raise UnsupportedError(f"{tensor.type_name} tensors without a scale are not supported")
 
 
 def _check_count(name: str, operator: Operator, results: list[Operand]) -> None:
