@@ -11,6 +11,7 @@ import numpy as np
 from nntool.graph import Array
 from nntool.graph.fixed_point import INT32_MAX, INT32_MIN, wrap_int32
 from nntool.graph.ops import FilterParameters
+from nntool.graph.ops.products import Rounding
 
 # These records are nn_line and nn_scaling of runtime/kernels/requantize.h.
 LINE = np.dtype([("span", "<i4"), ("fine_slope", "<i4"), ("slope", "<u4"), ("intercept", "<u4")])
@@ -118,15 +119,22 @@ def _fit_line(node: FilterParameters, channels: _Channels, bias: Array) -> Requa
 
 
 def _thresholds(node: FilterParameters, channels: _Channels, levels: Array) -> Array | None:
-    """The smallest accumulator that reaches each level; None if one is not where real arithmetic puts it."""
-    real = (levels - node.out_qs[0].tensor_zero_point - 0.5) / node.scales()
-    guess = np.clip(np.ceil(real), channels.low, channels.high).astype(np.int64)
-    reached = [
-        _outputs(node, np.clip(guess + offset, channels.low, channels.high)) >= levels for offset in range(-2, 2)
-    ]
-    if not np.all(channels.is_constant | (~reached[0] & reached[-1])):
-        return None
-    return np.asarray(guess + 2 - np.sum(reached, axis=0))
+    """The smallest accumulator that reaches each level; None if the reference disagrees with its estimate."""
+    steps = levels - node.out_qs[0].tensor_zero_point
+    real = (steps - 0.5) / node.scales()
+    if node.rounding is Rounding.TWICE:
+        multipliers, shifts = node.multipliers()
+        right = 2.0 ** np.maximum(-shifts, 0)
+        product = steps * right - right // 2 + ((steps <= 0) & (shifts < 0))
+        real = (product - 0.5) / (np.maximum(multipliers, 1) * 2.0 ** (np.maximum(shifts, 0) - 31))
+    guess = np.clip(np.ceil(real), channels.low + 1, channels.high).astype(np.int64)
+    for _ in range(3):
+        error = (_outputs(node, guess - 1) >= levels).astype(np.int8) - (_outputs(node, guess) < levels)
+        error[:, channels.is_constant] = 0
+        if not error.any():
+            return np.asarray(guess)
+        guess -= error
+    return None
 
 
 def _lines_through(slopes: Array, thresholds: Array, levels: Array) -> tuple[Array, Array]:

@@ -49,12 +49,15 @@ class _Search:
 
     def candidates(self) -> Iterator[Placement]:
         target = self._target
+        divider = None if target.is_flat else Divider(self._plain, target)
+        may_stream = divider is not None and divider.least_bytes <= target.l2
+        if divider and may_stream and target.optimize == "speed" and not divider.spills():
+            yield from self._streaming(self._plain)  # only constants do not fit, which depth-first cannot mend
+            return
+
         scratch = [self._placer.flat_scratch(task) if target.is_flat else 0 for task in self._program.tasks]
         grouping = Grouping(self._program, scratch)
         leanest = work_in_place(grouping.within(0))
-        divider = None if target.is_flat else Divider(self._plain, target)
-        may_stream = divider is not None and divider.least_bytes <= target.l2
-
         if self._linked <= target.l2 or not may_stream:
             programs = [self._plain, leanest]
             if target.optimize == "speed":

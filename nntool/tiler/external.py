@@ -1,5 +1,6 @@
 """Divides a short L2: which tensors go to external RAM, which constants stay in flash, and the room to stage them."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -43,20 +44,25 @@ class Divider:
     def tensor_room(self) -> int:
         return int(self._target.l2 - self._pinned_constants - self.staging_bytes())
 
+    def spills(self) -> bool:
+        return len(self._kept[0]) < len(self._program.lifetimes)
+
     def divide(self, spare: int = 0) -> Division:
         """Tensors come first, as each of their bytes saves a write and a read. `spare` is more room for constants."""
+        offsets, used = self._kept
+        streamed = self._streamed_constants(self.tensor_room() - used + spare)
+        return Division(frozenset(streamed | (self._program.lifetimes.keys() - offsets)), self.staging_bytes(), offsets)
+
+    @functools.cached_property
+    def _kept(self) -> tuple[dict[Buffer, int], int]:
+        """The offsets of the tensors that stay in L2, and the bytes that they take."""
         kept = list(self._program.lifetimes)
         while True:
             live = self._program.live_bytes(kept)
             if max(live) <= self.tensor_room() and (packed := self._packed(kept))[1] <= self.tensor_room():
-                break
-            for buffer in self._to_spill(kept, live):
-                kept.remove(buffer)
-        offsets, used = packed
-        external = (set(self._program.lifetimes) - set(kept)) | self._streamed_constants(
-            self.tensor_room() - used + spare
-        )
-        return Division(frozenset(external), self.staging_bytes(), offsets)
+                return packed
+            spilled = set(self._to_spill(kept, live))
+            kept = [buffer for buffer in kept if buffer not in spilled]
 
     def _to_spill(self, kept: list[Buffer], live: list[int]) -> list[Buffer]:
         """The largest tensor at each time that is over the room, or else at the fullest; terminals only if need be."""

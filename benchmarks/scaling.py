@@ -1,0 +1,53 @@
+"""How compile time grows with a graph: chains of inverted residual blocks, each ten times the length of the last.
+
+python -m benchmarks.scaling [--blocks 5] [--target gap8|rv32] [--optimize speed|memory]
+
+It builds its models with the tests' builder, so run it from the checkout with the `test` extra installed.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+from nntool.api import NNGraph
+from tests.models.builder import ModelBuilder
+
+
+def chain(blocks):
+    b = ModelBuilder()
+    shape = (1, 32, 32, 16)
+    x = b.input(shape)
+    for _ in range(blocks):
+        wide = b.conv(x, 64, (1, 1), activation="RELU")
+        wide.shape = (*shape[:3], 64)
+        filtered = b.depthwise(wide, activation="RELU")
+        filtered.shape = wide.shape
+        x = b.op("ADD", [x, b.conv(filtered, 16, (1, 1))])
+        x.shape = shape
+    return b.build([x])
+
+
+def seconds_to_compile(blocks, args):
+    """Processor time, without Python's start-up."""
+    with tempfile.TemporaryDirectory() as directory:
+        model = Path(directory, "chain.tflite")
+        model.write_bytes(chain(blocks))
+        start = time.process_time()
+        NNGraph.load_graph(model).compile(Path(directory, "project"), target=args.target, optimize=args.optimize)
+        return time.process_time() - start
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--blocks", type=int, default=5)
+    parser.add_argument("--target", default="gap8")
+    parser.add_argument("--optimize", default="speed")
+    args = parser.parse_args()
+    seconds_to_compile(1, args)  # loads the templates
+    for blocks in (args.blocks, 10 * args.blocks):
+        print(f"{4 * blocks} nodes: {seconds_to_compile(blocks, args):.2f} s", flush=True)
+
+
+if __name__ == "__main__":
+    main()
