@@ -32,6 +32,12 @@ def c_float(value: float) -> str:
     return '__builtin_nanf("")' if np.isnan(single) else f"{'-' if single < 0 else ''}__builtin_inff()"
 
 
+def _c_integer(value: int) -> str:
+    if value == _INT_MIN:
+        return "INT32_MIN"
+    return str(value) if value < -_INT_MIN else f"{value}u"
+
+
 class Expressions:
     """Writes expressions, and notes which variables they use so that no unused one is declared."""
 
@@ -45,14 +51,7 @@ class Expressions:
             return self.names[value.name]
         if not isinstance(value, Operation):
             assert isinstance(value, int)
-            value = int(value)  # a flag may be a bool
-            return (
-                "INT32_MIN"
-                if value == _INT_MIN
-                else f"{value}u"
-                if value not in range(_INT_MIN, -_INT_MIN)
-                else str(value)
-            )
+            return _c_integer(int(value))  # a flag may be a bool
         if value.symbol in ("min", "max"):
             return f"nn_{value.symbol}({self.value(value.left)}, {self.value(value.right)})"
         rank = _PRECEDENCE[value.symbol]

@@ -87,7 +87,8 @@ def test_blocks_that_live_together_never_overlap(seed):
 @pytest.mark.parametrize("seed", range(20))
 def test_simplified_expressions_keep_their_value_also_as_text(seed):
     rng = np.random.default_rng(seed)
-    x = Variable(0, 6, "x")
+    x, expressions = Variable(0, 6, "x"), Expressions()
+    expressions.names = {"x": "x"}
     pool = [(x, list(range(7))), *((value, [value] * 7) for value in (0, 1, 2, 5, -3))]
     for _ in range(60):
         (left, lefts), (right, rights) = (pool[index] for index in rng.integers(len(pool), size=2))
@@ -97,7 +98,7 @@ def test_simplified_expressions_keep_their_value_also_as_text(seed):
         value, expected = combine(symbol, left, right), list(map(_OPERATIONS[symbol], lefts, rights))
         assert [evaluate(value, {"x": each}) for each in range(7)] == expected
         assert bounds(value)[0] <= min(expected) <= max(expected) <= bounds(value)[1]
-        text = Expressions().value(value).replace("/", "//").replace("nn_", "").replace("u", "")
+        text = expressions.value(value).replace("/", "//").replace("nn_", "").replace("u", "")
         assert [eval(text, {"x": each}) for each in range(7)] == expected
         pool.append((value, expected))
 

@@ -91,8 +91,9 @@ NN_INLINE void nn_multiply_blocks(const nn_blocks *blocks, nn_kind kind, nn_form
             for (const nn_int *end = entry + 4 * blocks->segments; entry != end; entry += 4) {
                 const int8_t *inputs[4] = {nn_input_address(blocks, table, entry[0]), nn_input_address(blocks, table, entry[1]),
                                            nn_input_address(blocks, table, entry[2]), nn_input_address(blocks, table, entry[3])};
-                weights = kind < NN_DEPTHWISE ? nn_accumulate_run(sums, inputs, weights, blocks->depth)
-                                              : nn_accumulate_tap(sums, inputs, weights, channel, blocks->last, kind == NN_SPLIT_DEPTHWISE);
+                weights = kind < NN_DEPTHWISE
+                              ? nn_accumulate_run(sums, inputs, weights, blocks->depth)
+                              : nn_accumulate_tap(sums, inputs, weights, channel, blocks->last, kind == NN_SPLIT_DEPTHWISE);
             }
             int8_t *const outputs[4] = {
                 nn_address(table, entry[0]), nn_address(table, entry[1]), nn_address(table, entry[2]), nn_address(table, entry[3])};

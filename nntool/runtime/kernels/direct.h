@@ -87,9 +87,10 @@ NN_INLINE void nn_direct_output(const nn_direct_args *restrict args, int row, in
             const int8_t *weights = filter + tap_row * args->weights_strides.tap_row + tap * args->weights_strides.tap_column;
             nn_sum narrow = 0;
             for (int count = args->depth, i = 0, j = 0; count > 0; count--, i += input_step, j += weight_step) {
+                const int weight = weight_item == 2 ? *(const nn_short *)(weights + j) : weights[j];
                 if (item == 4) real += *(const nn_float *)(input + i) * *(const nn_float *)(weights + j);
-                if (item == 2) sum += *(const nn_short *)(input + i) * (weight_item == 2 ? *(const nn_short *)(weights + j) : weights[j]);
-                if (item == 1) narrow += (input[i] - args->stored.input_zero) * (weights[j] - args->stored.weight_zero);
+                if (item == 2) sum += *(const nn_short *)(input + i) * weight;
+                if (item == 1) narrow += (input[i] - args->stored.input_zero) * (weight - args->stored.weight_zero);
             }
             sum += narrow;
         }

@@ -82,7 +82,8 @@ NN_INLINE void nn_pool(const nn_pool_args *restrict args, int core, int item, in
         if (item == 4) {
             for (; at < end; at += item) nn_pool_reals(args, output + at, corner + at, rows, columns, average);
         } else {
-            for (; at + 4 * item <= end; at += 4 * item) nn_pool_window(args, output + at, corner + at, rows, columns, item, item, average);
+            for (; at + 4 * item <= end; at += 4 * item)
+                nn_pool_window(args, output + at, corner + at, rows, columns, item, item, average);
             for (; at < end; at += item) nn_pool_window(args, output + at, corner + at, rows, columns, 0, item, average);
         }
         if (++column == args->output.columns) column = 0, row++;
