@@ -3,7 +3,7 @@
 from nntool.api._graph import NNGraph, RunResult
 from nntool.errors import BudgetError, NNToolError
 from nntool.graph import Conv2DFilterDim, DilationDim, Dim, FcFilterDim, PadDim, PoolFilterDim, StrideDim
-from nntool.reports.report import Layer, Report
+from nntool.reports.report import Layer, Peak, Report
 
 __all__ = [
     "BudgetError",
@@ -15,6 +15,7 @@ __all__ = [
     "NNGraph",
     "NNToolError",
     "PadDim",
+    "Peak",
     "PoolFilterDim",
     "Report",
     "RunResult",

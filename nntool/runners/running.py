@@ -18,7 +18,7 @@ from nntool.runners.firmware import RunResult
 from nntool.runners.machines import execute, machine_command
 from nntool.runners.toolchain import PROGRAM, ProgramTooLargeError, build_program
 from nntool.tiler.expr import bounds
-from nntool.tiler.plan import Action, Loop, Plan, Transfer, When
+from nntool.tiler.plan import Action, Loop, Part, Plan, Transfer, When
 
 # The time limit is far above what a slow simulator needs on a busy machine.
 START_SECONDS = 30.0
@@ -102,7 +102,7 @@ def _bus_cycles(actions: Sequence[Action]) -> int:
         match action:
             case Loop(variable, end, body):
                 cycles += max(bounds(end)[1] - variable.low, 0) * _bus_cycles(body)
-            case When(_, body):
+            case When(body=body) | Part(body=body):
                 cycles += _bus_cycles(body)
             case Transfer(source, destination) if action.is_external:
                 outer = source if source.space.is_external else destination
