@@ -57,7 +57,7 @@ def test_deadlock_says_where_each_core_waits(tmp_path):
     result = on_cluster(tmp_path, "bnez a1, 1f; call nn_barrier; 1: nop", cores=2).run()
     assert result.returncode == FAULT_STATUS
     assert "deadlock" in result.stderr
-    assert "(nn_fork)" in result.stderr
+    assert "(nn_gap8_join)" in result.stderr
 
 
 def test_port_notices_a_stack_overrun_through_a_pointer(tmp_path):
