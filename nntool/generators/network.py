@@ -2,16 +2,17 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from nntool.generators.c_syntax import c_float
+from nntool.generators.code_size import estimated_code_bytes
 from nntool.generators.flash import checksum, flash_contents
 from nntool.generators.ports import code_reserve, uses_external_memory
 from nntool.generators.rendering import render, runtime_file
 from nntool.generators.sharing import shared_script
-from nntool.generators.steps import StepCode, StepWriter
+from nntool.generators.steps import StepWriter
 from nntool.tiler import Plan
 from nntool.tiler.access import WORD, round_up
 
@@ -21,9 +22,6 @@ C_TYPES = {"float32": "float", "bool": "uint8_t"} | {
 _WORDS_PER_LINE = 10
 _ESCAPES_PER_LINE = 256
 _LARGE_CONSTANT_BYTES = 1 << 20
-# Generous, for MobileNets on gap8.
-_CODE_BYTES_PER_FUNCTION = 500
-_KERNEL_AND_PORT_BYTES = 26_000
 
 
 def network_sources(plan: Plan, name: str) -> dict[str, str]:
@@ -46,7 +44,7 @@ def network_sources(plan: Plan, name: str) -> dict[str, str]:
             "network.c.j2",
             steps=steps,
             script=script,
-            is_short_of_room=_is_short_of_room(plan, steps),
+            is_short_of_room=plan.target.port == "gap8" and estimated_code_bytes(steps, script) > code_reserve(plan),
             used_spaces={space for code in steps for space in code.spaces},
             flash_checksum=checksum(flash_contents(plan)),
             headers=sorted(writer.headers),
@@ -60,11 +58,6 @@ def network_sources(plan: Plan, name: str) -> dict[str, str]:
         sources[f"{name}_xpulp.S"] = render("xpulp.S.j2", files=macro_files, assembly=assembly, **context)
     included = [*(f"kernels/{header}" for header in writer.headers), *(f"xpulp/{file}" for file in macro_files)]
     return sources | {f"runtime/{path}": text for path, text in sorted(_with_includes(included).items())}
-
-
-def _is_short_of_room(plan: Plan, steps: Sequence[StepCode]) -> bool:
-    estimate = _KERNEL_AND_PORT_BYTES + _CODE_BYTES_PER_FUNCTION * sum(1 + len(code.parts) for code in steps)
-    return plan.target.port == "gap8" and estimate > code_reserve(plan)
 
 
 def _with_includes(paths: Iterable[str]) -> dict[str, str]:

@@ -11,8 +11,8 @@ MAX_CORES = 8
 
 GAP8_L1_BYTES = 60_000  # what eight stacks and the port leave of 64 KB
 GAP8_L2_CAPACITY = 512 * 1024
-LEAST_CODE_BYTES = 32 * 1024  # what a small network, its board and the controller's stack take of L2
-GAP8_L2_BYTES = 440_000  # 512 KB less the reserve for code and the controller's stack
+LEAST_CODE_BYTES = 32 * 1024  # what a network of a few layers, its port and its board take of L2
+GAP8_L2_BYTES = 440_000  # 512 KB less the reserve for code
 GAP8_L3_CAPACITY = 8 * 1024 * 1024  # the HyperRAM and HyperFlash of the GAPuino and the AI-deck
 GAP8_FLASH_CAPACITY = 64 * 1024 * 1024
 ADDRESSABLE_BYTES = (1 << 31) - 1  # generated code computes offsets as int

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 
 from nntool.errors import BudgetError
+from nntool.generators.code_size import plan_leaving_room_for_code
+from nntool.runners import run_plan
 from nntool.tiler import make_target, plan_graph
 from nntool.tiler.plan import Space
-from tests.compiler.support import assert_exact, graph_of, least_l1
+from tests.compiler.support import assert_exact, assert_same, graph_of, least_l1
 from tests.compiler.test_random_models import SEEDS
-from tests.models import corpus
+from tests.models import corpus, litert
 from tests.models.builder import ModelBuilder
 from tests.models.random_models import random_inputs, random_model
 from tests.runners.tools import QEMU, needs
@@ -144,3 +146,16 @@ def test_a_refusal_names_the_layer_that_causes_it():
 def test_no_public_model_takes_more_than_in_tflite_micro(entry):
     plan = plan_graph(graph_of(entry.path.read_bytes()), make_target("gap8"))
     assert plan.memory["activations"] <= entry.tflm_activation_bytes
+
+
+def test_a_long_network_leaves_room_for_its_code():
+    b = ModelBuilder()
+    x = b.input([1, 32])
+    for width in range(33, 170):
+        x = b.dense(x, width)
+        x.shape = (1, width)
+    model = b.build([x])
+    plan = plan_leaving_room_for_code(graph_of(model), make_target("gap8"))
+    assert plan.target.l2 < make_target("gap8").l2
+    inputs = random_inputs(model, 0, samples=1)
+    assert_same(run_plan(plan, "model", inputs).outputs, litert.run_samples(model, inputs))

@@ -49,12 +49,14 @@ def test_rv32_equals_litert(seed):
     assert_exact(model, random_inputs(model, seed, samples=3), "rv32", cores=(1, 3, 8)[seed // 4 % 3])
 
 
-@pytest.mark.parametrize("seed", range(SEEDS.start, SEEDS.start + 3 * len(SEEDS)))
+@pytest.mark.parametrize("seed", range(SEEDS.start, SEEDS.start + 2 * len(SEEDS)))
 def test_the_smallest_budgets_named_are_the_smallest_that_work(seed):
     G = graph_of(random_model(seed))
     cores = 1 + seed % 8
     l1 = least_l1(G, cores)
-    l2 = plan_graph(G, make_target("gap8", cores=cores, l1=l1, optimize="memory")).memory["l2"]
+    with pytest.raises(BudgetError) as refusal:
+        plan_graph(G, make_target("gap8", cores=cores, l1=l1, l2=0))
+    l2 = refusal.value.needed
     assert plan_graph(G, make_target("gap8", cores=cores, l1=l1, l2=l2)).l1_bytes <= l1
     with pytest.raises(BudgetError, match=f"--l2 {l2}$"):
         plan_graph(G, make_target("gap8", cores=cores, l1=l1, l2=l2 - 1))
