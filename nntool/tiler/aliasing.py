@@ -9,7 +9,14 @@ from nntool.tiler.primitives.elementwise import Elementwise
 from nntool.tiler.program import Program, Task
 
 
-def remove_copies(program: Program) -> Program:
+def remove_copies(program: Program, slack: int) -> Program:
+    """A small slice may keep a large tensor alive, so copies stay where aliases add over `slack` bytes to the peak."""
+    limit = max(program.live_bytes()) + slack
+    options = (_aliased(program, slices=slices) for slices in (True, False))
+    return next((each for each in options if max(each.live_bytes()) <= limit), program)
+
+
+def _aliased(program: Program, *, slices: bool) -> Program:
     writers: defaultdict[Buffer, list[Task]] = defaultdict(list)
     changing = set()  # their bytes take more than one value
     for task in program.tasks:
@@ -26,7 +33,11 @@ def remove_copies(program: Program) -> Program:
         if size := _adjacent_bytes_copied(task):
             output, source = task.primitive.operands
             if source.buffer.data is None and not {output.buffer, source.buffer} & changing:
-                if size == output.buffer.size and len(writers[output.buffer]) == 1:
+                if (
+                    size == output.buffer.size
+                    and len(writers[output.buffer]) == 1
+                    and (slices or size == source.buffer.size)
+                ):
                     parents[output.buffer] = source.buffer, source.offset
                     continue
                 if size == source.buffer.size and source.buffer not in parents and is_joined[output.buffer]:

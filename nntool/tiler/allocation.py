@@ -1,10 +1,12 @@
 """Offsets for blocks of memory with known lifetimes. All ranges are half-open."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 _RETRIES = 12
+LONG_LIFETIME = 32  # work that is done for each time of a block's life is not done past this
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,20 +24,29 @@ class Arena:
         self.capacity = capacity
         self.offsets: dict[Block, int] = {}
         self._live: defaultdict[int, list[Block]] = defaultdict(list)
+        self._long_lived: list[Block] = []
 
     def add(self, block: Block, offset: int) -> None:
         self.offsets[block] = offset
-        for time in block.lifetime:
-            self._live[time].append(block)
+        for blocks in self._lists_of(block):
+            blocks.append(block)
 
     def remove(self, block: Block) -> None:
         del self.offsets[block]
-        for time in block.lifetime:
-            self._live[time].remove(block)
+        for blocks in self._lists_of(block):
+            blocks.remove(block)
+
+    def _lists_of(self, block: Block) -> list[list[Block]]:
+        is_long = len(block.lifetime) > LONG_LIFETIME
+        return [self._long_lived] if is_long else [self._live[time] for time in block.lifetime]
 
     def gaps(self, lifetime: range) -> list[range]:
         """The addresses that are free for the whole of a lifetime, in rising order."""
-        taken = {(self.offsets[block], block.size) for time in lifetime for block in self._live[time]}
+        met = [b for b in self._long_lived if b.lifetime.start < lifetime.stop and lifetime.start < b.lifetime.stop]
+        taken = {
+            (self.offsets[block], block.size)
+            for block in itertools.chain(met, *(self._live[time] for time in lifetime))
+        }
         gaps, start = [], 0
         for offset, size in sorted(taken):
             gaps.append(range(start, offset))

@@ -1,5 +1,6 @@
 """Finds the way to run a program within its budgets: all in L2, depth-first, or with external memory."""
 
+import functools
 from collections.abc import Iterator
 
 from nntool.errors import BudgetError
@@ -8,7 +9,14 @@ from nntool.tiler.external import Divider
 from nntool.tiler.in_place import work_in_place
 from nntool.tiler.placement import Placement, Placer
 from nntool.tiler.program import Program
-from nntool.tiler.target import GAP8_L1_BYTES, GAP8_L2_CAPACITY, GAP8_L3_CAPACITY, LEAST_CODE_BYTES, Target
+from nntool.tiler.target import (
+    ADDRESSABLE_BYTES,
+    GAP8_L1_BYTES,
+    GAP8_L2_CAPACITY,
+    GAP8_L3_CAPACITY,
+    LEAST_CODE_BYTES,
+    Target,
+)
 from nntool.tiler.tiling import least_bytes
 
 
@@ -19,19 +27,26 @@ def place_within_budgets(program: Program, target: Target) -> Placement:
     if target.optimize == "speed" and (plain := search.plain_if_it_fits()):
         return plain
     placements = list(search.candidates())
-    within_l2 = [each for each in placements if each.l2_total <= target.l2]
-    if not within_l2:
-        raise search.l2_refusal(min(placements, key=lambda each: each.l2_total))
-    within_l3 = [each for each in within_l2 if each.l3_bytes <= target.l3]
-    if not within_l3:
-        raise _l3_refusal(min(within_l2, key=lambda each: each.l3_bytes), target)
+    if not target.is_flat and not any(_fits(each, target) for each in placements):
+        placements += search.without_l3()
+    fitting = [each for each in placements if _fits(each, target)]
+    if not fitting:
+        raise search.refusal(placements)
     if target.optimize == "memory":
-        return min(within_l3, key=lambda each: (each.tensor_bytes + each.l3_bytes, each.cost))
+        return min(fitting, key=lambda each: (each.tensor_bytes + each.l3_bytes, each.cost))
     # L2 and L3 may each have their peak at another time. Splitting should not take more RAM than one memory would.
     unsplit = max(program.live_bytes())
-    return min(
-        within_l3, key=lambda each: (each.l3_bytes > 0 and each.tensor_bytes + each.l3_bytes > unsplit, each.cost)
-    )
+
+    def rank(placement: Placement) -> tuple[bool, float]:
+        return placement.l3_bytes > 0 and placement.tensor_bytes + placement.l3_bytes > unsplit, placement.cost
+
+    best = min(fitting, key=rank)
+    retries = search.streaming(best.program, unsplit - best.l3_bytes) if rank(best)[0] else ()
+    return min([best, *(each for each in retries if _fits(each, target))], key=rank)
+
+
+def _fits(placement: Placement, target: Target) -> bool:
+    return placement.l2_total <= target.l2 and placement.l3_bytes <= target.l3
 
 
 class _Search:
@@ -40,6 +55,17 @@ class _Search:
         self._placer = Placer(target)
         self._plain = work_in_place(program)
         self._linked = 0 if target.is_flat else sum(program.size(buffer) for buffer in program.constants())
+
+    @functools.cached_property
+    def _grouping(self) -> Grouping:
+        is_flat = self._target.is_flat
+        return Grouping(
+            self._program, [self._placer.flat_scratch(task) if is_flat else 0 for task in self._program.tasks]
+        )
+
+    @functools.cached_property
+    def _leanest(self) -> Program:
+        return work_in_place(self._grouping.within(0))
 
     def plain_if_it_fits(self) -> Placement | None:
         if self._linked > self._target.l2:
@@ -52,13 +78,11 @@ class _Search:
         divider = None if target.is_flat else Divider(self._plain, target)
         may_stream = divider is not None and divider.least_bytes <= target.l2
         if divider and may_stream and target.optimize == "speed" and not divider.spills():
-            yield from self._streaming(self._plain)  # only constants do not fit, which depth-first cannot mend
+            yield from self.streaming(self._plain)  # only constants do not fit, which depth-first cannot mend
             return
 
-        scratch = [self._placer.flat_scratch(task) if target.is_flat else 0 for task in self._program.tasks]
-        grouping = Grouping(self._program, scratch)
-        leanest = work_in_place(grouping.within(0))
-        if self._linked <= target.l2 or not may_stream:
+        grouping, leanest = self._grouping, self._leanest
+        if self._linked <= target.l2 or not may_stream or not target.l3:
             programs = [self._plain, leanest]
             if target.optimize == "speed":
                 programs.append(work_in_place(grouping.within(target.l2 - self._linked)))
@@ -69,31 +93,46 @@ class _Search:
         if divider and may_stream:
             programs = [self._plain, work_in_place(grouping.within(divider.tensor_room(), may_spill=True))]
             for program in self._distinct([*programs, leanest]):
-                yield from self._streaming(program)
+                yield from self.streaming(program)
 
     def _distinct(self, programs: list[Program]) -> list[Program]:
         """A stripe has tiles no smaller than the whole's, but its moves of lines may need a few bytes of L1."""
         by_groups = {program.groups: program for program in programs}
         return [each for each in by_groups.values() if _l1_need(each, self._target)[0] <= self._target.l1]
 
-    def _streaming(self, program: Program) -> Iterator[Placement]:
-        divider = Divider(program, self._target)
+    def streaming(self, program: Program, most_tensor_bytes: int = ADDRESSABLE_BYTES) -> Iterator[Placement]:
+        divider = Divider(program, self._target, most_tensor_bytes)
         if divider.least_bytes <= self._target.l2:
             at_any_cost = self._target.optimize == "memory"
             yield (first := self._placer.place(program, divider.divide(), at_any_cost=at_any_cost))
             # Tensors that stayed in L1, and staging that was not needed, leave room for more constants.
-            if first.flash and (spare := self._target.l2 - first.l2_total) > self._target.l2 // 16:
-                yield self._placer.place(program, divider.divide(spare), at_any_cost=at_any_cost)
+            if first.flash and self._target.l2 - first.l2_total > self._target.l2 // 16:
+                yield self._placer.place(
+                    program, divider.divide(first.tensor_bytes + first.staging_bytes), at_any_cost=at_any_cost
+                )
 
-    def l2_refusal(self, smallest: Placement) -> BudgetError:
+    def without_l3(self) -> Iterator[Placement]:
+        """The least L2 that does without external RAM, and the use of what is left over."""
+        for program in self._distinct([self._plain, self._leanest]):
+            divider = Divider(program, self._target)
+            yield (least := self._placer.place(program, divider.without_l3(), at_any_cost=True))
+            spare = self._target.l2 - least.l2_total
+            for share in (spare, spare // 2) if spare > 0 else ():
+                yield self._placer.place(program, divider.without_l3(share), at_any_cost=True)
+
+    def refusal(self, placements: list[Placement]) -> BudgetError:
         target = self._target
+        if target.l3 and (within_l2 := [each for each in placements if each.l2_total <= target.l2]):
+            return _l3_refusal(min(within_l2, key=lambda each: each.l3_bytes), target)
+        smallest = min((each for each in placements if each.l3_bytes <= target.l3), key=lambda each: each.l2_total)
         needed, name = smallest.l2_total, smallest.peak.step if smallest.peak else "the input"
-        if not target.is_flat and (divider := Divider(self._plain, target)).least_bytes < needed:
+        if target.l3 and not target.is_flat and (divider := Divider(self._plain, target)).least_bytes < needed:
             needed = divider.least_bytes
             name = name if divider.hardest_task is None else self._plain.tasks[divider.hardest_task].node.name
         advice = f"the smallest budget that works is --l2 {needed}"
         if target.port == "gap8" and needed > GAP8_L2_CAPACITY - LEAST_CODE_BYTES:
-            advice = f"it needs {needed} there, which is more than GAP8 has beside the code; make the layer smaller"
+            remedy = "make the layer smaller" if target.l3 else "allow some --l3"
+            advice = f"it needs {needed} there, which is more than GAP8 has beside the code; {remedy}"
         return BudgetError(f"{name} does not fit in {target.l2} bytes of L2: {advice}", "l2", needed)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from nntool.tiler.access import Buffer, round_up
 from nntool.tiler.allocation import Block, height, pack
 from nntool.tiler.program import Program
-from nntool.tiler.target import Target
+from nntool.tiler.target import ADDRESSABLE_BYTES, Target
 from nntool.tiler.tiling import least_staging_bytes
 
 
@@ -20,7 +20,7 @@ class Division:
 
 
 class Divider:
-    def __init__(self, program: Program, target: Target) -> None:
+    def __init__(self, program: Program, target: Target, most_tensor_bytes: int = ADDRESSABLE_BYTES) -> None:
         self._program, self._target = program, target
         operands = [operand for task in program.tasks for operand in task.primitive.operands]
         self._pinned = {program.host(each.buffer) for each in operands if each.is_direct or each.is_updated}
@@ -32,7 +32,9 @@ class Divider:
         ]
         self._least_staging = max(needs, default=0)
         self._pinned_tensors = [buffer for buffer in program.lifetimes if buffer in self._pinned]
-        self.least_bytes = self._pinned_constants + self._least_staging + self._packed(self._pinned_tensors)[1]
+        pinned_bytes = self._packed(self._pinned_tensors)[1]
+        self._most_tensor_bytes = max(most_tensor_bytes, pinned_bytes)
+        self.least_bytes = self._pinned_constants + self._least_staging + pinned_bytes
         live = program.live_bytes(self._pinned_tensors)
         self.hardest_task = max(range(len(needs)), key=lambda index: needs[index] + live[index], default=None)
 
@@ -42,16 +44,28 @@ class Divider:
         return max(self._least_staging, min(self._target.l1, self._least_staging + spare // 3) // 4 * 4)
 
     def tensor_room(self) -> int:
-        return int(self._target.l2 - self._pinned_constants - self.staging_bytes())
+        return min(int(self._target.l2 - self._pinned_constants - self.staging_bytes()), self._most_tensor_bytes)
 
     def spills(self) -> bool:
         return len(self._kept[0]) < len(self._program.lifetimes)
 
-    def divide(self, spare: int = 0) -> Division:
-        """Tensors come first, as each of their bytes saves a write and a read. `spare` is more room for constants."""
+    def divide(self, arena_bytes: int | None = None) -> Division:
+        """Tensors come first, as each of their bytes saves a write and a read. Constants get what the arena leaves."""
         offsets, used = self._kept
-        streamed = self._streamed_constants(self.tensor_room() - used + spare)
+        arena_bytes = used + self.staging_bytes() if arena_bytes is None else arena_bytes
+        streamed = self._streamed_constants(self._target.l2 - self._pinned_constants - arena_bytes)
         return Division(frozenset(streamed | (self._program.lifetimes.keys() - offsets)), self.staging_bytes(), offsets)
+
+    def without_l3(self, spare: int = 0) -> Division:
+        """Only constants are external. `spare` is the L2 beyond the least that this takes."""
+        staging = min(spare // 2, self._target.l1) // 4 * 4
+        needs = (
+            least_staging_bytes(
+                task.at_once, self._target.cores, {o.name for o in task.primitive.operands if o.buffer.data is not None}
+            )
+            for task in self._program.tasks
+        )
+        return Division(frozenset(self._streamed_constants(spare - staging)), max(needs, default=0) + staging, {})
 
     @functools.cached_property
     def _kept(self) -> tuple[dict[Buffer, int], int]:

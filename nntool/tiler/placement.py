@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from nntool.tiler.access import WORD, Buffer, Operand, Primitive
-from nntool.tiler.allocation import Arena, Block, height, pack
+from nntool.tiler.allocation import LONG_LIFETIME, Arena, Block, height, pack
 from nntool.tiler.external import Division
 from nntool.tiler.plan import Peak, Space
 from nntool.tiler.program import Program, Stripes, Task
@@ -124,7 +124,7 @@ class _Levels:
         program, external = self._program, self._division.external
         tensors, terminals = _tensor_blocks(program), program.terminals()
         for buffer, block in tensors.items():
-            if buffer not in terminals and buffer.initial is None:
+            if buffer not in terminals and buffer.initial is None and len(block.lifetime) <= LONG_LIFETIME:
                 self._offer_l1(buffer, block, at_any_cost)
         settled = [self._settle(index) for index in range(len(self._tilings))]
 

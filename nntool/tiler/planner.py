@@ -17,10 +17,13 @@ from nntool.tiler.plan import Plan, Space, Terminal
 from nntool.tiler.steps import Steps
 from nntool.tiler.target import GAP8_FLASH_CAPACITY, Target
 
+_BYTES_WORTH_A_COPY = 4096
+
 
 def plan_graph(graph: NNGraph, target: Target) -> Plan:
     """Raises `NNToolError` for a node that has no kernel, and `BudgetError` for a budget that is too small."""
-    placement = place_within_budgets(order_branches(remove_copies(lower(graph, target))), target)
+    program = remove_copies(lower(graph, target), _BYTES_WORTH_A_COPY if target.optimize == "speed" else 0)
+    placement = place_within_budgets(order_branches(program), target)
     (linked, linked_bytes), (flash, flash_bytes) = _lay_out(placement.linked), _lay_out(placement.flash)
     if linked_bytes * (target.port == "gap8") + flash_bytes > GAP8_FLASH_CAPACITY:
         raise NNToolError(

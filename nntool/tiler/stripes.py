@@ -128,7 +128,7 @@ def _walk(primitive: Primitive, operand: Operand, axis: Axis) -> _Walk | None:
     if dimension is None or any(extent.stride < 0 for extent in operand.extents):
         return None
     extent = operand.extents[dimension]
-    if extent.per > 1 or extent.stride == 0:
+    if extent.per > 1 or extent.step * extent.stride == 0:
         return None
     entry = operand.item + sum((each.size - 1) * each.stride for each in operand.extents if each is not extent)
     reach = extent.reach(1, primitive.axes[extent.taps].size if extent.taps else 1)

@@ -11,7 +11,7 @@ from nntool.tiler.plan import Space
 from tests.compiler.support import assert_exact, assert_same, graph_of, least_l1
 from tests.compiler.test_random_models import SEEDS
 from tests.models import corpus, litert
-from tests.models.builder import ModelBuilder
+from tests.models.builder import ModelBuilder, constant
 from tests.models.random_models import random_inputs, random_model
 from tests.runners.tools import QEMU, needs
 
@@ -64,7 +64,7 @@ def test_any_budgets_give_exact_results_or_name_one_that_does(seed):
     budgets = {
         "l1": int(roomy["l1"] * rng.uniform(0.8, 3)),
         "l2": int(roomy["l2"] * rng.random() ** 2),
-        "l3": int(roomy["activations"] * rng.uniform(0, 2)),
+        "l3": int(roomy["activations"] * rng.choice([0, rng.uniform(0, 2), rng.uniform(0, 2)])),
         "cores": cores,
         "optimize": str(rng.choice(["speed", "speed", "memory"])),
     }
@@ -159,3 +159,35 @@ def test_a_long_network_leaves_room_for_its_code():
     assert plan.target.l2 < make_target("gap8").l2
     inputs = random_inputs(model, 0, samples=1)
     assert_same(run_plan(plan, "model", inputs).outputs, litert.run_samples(model, inputs))
+
+
+def test_without_l3_the_smallest_l2_is_named_and_works():
+    b = ModelBuilder()
+    model = b.build([b.conv(b.conv(b.conv(b.input([1, 24, 24, 3]), 40), 40), 2)])
+    error = refusal(graph_of(model), "gap8", l1=5000, l2=100, l3=0)
+    plan = assert_exact(model, random_inputs(model, 0, samples=1), "gap8", l1=5000, l2=error.needed, l3=0)
+    assert (plan.memory["l2"], plan.l3_bytes) == (error.needed, 0)
+    assert plan.flash_bytes > 0
+
+
+@pytest.mark.parametrize("port", ["host", "gap8"])
+def test_a_table_larger_than_l2_is_streamed(port):
+    b = ModelBuilder()
+    table = constant(b.rng.integers(-128, 128, (3001, 63)), "int8", 0.1)
+    model = b.build([b.op("GATHER", [table, b.input([21], "int32")])])
+    indices = np.concatenate([[0, 3000], b.rng.integers(0, 3001, 40)]).astype(np.int32).reshape(2, 21)
+    assert assert_exact(model, [indices], port, l2=30_000).flash_bytes > 180_000
+
+
+def test_a_gather_ends_a_depth_first_run():
+    b = ModelBuilder()
+    model = b.build([b.op("GATHER", [b.conv(b.input([1, 16, 16, 3]), 8), [0, 5, 2]], axis=1)])
+    assert_exact(model, random_inputs(model, 0, samples=1), "host", optimize="memory")
+
+
+def test_a_small_slice_does_not_keep_a_large_tensor_alive():
+    b = ModelBuilder()
+    x = b.dense(b.input([1, 8]), 20_000)
+    later = b.dense(b.dense(b.dense(x, 4), 20_000), 4)
+    plan = plan_graph(graph_of(b.build([b.op("SLICE", [x, [0, 0], [1, 4]]), later])), make_target("rv32"))
+    assert plan.memory["activations"] < 21_000

@@ -1,7 +1,11 @@
 """One check for every operator: LiteRT, NumPy and the compiled code give the same outputs."""
 
-import numpy as np
+from dataclasses import replace
 
+import numpy as np
+import pytest
+
+from nntool.errors import BudgetError
 from nntool.graph.execution import run_graph
 from nntool.runners import run_plan
 from nntool.tiler import make_target, plan_graph
@@ -21,8 +25,16 @@ def assert_close(actual, expected):
         np.testing.assert_allclose(mine, theirs, rtol=0, atol=limit, strict=True, err_msg=f"output_{number}")
 
 
+def with_short_l2(G, target, rng):
+    """From the least L2 that works upwards, so that tensors spill, weights stream and layers go depth-first."""
+    target = replace(target, optimize=str(rng.choice(["speed", "memory"])))
+    with pytest.raises(BudgetError) as refusal:
+        plan_graph(G, replace(target, l2=0))
+    return replace(target, l2=int(refusal.value.needed * rng.choice([1, 1.3, 3])))
+
+
 def check_model(model, inputs, seed=0, expected=None, keep_state=False):
-    """Compare on NumPy, the host and GAP8, with a random L1 and core count; for every fourth seed, on rv32 too.
+    """Compare on NumPy, the host and GAP8, with random budgets and cores; for every fourth seed, on rv32 too.
 
     `inputs` have a leading sample axis. Building is what takes time, so put many cases in one model.
     """
@@ -37,6 +49,7 @@ def check_model(model, inputs, seed=0, expected=None, keep_state=False):
     roomy = plan_graph(G, make_target("host", cores=cores)).l1_bytes
     l1 = least + int(max(roomy - least, 0) * rng.choice([0, rng.random() ** 2, rng.random(), 2]))
     targets = [make_target("host", cores=cores, l1=l1), make_target("gap8", cores=cores, l1=min(l1, 60_000))]
+    targets[seed % 2] = with_short_l2(G, targets[seed % 2], rng)
     if seed % 4 == 0 and not needs(QEMU).args[0]:
         targets.append(make_target("rv32", cores=cores))
     for target in targets:

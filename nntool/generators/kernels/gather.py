@@ -11,6 +11,9 @@ def _gather(primitive: Gather, call: Call) -> KernelCall:
     fields: dict[str, Field] = {**call.views, **length_fields(call, "plane", "pick", "byte")}
     for name in ("output", "table"):
         fields[f"{name}_plane_stride"] = stride_of(call, name, "plane")
-        fields[f"{name}_entry_stride"] = stride_of(call, name, "pick")
+        fields[f"{name}_entry_stride"] = stride_of(
+            call, name, "entry" if primitive.scans and name == "table" else "pick"
+        )
     fields |= {"entries": primitive.entries, "index_bytes": primitive.operand("indices").item}
+    fields["first_held"], fields["held"] = call.spans.get("entry", (0, primitive.entries))
     return KernelCall("nn_gather", "nn_gather_args", ("gather.h",), fields)

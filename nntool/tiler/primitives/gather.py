@@ -1,7 +1,7 @@
 """Looking values up by index. See runtime/kernels/gather.h."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,12 +12,18 @@ from nntool.tiler.primitives.copies import Stored
 from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
 
+# Any entry may be picked, so a table is best read where it lies. That must be L2, which a larger one would crowd.
+_LARGEST_DIRECT_TABLE = 128 * 1024
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Gather(Primitive):
     entries: int
+    scans: bool  # the table passes through L1 in tiles, and each gives the picks that lie in it
 
     def cycles(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
+        if self.scans:
+            return 100 + ceil_div(tile["pick"], cores) * 40
         return 100 + ceil_div(tile["plane"] * tile["pick"], cores) * (40 + 4 * tile["byte"])
 
 
@@ -36,11 +42,11 @@ def lower_gather(node: GatherParameters, tensors: Tensors) -> list[Primitive]:
     picks, index_bytes = node.in_dims[1].size() // batches, node.in_qs[1].dtype.itemsize
     sizes = {"batch": batches, "plane": planes, "pick": picks, "byte": values * node.out_qs[0].dtype.itemsize}
     batch, plane, entry, byte = dense_extents(**{**sizes, "pick": entries})
-    # Any entry may be picked, and a table may be far larger than L1 and than what is read of it.
-    every_entry = Extent("pick", entries, entry.stride, step=0, window=entries)
+    scans = not tensors.target.is_flat and tensors.input(node).size > _LARGEST_DIRECT_TABLE
+    every_entry = Extent("entry", entries, entry.stride) if scans else replace(entry, step=0, window=entries)
     operands = (
         Operand("output", tensors.output(node), dense_extents(**sizes)),
-        Operand("table", tensors.input(node), (batch, plane, every_entry, byte), is_direct=True),
+        Operand("table", tensors.input(node), (batch, plane, every_entry, byte), is_direct=not scans),
         Operand(
             "indices",
             tensors.input(node, 1),
@@ -50,4 +56,5 @@ def lower_gather(node: GatherParameters, tensors: Tensors) -> list[Primitive]:
         ),
     )
     nest = tuple(Axis(name, size, single=name == "batch") for name, size in sizes.items())
-    return [Gather(nests=(nest,), operands=operands, entries=entries)]
+    nests = (nest, (Axis("entry", entries, reduces=True),)) if scans else (nest,)
+    return [Gather(nests=nests, operands=operands, entries=entries, scans=scans)]
