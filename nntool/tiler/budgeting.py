@@ -41,8 +41,11 @@ def place_within_budgets(program: Program, target: Target) -> Placement:
         return placement.l3_bytes > 0 and placement.tensor_bytes + placement.l3_bytes > unsplit, placement.cost
 
     best = min(fitting, key=rank)
-    retries = search.streaming(best.program, unsplit - best.l3_bytes) if rank(best)[0] else ()
-    return min([best, *(each for each in retries if _fits(each, target))], key=rank)
+    for most_tensor_bytes in (unsplit - best.l3_bytes, 0):
+        if rank(best)[0]:
+            retries = search.streaming(best.program, most_tensor_bytes)
+            best = min([best, *(each for each in retries if _fits(each, target))], key=rank)
+    return best
 
 
 def _fits(placement: Placement, target: Target) -> bool:
