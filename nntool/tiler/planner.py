@@ -22,8 +22,8 @@ _BYTES_WORTH_A_COPY = 4096
 
 def plan_graph(graph: NNGraph, target: Target) -> Plan:
     """Raises `NNToolError` for a node that has no kernel, and `BudgetError` for a budget that is too small."""
-    program = remove_copies(lower(graph, target), _BYTES_WORTH_A_COPY if target.optimize == "speed" else 0)
-    placement = place_within_budgets(order_branches(program), target)
+    slack = _BYTES_WORTH_A_COPY if target.optimize == "speed" else 0
+    placement = place_within_budgets(remove_copies(order_branches(lower(graph, target)), slack), target)
     (linked, linked_bytes), (flash, flash_bytes) = _lay_out(placement.linked), _lay_out(placement.flash)
     if linked_bytes * (target.port == "gap8") + flash_bytes > GAP8_FLASH_CAPACITY:
         raise NNToolError(
