@@ -1,6 +1,7 @@
 """Cycles, memory and compile time of TFLite models. Every run's outputs are compared with the NumPy reference.
 
-python benchmarks/speed.py MODEL.tflite... [--on gap8|rv32] [--cores N] [--simulator 'COMMAND {elf} {flash}']
+python benchmarks/speed.py MODEL.tflite... [--on gap8|rv32] [--cores N] [--l2 BYTES] [--optimize speed|memory]
+                           [--simulator 'COMMAND {elf} {flash}']
 
 With --simulator each model runs on both that and the built-in simulator. The status is 1 if a model misses its goal.
 """
@@ -42,10 +43,11 @@ def checked_report(G, **options):
     return result.report
 
 
-def compile_cost(model, target):
+def compile_cost(model, target, options):
     """Seconds and peak megabytes of the command, start-up included."""
     with tempfile.TemporaryDirectory() as directory:
         command = [Path(sys.executable).with_name("nntool"), "compile", model, "-o", directory, "--target", target]
+        command += [f"--{name}={value}" for name, value in options.items()]
         start = time.perf_counter()
         _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
         if status:
@@ -53,10 +55,10 @@ def compile_cost(model, target):
         return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
-def measure(model, cost, args):
+def measure(model, cost, args, options):
     """The table's cells by heading, and whether the model meets its goal."""
     G = NNGraph.load_graph(model)
-    report = checked_report(G, on=args.on, cores=args.cores)
+    report = checked_report(G, on=args.on, **options)
     count = report.cycles or report.instructions
     row = {
         "Model": f"`{model.stem}`",
@@ -64,11 +66,11 @@ def measure(model, cost, args):
         "Cycles" if report.cycles else "Instructions": f"{count:,}",
     }
     if args.simulator:
-        other = checked_report(G, on=args.on, cores=args.cores, simulator=args.simulator).cycles
+        other = checked_report(G, on=args.on, simulator=args.simulator, **options).cycles
         row |= {"Other simulator": f"{other:,}", "Difference": f"{count / other - 1:+.2%}"}
     row |= {name: f"{report.memory[name.lower()]:,}" for name in ("L1", "Activations", "Flash")}
     row["Compile"] = f"{cost[0]:.2f} s, {cost[1]:.0f} MB"
-    return row, args.on != "gap8" or args.cores not in (None, 8) or count <= GOALS.get(model.stem, count)
+    return row, args.on != "gap8" or bool(options) or count <= GOALS.get(model.stem, count)
 
 
 def main():
@@ -76,14 +78,17 @@ def main():
     parser.add_argument("models", nargs="+", type=Path)
     parser.add_argument("--on", choices=["gap8", "rv32"], default="gap8")
     parser.add_argument("--cores", type=int)
+    parser.add_argument("--l2", type=int)
+    parser.add_argument("--optimize", choices=["speed", "memory"])
     parser.add_argument("--simulator")
     args = parser.parse_args()
+    options = {name: value for name in ("cores", "l2", "optimize") if (value := getattr(args, name))}
 
     # First, while this process is small: a child's peak memory starts from its parent's.
-    costs = {model: compile_cost(model, args.on) for model in args.models}
+    costs = {model: compile_cost(model, args.on, options) for model in args.models}
     missed = []
     for number, model in enumerate(args.models):
-        row, meets_goal = measure(model, costs[model], args)
+        row, meets_goal = measure(model, costs[model], args, options)
         if number == 0:
             print(f"| {' | '.join(row)} |\n|---|{'---:|' * (len(row) - 1)}")
         print(f"| {' | '.join(row.values())} |", flush=True)

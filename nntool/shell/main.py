@@ -1,5 +1,6 @@
 """The `nntool` command."""
 
+import gc
 import os
 import sys
 from argparse import SUPPRESS, Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
@@ -10,6 +11,7 @@ from nntool.shell.messages import describe, warnings_to
 
 REFUSED = 1
 INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at the default of 700, imports keep the collector busy
 
 USAGE = """\
 nntool compile MODEL -o DIR [OPTIONS]
@@ -98,6 +100,7 @@ def _shell(argv: Sequence[str]) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     """Return 0 on success and 1 for a refused model or input. A wrong call exits with 2."""
     argv = sys.argv[1:] if argv is None else argv
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     command = {"compile": _compile, "run": _run}.get(argv[0]) if argv else None
     try:
         with warnings_to(lambda text: print(f"nntool: {text}", file=sys.stderr)):

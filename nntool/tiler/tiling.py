@@ -16,6 +16,7 @@ _MOST_CHOICES = 4000
 _TRANSFER_CYCLES = 45  # to start one
 _PASS_CYCLES = 110  # a barrier, and the arguments of a call
 _EXTERNAL_ROW_CYCLES = 130  # and then a cycle for each byte
+_COLD_LOADS = 4
 _COLD_STEP_CYCLES = 900  # to fetch a step's code and most of its kernel
 
 
@@ -126,9 +127,11 @@ class Tilings:
         transfers = sum(moving[o.name] * visits[o.name] for o in moved)
         cycles = self._compute + _COLD_STEP_CYCLES + _PASS_CYCLES * self._tiles
         if overlapped:
-            # The first loads and the last store hide behind nothing. Nor do the second loads: the kernel's code is
-            # still cold then, and is fetched through the same port.
-            exposed = sum(moving[o.name] * np.minimum(visits[o.name], 1 if o.is_written else 2) for o in moved)
+            # The first load and the last store hide behind nothing. Nor do the next few loads: some of the step's code
+            # is still cold then, and is fetched through the same port.
+            exposed = sum(
+                moving[o.name] * np.minimum(visits[o.name], 1 if o.is_written else _COLD_LOADS) for o in moved
+            )
             hidden = self._compute * (1 - 2 / self._tiles).clip(0)
             cycles = cycles + exposed + np.maximum(transfers - exposed - hidden, 0)
         else:
