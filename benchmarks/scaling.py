@@ -1,4 +1,4 @@
-"""How compile time grows with a graph: chains of inverted residual blocks, each ten times the length of the last.
+"""How compile time grows with a graph: a chain of inverted residual blocks, and one ten times as long.
 
 python -m benchmarks.scaling [--blocks 5] [--target gap8|rv32] [--optimize speed|memory]
 
@@ -6,11 +6,13 @@ It builds its models with the tests' builder, so run it from the checkout with t
 """
 
 import argparse
+import contextlib
+import io
 import tempfile
 import time
 from pathlib import Path
 
-from nntool.api import NNGraph
+from nntool.shell.main import main as nntool
 from tests.models.builder import ModelBuilder
 
 
@@ -29,12 +31,15 @@ def chain(blocks):
 
 
 def seconds_to_compile(blocks, args):
-    """Processor time, without Python's start-up."""
+    """Processor time of the command, without Python's start-up and imports."""
     with tempfile.TemporaryDirectory() as directory:
         model = Path(directory, "chain.tflite")
         model.write_bytes(chain(blocks))
+        options = ["--target", args.target, "--optimize", args.optimize]
         start = time.process_time()
-        NNGraph.load_graph(model).compile(Path(directory, "project"), target=args.target, optimize=args.optimize)
+        with contextlib.redirect_stdout(io.StringIO()):
+            if nntool(["compile", str(model), "-o", f"{directory}/project", *options]):
+                raise SystemExit(1)
         return time.process_time() - start
 
 

@@ -14,7 +14,7 @@ from nntool.api._float_warning import warn_of_float
 from nntool.api._inputs import Source, read_inputs
 from nntool.api._node_options import Option, node_options, option_name
 from nntool.errors import NNToolError
-from nntool.generators.code_size import plan_leaving_room_for_code
+from nntool.generators.code_size import code_bytes
 from nntool.generators.project import project_files
 from nntool.generators.writing import write_project
 from nntool.graph import Array
@@ -108,7 +108,7 @@ class NNGraph(graph.NNGraph):
         """Write a C project for "gap8", "rv32" or "host", within budgets in bytes. The graph is not changed."""
         machine = make_target(target, cores=cores, l1=l1, l2=l2, l3=l3, optimize=optimize)
         G = self._optimized()
-        plan = (plan_leaving_room_for_code if l2 is None else plan_graph)(G, machine)
+        plan = plan_graph(G, machine, code_bytes if l2 is None else None)
         warn_of_float(G, target)
         for kept in write_project(project_files(plan, self.name), directory):
             warnings.warn(f"kept your own {Path(directory, kept)}; delete it to get a new one", stacklevel=2)
@@ -143,7 +143,7 @@ class NNGraph(graph.NNGraph):
         if on == "python":
             arrays, report = _run_in_numpy(G, samples, keep_state), graph_report(G)
         else:
-            plan = (plan_leaving_room_for_code if l2 is None else plan_graph)(G, machine)
+            plan = plan_graph(G, machine, code_bytes if l2 is None else None)
             warn_of_float(G, on)
             run = run_plan(plan, self.name, samples, keep_state=keep_state, simulator=simulator)
             arrays, report = list(run.outputs), plan_report(plan, run)

@@ -37,6 +37,7 @@ _RESERVED_START = re.compile(r"\d|(nn|pthread|posix)(_|$)")
 def _environment() -> jinja2.Environment:
     return jinja2.Environment(
         loader=jinja2.FileSystemLoader(_PACKAGE / "templates"),
+        bytecode_cache=jinja2.FileSystemBytecodeCache(),  # a tenth of a small model's compile time
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -1,10 +1,12 @@
 """From an optimized graph to a checked plan."""
 
+import contextlib
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
-from nntool.errors import NNToolError
+from nntool.errors import BudgetError, NNToolError
 from nntool.graph import NNGraph, Parameters
 from nntool.tiler.access import Buffer, round_up
 from nntool.tiler.aliasing import remove_copies
@@ -14,26 +16,41 @@ from nntool.tiler.lowering import lower
 from nntool.tiler.ordering import order_branches
 from nntool.tiler.placement import Placement
 from nntool.tiler.plan import Plan, Space, Terminal
+from nntool.tiler.program import Program
 from nntool.tiler.steps import Steps
-from nntool.tiler.target import GAP8_FLASH_CAPACITY, Target
+from nntool.tiler.target import GAP8_FLASH_CAPACITY, GAP8_L2_CAPACITY, Target
 
 _BYTES_WORTH_A_COPY = 4096
 
 
-def plan_graph(graph: NNGraph, target: Target) -> Plan:
-    """Raises `NNToolError` for a node that has no kernel, and `BudgetError` for a budget that is too small."""
+def plan_graph(graph: NNGraph, target: Target, code_bytes: Callable[[Plan], int] | None = None) -> Plan:
+    """Raises `NNToolError` for a node that has no kernel, and `BudgetError` for a budget that is too small.
+
+    With `code_bytes`, which estimates a plan's code, the data gets less of GAP8's L2 if the code needs that.
+    """
     slack = _BYTES_WORTH_A_COPY if target.optimize == "speed" else 0
-    placement = place_within_budgets(remove_copies(order_branches(lower(graph, target)), slack), target)
+    program = remove_copies(order_branches(lower(graph, target)), slack)
+    plan = _plan(graph.name, program, target)
+    if code_bytes and target.port == "gap8" and (code := code_bytes(plan)) + plan.memory["l2"] > GAP8_L2_CAPACITY:
+        # A smaller budget takes a little more code. If even that is too small, the link has the last word.
+        with contextlib.suppress(BudgetError):
+            plan = _plan(graph.name, program, replace(target, l2=max(GAP8_L2_CAPACITY - code - code // 16, 0)))
+    check_plan(plan)
+    return plan
+
+
+def _plan(name: str, program: Program, target: Target) -> Plan:
+    placement = place_within_budgets(program, target)
     (linked, linked_bytes), (flash, flash_bytes) = _lay_out(placement.linked), _lay_out(placement.flash)
     if linked_bytes * (target.port == "gap8") + flash_bytes > GAP8_FLASH_CAPACITY:
         raise NNToolError(
-            f"{graph.name} has {linked_bytes + flash_bytes} bytes of constants; the flash holds {GAP8_FLASH_CAPACITY}"
+            f"{name} has {linked_bytes + flash_bytes} bytes of constants; the flash holds {GAP8_FLASH_CAPACITY}"
         )
     homes = dict(placement.tensors)
     for space, offsets in ((Space.CONSTANTS, linked), (Space.FLASH, flash)):
         homes |= {buffer: (space, offset) for buffer, offset in offsets.items()}
     states = {buffer: offset for buffer, (_, offset) in placement.tensors.items() if buffer.initial is not None}
-    plan = Plan(
+    return Plan(
         target=target,
         inputs=_terminals("input", placement.program.inputs, placement),
         outputs=_terminals("output", placement.program.outputs, placement),
@@ -49,8 +66,6 @@ def plan_graph(graph: NNGraph, target: Target) -> Plan:
         uncounted_bytes=placement.staging_bytes + sum(round_up(buffer.size) for buffer in states),
         peak=placement.peak,
     )
-    check_plan(plan)
-    return plan
 
 
 def _lay_out(constants: Sequence[Buffer]) -> tuple[dict[Buffer, int], int]:

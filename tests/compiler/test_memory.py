@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nntool.errors import BudgetError
-from nntool.generators.code_size import plan_leaving_room_for_code
+from nntool.generators.code_size import code_bytes
 from nntool.runners import run_plan
 from nntool.tiler import make_target, plan_graph
 from nntool.tiler.plan import Space
@@ -155,7 +155,7 @@ def test_a_long_network_leaves_room_for_its_code():
         x = b.dense(x, width)
         x.shape = (1, width)
     model = b.build([x])
-    plan = plan_leaving_room_for_code(graph_of(model), make_target("gap8"))
+    plan = plan_graph(graph_of(model), make_target("gap8"), code_bytes)
     assert plan.target.l2 < make_target("gap8").l2
     inputs = random_inputs(model, 0, samples=1)
     assert_same(run_plan(plan, "model", inputs).outputs, litert.run_samples(model, inputs))
