@@ -29,7 +29,9 @@ def _read_frames(path: Path) -> Array:
             channels, width, count = sound.getnchannels(), sound.getsampwidth(), sound.getnframes()
             data = sound.readframes(count)
     except (wave.Error, EOFError, RuntimeError) as error:
-        raise NNToolError(f"damaged, or not a plain PCM .wav ({error or 'cut short'}): save it as 16-bit PCM") from None
+        raise NNToolError(
+            f"damaged, or not a plain PCM .wav ({str(error) or 'cut short'}): save it as 16-bit PCM"
+        ) from None
     if len(data) != count * channels * width:
         raise NNToolError(f"the file is cut short: it should hold {count:,} samples")
     digits = np.frombuffer(data, np.uint8).reshape(count, channels, width)

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Iterable
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -96,9 +97,8 @@ class NNToolShell(cmd2.Cmd):
 
     def __init__(self) -> None:
         # With a terminator, cmd2 would silently drop what follows a semicolon.
-        super().__init__(allow_cli_args=False, suggest_similar_command=True, terminators=[])
+        super().__init__(allow_cli_args=False, terminators=[])
         self.intro = "Type help for the commands, quit to leave."
-        self.default_error = "unknown command {!r}: `help` lists the commands"
         self._graph: NNGraph | None = None
         self._model_path: Path | None = None
         self._script_depth = 0
@@ -134,9 +134,15 @@ class NNToolShell(cmd2.Cmd):
     def onecmd_plus_hooks(self, line: str, **options: bool) -> bool:
         return super().onecmd_plus_hooks(strip_comment(line), **options)
 
+    def default(self, statement: cmd2.Statement) -> NoReturn:
+        similar = get_close_matches(statement.command, self.get_visible_commands(), n=1)
+        advice = f"did you mean {similar[0]}?" if similar else "`help` lists the commands"
+        raise NNToolError(f"unknown command {statement.command!r}: {advice}")
+
     def perror(self, *objects: Any, **options: Any) -> None:
         """cmd2 reports every failure here and carries on; a script has to know."""
-        if self._script_depth:
+        is_failure = options.get("style", "error") is not None  # what is unstyled is a remark, such as a timing
+        if self._script_depth and is_failure:
             self._script_error = " ".join(map(str, objects))
         else:
             super().perror(*objects, **options)

@@ -60,7 +60,7 @@ def test_utf_16_is_named(play):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("shwo", "unknown command 'shwo'"),
+        ("shwo", "unknown command 'shwo': did you mean show?"),
         ("adjust; show", "unknown command 'adjust;'"),
         ("open gone.tflite", "gone.tflite: No such file"),
         ('open "unclosed', "No closing quotation"),
@@ -83,6 +83,10 @@ def test_an_error_stops_the_script_with_its_line_and_cause(play, tmp_path, line,
 def test_commands_need_a_model(play):
     with pytest.raises(NNToolError, match="script:1: no model is open"):
         play("show")
+
+
+def test_help_and_timings_are_no_errors(play):
+    assert "CONV_2D_0_0" in play(f"set timing true\nrun --help\nopen '{MODEL}'\nshow")
 
 
 def test_quit_ends_a_script(play):
