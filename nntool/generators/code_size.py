@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nntool.generators.sharing import Script, shared_script
+from nntool.generators.sharing import Script, write_steps
 from nntool.generators.steps import StepCode, StepWriter
 from nntool.tiler import Plan
 from nntool.tiler.access import WORD
@@ -20,6 +20,4 @@ def estimated_code_bytes(steps: Sequence[StepCode], script: Script | None) -> in
 
 
 def code_bytes(plan: Plan) -> int:
-    writer = StepWriter("network", plan.target)
-    script = shared_script(plan.steps, writer)
-    return estimated_code_bytes([] if script else [writer.write(step) for step in plan.steps], script)
+    return estimated_code_bytes(*write_steps(plan.steps, StepWriter("network", plan.target)))

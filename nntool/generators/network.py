@@ -11,7 +11,7 @@ from nntool.generators.code_size import estimated_code_bytes
 from nntool.generators.flash import checksum, flash_contents
 from nntool.generators.ports import code_reserve, uses_external_memory
 from nntool.generators.rendering import render, runtime_file
-from nntool.generators.sharing import shared_script
+from nntool.generators.sharing import write_steps
 from nntool.generators.steps import StepWriter
 from nntool.tiler import Plan
 from nntool.tiler.access import WORD, round_up
@@ -30,8 +30,7 @@ def network_sources(plan: Plan, name: str) -> dict[str, str]:
     writer.headers.update(["swap.h"] if plan.state_inputs else [])
     writer.headers.update(["flash_checksum.h"] if plan.flash_bytes else [])
     writer.headers.update(["l3_copy.h"] if any(each.space.is_external for each in plan.inputs + plan.outputs) else [])
-    script = shared_script(plan.steps, writer)
-    steps = [] if script else [writer.write(step) for step in plan.steps]
+    steps, script = write_steps(plan.steps, writer)
     assembly = dict(sorted(writer.assembly.items()))
     macro_files = sorted({twin.file for _, twin in assembly.values()})
     context = {"name": name, "plan": plan, "c_types": C_TYPES, "comment": _comment, "c_float": c_float}

@@ -65,3 +65,9 @@ def shared_script(steps: Sequence[Step], writer: StepWriter) -> Script | None:
             script.functions.append(code)
         script.rows.append([number, *expressions.offsets])
     return script if len(steps) - len(numbers) >= max(len(numbers), _FEWEST_STEPS_SAVED) else None
+
+
+def write_steps(steps: Sequence[Step], writer: StepWriter) -> tuple[list[StepCode], Script | None]:
+    """A function for each step, or else the script."""
+    script = shared_script(steps, writer)
+    return [] if script else [writer.write(step) for step in steps], script

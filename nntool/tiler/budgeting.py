@@ -8,7 +8,7 @@ from nntool.tiler.depth_first import Grouping
 from nntool.tiler.external import Divider
 from nntool.tiler.in_place import work_in_place
 from nntool.tiler.placement import Placement, Placer
-from nntool.tiler.program import Program
+from nntool.tiler.program import Group, Program
 from nntool.tiler.target import (
     ADDRESSABLE_BYTES,
     GAP8_L1_BYTES,
@@ -56,6 +56,7 @@ class _Search:
     def __init__(self, program: Program, target: Target) -> None:
         self._program, self._target = program, target
         self._placer = Placer(target)
+        self._dividers: dict[tuple[tuple[Group, ...], int], Divider] = {}
         self._plain = work_in_place(program)
         self._linked = 0 if target.is_flat else sum(program.size(buffer) for buffer in program.constants())
 
@@ -70,15 +71,25 @@ class _Search:
     def _leanest(self) -> Program:
         return work_in_place(self._grouping.within(0))
 
+    @functools.cached_property
+    def _plain_placement(self) -> Placement:
+        return self._placer.place(self._plain)
+
+    def _divider(self, program: Program, most_tensor_bytes: int = ADDRESSABLE_BYTES) -> Divider:
+        """Variants of the program differ only in their groups."""
+        key = program.groups, most_tensor_bytes
+        if key not in self._dividers:
+            self._dividers[key] = Divider(program, self._target, most_tensor_bytes)
+        return self._dividers[key]
+
     def plain_if_it_fits(self) -> Placement | None:
         if self._linked > self._target.l2:
             return None
-        placement = self._placer.place(self._plain)
-        return placement if placement.l2_total <= self._target.l2 else None
+        return self._plain_placement if self._plain_placement.l2_total <= self._target.l2 else None
 
     def candidates(self) -> Iterator[Placement]:
         target = self._target
-        divider = None if target.is_flat else Divider(self._plain, target)
+        divider = None if target.is_flat else self._divider(self._plain)
         may_stream = divider is not None and divider.least_bytes <= target.l2
         if divider and may_stream and target.optimize == "speed" and not divider.spills():
             yield from self.streaming(self._plain)  # only constants do not fit, which depth-first cannot mend
@@ -90,7 +101,7 @@ class _Search:
             if target.optimize == "speed":
                 programs.append(work_in_place(grouping.within(target.l2 - self._linked)))
             for program in self._distinct(programs):
-                yield self._placer.place(program)
+                yield self._placer.place(program) if program.groups else self._plain_placement
                 if not target.is_flat:
                     yield self._placer.place(program, at_any_cost=True)
         if divider and may_stream:
@@ -104,7 +115,7 @@ class _Search:
         return [each for each in by_groups.values() if _l1_need(each, self._target)[0] <= self._target.l1]
 
     def streaming(self, program: Program, most_tensor_bytes: int = ADDRESSABLE_BYTES) -> Iterator[Placement]:
-        divider = Divider(program, self._target, most_tensor_bytes)
+        divider = self._divider(program, most_tensor_bytes)
         if divider.least_bytes <= self._target.l2:
             at_any_cost = self._target.optimize == "memory"
             yield (first := self._placer.place(program, divider.divide(), at_any_cost=at_any_cost))
@@ -117,7 +128,7 @@ class _Search:
     def without_l3(self) -> Iterator[Placement]:
         """The least L2 that does without external RAM, and the use of what is left over."""
         for program in self._distinct([self._plain, self._leanest]):
-            divider = Divider(program, self._target)
+            divider = self._divider(program)
             yield (least := self._placer.place(program, divider.without_l3(), at_any_cost=True))
             spare = self._target.l2 - least.l2_total
             for share in (spare, spare // 2) if spare > 0 else ():
@@ -129,7 +140,7 @@ class _Search:
             return _l3_refusal(min(within_l2, key=lambda each: each.l3_bytes), target)
         smallest = min((each for each in placements if each.l3_bytes <= target.l3), key=lambda each: each.l2_total)
         needed, name = smallest.l2_total, smallest.peak.step if smallest.peak else "the input"
-        if target.l3 and not target.is_flat and (divider := Divider(self._plain, target)).least_bytes < needed:
+        if target.l3 and not target.is_flat and (divider := self._divider(self._plain)).least_bytes < needed:
             needed = divider.least_bytes
             name = name if divider.hardest_task is None else self._plain.tasks[divider.hardest_task].node.name
         advice = f"the smallest budget that works is --l2 {needed}"

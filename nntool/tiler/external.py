@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from nntool.tiler.access import Buffer, round_up
-from nntool.tiler.allocation import Block, height, pack
+from nntool.tiler.allocation import height, pack
 from nntool.tiler.program import Program
 from nntool.tiler.target import ADDRESSABLE_BYTES, Target
 from nntool.tiler.tiling import least_staging_bytes
@@ -116,6 +116,6 @@ class Divider:
         return {operand.name for operand in operands if self._program.host(operand.buffer) not in self._pinned}
 
     def _packed(self, tensors: Iterable[Buffer]) -> tuple[dict[Buffer, int], int]:
-        blocks = {buffer: Block(self._program.size(buffer), self._program.lifetimes[buffer]) for buffer in tensors}
+        blocks = {buffer: self._program.block(buffer) for buffer in tensors}
         offsets = pack(blocks.values())
         return {buffer: offsets[block] for buffer, block in blocks.items()}, height(offsets)

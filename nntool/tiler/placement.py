@@ -82,7 +82,7 @@ class Placer:
 
 
 def _tensor_blocks(program: Program) -> dict[Buffer, Block]:
-    return {buffer: Block(program.size(buffer), lifetime) for buffer, lifetime in program.lifetimes.items()}
+    return {buffer: program.block(buffer) for buffer in program.lifetimes}
 
 
 def _peak(program: Program, hosts: Iterable[Buffer], scratch: Iterable[int]) -> Peak | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from nntool.graph import Parameters
 from nntool.tiler.access import Buffer, Primitive, round_up
+from nntool.tiler.allocation import Block
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,9 @@ class Program:
     def size(self, buffer: Buffer) -> int:
         """The memory that a host takes."""
         return int(round_up(self.lines[buffer].size if buffer in self.lines else buffer.size))
+
+    def block(self, buffer: Buffer) -> Block:
+        return Block(self.size(buffer), self.lifetimes[buffer])
 
     def terminals(self) -> set[Buffer]:
         return set(map(self.host, (*self.inputs.values(), *self.outputs.values())))

@@ -8,7 +8,12 @@ from typing import ClassVar
 import numpy as np
 
 from nntool.graph import libm
-from nntool.graph.fixed_point import multiply_by_quantized_multiplier, quantize_multiplier, rounding_divide_by_pot
+from nntool.graph.fixed_point import (
+    multiply_by_quantized_multiplier,
+    quantize_multiplier,
+    reduce_multiplier,
+    rounding_divide_by_pot,
+)
 from nntool.graph.ops.base import RELU, Activation, ClampedParameters, UnaryParameters, types_rule
 from nntool.graph.ops.curves import CurveParameters, Maths
 from nntool.graph.ops.elementwise import ElementwiseParameters, Multiplier, nearest_power_of_two
@@ -93,7 +98,7 @@ class HSwishActivationParameters(ActivationParameters):
     @staticmethod
     def _q15(factor: float) -> Multiplier:
         multiplier, shift = quantize_multiplier(factor)
-        return min((multiplier + 2**15) >> 16, 2**15 - 1), shift
+        return int(reduce_multiplier(multiplier)), shift
 
     @staticmethod
     def _saturated(values: Array) -> Array:

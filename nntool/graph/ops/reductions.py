@@ -8,7 +8,12 @@ from typing import Any, ClassVar, Self, cast
 import numpy as np
 
 from nntool.graph.dim import Dim, DimError
-from nntool.graph.fixed_point import multiply_by_quantized_multiplier, quantize_multiplier, wrap_int32
+from nntool.graph.fixed_point import (
+    multiply_by_quantized_multiplier,
+    quantize_multiplier,
+    reduce_multiplier,
+    wrap_int32,
+)
 from nntool.graph.ops.base import OperatorParameters, types_rule
 from nntool.graph.parameters import RuleError, rule
 from nntool.graph.qtype import Array
@@ -149,7 +154,7 @@ class GlobalProdPoolParameters(GlobalPoolingParameters):
     def multiplier(self) -> tuple[int, int]:
         """The 15-bit multiplier and the right shift of each step."""
         multiplier, shift = quantize_multiplier(self._factor(self.count))
-        return min(multiplier + 2**15 >> 16, 2**15 - 1), 15 - shift
+        return int(reduce_multiplier(multiplier)), 15 - shift
 
     def _factor(self, count: int) -> float:
         return self.in_qs[0].tensor_scale / math.pow(self.out_qs[0].tensor_scale, 1 / count)

@@ -70,13 +70,8 @@ class Depthwise3(Primitive):
 
 
 def convolution(filtering: Filtering, requantization: Requantization, tensors: Tensors) -> Convolution:
-    node, window, groups, channels, depth = (
-        filtering.node,
-        filtering.window,
-        filtering.groups,
-        filtering.channels,
-        filtering.depth,
-    )
+    node, window = filtering.node, filtering.window
+    groups, channels, depth = filtering.groups, filtering.channels, filtering.depth
     if window.is_pointwise and window.down.outputs == 1:
         locate = "points"
     else:

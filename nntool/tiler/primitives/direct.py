@@ -38,13 +38,8 @@ class Direct(Primitive):
 
 
 def direct(filtering: Filtering, tensors: Tensors) -> Direct:
-    node, window, groups, channels, depth = (
-        filtering.node,
-        filtering.window,
-        filtering.groups,
-        filtering.channels,
-        filtering.depth,
-    )
+    node, window = filtering.node, filtering.window
+    groups, channels, depth = filtering.groups, filtering.channels, filtering.depth
     item, weight_item = node.out_qs[0].dtype.itemsize, filtering.weights.itemsize
     taps = {"tap_row": window.down.taps, "tap_column": window.across.taps}
     weight_extents = dense_extents(weight_item, group=groups, channel=channels, **taps, depth=depth)
