@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from nntool import graph
+from nntool.api._core import Core
 from nntool.api._float_warning import warn_of_float
 from nntool.api._inputs import Source, read_inputs
 from nntool.api._node_options import Option, node_options, option_name
@@ -50,7 +51,9 @@ class RunResult:
         return f"{outputs_text(self._nodes, samples)}\n\n{self.report.show()}"
 
 
-class NNGraph(graph.NNGraph):
+class NNGraph(
+    Core,
+):
     """A network. Every refusal is an `NNToolError`."""
 
     @classmethod
@@ -62,10 +65,6 @@ class NNGraph(graph.NNGraph):
     def fusion_names() -> list[str]:
         """The passes that `fusions` knows, in the order in which it runs them all."""
         return list(PASSES)
-
-    def copy(self) -> Self:
-        """A graph that can be changed without changing this one."""
-        return self._taking_over(super().copy())
 
     def adjust_order(self) -> None:
         """Put tensors in the kernels' order. An imported graph is in it already, so this only checks the graph."""
@@ -157,18 +156,6 @@ class NNGraph(graph.NNGraph):
         if name not in self:
             raise NNToolError(f"{self.name} has no node named {name!r}")
         return node_options(self, self[name]).get(option_name(option))
-
-    def _optimized(self) -> Self:
-        G = self.copy()
-        G.fusions()
-        return G
-
-    @classmethod
-    def _taking_over(cls, plain: graph.NNGraph) -> Self:
-        # Importers lie below this package, so they can only build the base class.
-        G = cls()
-        vars(G).update(vars(plain))
-        return G
 
 
 def _run_in_numpy(G: graph.NNGraph, samples: list[Array], keep_state: bool) -> list[Array]:

@@ -1,0 +1,45 @@
+"""What a quantized graph was made from. It is enough to quantize it again with other options, without samples."""
+
+from dataclasses import dataclass, field, replace
+
+from nntool.graph import Array, NNGraph, QType
+
+Range = tuple[float, float]
+Options = dict[str, bool | int | float | str]
+
+
+def tensor_key(name: str, output: int = 0) -> str:
+    return f"{name}:{output}"
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A filter's int8 weights, and the real bias that makes up for their rounding. Both include the gains."""
+
+    stored: Array
+    qtype: QType
+    bias: Array
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What was learnt from the samples. Tensors go by `tensor_key`, and weights by their reader's name."""
+
+    # By `clip_type`, after the gains. "auto" is the one that measured best.
+    ranges: dict[str, dict[str, Range]] = field(default_factory=dict)
+    # What each channel, on the last axis, was multiplied by to fill its tensor's range.
+    gains: dict[str, Array] = field(default_factory=dict)
+    weights: dict[str, Weights] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """`graph` is float and has been through every pass. Its operators keep their names when they are quantized."""
+
+    graph: NNGraph
+    calibration: Calibration
+    graph_options: Options = field(default_factory=dict)
+    node_options: dict[str, Options] = field(default_factory=dict)
+
+    def copy(self) -> "Origin":
+        return replace(self, graph=self.graph.copy())

@@ -1,0 +1,50 @@
+"""Compiling and running."""
+
+from argparse import Namespace
+
+import cmd2
+
+from nntool.api import NNGraph
+from nntool.errors import NNToolError
+from nntool.shell import arguments, commands
+from nntool.shell.holder import Commands
+from nntool.shell.parsing import Parser, command_parser
+
+
+def _add_optional_model(parser: Parser) -> None:
+    parser.add_argument("model", type=arguments.path, nargs="?", metavar="MODEL", help="default: the open model")
+
+
+def _compile_parser() -> Parser:
+    parser = command_parser(arguments.COMPILE_SUMMARY, "compile -o build/model --l1 48000")
+    _add_optional_model(parser)
+    arguments.add_compile_arguments(parser)
+    return parser.complete_paths()
+
+
+def _run_parser() -> Parser:
+    parser = command_parser(arguments.RUN_SUMMARY, "run --input photo.png --on gap8")
+    _add_optional_model(parser)
+    arguments.add_run_arguments(parser)
+    return parser.complete_paths()
+
+
+class BuildingCommands(Commands):
+    @cmd2.with_argparser(_compile_parser)
+    def do_compile(self, args: Namespace) -> None:
+        """Write a model as a C project."""
+        commands.compile_model(args, self.shell.poutput, self._graph_for(args))
+
+    @cmd2.with_argparser(_run_parser)
+    def do_run(self, args: Namespace) -> None:
+        """Run a model on input files."""
+        if conflict := arguments.run_argument_conflict(args):
+            raise NNToolError(conflict)
+        commands.run_model(args, self.shell.poutput, self._graph_for(args))
+
+    def _graph_for(self, args: Namespace) -> NNGraph | None:
+        """The open model, unless the command names its own."""
+        if args.model:
+            return None
+        args.model = self.shell.model_path  # so that no result overwrites it
+        return self.shell.graph
