@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from nntool.api import NNGraph, RunResult
+from nntool.api._files import check_writable, write_files
 from nntool.errors import NNToolError
-from nntool.shell.files import check_writable, write_files
 
 
 def compile_model(args: Namespace, write: Callable[[str], None], graph: NNGraph | None = None) -> None:
