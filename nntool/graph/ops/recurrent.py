@@ -12,7 +12,7 @@ import numpy as np
 from nntool.graph.dim import Dim, DimError
 from nntool.graph.ops.base import MAX_RESCALE, OperatorParameters, type_names, types_rule
 from nntool.graph.ops.boundary import ConstantInputParameters, OutputParameters
-from nntool.graph.ops.recurrent_cells import ACTIVATIONS, FloatCell, Int8Cell, Values, gate_factors
+from nntool.graph.ops.recurrent_cells import ACTIVATIONS, FloatCell, Int8Cell, Values, Watch, gate_factors, ignore
 from nntool.graph.parameters import GraphError, rule
 from nntool.graph.qtype import Array, QType
 
@@ -131,18 +131,18 @@ class RecurrentParameters(OperatorParameters):
     def get_parameter_size(self) -> int:
         return sum(dim.size() for index, dim in enumerate(self.in_dims) if index and index not in self.state_updates())
 
-    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+    def execute(self, inputs: Sequence[Array], watch: Watch = ignore) -> list[Array]:
         values = dict(zip(self.input_names, inputs, strict=True))
         output = np.empty(self.out_dims[0].shape, self.out_qs[0].dtype)
         states = [values[name].reshape(self.n_batches, -1) for name in self.STATE_PARAMETERS]
-        step = self._step(values)
+        step = self._step(values, watch)
         for x, y in zip(self._in_walking_order(inputs[0]), self._in_walking_order(output), strict=True):
             states = step(x, states)
             y[...] = states[-1]
         last = zip(states, self.out_dims[1:], self.out_qs[1:], strict=True)
         return [output, *(state.reshape(dim.shape).astype(qtype.dtype) for state, dim, qtype in last)]
 
-    def _step(self, values: Values) -> Step:
+    def _step(self, values: Values, watch: Watch) -> Step:
         raise NotImplementedError
 
     def _steps_and_batch(self, sequence: Dim) -> tuple[int, int]:
@@ -168,7 +168,7 @@ class RNNParameters(RecurrentParameters):
 
     _check_types = types_rule("float32")
 
-    def _step(self, values: Values) -> Step:
+    def _step(self, values: Values, watch: Watch) -> Step:
         def step(x: Array, states: list[Array]) -> list[Array]:
             sums = values["i_b"] + x @ values["i_2_i_w"].T + states[0] @ values["r_2_i_w"].T
             return [ACTIVATIONS[self.activation](sums)]
@@ -258,7 +258,7 @@ class LSTMParameters(RecurrentParameters):
     def int8_cell(self, values: Mapping[str, Array]) -> Int8Cell:
         return Int8Cell(values, self.named_qs, self.hidden_q or self.out_qs[0], self.cell_clip)
 
-    def _step(self, values: Values) -> Step:
+    def _step(self, values: Values, watch: Watch) -> Step:
         if self.is_float:
-            return FloatCell(values, ACTIVATIONS[self.activation], self.cell_clip, self.proj_clip).step
+            return FloatCell(values, ACTIVATIONS[self.activation], self.cell_clip, self.proj_clip, watch).step
         return self.int8_cell(values).step

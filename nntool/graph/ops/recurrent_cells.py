@@ -16,6 +16,7 @@ from nntool.graph.fixed_point import (
 from nntool.graph.qtype import Array, QType
 
 Values = Mapping[str, Array]  # by the input's name
+Watch = Callable[[str, Array], None]  # sees a float step's inner tensors, and by a matrix's name what it multiplies
 
 GATE_FRACTION_BITS = 12
 _NORM_EPSILON = np.float32(1e-8)
@@ -28,6 +29,10 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "tanh": np.tanh,
     "sign_bit": lambda x: np.signbit(x).astype(x.dtype),
 }
+
+
+def ignore(name: str, values: Array) -> None:
+    """The `Watch` of an ordinary run."""
 
 
 def _clipped(values: Array, clip: float) -> Array:
@@ -44,12 +49,14 @@ class FloatCell:
     activate: Callable[[Array], Array]
     cell_clip: float
     proj_clip: float
+    watch: Watch
 
     def step(self, x: Array, states: list[Array]) -> list[Array]:
         values, (cell, hidden) = self.values, states
         forget = _logistic(self._gate("f", x, hidden, cell))
         admit = _logistic(self._gate("i", x, hidden, cell)) if "i_b" in values else 1 - forget
         cell = _clipped(forget * cell + admit * self.activate(self._gate("c", x, hidden, cell)), self.cell_clip)
+        self.watch("cell", cell)
         hidden = _logistic(self._gate("o", x, hidden, cell)) * self.activate(cell)
         if "proj_w" in values:
             hidden = _clipped(hidden @ values["proj_w"].T + values.get("proj_b", 0), self.proj_clip)
@@ -57,6 +64,8 @@ class FloatCell:
 
     def _gate(self, gate: str, x: Array, hidden: Array, cell: Array) -> Array:
         values = self.values
+        self.watch(f"i_2_{gate}_w", x)
+        self.watch(f"r_2_{gate}_w", hidden)
         sums = x @ values[f"i_2_{gate}_w"].T + hidden @ values[f"r_2_{gate}_w"].T
         if f"c_2_{gate}_w" in values:
             sums += cell * values[f"c_2_{gate}_w"]
