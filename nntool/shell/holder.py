@@ -7,6 +7,7 @@ from pathlib import Path
 import cmd2
 
 from nntool.api import NNGraph
+from nntool.api._settings import Value, checked_settings
 from nntool.errors import NNToolError
 
 
@@ -17,6 +18,7 @@ class ModelHolder(cmd2.Cmd):
         # With a terminator, cmd2 would silently drop what follows a semicolon.
         super().__init__(allow_cli_args=False, terminators=[], command_sets=command_sets)
         self._graph: NNGraph | None = None
+        self._typed_settings: dict[str, Value | None] = {}
         self.model_path: Path | None = None
 
     @property
@@ -25,8 +27,20 @@ class ModelHolder(cmd2.Cmd):
             raise NNToolError("no model is open: use `open MODEL` first")
         return self._graph
 
+    @property
+    def settings(self) -> dict[str, Value]:
+        return checked_settings(self._typed_settings) if self._graph is None else self._graph.settings
+
+    def change_setting(self, name: str, value: Value | None) -> None:
+        """Change it for the open model, and for those opened later."""
+        if self._graph is not None:
+            self._graph.settings = checked_settings({**self._graph.settings, name: value})
+        self._typed_settings[name] = value
+
     def open_model(self, path: Path) -> None:
-        self._graph, self.model_path = NNGraph.load_graph(path), path
+        G = NNGraph.load_graph(path)
+        G.settings = checked_settings(self._typed_settings)
+        self._graph, self.model_path = G, path
         self.prompt = f"nntool {path.stem}> "
 
     @contextmanager
