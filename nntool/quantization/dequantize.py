@@ -186,9 +186,10 @@ def _real_input(G: NNGraph, node: Parameters, index: int) -> Array:
 
 def _constant(twin: NNGraph, source: ConstantInputParameters, value: Array, qtype: QType) -> Parameters:
     """Readers share a constant for as long as it means the same to them."""
-    known = twin[source.name] if source.name in twin else None
-    if isinstance(known, ConstantInputParameters) and known.qtype == qtype and np.array_equal(known.value, value):
-        return known
+    if source.name in twin:
+        known = twin[source.name]
+        if known.out_qs == [qtype] and np.array_equal(known.execute([])[0], value):
+            return known
     return twin.add_constant(name=source.name, value=value, qtype=qtype, is_mutated=source.is_mutated)
 
 

@@ -1,0 +1,62 @@
+"""How far one tensor is from another."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nntool.errors import NNToolError
+
+
+@dataclass
+class Difference:
+    """Sums over any number of pairs of a reference and its approximation."""
+
+    signal: float = 0.0
+    noise: float = 0.0
+    energy: float = 0.0  # of the approximation
+    product: float = 0.0
+    largest: float = 0.0
+
+    def add(self, reference: ArrayLike, approximation: ArrayLike) -> "Difference":
+        first, second = (np.asarray(each, np.float64) for each in (reference, approximation))
+        if first.squeeze().shape != second.squeeze().shape:
+            raise NNToolError(f"tensors of shapes {first.shape} and {second.shape} cannot be compared")
+        first, second = first.ravel(), second.ravel()
+        if not np.isfinite(first).all():  # a mask of minus infinity is no error where both have it
+            is_shared = ~np.isfinite(first) & ((first == second) | (np.isnan(first) & np.isnan(second)))
+            first, second = first[~is_shared], second[~is_shared]
+        with np.errstate(all="ignore"):
+            errors = np.abs(first - second)
+            self.signal += float(first @ first)
+            self.noise += float(errors @ errors)
+            self.energy += float(second @ second)
+            self.product += float(first @ second)
+        self.largest = float(np.max(errors, initial=self.largest))
+        return self
+
+    @property
+    def qsnr(self) -> float:
+        if self.noise == 0:
+            return math.inf
+        if self.signal == 0 or not math.isfinite(self.noise):
+            return -math.inf
+        return 10 * (math.log10(self.signal) - math.log10(self.noise))
+
+    @property
+    def cosine(self) -> float:
+        lengths = math.sqrt(self.signal) * math.sqrt(self.energy)
+        if self.noise == 0 or not 0 < lengths < math.inf:
+            return float(self.noise == 0)
+        return max(-1.0, min(self.product / lengths, 1.0))
+
+
+def qsnr(reference: ArrayLike, approximation: ArrayLike) -> float:
+    """The reference's energy over that of the difference, in dB. It is infinite for equal tensors."""
+    return Difference().add(reference, approximation).qsnr
+
+
+def cos_sim(reference: ArrayLike, approximation: ArrayLike) -> float:
+    """The cosine of the angle between two tensors: 1 for equal ones, and 0 if only one is all zeros."""
+    return Difference().add(reference, approximation).cosine
