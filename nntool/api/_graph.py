@@ -5,13 +5,14 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from nntool import graph
 from nntool.api._core import Core
 from nntool.api._float_warning import warn_of_float
+from nntool.api._input_options import InputOptions
 from nntool.api._inputs import Source, read_inputs
 from nntool.api._node_options import Option, node_options, option_name
 from nntool.errors import NNToolError
@@ -119,18 +120,18 @@ class NNGraph(
         *,
         on: str = "gap8",
         keep_state: bool = False,
-        pixel_range: Sequence[float] | None = None,
         simulator: str | None = None,
         cores: int | None = None,
         l1: int | None = None,
         l2: int | None = None,
         l3: int | None = None,
         optimize: str = "speed",
+        **input_options: Any,
     ) -> RunResult:
         """Run in NumPy ("python"), or compile and run on "host", "rv32" or "gap8". The graph is not changed.
 
         `inputs` has an array or a file for each of the model's inputs. An array with one more leading axis holds
-        several samples, and so do the outputs then. `pixel_range` is the real values of an image's black and white.
+        several samples, and so do the outputs then. `input_options`, such as `pixel_range`, say how to read files.
         """
         if on not in RUNNERS:
             raise NNToolError(f"cannot run on {on!r}: choose from {', '.join(RUNNERS)}")
@@ -138,7 +139,7 @@ class NNGraph(
             raise NNToolError(f"a simulator runs firmware, and {on!r} builds none: run on 'gap8' or 'rv32'")
         machine = make_target("host" if on == "python" else on, cores=cores, l1=l1, l2=l2, l3=l3, optimize=optimize)
         G = self._optimized()
-        samples, has_sample_axis = read_inputs(G, inputs, pixel_range, keep_state=keep_state)
+        samples, has_sample_axis = read_inputs(G, inputs, InputOptions(**input_options), keep_state=keep_state)
         if on == "python":
             arrays, report = _run_in_numpy(G, samples, keep_state), graph_report(G)
         else:

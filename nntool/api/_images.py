@@ -1,50 +1,62 @@
-"""An image file as a model's input."""
+"""An image file as pixels."""
 
-import math
-import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from nntool.api._input_options import WHITE, InputOptions, padded
 from nntool.errors import NNToolError
-from nntool.graph import Array, NNGraph, Parameters, QType
-from nntool.graph.ops import QuantizeParameters
+from nntool.graph import Array
 
 FORMATS = ("PNG", "JPEG", "BMP", "PPM", "GIF", "TIFF", "WEBP")
 MODES = {1: "L", 3: "RGB"}
-WHITE = 255
 
-# How networks are usually fed: the real values of black and white.
-USUAL_RANGES = ((0.0, 1.0), (-1.0, 1.0), (0.0, 255.0), (-128.0, 127.0), (-0.5, 0.5))
-# How far a quantized range's ends may be from a usual one's, as a share of its span.
-SAME_RANGE = 0.01
-NEAR_RANGE = 0.2
+Warn = Callable[[str, str], None]  # takes the kind of remark and its text
 
 
-class _Layout(NamedTuple):
+class Layout(NamedTuple):
     height: int
     width: int
     channels: int
     is_channels_first: bool = False
 
 
-def read_image(path: Path, G: NNGraph, node: Parameters, pixel_range: Sequence[float] | None) -> Array:
-    """Real values in the input's shape."""
-    image = _decode(path)
-    layout = _layout(node, image)
-    image = image.convert(MODES[layout.channels])
-    if image.size != (layout.width, layout.height):
-        _warn(f"{path}: resized from {image.width}x{image.height} to {layout.width}x{layout.height} for {node.name}")
-        image = image.resize((layout.width, layout.height), Image.Resampling.BILINEAR)
-    pixels = np.moveaxis(np.asarray(image), -1, 0) if layout.is_channels_first else np.asarray(image)
-    black, white = _infer_range(G, node) if pixel_range is None else _checked(pixel_range)
-    return np.reshape(black + pixels / WHITE * (white - black), node.out_dims[0].shape)
+def open_image(path: Path, options: InputOptions, warn: Warn) -> Image.Image:
+    """The picture in the mode and size that the options ask for, cropped. Without a mode it is grey or RGB."""
+    image = _decode(path, options, warn)
+    if options.mode != "RGBA":
+        image = image.convert("L" if Image.getmodebase(image.mode) == "L" else "RGB")
+    if options.mode and options.mode != image.mode:
+        image = image.convert("RGB").convert(options.mode)
+        if len(image.getbands()) == 1:
+            image = image.convert("RGB" if options.mode == "P" else "L")
+    image = image.resize((options.width or image.width, options.height or image.height), Image.Resampling.BILINEAR)
+    if options.slices:
+        pixels = options.crop(np.asarray(image))
+        if pixels.shape[2:] != np.shape(image)[2:]:
+            raise NNToolError("slices take an image's rows and columns, not its channels: -M sets those")
+        image = Image.frombytes(image.mode, pixels.shape[1::-1], pixels.tobytes())
+    return image
 
 
-def _decode(path: Path) -> Image.Image:
+def fit_image(path: Path, name: str, shape: Sequence[int], options: InputOptions, warn: Warn) -> tuple[Array, Layout]:
+    """Pixels as height, width and channels, for the input of that name and shape."""
+    image = open_image(path, options, warn)
+    layout = _layout(name, list(shape), image)
+    if len(image.getbands()) != layout.channels:
+        image = image.convert(MODES[layout.channels])
+    size = layout.width, layout.height
+    if image.size != size and not (options.zero_pad and image.width <= size[0] and image.height <= size[1]):
+        if not options.adjust:
+            warn("size", f"{path}: resized from {image.width}x{image.height} to {size[0]}x{size[1]} for {name}")
+        image = image.resize(size, Image.Resampling.BILINEAR)
+    return padded(np.atleast_3d(np.asarray(image)), layout[:2]), layout
+
+
+def _decode(path: Path, options: InputOptions, warn: Warn) -> Image.Image:
     """The picture upright, with 8-bit channels and no transparency."""
     with path.open("rb") as file:
         try:
@@ -61,61 +73,27 @@ def _decode(path: Path) -> Image.Image:
         return Image.fromarray(np.round(np.clip(np.asarray(image) / 0xFFFF, 0, 1) * WHITE).astype(np.uint8))
     if image.has_transparency_data:
         image = image.convert("RGBA")
-        if np.asarray(image.getchannel("A")).min() < WHITE:
-            _warn(f"{path}: transparency is ignored, so the model sees whatever colour lies under it")
+        if np.asarray(image.getchannel("A")).min() < WHITE and options.mode != "RGBA":
+            warn("transparency", f"{path}: transparency is ignored, so the model sees whatever colour lies under it")
     return image
 
 
-def _layout(node: Parameters, image: Image.Image) -> _Layout:
-    shape = node.out_dims[0].shape
+def _layout(name: str, shape: list[int], image: Image.Image) -> Layout:
+    bands = len(image.getbands())
     match shape:
-        case [1, height, width, 1 | 3] | [height, width, 3] if height > 1:
-            return _Layout(height, width, shape[-1])
+        case [1, height, width, channels] if channels in (*MODES, bands) and height > 1:
+            return Layout(height, width, channels)
+        case [height, width, 3] if height > 1:
+            return Layout(height, width, 3)
         case [1, 3, height, width]:
-            return _Layout(height, width, 3, is_channels_first=True)
+            return Layout(height, width, 3, is_channels_first=True)
     for channels in MODES:
         if shape in ([1, image.height * image.width * channels], [image.height * image.width * channels]):
-            return _Layout(image.height, image.width, channels)
+            return Layout(image.height, image.width, channels)
     # Features and sequences have these shapes too, so an image must fit as it is.
-    if tuple(node.out_dims[0].layout_shape) == tuple(size for size in (image.height, image.width) if size != 1):
-        return _Layout(image.height, image.width, 1)
+    if [size for size in shape if size != 1] == [size for size in (image.height, image.width) if size != 1]:
+        return Layout(image.height, image.width, 1)
     raise NNToolError(
-        f"an image {image.width} wide and {image.height} high does not fit {node.name}, "
-        f"whose shape is {tuple(shape)}: give a .npy"
+        f"an image {image.width} wide and {image.height} high does not fit {name}, "
+        f"whose shape is {tuple(shape)}: set its size with -W and -H, or give a .npy"
     )
-
-
-def _infer_range(G: NNGraph, node: Parameters) -> tuple[float, float]:
-    """A quantized input's range is that of the images it was calibrated on."""
-    qtype = _first_quantization(G, node)
-    if qtype.is_float:
-        _warn(f"{node.name} is float, so pixels are taken as 0 to 1; --pixel-range sets another range")
-        return USUAL_RANGES[0]
-    low, high = ((limit - qtype.tensor_zero_point) * qtype.tensor_scale for limit in qtype.limits)
-    distance, usual = min((max(abs(low - a), abs(high - b)) / (b - a), (a, b)) for a, b in USUAL_RANGES)
-    if distance <= SAME_RANGE:
-        return low, high  # each grey level is then one stored value, as it is when a camera feeds the chip
-    black, white = usual if distance <= NEAR_RANGE else (low, high)
-    _warn(
-        f"{node.name} is quantized for {low:.4g} to {high:.4g}, so pixels are taken as {black:.4g} to {white:.4g}; "
-        "--pixel-range sets another range"
-    )
-    return black, white
-
-
-def _first_quantization(G: NNGraph, node: Parameters) -> QType:
-    """A float input that the model quantizes at once says as much as an integer one."""
-    readers = [edge.to_node for edge in G.out_edges(node)]
-    if node.out_qs[0].is_float and readers and all(isinstance(reader, QuantizeParameters) for reader in readers):
-        return readers[0].out_qs[0]
-    return node.out_qs[0]
-
-
-def _checked(pixel_range: Sequence[float]) -> tuple[float, float]:
-    if len(pixel_range) != 2 or pixel_range[0] == pixel_range[1] or not all(map(math.isfinite, pixel_range)):
-        raise NNToolError(f"the pixel range must be two different numbers, black and white, not {tuple(pixel_range)}")
-    return pixel_range[0], pixel_range[1]
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=2)

@@ -1,20 +1,21 @@
-"""Turns users' arrays and files into the stored values that a model's inputs take."""
+"""The inputs of a run."""
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
-from nntool.api._sounds import read_sound
+from nntool.api._core import Core
+from nntool.api._input_options import InputOptions
+from nntool.api._reader import Reader, Source
 from nntool.errors import NNToolError
-from nntool.graph import Array, NNGraph, Parameters
+from nntool.graph import Array, Parameters
 
-Source = Array | str | os.PathLike[str]
+__all__ = ["Source", "read_inputs"]
 
 
 def read_inputs(
-    G: NNGraph, sources: Source | Sequence[Source], pixel_range: Sequence[float] | None, *, keep_state: bool = False
+    G: Core, sources: Source | Sequence[Source], options: InputOptions, *, keep_state: bool = False
 ) -> tuple[list[Array], bool]:
     """An array for each input, with a leading sample axis, and whether the user gave that axis.
 
@@ -29,7 +30,11 @@ def read_inputs(
     if len(sources) != len(nodes):
         wanted = ", ".join(map(_describe, nodes))
         raise NNToolError(f"{G.name} takes one file or array for each input ({wanted}), but got {len(sources)}")
-    arrays = [_read(G, node, source, pixel_range) for node, source in zip(nodes, sources, strict=True)]
+    options = options.with_settings(G.settings)
+    readers = [Reader(G, node, InputOptions() if node.is_state else options) for node in nodes]
+    arrays = [reader.read(source) for reader, source in zip(readers, sources, strict=True)]
+    for reader in readers:
+        reader.judge_range()
     samples = {node: array.reshape(-1, *node.out_dims[0].shape) for node, array in zip(nodes, arrays, strict=True)}
     has_sample_axis = any(array.ndim == each.ndim for array, each in zip(arrays, samples.values(), strict=True))
     counts = {len(each) for node, each in samples.items() if not node.is_state or len(each) > 1}
@@ -44,71 +49,6 @@ def read_inputs(
     return [
         np.broadcast_to(each, (max(counts, default=1), *each.shape[1:])) for each in samples.values()
     ], has_sample_axis
-
-
-def _read(G: NNGraph, node: Parameters, source: Source, pixel_range: Sequence[float] | None) -> Array:
-    label = os.fspath(source) if isinstance(source, str | os.PathLike) else "the array"
-    try:
-        is_file = isinstance(source, str | os.PathLike)
-        values = _read_file(G, node, Path(label), pixel_range) if is_file else np.asarray(source)
-        return _to_stored(node, _to_shape(node, values))
-    except OSError as error:
-        raise NNToolError(f"{label}: {error.strerror or error}") from None
-    except NNToolError as error:
-        raise NNToolError(f"{label}: {error}") from None
-
-
-def _read_file(G: NNGraph, node: Parameters, path: Path, pixel_range: Sequence[float] | None) -> Array:
-    if path.stat().st_size == 0:
-        raise NNToolError("the file is empty")
-    match path.suffix.lower():
-        case ".npy":
-            return _read_array(path)
-        case ".npz":
-            raise NNToolError("a .npz holds several arrays: save each input as its own .npy with numpy.save")
-        case ".wav":
-            return read_sound(path, node)
-        case _:
-            from nntool.api._images import read_image  # Pillow is slow to import
-
-            return read_image(path, G, node, pixel_range)
-
-
-def _read_array(path: Path) -> Array:
-    try:
-        # Mapped, so that a header with an absurd shape allocates nothing. Objects are never unpickled.
-        return np.asarray(np.lib.format.open_memmap(path, mode="r"))
-    except OSError:
-        raise
-    except Exception as error:  # NumPy evaluates the header, which fails in many ways
-        raise NNToolError(f"damaged, or not an array of numbers as numpy.save writes it ({error})") from None
-
-
-def _to_shape(node: Parameters, values: Array) -> Array:
-    shape = tuple(node.out_dims[0].shape)
-    if values.ndim and values.shape[1:] == shape:
-        if len(values) == 0:
-            raise NNToolError("there are no samples in it")
-        return values
-    if values.squeeze().shape == tuple(size for size in shape if size != 1):
-        return values.reshape(shape)
-    several = ", ".join(["N", *map(str, shape)])
-    raise NNToolError(f"its shape is {values.shape}, but {node.name} takes {shape}, or ({several}) for N samples")
-
-
-def _to_stored(node: Parameters, values: Array) -> Array:
-    qtype = node.out_qs[0]
-    if values.dtype.kind == "f" or (qtype.is_float and values.dtype.kind in "iu"):
-        with np.errstate(over="ignore"):
-            is_finite = np.isfinite(values.astype(np.float32))
-        if not is_finite.all():
-            index = tuple(np.argwhere(~is_finite)[0].tolist())
-            raise NNToolError(f"the value at {index} is {values[index]}, and inputs must be finite float32 numbers")
-        return qtype.quantize(values)
-    if values.dtype.name != qtype.dtype.name:
-        wanted = "numbers" if qtype.is_float else f"{qtype.dtype} as it is, or floats, which are quantized"
-        raise NNToolError(f"its type is {values.dtype.name}, but {node.name} takes {wanted}")
-    return values.astype(qtype.dtype)
 
 
 def _describe(node: Parameters) -> str:

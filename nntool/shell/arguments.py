@@ -6,6 +6,8 @@ Nothing here imports the compiler, so that `--help` is quick.
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
+from nntool.shell.input_options import add_input_arguments
+
 TARGETS = ("gap8", "rv32", "host")
 RUNNERS = ("python", "host", "rv32", "gap8")
 GOALS = ("speed", "memory")
@@ -43,22 +45,16 @@ def add_run_arguments(parser: ArgumentParser) -> None:
         action="extend",
         required=True,
         metavar="FILE",
-        help="a .npy array, an image or a .wav for each of the model's inputs",
+        help="an array, an image or a sound for each of the model's inputs",
     )
     parser.add_argument("--on", choices=RUNNERS, default="gap8", help="where to run (default: gap8, simulated)")
     parser.add_argument("--output", type=path, metavar="OUT.npz", help="save output_1, output_2, ... and print nothing")
     parser.add_argument("--keep-state", action="store_true", help="carry a model's state from sample to sample")
     parser.add_argument(
-        "--pixel-range",
-        type=float,
-        nargs=2,
-        metavar=("BLACK", "WHITE"),
-        help="the real values of an image's black and white (default: from the input's quantization, else 0 1)",
-    )
-    parser.add_argument(
         "--simulator", metavar="'COMMAND {elf} {flash}'", help="run the firmware with this program, such as GVSoC"
     )
     _add_common_options(parser)
+    add_input_arguments(parser)
 
 
 def _add_common_options(parser: ArgumentParser) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from nntool.api import NNGraph, RunResult
 from nntool.api._files import check_writable, write_files
 from nntool.errors import NNToolError
+from nntool.shell.input_options import input_options
 
 
 def compile_model(args: Namespace, write: Callable[[str], None], graph: NNGraph | None = None) -> None:
@@ -37,9 +38,9 @@ def run_model(args: Namespace, write: Callable[[str], None], graph: NNGraph | No
         args.input,
         on=args.on,
         keep_state=args.keep_state,
-        pixel_range=args.pixel_range,
         simulator=args.simulator,
         **_target_options(args),
+        **vars(input_options(args)),
     )
     files: dict[Path, bytes] = {}
     if args.output:
