@@ -15,6 +15,7 @@ from nntool.api._float_warning import warn_of_float
 from nntool.api._input_options import InputOptions
 from nntool.api._inputs import Source, read_inputs
 from nntool.api._node_options import Option, node_options, option_name
+from nntool.api._state import Saving
 from nntool.errors import NNToolError
 from nntool.generators.code_size import code_bytes
 from nntool.generators.project import project_files
@@ -22,7 +23,6 @@ from nntool.generators.writing import write_project
 from nntool.graph import Array
 from nntool.graph.execution import State, run_graph
 from nntool.graph.passes import PASSES, optimize
-from nntool.importers import load_model
 from nntool.reports.figures import graph_report, plan_report
 from nntool.reports.outputs import outputs_text
 from nntool.reports.report import Report
@@ -53,14 +53,15 @@ class RunResult:
 
 
 class NNGraph(
+    Saving,
     Core,
 ):
     """A network. Every refusal is an `NNToolError`."""
 
     @classmethod
     def load_graph(cls, filepath_or_model: str | os.PathLike[str], load_quantization: bool = False) -> Self:
-        """Read a .tflite file. Its quantization is always kept, whatever `load_quantization` says."""
-        return cls._taking_over(load_model(filepath_or_model))
+        """Read a .tflite file or a state. Its quantization is always kept, whatever `load_quantization` says."""
+        return cls._opened(Path(filepath_or_model))
 
     @staticmethod
     def fusion_names() -> list[str]:

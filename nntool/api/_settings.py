@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+from nntool.api._arithmetic import parse_norm_func
+from nntool.api._input_options import IMAGE_MODES, MAX_SIDE
 from nntool.errors import NNToolError
 
 Value = bool | int | float | str
 
-MAX_IMAGE_SIDE = 2**15
 _BOOLEANS = {"true": True, "1": True, "on": True, "yes": True, "false": False, "0": False, "off": False, "no": False}
 
 
@@ -50,6 +51,11 @@ def _divisor(text: str) -> float:
     return number
 
 
+def _function(text: str) -> str:
+    parse_norm_func(text)
+    return text
+
+
 def _whole_number(low: int, high: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
         try:
@@ -74,13 +80,13 @@ def _one_of(*choices: str) -> Callable[[str], str]:
 SETTINGS = {
     setting.name: setting
     for setting in (
-        Setting("input_norm_func", None, str, 'Arithmetic on the values of input files, such as "x: x/128-1"'),
-        Setting("input_divisor", 1.0, _divisor, "What the values of input files are divided by"),
-        Setting("input_offset", 0.0, _number, "What is added to them after that"),
-        Setting("image_width", None, _whole_number(1, MAX_IMAGE_SIDE), "The width that images are resized to"),
-        Setting("image_height", None, _whole_number(1, MAX_IMAGE_SIDE), "The height that images are resized to"),
-        Setting("image_mode", None, _one_of("L", "RGB"), "The Pillow mode that images are converted to"),
-        Setting("adjust_image", False, _boolean, "Whether images are turned from channels-last to channels-first"),
+        Setting("input_norm_func", None, _function, 'Arithmetic on the values of input files, such as "x: x/128-1"'),
+        Setting("input_divisor", None, _divisor, "What the values of input files are divided by"),
+        Setting("input_offset", None, _number, "What is added to them after that"),
+        Setting("image_width", None, _whole_number(1, MAX_SIDE), "The width that images are resized to"),
+        Setting("image_height", None, _whole_number(1, MAX_SIDE), "The height that images are resized to"),
+        Setting("image_mode", None, _one_of(*IMAGE_MODES), "The Pillow mode that images are converted to"),
+        Setting("adjust_image", False, _boolean, "Whether images are resized to fit without a warning"),
     )
 }
 

@@ -8,6 +8,7 @@ import cmd2
 
 from nntool.api import NNGraph
 from nntool.api._settings import Value, checked_settings
+from nntool.api._state import is_state_file
 from nntool.errors import NNToolError
 
 
@@ -38,8 +39,10 @@ class ModelHolder(cmd2.Cmd):
         self._typed_settings[name] = value
 
     def open_model(self, path: Path) -> None:
+        """A state that replaces another model comes back as it was saved, whatever was set for that model."""
         G = NNGraph.load_graph(path)
-        G.settings = checked_settings(self._typed_settings)
+        if self._graph is None or not is_state_file(path):
+            G.settings = checked_settings(G.settings | self._typed_settings)
         self._graph, self.model_path = G, path
         self.prompt = f"nntool {path.stem}> "
 

@@ -49,7 +49,7 @@ def _parser(prog: str, description: str, example: str, usage: str | None = None)
 
 def _compile(argv: Sequence[str]) -> int:
     parser = _parser("nntool compile", arguments.COMPILE_SUMMARY, "nntool compile model.tflite -o build/model")
-    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite file")
+    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite file or a state")
     arguments.add_compile_arguments(parser)
     args = parser.parse_args(argv)
 
@@ -61,7 +61,7 @@ def _compile(argv: Sequence[str]) -> int:
 
 def _run(argv: Sequence[str]) -> int:
     parser = _parser("nntool run", arguments.RUN_SUMMARY, "nntool run model.tflite --input photo.png --on gap8")
-    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite file")
+    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite file or a state")
     arguments.add_run_arguments(parser)
     args = parser.parse_args(argv)
     if conflict := arguments.run_argument_conflict(args):
@@ -75,7 +75,9 @@ def _run(argv: Sequence[str]) -> int:
 
 def _parse_shell_arguments(argv: Sequence[str]) -> Namespace:
     parser = _parser("nntool", DESCRIPTION, "nntool run model.tflite --input photo.png", USAGE)
-    parser.add_argument("model", type=arguments.path, nargs="?", metavar="MODEL", help="a .tflite file to open")
+    parser.add_argument(
+        "model", type=arguments.path, nargs="?", metavar="MODEL", help="a .tflite file or a state to open"
+    )
     parser.add_argument("-s", "--script_file", type=arguments.path, metavar="SCRIPT", help="run this script and exit")
     parser.add_argument("-q", "--load_quantization", action="store_true", help=arguments.QUANTIZATION_HELP)
     parser.add_argument("-v", "--version", action=_PrintVersion, nargs=0, default=SUPPRESS, help="print the version")

@@ -15,6 +15,7 @@ OPEN = f"open '{MODEL}'"
         ("input_norm_func x: x / 128 - 1", "x: x / 128 - 1"),
         ("input_norm_func x: x >> 1", "x: x >> 1"),
         ("input_divisor 127.5", 127.5),
+        ("input_divisor 1", 1.0),  # raw pixels, which is not what they are without it
         ("input_offset -1e-1", -0.1),
         ("image_width '96'", 96),
         ("image_mode rgb", "RGB"),
@@ -35,14 +36,14 @@ def test_a_model_has_what_was_set_before_and_after_it_was_opened():
     assert shell.debug
 
 
-@pytest.mark.parametrize("default", ["1", "none", '""'])
+@pytest.mark.parametrize("default", ["false", "none", '""'])
 def test_a_default_is_not_kept(default):
-    assert shell_after(OPEN, "set input_divisor 2", f"set input_divisor {default}").graph.settings == {}
+    assert shell_after(OPEN, "set adjust_image on", f"set adjust_image {default}").graph.settings == {}
 
 
 def test_set_lists_settings_beside_those_of_cmd2(capsys):
     listed = shell_after("set image_width 96", "set").last_result
-    assert (listed["image_width"], listed["input_divisor"], listed["timing"]) == (96, 1, False)
+    assert (listed["image_width"], listed["input_divisor"], listed["timing"]) == (96, None, False)
     assert "image_width" in capsys.readouterr().out
 
 
@@ -51,10 +52,11 @@ def test_set_lists_settings_beside_those_of_cmd2(capsys):
     [
         ("input_divisor 0", "input_divisor: cannot be 0"),
         ("input_divisor 127,5", "takes a number, such as 127.5, not '127,5'"),
+        ("input_norm_func x: open(x)", "input_norm_func: .*open"),
         ("input_offset nan", "takes a number"),
-        ("image_width 9.5", "takes a whole number from 1 to 32,768"),
+        ("image_width 9.5", "takes a whole number from 1 to 8,192"),
         ("image_height 0", "takes a whole number"),
-        ("image_mode colour", "takes one of L, RGB"),
+        ("image_mode colour", "takes one of .*RGB"),
         ("adjust_image maybe", "takes true or false"),
     ],
 )

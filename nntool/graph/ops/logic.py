@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,7 +32,7 @@ class ComparisonParameters(_BroadcastParameters):
     op_name = "compare"
     INPUT_SHIFT = 8
 
-    relation: str  # the name of a NumPy function, such as "less_equal"
+    relation: Literal["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]  # NumPy's functions
 
     @rule("inputs must share one of float32, int8, int16, int32, int64 and bool, and the output must be bool")
     def _check_types(self) -> str | None:

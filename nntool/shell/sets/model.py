@@ -18,7 +18,7 @@ _DETECTOR_SETTINGS = {"max_bb_before_nms": int, "nms_score_threshold": float, "n
 
 def _open_parser() -> Parser:
     parser = command_parser("Open a model, in place of the one that is open.", 'open "my models/fashion.tflite"')
-    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite file")
+    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite file or a state")
     parser.add_argument("-q", "--load_quantization", action="store_true", help=arguments.QUANTIZATION_HELP)
     return parser.complete_paths()
 

@@ -1,0 +1,1 @@
+"""A graph, its origin and its settings as one JSON file. See docs/state.md."""

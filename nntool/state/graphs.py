@@ -1,0 +1,128 @@
+"""A graph as a list of nodes, each with its kind, its fields and what it reads."""
+
+import functools
+import importlib
+import pkgutil
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from nntool.graph import NNGraph, Parameters, ops
+from nntool.graph.ops.lookup import LookupParameters
+from nntool.state import forms  # noqa: F401  # it fills CODECS
+from nntool.state.arrays import ArrayPool
+from nntool.state.codecs import CODECS, Codec, Converted, Record, codec_for
+from nntool.state.problems import MisfitError, at, brief, expect
+
+MAX_NODES = 100_000
+_DERIVED_FIELDS = ("in_qs", "in_dims", "out_dims", "step_idx")  # `add_dimensions` fills them in
+
+_Inputs = list[tuple[str, int] | None]  # for each input, a node and which of its outputs; None if it is absent
+_INPUTS = codec_for(_Inputs)
+
+
+@functools.cache
+def node_kinds() -> dict[str, type[Parameters]]:
+    """The classes that a state may hold: those in `nntool.graph.ops` that declare an `op_name`, which is their tag."""
+    kinds: dict[str, type[Parameters]] = {}
+    for found in pkgutil.iter_modules(ops.__path__):
+        for each in vars(importlib.import_module(f"{ops.__name__}.{found.name}")).values():
+            is_node = isinstance(each, type) and issubclass(each, Parameters) and "op_name" in vars(each)
+            if is_node and "__new__" not in vars(each) and kinds.setdefault(each.op_name, each) is not each:
+                raise TypeError(f"two node classes have the op_name {each.op_name!r}")
+    return kinds
+
+
+@functools.cache
+def node_codec(kind: type[Parameters]) -> Codec:
+    if taken := kind.__dataclass_fields__.keys() & {"kind", "inputs"}:
+        raise TypeError(f"{kind.__name__} cannot have a field named {taken.pop()}: a state's nodes use that key")
+    return CODECS.get(kind) or Record(kind, without=_DERIVED_FIELDS)
+
+
+@dataclass
+class _Link:
+    node: Parameters
+    inputs: _Inputs
+
+
+class _LinkCodec(Codec):
+    name = "node"
+
+    def encode(self, value: _Link, arrays: ArrayPool) -> Any:
+        node = value.node
+        if node_kinds().get(node.op_name) is not type(node):
+            raise MisfitError(f"{node.name} is a {type(node).__name__}, which is not one of nntool's operators")
+        fields = at(node.name, node_codec(type(node)).encode, node, arrays)
+        inputs = {"inputs": _INPUTS.encode(value.inputs, arrays)} if value.inputs else {}
+        return {"kind": node.op_name, "name": node.name, **inputs, **fields}
+
+    def decode(self, stored: Any, arrays: ArrayPool) -> _Link:
+        expect(isinstance(stored, dict), self.name, stored)
+        fields = dict(stored)
+        tag, inputs = fields.pop("kind", None), fields.pop("inputs", [])
+        if not isinstance(tag, str) or tag not in node_kinds():
+            raise MisfitError(f"unknown kind of node {brief(tag)}: a newer nntool may have written it")
+        node = node_codec(node_kinds()[tag]).decode(fields, arrays)
+        expect(node.name.isprintable(), "a name that can be printed", node.name)
+        if isinstance(node, ops.InputParameters | ops.OutputParameters):  # their names become names in C
+            expect(bool(re.fullmatch(r"[A-Za-z]\w*", node.name, re.ASCII)), "a name that is valid in C", node.name)
+        return _Link(node, at("inputs", _INPUTS.decode, inputs, arrays))
+
+
+@dataclass
+class _Graph:
+    """The nodes are in the order in which they were added, from which that of the steps follows."""
+
+    name: str
+    nodes: list[_Link]
+
+    @staticmethod
+    def of(G: NNGraph) -> "_Graph":
+        def inputs(node: Parameters) -> _Inputs:
+            return [edge and (edge.from_node.name, edge.from_idx) for edge in G.indexed_in_edges(node)]
+
+        return _Graph(G.name, [_Link(node, inputs(node)) for node in G.nodes()])
+
+    def restored(self) -> NNGraph:
+        if len(self.nodes) > MAX_NODES:
+            raise MisfitError(f"has {len(self.nodes):,} nodes; the limit is {MAX_NODES:,}")
+        expect(not {"/", "\0"} & set(self.name), "the name of a file without its folder", self.name)
+        G = NNGraph(self.name)
+        for link in self.nodes:
+            G.add_node(link.node)
+        for link in self.nodes:
+            for index, source in enumerate(link.inputs):
+                if source is not None:
+                    if source[0] not in G:
+                        raise MisfitError(f"{link.node.name} reads {brief(source[0])}, but no node has that name")
+                    G.connect((G[source[0]], source[1]), link.node, index)
+        _check(G)
+        return G
+
+
+def _check(G: NNGraph) -> None:
+    try:
+        G.add_dimensions()
+    except (ArithmeticError, AssertionError, LookupError, TypeError, ValueError) as error:
+        # Rules cover what a model can hold. An edited state can hold more.
+        name = next(node.name for node in reversed(G.steps()) if node.step_idx >= 0 or node is G[0])
+        raise MisfitError(f"the fields of {name} do not fit its inputs ({error})") from None
+    if not G.output_nodes():
+        raise MisfitError("has no outputs")
+    for node in G.nodes():
+        if len(node.out_qs) != len(node.out_dims):
+            raise MisfitError(f"{node.name} has {len(node.out_dims)} output(s), but {len(node.out_qs)} type(s)")
+    for node in G.nodes(LookupParameters):
+        if len(node.table) != 256 * node.out_qs[0].dtype.itemsize:
+            raise MisfitError(f"the table of {node.name} does not have 256 values")
+    for node in G.input_nodes():
+        if node.start is not None and (list(node.start.shape), node.start.dtype) != (
+            node.dims.shape,
+            node.out_qs[0].dtype,
+        ):
+            raise MisfitError(f"{node.name} starts from an array of another shape or type")
+
+
+CODECS[_Link] = _LinkCodec()
+CODECS[NNGraph] = Converted(NNGraph, Record(_Graph), _Graph.of, _Graph.restored)

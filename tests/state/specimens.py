@@ -1,0 +1,168 @@
+"""Graphs that hold every kind of node between them.
+
+`python -m tests.state.specimens` saves those that `kept/` lacks for the current version, with LiteRT's results where
+it has them. A kept file is never written again: it stands for the states that users have.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from nntool.api import NNGraph
+from nntool.graph.execution import run_graph
+from nntool.graph.ops.lookup import LookupParameters
+from nntool.importers.tflite import import_tflite
+from nntool.state.migrations import current_version
+from tests.models import litert, recurrent_layers
+from tests.models.builder import ModelBuilder, Tensor, constant
+from tests.operators.support import assert_close
+from tests.operators.test_detection import OPTIONS, add_detector
+from tests.operators.test_svdf import add_svdf
+from tests.operators.test_variables import Program
+
+KEPT = Path(__file__).with_name("kept")
+SAMPLES = 2
+UNARY = (
+    "ABS CEIL COS ELU EXP FLOOR HARD_SWISH L2_NORMALIZATION LOGISTIC LOG_SOFTMAX NEG RELU6 ROUND SIGN SIN SQUARE TANH"
+)
+BINARY = "ADD DIV FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM MUL PRELU SQUARED_DIFFERENCE SUB"
+
+
+def _arithmetic(b):
+    x = b.input([2, 3], "float32")
+    positive = b.op("EXP", [x])
+    less = b.op("LESS", [x, constant(0.1, "float32")], "bool")
+    either = b.op("LOGICAL_OR", [b.op("LOGICAL_NOT", [less]), b.op("GREATER", [x, constant(-1, "float32")], "bool")])
+    return [
+        *(b.op(name, [x]) for name in UNARY.split()),
+        *(b.op(name, [x, positive]) for name in BINARY.split()),
+        *(b.op(name, [positive]) for name in ("LOG", "SQRT", "RSQRT")),
+        *(b.op(name, [x, [1]], keep_dims=True) for name in ("SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD")),
+        *(b.op(name, [x, 1], "int32", output_type=2) for name in ("ARG_MAX", "ARG_MIN")),
+        b.op("POW", [positive, x]),
+        b.op("GELU", [x], approximate=True),
+        b.op("LEAKY_RELU", [x], alpha=0.2),
+        b.op("SOFTMAX", [x], beta=0.5),
+        b.op("SELECT", [either, x, positive]),
+        b.op("CAST", [less], "int32"),
+        *b.add("BATCH_MATMUL", [x, positive], [Tensor((), "float32")], "BatchMatMul", adj_y=True),
+    ]
+
+
+def _layers(b):
+    x = b.input([1, 6, 6, 2], scale=0.04, zero_point=-3)
+    y = b.conv(b.op("PAD", [x, [[0, 0], [1, 0], [0, 1], [0, 0]]]), 3, (2, 2), padding="VALID", activation="RELU6")
+    weights = constant(b.rng.integers(-127, 128, (2, 2, 2, 2)), "int8", 0.003)
+    unsigned = [b.op("QUANTIZE", [x], "uint8", scale, 128) for scale in (0.04, 0.07)]
+    return [
+        b.conv(y, 2, stride=(2, 1)),
+        b.depthwise(y, dilation=(2, 1)),
+        b.dense(b.op("MEAN", [y, [1, 2]]), 4, activation="RELU"),
+        b.op("TRANSPOSE_CONV", [[1, 12, 12, 2], weights, x], scale=0.04, zero_point=1, stride=(2, 2)),
+        *(b.op(name, [x], window=(2, 3), stride=(2, 2)) for name in ("MAX_POOL_2D", "AVERAGE_POOL_2D")),
+        b.op("RESIZE_BILINEAR", [x, [3, 4]], half_pixel_centers=True),
+        b.op("RESIZE_NEAREST_NEIGHBOR", [x, [4, 3]], align_corners=True),
+        b.op("CONCATENATION", unsigned, axis=3),
+        b.op("TANH", [b.op("LOGISTIC", [x])]),
+        b.op("ADD", [b.op("QUANTIZE", [x], "int16", 0.001, 0)] * 2, scale=0.003),
+    ]
+
+
+def _moves(b):
+    x = b.input([1, 2, 2, 4], scale=0.1, zero_point=5)
+    zeros = [[0, 0], [0, 0]]
+    return [
+        b.op("DEPTH_TO_SPACE", [b.op("SPACE_TO_DEPTH", [x], block_size=2)], block_size=2),
+        b.op("BATCH_TO_SPACE_ND", [b.op("SPACE_TO_BATCH_ND", [x, [2, 1], zeros]), [1, 2], zeros]),
+        b.op("RESHAPE", [b.op("TRANSPOSE", [x, [0, 3, 1, 2]]), [4, 4]]),
+        b.op("REVERSE_V2", [x, [3]]),
+        b.op("TILE", [x, [1, 2, 1, 1]]),
+        b.op("MIRROR_PAD", [x, [[0, 0], [1, 0], [0, 1], [0, 0]]], mode=1),
+        b.op("PACK", [x, x], values_count=2, axis=1),
+        b.op("GATHER", [x, [3, 0]], axis=3),
+        b.op("DYNAMIC_UPDATE_SLICE", [x, constant([[[[1, 2]]]], "int8", 0.1, 5), [0, 1, 0, 1]]),
+        *b.add("SPLIT", [3, x], [Tensor((), "int8", 0.1, 5) for _ in range(2)], num_splits=2),
+    ]
+
+
+def _stateful(b):
+    real, stored = (recurrent_layers.sequence(b, 3, 1, 2, dtype=dtype) for dtype in ("float32", "int8"))
+    total = b.variable(constant(np.ones((1, 3, 2)), "float32"))
+    b.assign(total, b.op("ADD", [b.read(total), real]))
+    features = ("coupled", "peepholes", "projection")
+    return [
+        recurrent_layers.rnn(b, real, 2, activation="RELU")[0],
+        recurrent_layers.lstm(b, recurrent_layers.float_lstm_inputs(b, real, 3, False, features), cell_clip=0.5)[0],
+        recurrent_layers.lstm(b, recurrent_layers.int8_lstm_inputs(b, stored, 2, False))[0],
+        add_svdf(b, "int16"),
+        b.read(total),
+    ]
+
+
+def _imported(b, outputs, inputs=None):
+    inputs = inputs or recurrent_layers.random_inputs(b, SAMPLES)
+    model = b.build(outputs)
+    return NNGraph._taking_over(import_tflite(model, "specimen")), inputs, litert.run_samples(model, inputs)
+
+
+def operators():
+    b = Program(seed=3)
+    G, inputs, outputs = _imported(b, [*_arithmetic(b), *_layers(b), *_moves(b), *_stateful(b)])
+    G.settings = {"input_norm_func": "x: x * 1", "image_width": 6, "adjust_image": True}
+    return G, inputs, outputs
+
+
+def fused():
+    b = ModelBuilder()
+    G, inputs, outputs = _imported(b, _layers(b))
+    G.fusions()
+    assert G.nodes(LookupParameters)
+    return G, inputs, outputs
+
+
+def detector():
+    b = ModelBuilder()
+    outputs, inputs = add_detector(b, "int8 logistic", OPTIONS | {"max_detections": 3}, count=8)
+    G, inputs, outputs = _imported(b, outputs, inputs)
+    G.fusions()
+    return G, inputs, outputs
+
+
+SPECIMENS = [operators, fused, detector]
+
+
+def results(G, inputs):
+    """Those of the nodes as they are, with no pass, and with state carried from sample to sample."""
+    state = {}
+    samples = [run_graph(G, sample, state) for sample in zip(*inputs, strict=True)]
+    return [np.stack(each) for each in zip(*samples, strict=True)]
+
+
+def keep(specimen, path):
+    G, inputs, outputs = specimen()
+    assert_close(results(G, inputs), outputs)
+    G.write_graph_state(path)
+    # In two arrays, since a member of an archive costs more than most of these hold.
+    np.savez_compressed(path.with_suffix(".npz"), inputs=_joined(inputs), outputs=_joined(outputs))
+
+
+def _joined(arrays):
+    return np.concatenate([each.ravel() for each in arrays], dtype=np.float64)
+
+
+def kept_samples(G, path):
+    """The inputs and outputs that were saved beside a kept state."""
+
+    def split(values, nodes):
+        shapes = [(SAMPLES, *node.out_dims[0].shape) for node in nodes]
+        parts = np.split(values, np.cumsum([np.prod(shape) for shape in shapes])[:-1])
+        return [p.reshape(shape).astype(n.out_qs[0].dtype) for p, shape, n in zip(parts, shapes, nodes, strict=True)]
+
+    with np.load(path.with_suffix(".npz")) as arrays:
+        return split(arrays["inputs"], G.input_nodes()), split(arrays["outputs"], G.output_nodes())
+
+
+if __name__ == "__main__":
+    for each in SPECIMENS:
+        if not (file := KEPT / f"version_{current_version()}_{each.__name__}.json").exists():
+            keep(each, file)
