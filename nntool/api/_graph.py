@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from nntool import graph
+from nntool.api._camera_methods import CameraMethods
 from nntool.api._core import Core
 from nntool.api._float_warning import warn_of_float
 from nntool.api._input_options import InputOptions
@@ -53,6 +54,7 @@ class RunResult:
 
 
 class NNGraph(
+    CameraMethods,
     Saving,
     Core,
 ):
@@ -140,7 +142,9 @@ class NNGraph(
             raise NNToolError(f"a simulator runs firmware, and {on!r} builds none: run on 'gap8' or 'rv32'")
         machine = make_target("host" if on == "python" else on, cores=cores, l1=l1, l2=l2, l3=l3, optimize=optimize)
         G = self._optimized()
-        samples, has_sample_axis = read_inputs(G, inputs, InputOptions(**input_options), keep_state=keep_state)
+        samples, has_sample_axis = read_inputs(
+            G, inputs, InputOptions.from_keywords(input_options), keep_state=keep_state
+        )
         if on == "python":
             arrays, report = _run_in_numpy(G, samples, keep_state), graph_report(G)
         else:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from nntool.api._input_options import WHITE, InputOptions, padded
+from nntool.api._pictures import Picture, picture_shape
 from nntool.errors import NNToolError
 from nntool.graph import Array
 
@@ -15,13 +15,6 @@ FORMATS = ("PNG", "JPEG", "BMP", "PPM", "GIF", "TIFF", "WEBP")
 MODES = {1: "L", 3: "RGB"}
 
 Warn = Callable[[str, str], None]  # takes the kind of remark and its text
-
-
-class Layout(NamedTuple):
-    height: int
-    width: int
-    channels: int
-    is_channels_first: bool = False
 
 
 def open_image(path: Path, options: InputOptions, warn: Warn) -> Image.Image:
@@ -42,7 +35,7 @@ def open_image(path: Path, options: InputOptions, warn: Warn) -> Image.Image:
     return image
 
 
-def fit_image(path: Path, name: str, shape: Sequence[int], options: InputOptions, warn: Warn) -> tuple[Array, Layout]:
+def fit_image(path: Path, name: str, shape: Sequence[int], options: InputOptions, warn: Warn) -> tuple[Array, Picture]:
     """Pixels as height, width and channels, for the input of that name and shape."""
     image = open_image(path, options, warn)
     layout = _layout(name, list(shape), image)
@@ -50,8 +43,7 @@ def fit_image(path: Path, name: str, shape: Sequence[int], options: InputOptions
         image = image.convert(MODES[layout.channels])
     size = layout.width, layout.height
     if image.size != size and not (options.zero_pad and image.width <= size[0] and image.height <= size[1]):
-        if not options.adjust:
-            warn("size", f"{path}: resized from {image.width}x{image.height} to {size[0]}x{size[1]} for {name}")
+        warn("size", f"{path}: resized from {image.width}x{image.height} to {size[0]}x{size[1]} for {name}")
         image = image.resize(size, Image.Resampling.BILINEAR)
     return padded(np.atleast_3d(np.asarray(image)), layout[:2]), layout
 
@@ -78,21 +70,17 @@ def _decode(path: Path, options: InputOptions, warn: Warn) -> Image.Image:
     return image
 
 
-def _layout(name: str, shape: list[int], image: Image.Image) -> Layout:
-    bands = len(image.getbands())
-    match shape:
-        case [1, height, width, channels] if channels in (*MODES, bands) and height > 1:
-            return Layout(height, width, channels)
-        case [height, width, 3] if height > 1:
-            return Layout(height, width, 3)
-        case [1, 3, height, width]:
-            return Layout(height, width, 3, is_channels_first=True)
+def _layout(name: str, shape: list[int], image: Image.Image) -> Picture:
+    picture = picture_shape(shape)
+    # With no axis for channels it may be features or a sequence, so the image must fit as it is.
+    has_channels = (len(shape) == 4 and shape[0] == 1) or (len(shape) == 3 and shape[0] > 1)
+    if picture and has_channels and picture.channels in (*MODES, len(image.getbands())):
+        return picture
     for channels in MODES:
         if shape in ([1, image.height * image.width * channels], [image.height * image.width * channels]):
-            return Layout(image.height, image.width, channels)
-    # Features and sequences have these shapes too, so an image must fit as it is.
+            return Picture(image.height, image.width, channels)
     if [size for size in shape if size != 1] == [size for size in (image.height, image.width) if size != 1]:
-        return Layout(image.height, image.width, 1)
+        return Picture(image.height, image.width, 1)
     raise NNToolError(
         f"an image {image.width} wide and {image.height} high does not fit {name}, "
         f"whose shape is {tuple(shape)}: set its size with -W and -H, or give a .npy"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ MAX_SHIFT = 31
 IMAGE_MODES = ("1", "L", "P", "RGB", "RGBA", "CMYK", "YCbCr", "LAB", "HSV", "I", "F")
 RAW_TYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "int64", "float16", "float32", "float64")
 
-_SIZE_SETTINGS = {"width": "image_width", "height": "image_height", "mode": "image_mode", "adjust": "adjust_image"}
+_SIZE_SETTINGS = {"width": "image_width", "height": "image_height", "mode": "image_mode", "transpose": "adjust_image"}
 _VALUE_SETTINGS = {"norm_func": "input_norm_func", "divisor": "input_divisor", "offset": "input_offset"}
 
 
@@ -27,7 +27,7 @@ class InputOptions:
 
     height: int | None = None
     width: int | None = None
-    transpose: bool = False
+    transpose: bool | None = None
     divisor: float | None = None
     offset: float | None = None
     shift: int | None = None
@@ -38,7 +38,6 @@ class InputOptions:
     zero_pad: bool = False
     slices: str | None = None
     pixel_range: Sequence[float] | None = None
-    adjust: bool | None = None  # the user expects images to be resized
 
     def __post_init__(self) -> None:
         for name, side in (("height", self.height), ("width", self.width)):
@@ -65,6 +64,13 @@ class InputOptions:
             raise NNToolError(f"the pixel range must be two different numbers, black and white, not {tuple(ends)}")
         if self.normalizes:
             raise NNToolError("--pixel-range and -N, -D, -O or -B each say what a pixel means: give only one")
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> "InputOptions":
+        known = [each.name for each in fields(cls)]
+        if unknown := [name for name in keywords if name not in known]:
+            raise NNToolError(f"unknown option {unknown[0]!r}: the input options are {', '.join(known)}")
+        return cls(**keywords)
 
     @property
     def normalizes(self) -> bool:
@@ -94,6 +100,17 @@ class InputOptions:
             return np.asarray(real / (self.divisor or 1) + (self.offset or 0))
         function = parse_norm_func(self.norm_func) if isinstance(self.norm_func, str) else self.norm_func
         return np.asarray(function(real), np.float64)
+
+    def pixel_ends(self) -> tuple[float, float] | None:
+        """What the normalization makes of black and white, if it treats all pixels and channels as one line."""
+        ramp = np.arange(WHITE + 1.0)
+        # Two pictures, since a function may go by a picture's mean or its brightest pixel.
+        pictures = [np.stack([each, each[::-1], each], -1)[None] for each in (ramp, ramp // 2)]
+        pictures[0][..., 2] //= 3
+        results = [self.normalize(each) for each in pictures]
+        ends = float(results[0][0, 0, 0]), float(results[0][0, -1, 0])
+        error = max(np.abs(real - from_pixels(each, ends)).max() for each, real in zip(pictures, results, strict=True))
+        return ends if error < abs(ends[1] - ends[0]) / WHITE else None
 
     def index(self) -> tuple[slice, ...]:
         """`slices` as NumPy takes it."""

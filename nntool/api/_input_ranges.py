@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nntool.api._input_options import WHITE
 from nntool.graph import Array, NNGraph, Parameters, QType
 from nntool.graph.ops import QuantizeParameters
 from nntool.quantization.origin import Range
@@ -36,12 +37,28 @@ def distance(found: Range, wanted: Range) -> float:
     return max(abs(found[0] - wanted[0]), abs(found[1] - wanted[1])) / abs(wanted[1] - wanted[0])
 
 
-def likely_pixel_range(found: Range) -> tuple[Range, bool]:
-    """Black and white for a network whose images spanned `found`, and whether that is sure."""
+def likely_pixel_range(qtype: QType) -> tuple[Range, bool]:
+    """Black and white for an input of this type, and whether that is sure."""
+    found = real_range(qtype)
+    is_symmetric = qtype.dtype == np.int16  # so 0 to 1 is stored as -1 to 1 is
+    if is_symmetric and distance(found, (-WHITE, WHITE)) <= SAME_RANGE:
+        return (0.0, found[1]), True
     usual = min(USUAL_RANGES, key=lambda each: distance(found, each))
     if distance(found, usual) <= SAME_RANGE:
-        return found, True  # each grey level is then one stored value, as it is when a camera feeds the chip
+        return found, not is_symmetric  # each grey level is one stored value, as it is when a camera feeds the chip
     return usual if distance(found, usual) <= NEAR_RANGE else found, False
+
+
+def fits(found: Range, ends: Range) -> bool:
+    """Whether values that span `found` can be on the scale of `ends`."""
+    low, high = sorted(ends)
+    slack = SAME_RANGE * (high - low)
+    return low - slack <= found[0] and found[1] <= high + slack and found[1] - found[0] >= _NARROW_SHARE * (high - low)
+
+
+def holding_range(found: Range) -> Range | None:
+    """The narrowest usual range that holds `found`."""
+    return min((each for each in USUAL_RANGES if fits(found, each)), key=lambda each: each[1] - each[0], default=None)
 
 
 def span_text(ends: Range) -> str:
@@ -59,8 +76,25 @@ class RangeWatch:
     count: int = 0
     clipped: int = 0
 
+    @property
+    def is_quantized(self) -> bool:
+        return self.qtype.dtype.name in ("int8", "uint8", "int16")
+
+    def pixels_complaint(self, ends: Range) -> str | None:
+        """What black and white become says more than any sample: it shows 0 to 1 in place of -1 to 1."""
+        if not self.is_quantized:
+            return None
+        (likely, is_sure), own = likely_pixel_range(self.qtype), real_range(self.qtype)
+        given = min(ends), max(ends)
+        if distance(given, likely) <= NEAR_RANGE or (not is_sure and (fits(given, own) or fits(own, given))):
+            return None
+        return (
+            f"{self.name} is quantized for {span_text(own)}, but pixels are turned into {span_text(ends)}: "
+            f"give --pixel-range {likely[0]:.4g} {likely[1]:.4g}, or make -N or `set input_norm_func` give that range"
+        )
+
     def add(self, real: Array) -> None:
-        if self.qtype.is_float or self.qtype.dtype.kind == "b" or self.qtype.dtype.itemsize > 2:
+        if not self.is_quantized:
             return
         low, high = real_range(self.qtype)
         margin = NEAR_RANGE * (high - low)
@@ -84,11 +118,9 @@ class RangeWatch:
         )
 
     def _advice(self, wanted: Range) -> str:
-        slack = SAME_RANGE * (self.high - self.low)
-        holding = [each for each in USUAL_RANGES if each[0] - slack <= self.low and self.high <= each[1] + slack]
-        if not holding:
+        if (holding := holding_range((self.low, self.high))) is None:
             return "prepare them as the training data was, with -N or `set input_norm_func`"
-        black, white = min(holding, key=lambda each: each[1] - each[0])
+        black, white = holding
         gain = (wanted[1] - wanted[0]) / (white - black)
         factor = f"*{gain:.4g}" if gain >= 1 else f"/{1 / gain:.4g}"
         offset = round(wanted[0] - black * gain, 3)

@@ -30,8 +30,7 @@ def read_inputs(
     if len(sources) != len(nodes):
         wanted = ", ".join(map(_describe, nodes))
         raise NNToolError(f"{G.name} takes one file or array for each input ({wanted}), but got {len(sources)}")
-    options = options.with_settings(G.settings)
-    readers = [Reader(G, node, InputOptions() if node.is_state else options) for node in nodes]
+    readers = [Reader(G, node, options) for node in nodes]
     arrays = [reader.read(source) for reader, source in zip(readers, sources, strict=True)]
     for reader in readers:
         reader.judge_range()

@@ -2,19 +2,24 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from nntool.api._arrays import fit_array, fit_raw, map_array
+from nntool.api._camera import formatter_of
+from nntool.api._core import Core
 from nntool.api._input_files import RAW_SUFFIXES, SOUND_SUFFIXES
 from nntool.api._input_options import InputOptions, from_pixels
 from nntool.api._input_ranges import (
     USUAL_RANGES,
     RangeWatch,
     first_quantization,
+    fits,
+    holding_range,
     likely_pixel_range,
     real_range,
     span_text,
@@ -22,7 +27,9 @@ from nntool.api._input_ranges import (
 from nntool.api._sounds import FULL_SCALE, fit_sound
 from nntool.errors import NNToolError
 from nntool.graph import Array, NNGraph, Parameters
-from nntool.quantization.origin import Range
+from nntool.graph.ops import InputParameters
+from nntool.graph.ops.camera import pack_rgb565, unpack_rgb565
+from nntool.quantization.origin import Range, tensor_key
 
 Source = Array | str | os.PathLike[str]
 
@@ -57,14 +64,36 @@ def file_suffix(path: Path) -> str:
     return path.suffix.lower()
 
 
-class Reader:
-    """Reads for one input, and makes each kind of remark once. Options apply to files; arrays are taken as they are."""
+def warn_once(remarks: set[str]) -> Callable[[str, str], None]:
+    """Takes the kind of a remark and its text, and keeps the kinds in `remarks`."""
 
-    def __init__(self, G: NNGraph, node: Parameters, options: InputOptions) -> None:
-        self.node, self.options = node, options
+    def warn(kind: str, message: str) -> None:
+        if kind not in remarks:
+            remarks.add(kind)
+            warnings.warn(message, stacklevel=2)
+
+    return warn
+
+
+class Reader:
+    """Reads for one input, and makes each kind of remark once."""
+
+    def __init__(self, G: NNGraph, node: InputParameters, options: InputOptions) -> None:
+        self.node = node
         self._shape = tuple(node.out_dims[0].shape)
         self._watch = RangeWatch(node.name, first_quantization(G, node))
-        self._remarks: set[str] = set()
+        self._warn = warn_once(set())
+        # The settings describe files: an array made in Python may have been normalized already.
+        self._array_options, self._options = options, options.with_settings(G.settings if isinstance(G, Core) else {})
+        if node.is_state:
+            self._array_options = self._options = InputOptions()
+        formatter = formatter_of(G, node)
+        self._is_packed = bool(formatter and formatter.is_packed)
+        self._calibrated = None if formatter else _calibrated_range(G, node)
+        if formatter:
+            if options.normalizes or options.pixel_range is not None:
+                self._warn("raw", f"{node.name} takes raw pixels, so the files are not normalized")
+            self._array_options, self._options = options.without_normalization(), self._options.without_normalization()
 
     def count(self, source: Source) -> int:
         """The number of samples, found without reading them."""
@@ -82,7 +111,7 @@ class Reader:
                 return self._read_sound(path) if path.suffix.lower() in SOUND_SUFFIXES else self._read_image(path)
             if index is not None and values.shape != self._shape:
                 values = values[index, ...]
-            return self._to_stored(self._from_file(values) if is_path(source) else values)
+            return self._to_stored(self._to_real(values, self._options if is_path(source) else self._array_options))
 
     def judge_range(self) -> None:
         """Warn if the samples so far clearly miss the range that the input is quantized for."""
@@ -92,50 +121,86 @@ class Reader:
     def _mapped(self, source: Source) -> Array | None:
         """None for an image or a sound."""
         if not isinstance(source, str | os.PathLike):
-            return fit_array(np.asarray(source), self.node, InputOptions())
+            return self._fit(np.asarray(source), self._array_options)
         suffix = file_suffix(path := Path(source))
         if suffix in RAW_SUFFIXES:
-            return fit_raw(path, self.node, self.options)
-        return fit_array(map_array(path), self.node, self.options) if suffix == ".npy" else None
+            return fit_raw(path, self.node, self._options)
+        return self._fit(map_array(path), self._options) if suffix == ".npy" else None
 
-    def _from_file(self, values: Array) -> Array:
-        if self.options.normalizes:
+    def _fit(self, values: Array, options: InputOptions) -> Array:
+        if self._is_packed and values.dtype == np.dtype("<u2"):
+            values = values[..., None].view(np.uint8)
+        return fit_array(values, self.node, options)
+
+    def _to_real(self, values: Array, options: InputOptions) -> Array:
+        if options.normalizes:
             samples = values.reshape(-1, *self._shape)
-            return np.stack([self.options.normalize(sample) for sample in samples]).reshape(values.shape)
-        if self.options.pixel_range is not None and values.dtype == np.uint8:
-            return from_pixels(values, self.options.pixel_range)
+            values = np.stack([options.normalize(sample) for sample in samples]).reshape(values.shape)
+        elif options.pixel_range is not None and values.dtype == np.uint8:
+            values = from_pixels(values, options.pixel_range)
+        if values.dtype.kind == "f" or (self.node.out_qs[0].is_float and values.dtype.kind in "iu"):
+            self._watch.add(values)
         return values
 
     def _read_sound(self, path: Path) -> Array:
-        real = fit_sound(path, self.node, self.options)
-        if self.options.normalizes:
-            return self._to_stored(self.options.normalize(real * FULL_SCALE))
+        real = fit_sound(path, self.node, self._options)
+        if self._options.normalizes:
+            real = self._options.normalize(real * FULL_SCALE)
+        # Quiet is no fault in a sound, so its scale is judged and not its samples.
+        scale = np.linspace(-1, 1, 101)
+        self._watch.add(real if self._options.normalizes else scale)
         return self._to_stored(real)
 
     def _read_image(self, path: Path) -> Array:
         from nntool.api._images import fit_image  # Pillow is slow to import
 
-        pixels, layout = fit_image(path, self.node.name, self._shape, self.options, self._warn)
-        if self.options.normalizes:
-            real = self.options.normalize(pixels)
-        else:
-            given = self.options.pixel_range
-            real = from_pixels(pixels, self._pixel_range() if given is None else given)
-        return self._to_stored((np.moveaxis(real, -1, 0) if layout.is_channels_first else real).reshape(self._shape))
+        shape = (*self._shape[:-1], 3) if self._is_packed else self._shape
+        pixels, picture = fit_image(path, self.node.name, shape, self._options, self._warn)
+        if self._is_packed:
+            return pack_rgb565(pixels).reshape(self._shape)
+        if self._options.rgb888_rgb565 and picture.channels == 3:
+            pixels = unpack_rgb565(pack_rgb565(pixels))
+        real = self._options.normalize(pixels) if self._options.normalizes else from_pixels(pixels, self._pixel_range)
+        if self._options.normalizes and self._normalized_ends is None:
+            self._watch.add(real)
+        return self._to_stored((np.moveaxis(real, -1, 0) if picture.is_channels_first else real).reshape(shape))
 
+    @cached_property
+    def _normalized_ends(self) -> Range | None:
+        try:
+            ends = self._options.pixel_ends()
+        except NNToolError:  # it suits this input's pictures, but not every picture
+            return None
+        return ends and self._judged(ends)
+
+    @cached_property
     def _pixel_range(self) -> Range:
         """A quantized input's range is that of the images it was calibrated on."""
-        if self._watch.qtype.is_float:
+        qtype = self._watch.qtype
+        if self._options.pixel_range is not None:
+            black, white = self._options.pixel_range
+            return self._judged((black, white))
+        if qtype.is_float:
             ends, is_sure, state = USUAL_RANGES[0], False, "float"
+        elif qtype.dtype.kind == "b":
+            raise NNToolError(f"{self.node.name} takes truth values, not an image")
         else:
-            found = real_range(self._watch.qtype)
-            (ends, is_sure), state = likely_pixel_range(found), f"quantized for {span_text(found)}"
+            (ends, is_sure), state = likely_pixel_range(qtype), f"quantized for {span_text(real_range(qtype))}"
+            if self._calibrated and (usual := holding_range(self._calibrated)):
+                return usual
         if not is_sure:
             self._warn(
                 "pixels",
                 f"{self.node.name} is {state}, so pixels are taken as {span_text(ends)}; "
                 "--pixel-range sets another range",
             )
+        return ends
+
+    def _judged(self, ends: Range) -> Range:
+        if not (self._calibrated and fits(self._calibrated, ends)) and (
+            complaint := self._watch.pixels_complaint(ends)
+        ):
+            self._warn("range", complaint)
         return ends
 
     def _to_stored(self, values: Array) -> Array:
@@ -146,15 +211,16 @@ class Reader:
             if not is_finite.all():
                 index = tuple(np.argwhere(~is_finite)[0].tolist())
                 raise NNToolError(f"the value at {index} is {values[index]}, and inputs must be finite float32 numbers")
-            self._watch.add(values)
             return qtype.quantize(values)
         if values.dtype.name != qtype.dtype.name:
             wanted = "numbers" if qtype.is_float else f"{qtype.dtype} as it is, or floats, which are quantized"
-            hint = "; if a file holds pixels, give --pixel-range" if values.dtype == np.uint8 else ""
+            hint = "; if they are pixels, give --pixel-range" if values.dtype == np.uint8 else ""
             raise NNToolError(f"its type is {values.dtype.name}, but {self.node.name} takes {wanted}{hint}")
         return values.astype(qtype.dtype)
 
-    def _warn(self, kind: str, message: str) -> None:
-        if kind not in self._remarks:
-            self._remarks.add(kind)
-            warnings.warn(message, stacklevel=2)
+
+def _calibrated_range(G: NNGraph, node: Parameters) -> Range | None:
+    """What the samples spanned, if nntool quantized the graph."""
+    if not isinstance(G, Core) or G._origin is None:
+        return None
+    return G._origin.calibration.ranges.get("none", {}).get(tensor_key(node.name))

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntool.api._core import Core
 from nntool.api._input_files import find_files
 from nntool.api._input_options import InputOptions
 from nntool.api._reader import Reader, Source, label_of
@@ -37,7 +36,6 @@ class Samples:
     def __init__(self, G: NNGraph, sources: Source | Sequence[Source], options: InputOptions = _NO_OPTIONS) -> None:
         if isinstance(sources, np.ndarray | str | os.PathLike):
             sources = [sources]
-        options = options.with_settings(G.settings) if isinstance(G, Core) else options
         self._starts = [node.start for node in G.input_nodes()]
         self._readers = [Reader(G, node, options) for node in G.input_nodes() if not node.is_state]
         inputs = len(self._readers)

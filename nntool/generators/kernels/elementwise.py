@@ -8,6 +8,7 @@ from nntool.tiler.primitives.elementwise import KERNEL_AXES, Elementwise
 _HEADERS = {  # by a run's family; the others take two one-byte inputs
     "copy": "elementwise.h",
     "lookup": "elementwise.h",
+    "rgb565": "rgb565.h",
     "cast": "elementwise_cast.h",
     "float32": "elementwise_float.h",
     "int16": "elementwise_int16.h",

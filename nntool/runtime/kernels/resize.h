@@ -87,6 +87,12 @@ NN_RESIZE_RUN(nn_resize_int8)
     NN_INTERPOLATE(int8_t, nn_int, 3, nn_blend_int8(nn_between(a, b, x, NN_TAP_BITS), nn_between(c, d, x, NN_TAP_BITS), y))
 }
 
+/* A camera's unsigned bytes. */
+NN_RESIZE_RUN(nn_resize_pixel)
+{
+    NN_INTERPOLATE(uint8_t, nn_int, 3, nn_blend_int8(nn_between(a, b, x, NN_TAP_BITS), nn_between(c, d, x, NN_TAP_BITS), y))
+}
+
 NN_RESIZE_RUN(nn_resize_int16)
 {
     NN_INTERPOLATE(nn_short, nn_int, 3, nn_blend_int16(nn_between(a, b, x, NN_TAP_BITS), nn_between(c, d, x, NN_TAP_BITS), y))

@@ -14,7 +14,13 @@ from nntool.tiler.primitives.tensors import Tensors
 
 KERNEL_AXES = ("plane", "line", "item")
 _ITEM_CYCLES = {"copy": 1, "float32_to_byte": 100, "add_scaled": 12, "multiply_high": 19}
-_FAMILY_CYCLES = {"copy": 3, "lookup": 4, "float32": 150, "int16": 80}  # by the first word of a run's name
+_FAMILY_CYCLES = {
+    "copy": 3,
+    "lookup": 4,
+    "rgb565": 20,
+    "float32": 150,
+    "int16": 80,
+}  # by the first word of a run's name
 _OTHER_CYCLES = 45
 
 _Merged = list[tuple[int, tuple[int, ...]]]  # for each axis, its size and each side's stride

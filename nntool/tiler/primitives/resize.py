@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nntool.graph import Array
+from nntool.graph import Array, Parameters
 from nntool.graph.ops.resize import BilinearResizerParameters, ResizeParameters, Taps
 from nntool.tiler.access import Axis, Extent, Operand, Primitive, Sizes, ceil_div, dense_extents
 from nntool.tiler.primitives.registry import lowers
@@ -13,7 +13,7 @@ from nntool.tiler.primitives.tensors import Tensors
 
 _AXES = ("batch", "row", "column", "channel")
 _PLACES_PER_INPUT = 1024
-_VALUE_CYCLES = {"nearest": 2, "int8": 26, "int16": 45, "uint8": 50, "float32": 1200}
+_VALUE_CYCLES = {"nearest": 2, "int8": 26, "pixel": 26, "int16": 45, "uint8": 50, "float32": 1200}
 
 # For uint8, as in resize.h: the bits of a weight, and of the top word of a weighted sum.
 _LEGACY_WEIGHT_BITS = 22
@@ -35,11 +35,16 @@ class Resize(Primitive):
 
 @lowers(ResizeParameters)
 def lower_resize(node: ResizeParameters, tensors: Tensors) -> list[Primitive]:
-    dtype, form = node.out_qs[0].dtype, "nearest"
-    if isinstance(node, BilinearResizerParameters):
-        form = "uint8" if node.is_legacy else dtype.name
-    item, down, across = dtype.itemsize, node.taps(1), node.taps(2)
-    sizes, in_sizes = (dict(zip(_AXES, dims[0], strict=True)) for dims in (node.out_dims, node.in_dims))
+    return [resize(node, node, tensors)]
+
+
+def resize(node: Parameters, work: ResizeParameters, tensors: Tensors) -> Primitive:
+    """`work` on the tensors of `node`."""
+    dtype, form = work.out_qs[0].dtype, "nearest"
+    if isinstance(work, BilinearResizerParameters):
+        form = "uint8" if work.is_legacy else "pixel" if dtype == np.uint8 else dtype.name
+    item, down, across = dtype.itemsize, work.taps(1), work.taps(2)
+    sizes, in_sizes = (dict(zip(_AXES, dims[0], strict=True)) for dims in (work.out_dims, work.in_dims))
     batch, rows, columns, channels = dense_extents(item, **in_sizes)
     covered = batch, _covering(rows, down), _covering(columns, across), channels
     operands = (
@@ -50,7 +55,7 @@ def lower_resize(node: ResizeParameters, tensors: Tensors) -> list[Primitive]:
     )
     nest = tuple(Axis(name, size, single=name == "batch") for name, size in sizes.items())
     is_inexact = form == "uint8" and any((taps.weight * 2**_EXACT_WEIGHT_BITS % 1).any() for taps in (down, across))
-    return [Resize(nests=(nest,), operands=operands, form=form, margin=_LEGACY_MARGIN if is_inexact else 0)]
+    return Resize(nests=(nest,), operands=operands, form=form, margin=_LEGACY_MARGIN if is_inexact else 0)
 
 
 def _covering(extent: Extent, taps: Taps) -> Extent:
@@ -65,7 +70,7 @@ def _covering(extent: Extent, taps: Taps) -> Extent:
 def _table(taps: Taps, form: str) -> Array:
     """The words of each output's tap."""
     words = [taps.first] if form == "nearest" else [taps.first, taps.second]
-    if form in ("int8", "int16"):
+    if form in ("int8", "pixel", "int16"):
         words.append(taps.weight)
     if form == "uint8":
         words.append(np.round(taps.weight.clip(0) * 2**_LEGACY_WEIGHT_BITS))

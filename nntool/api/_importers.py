@@ -1,0 +1,97 @@
+"""Samples that are made without a model at hand."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from nntool.api._arrays import map_array, map_raw
+from nntool.api._input_files import RAW_SUFFIXES, SOUND_SUFFIXES, find_files
+from nntool.api._input_options import InputOptions, from_pixels
+from nntool.api._reader import file_suffix, naming, warn_once
+from nntool.api._sounds import FULL_SCALE, read_frames
+from nntool.errors import NNToolError
+from nntool.graph import Array, NNGraph
+from nntool.graph.ops.camera import pack_rgb565, unpack_rgb565
+
+FileName = str | os.PathLike[str]
+
+
+def import_data(filename: FileName, **input_options: Any) -> Array:
+    """A file's values. An image is rows by columns by channels, from 0 to 255 unless the options normalize it."""
+    return _import(Path(filename), InputOptions.from_keywords(input_options), set())
+
+
+class FileImporter:
+    """Reads one sample at a time, as a list with an array for each input. It can be gone through again."""
+
+    def __init__(self, files: Sequence[FileName | Sequence[FileName]], **input_options: Any) -> None:
+        """`files` has a file for each sample, or with several inputs a list of them."""
+        self._files = [[each] if isinstance(each, str | os.PathLike) else list(each) for each in files]
+        self._options = InputOptions.from_keywords(input_options)
+        self._remarks: set[str] = set()
+
+    @classmethod
+    def from_wildcard(cls, wildcard: FileName, **input_options: Any) -> Self:
+        """The files of a pattern or folder, sorted."""
+        return cls.from_wildcards([wildcard], **input_options)
+
+    @classmethod
+    def from_wildcards(cls, wildcards: Sequence[FileName], **input_options: Any) -> Self:
+        """A pattern or folder for each input. Their files pair up in sorted order."""
+        found = [find_files(each) for each in wildcards]
+        if len(set(map(len, found))) > 1:
+            counts = ", ".join(f"{name} has {len(files):,}" for name, files in zip(wildcards, found, strict=True))
+            raise NNToolError(f"every input needs the same number of files, but {counts}")
+        return cls(list(zip(*found, strict=True)), **input_options)
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def __iter__(self) -> Iterator[list[Array]]:
+        for files in self._files:
+            yield [_import(Path(file), self._options, self._remarks) for file in files]
+
+
+class RandomIter:
+    """`count` samples of real values for a graph's inputs, uniform from `low` to `high`. Each pass gives the same."""
+
+    def __init__(self, G: NNGraph, count: int = 1, low: float = -1.0, high: float = 1.0, seed: int = 0) -> None:
+        if count < 1 or not -np.inf < low < high < np.inf:
+            raise NNToolError(f"random samples need a count above 0 and low below high, not {count}, {low} and {high}")
+        self._shapes = [node.out_dims[0].shape for node in G.input_nodes() if not node.is_state]
+        self._count, self._ends, self._seed = count, (low, high), seed
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[list[Array]]:
+        rng = np.random.default_rng(self._seed)
+        for _ in range(self._count):
+            yield [rng.uniform(*self._ends, shape).astype(np.float32) for shape in self._shapes]
+
+
+def _import(path: Path, options: InputOptions, remarks: set[str]) -> Array:
+    with naming(str(path)):
+        suffix = file_suffix(path)
+        if suffix in SOUND_SUFFIXES:
+            frames = read_frames(path, options)
+            frames = frames[:, 0] if frames.shape[1] == 1 else frames
+            return (options.normalize(frames * FULL_SCALE) if options.normalizes else frames).astype(np.float32)
+        if suffix == ".npy":
+            values = options.crop(map_array(path))
+        elif suffix in RAW_SUFFIXES:
+            values = options.crop(map_raw(path, np.dtype(options.nptype or np.uint8)))
+        else:
+            from nntool.api._images import open_image  # Pillow is slow to import
+
+            values = np.atleast_3d(np.asarray(open_image(path, options, warn_once(remarks))))
+            if options.rgb888_rgb565 and values.shape[-1] == 3:
+                values = unpack_rgb565(pack_rgb565(values))
+        if options.normalizes:
+            return options.normalize(values).astype(np.float32)
+        if options.pixel_range is not None and values.dtype == np.uint8:
+            return from_pixels(values, options.pixel_range).astype(np.float32)
+        return np.array(values)

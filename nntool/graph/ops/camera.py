@@ -1,0 +1,143 @@
+"""The nodes that take a camera's frames in front of a model's input."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from nntool.graph.dim import Dim
+from nntool.graph.ops.base import OperatorParameters, types_rule
+from nntool.graph.ops.resize import BilinearResizerParameters, NearestNeighborResizerParameters, ResizeParameters
+from nntool.graph.parameters import rule
+from nntool.graph.qtype import Array, QType
+
+PIXELS = QType(np.uint8)
+RGB565 = "rgb565_rgb888"
+FORMAT_CHANNELS = {"bw8": 1, "bw16": 1, "rgb888": 3, "rgb16": 3, RGB565: 3}
+RGB565_FIELDS = ((11, 5), (5, 6), (0, 5))  # the lowest bit and the width of red, green and blue
+
+
+class PixelRule(NamedTuple):
+    """stored = floor(pixel * gain) + offset"""
+
+    dtype: DTypeLike
+    gain: float
+    offset: int
+
+
+RULES = {
+    "offset_int8": PixelRule(np.int8, 1, -128),
+    "shift_int8": PixelRule(np.int8, 1 / 2, 0),
+    "out_int16": PixelRule(np.int16, 128, 0),
+}
+
+
+def rule_qtype(name: str, pixel_range: tuple[float, float]) -> QType | None:
+    """The type in which a rule's results stand for the pixels' real values. None if no kernel could take it."""
+    (dtype, gain, offset), (black, white) = RULES[name], pixel_range
+    scale = (white - black) / 255 / gain
+    qtype = QType(dtype, scale, round(offset - black / scale))
+    low, high = (0, 0) if qtype.dtype == np.int16 else qtype.limits
+    return qtype if scale > 0 and low <= qtype.tensor_zero_point <= high else None
+
+
+def widened(field: Array, bits: int) -> Array:
+    """To 8 bits. The top bits repeat below, so that white stays white."""
+    return np.asarray(field << 8 - bits | field >> 2 * bits - 8)
+
+
+def pack_rgb565(pixels: Array) -> Array:
+    """Two bytes for three, the low one first."""
+    fields = [pixels[..., at].astype("<u2") >> 8 - bits << low for at, (low, bits) in enumerate(RGB565_FIELDS)]
+    return np.asarray(np.bitwise_or.reduce(fields), "<u2", order="C")[..., None].view(np.uint8)
+
+
+def unpack_rgb565(pairs: Array) -> Array:
+    words = pairs[..., 0] | pairs[..., 1].astype(np.uint16) << 8
+    return np.stack([widened(words >> low & 2**bits - 1, bits) for low, bits in RGB565_FIELDS], -1).astype(np.uint8)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ImageFormatParameters(OperatorParameters):
+    """From raw channels-last pixels. If the output's type is not the rule's, the rule's results are requantized."""
+
+    op_name = "image_format"
+
+    image_format: str
+    pixel_rule: str
+    pixel_range: tuple[float, float]  # the real values of black and white
+    range_source: str  # where those come from
+    is_channels_first: bool = False  # of the output
+    quantize_name: str | None = None  # of the QUANTIZE behind a float input, whose work this node took over
+
+    @rule("the pixels must be uint8")
+    def _check_types(self) -> str | None:
+        return None if self.in_qs[0].dtype == np.uint8 else self.in_qs[0].dtype.name
+
+    @rule("the format and the rule must be known, and black must differ from white")
+    def _check_camera(self) -> str | None:
+        is_known = self.image_format in FORMAT_CHANNELS and self.pixel_rule in RULES
+        is_valid = is_known and self.pixel_range[0] != self.pixel_range[1]
+        return None if is_valid else f"{self.image_format}, {self.pixel_rule}, {self.pixel_range}"
+
+    @property
+    def is_packed(self) -> bool:
+        return self.image_format == RGB565
+
+    def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
+        shape = [*in_dims[0].shape[:-1], 3] if self.is_packed else in_dims[0].shape
+        return [Dim.unnamed([shape[0], shape[-1], *shape[1:-1]] if self.is_channels_first else shape)]
+
+    def table(self) -> Array:
+        """The output for each pixel value."""
+        (_, gain, offset), (black, white) = RULES[self.pixel_rule], self.pixel_range
+        steps = np.floor(np.arange(256) * gain)
+        if self.out_qs[0] == rule_qtype(self.pixel_rule, self.pixel_range):
+            return np.asarray(steps + offset, self.out_qs[0].dtype)
+        return self.out_qs[0].quantize(black + steps / gain / 255 * (white - black))
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        values = self.table()[unpack_rgb565(inputs[0]) if self.is_packed else inputs[0]]
+        return [np.ascontiguousarray(np.moveaxis(values, -1, 1) if self.is_channels_first else values)]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _PixelBilinearParameters(BilinearResizerParameters):
+    """Takes uint8 too, with the arithmetic of int8."""
+
+    _check_types = types_rule("float32", "int8", "uint8", "int16")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class InputResizerParameters(OperatorParameters):
+    """Resizes the rows at `row_axis` and the columns after them. Pixel centres are aligned, as in Pillow and OpenCV."""
+
+    op_name = "input_resizer"
+
+    is_bilinear: bool
+    new_shape: tuple[int, int]
+    row_axis: int
+
+    _check_types = types_rule("float32", "int8", "uint8", "int16")
+
+    def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
+        return [Dim.unnamed(with_size(in_dims[0].shape, self.row_axis, self.new_shape))]
+
+    def as_resize(self) -> ResizeParameters:
+        """The same work as an operator on four axes."""
+        kind = _PixelBilinearParameters if self.is_bilinear else NearestNeighborResizerParameters
+        resize = kind(self.name, new_shape=self.new_shape, half_pixel_centers=True)
+        before, (rows, columns), after = np.split(self.in_dims[0].shape, [self.row_axis, self.row_axis + 2])
+        resize.bind([Dim.unnamed([int(size) for size in (before.prod(), rows, columns, after.prod())])], self.in_qs)
+        return resize
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        resize = self.as_resize()
+        (resized,) = resize.execute([inputs[0].reshape(resize.in_dims[0].shape)])
+        return [resized.reshape(self.out_dims[0].shape)]
+
+
+def with_size(shape: Sequence[int], row_axis: int, size: Sequence[int]) -> list[int]:
+    return [*shape[:row_axis], *size, *shape[row_axis + 2 :]]
