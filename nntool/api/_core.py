@@ -20,10 +20,6 @@ class Core(graph.NNGraph):
         G._origin = self._origin and self._origin.copy()
         return G
 
-    def _versions(self) -> list[graph.NNGraph]:
-        """The graphs to which a change of structure applies: this one, and the float one that it came from."""
-        return [self, self._origin.graph] if self._origin else [self]
-
     def _optimized(self) -> Self:
         G = self._taking_over(super().copy())
         G.settings, G._origin = self.settings, self._origin

@@ -15,7 +15,9 @@ from nntool.api._core import Core
 from nntool.api._float_warning import warn_of_float
 from nntool.api._input_options import InputOptions
 from nntool.api._inputs import Source, read_inputs
-from nntool.api._node_options import Option, node_options, option_name
+from nntool.api._node_options import Option, node_options
+from nntool.api._node_options import option_name as canonical_name
+from nntool.api._quantizing import Quantizing
 from nntool.api._state import Saving
 from nntool.errors import NNToolError
 from nntool.generators.code_size import code_bytes
@@ -56,6 +58,7 @@ class RunResult:
 class NNGraph(
     CameraMethods,
     Saving,
+    Quantizing,
     Core,
 ):
     """A network. Every refusal is an `NNToolError`."""
@@ -83,8 +86,9 @@ class NNGraph(
 
     def set_node_option(self, name: str, option_name: str, value: object = None) -> None:
         """Turn an option on with 1 or True, and off with 0, False or None. One that the node lacks only warns."""
-        if option := self._node_option(name, option_name):
-            option.set(value)
+        if self._node_option(name, option_name):
+            with self._editing() as G:
+                node_options(G, G[name])[canonical_name(option_name)].set(value)
         else:
             warnings.warn(f"{name} has no option {option_name}, so nothing changed", stacklevel=2)
 
@@ -161,7 +165,7 @@ class NNGraph(
     def _node_option(self, name: str, option: str) -> Option | None:
         if name not in self:
             raise NNToolError(f"{self.name} has no node named {name!r}")
-        return node_options(self, self[name]).get(option_name(option))
+        return node_options(self, self[name]).get(canonical_name(option))
 
 
 def _run_in_numpy(G: graph.NNGraph, samples: list[Array], keep_state: bool) -> list[Array]:

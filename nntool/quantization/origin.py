@@ -12,6 +12,16 @@ def tensor_key(name: str, output: int = 0) -> str:
     return f"{name}:{output}"
 
 
+def inner_key(name: str, part: str) -> str:
+    """Of a tensor inside a recurrent layer."""
+    return f"{name}:inner.{part}"
+
+
+def weights_key(name: str, index: int = 1) -> str:
+    """Of the weights at one of a node's inputs."""
+    return f"{name}:in{index}"
+
+
 @dataclass(frozen=True)
 class Weights:
     """A filter's int8 weights, and the real bias that makes up for their rounding. Both include the gains."""
@@ -23,7 +33,7 @@ class Weights:
 
 @dataclass(frozen=True)
 class Calibration:
-    """What was learnt from the samples. Tensors go by `tensor_key`, and weights by their reader's name."""
+    """What was learnt from the samples. Tensors go by `tensor_key`, and weights by `weights_key`."""
 
     # By `clip_type`, after the gains. "auto" is the one that measured best.
     ranges: dict[str, dict[str, Range]] = field(default_factory=dict)

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
 from nntool.shell.input_options import add_input_arguments
+from nntool.shell.quantization_options import add_quantization_arguments, quantization_options
 
 TARGETS = ("gap8", "rv32", "host")
 RUNNERS = ("python", "host", "rv32", "gap8")
@@ -54,7 +55,6 @@ def add_run_arguments(parser: ArgumentParser) -> None:
         "--simulator", metavar="'COMMAND {elf} {flash}'", help="run the firmware with this program, such as GVSoC"
     )
     _add_common_options(parser)
-    add_input_arguments(parser)
 
 
 def _add_common_options(parser: ArgumentParser) -> None:
@@ -64,10 +64,26 @@ def _add_common_options(parser: ArgumentParser) -> None:
     parser.add_argument("--cores", type=int, choices=CORE_COUNTS, metavar="N", help="1 to 8 (default: 8; 1 on rv32)")
     parser.add_argument("--optimize", choices=GOALS, default="speed", help="what to save first (default: speed)")
     parser.add_argument("--report", type=path, metavar="REPORT.json", help="save operations, memory and cycles")
+    parser.add_argument(
+        "--calibrate",
+        type=path,
+        nargs="+",
+        action="extend",
+        metavar="FILE",
+        help="quantize a float model on these samples: files, folders or patterns",
+    )
+    add_quantization_arguments(parser)
+    add_input_arguments(parser)
+
+
+def calibration_conflict(args: Namespace) -> str | None:
+    if not args.calibrate and (given := list(quantization_options(args))):
+        return f"the option for {given[0]} says how to quantize, and needs --calibrate"
+    return None
 
 
 def run_argument_conflict(args: Namespace) -> str | None:
     """What is wrong with the call that no single argument shows."""
     if args.simulator is not None and args.on in ("python", "host"):
         return f"--simulator runs firmware, and --on {args.on} builds none: use --on gap8 or --on rv32"
-    return None
+    return calibration_conflict(args)

@@ -10,30 +10,32 @@ import numpy as np
 
 from nntool.api import NNGraph, RunResult
 from nntool.api._files import check_writable, write_files
+from nntool.api._quantization_summary import quantization_summary
 from nntool.errors import NNToolError
 from nntool.shell.input_options import input_options
+from nntool.shell.quantization_options import quantization_options
 
 
 def compile_model(args: Namespace, write: Callable[[str], None], graph: NNGraph | None = None) -> None:
     """Compile `graph`, or without one the file that `args` names."""
-    check_writable([args.report], other_paths=[args.model, args.directory])
+    check_writable([args.report], other_paths=[args.model, args.directory, *(args.calibrate or ())])
     if args.report and args.report.suffix != ".json" and args.report.resolve().is_relative_to(args.directory.resolve()):
         raise NNToolError(
             f"{args.report} could be one of the project's files: give the report a name that ends in .json"
         )
-    if graph is None:
-        graph = NNGraph.load_graph(args.model)
+    graph = _calibrated(args, graph)
     report = graph.compile(args.directory, target=args.target, **_target_options(args))
     if args.report:
         write_files({args.report: report.to_json().encode()})
+    if args.calibrate:
+        write(f"{quantization_summary(graph)}\n")
     write(f"Wrote the {args.target} project to {args.directory}\n{report.summary()}\n\n{report.show_memory()}")
 
 
 def run_model(args: Namespace, write: Callable[[str], None], graph: NNGraph | None = None) -> None:
     """Run `graph`, or without one the file that `args` names."""
-    check_writable([args.output, args.report], other_paths=[args.model, *args.input])
-    if graph is None:
-        graph = NNGraph.load_graph(args.model)
+    check_writable([args.output, args.report], other_paths=[args.model, *args.input, *(args.calibrate or ())])
+    graph = _calibrated(args, graph)
     result = graph.run(
         args.input,
         on=args.on,
@@ -50,6 +52,15 @@ def run_model(args: Namespace, write: Callable[[str], None], graph: NNGraph | No
     write_files(files)
     if not args.output:
         write(result.show())
+
+
+def _calibrated(args: Namespace, graph: NNGraph | None) -> NNGraph:
+    graph = NNGraph.load_graph(args.model) if graph is None else graph
+    if args.calibrate:
+        graph = graph.copy()
+        statistics = graph._statistics(args.calibrate, input_options(args), getattr(args, "keep_state", False))
+        graph.quantize(statistics, graph_options=quantization_options(args))
+    return graph
 
 
 def _target_options(args: Namespace) -> dict[str, Any]:

@@ -52,6 +52,8 @@ def _compile(argv: Sequence[str]) -> int:
     parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite file or a state")
     arguments.add_compile_arguments(parser)
     args = parser.parse_args(argv)
+    if conflict := arguments.calibration_conflict(args):
+        parser.error(conflict)
 
     from nntool.shell.commands import compile_model
 

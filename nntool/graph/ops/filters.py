@@ -115,7 +115,7 @@ class Conv2DParameters(FilterParameters, WindowParameters):
         return [self._output_dim(in_dims, weights[0])]
 
     def _products(self, data: Array, weights: Array, real_zero: int) -> Array:
-        windows = self._windows(data, real_zero)
+        windows = self.windows(data, real_zero)
         _, rows, columns, group_channels = weights.shape
         grouped = weights.reshape(self.groups, -1, rows, columns, group_channels)
         sums = np.zeros((windows[..., 0, 0, 0].size, *grouped.shape[:2]))  # [pixel, group, output in the group]
@@ -128,7 +128,7 @@ class Conv2DParameters(FilterParameters, WindowParameters):
                 sums += (pixels.swapaxes(0, 1) @ tap.swapaxes(1, 2)).swapaxes(0, 1)
         return sums.reshape(*windows.shape[:3], -1)
 
-    def _windows(self, image: Array, fill: float) -> Array:
+    def windows(self, image: Array, fill: float) -> Array:
         """A view [n, out_h, out_w, c, tap row, tap column] of the padded image."""
         top, bottom, left, right = self.padding
         padded = np.pad(image, [(0, 0), (top, bottom), (left, right), (0, 0)], constant_values=fill)

@@ -33,6 +33,8 @@ class BuildingCommands(Commands):
     @cmd2.with_argparser(_compile_parser)
     def do_compile(self, args: Namespace) -> None:
         """Write a model as a C project."""
+        if conflict := arguments.calibration_conflict(args):
+            raise NNToolError(conflict)
         commands.compile_model(args, self.shell.poutput, self._graph_for(args))
 
     @cmd2.with_argparser(_run_parser)

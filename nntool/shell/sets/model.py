@@ -117,8 +117,7 @@ class ModelCommands(Commands):
         except ValueError:
             wanted = "a whole number, such as 300" if kind is int else "a number, such as 0.5"
             raise NNToolError(f"{args.setting} takes {wanted}, not {args.value!r}") from None
-        with self.shell.changing() as G:
-            for each in G._versions():
-                for node in each.nodes(SSDDetectorParameters):
-                    node.parameters[args.setting] = value
-                each.add_dimensions()
+        with self.shell.changing() as changed, changed._editing() as G:
+            for node in G.nodes(SSDDetectorParameters):
+                node.parameters[args.setting] = value
+            G.add_dimensions()

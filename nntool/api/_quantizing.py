@@ -1,0 +1,134 @@
+"""Calibrating and quantizing. The quantizer is imported when it is needed, since most runs do without it."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nntool import graph
+from nntool.api._core import Core
+from nntool.api._input_options import InputOptions
+from nntool.api._inputs import Source, read_inputs
+from nntool.api._samples import Samples
+from nntool.errors import NNToolError
+from nntool.progress import progress
+from nntool.quantization.options import OPTIONS, checked_options
+from nntool.quantization.origin import Options, Origin, Range
+
+if TYPE_CHECKING:
+    from nntool.quantization.statistics import Statistics
+
+
+class Quantizing(Core):
+    def collect_statistics(
+        self,
+        input_tensors_iterator: Source | Iterable[Source | Sequence[Source]],
+        *,
+        keep_state: bool = False,
+        **input_options: Any,
+    ) -> Mapping[str, list[Range]]:
+        """Run the float graph on samples, one at a time, for `quantize`. The result maps names to outputs' ranges.
+
+        Give a folder, a pattern or an array of samples; or iterate over samples, each an array, a file or a list with
+        one for each input.
+        """
+        given, options = input_tensors_iterator, InputOptions(**input_options)
+        if isinstance(given, np.ndarray | str | os.PathLike):
+            return self._statistics([given], options, keep_state)
+        from nntool.quantization.statistics import collect
+
+        G = self._prepared()
+        batches = (read_inputs(G, item, options)[0] for item in progress(given, "Calibrating"))
+        return collect(G, (sample for batch in batches for sample in zip(*batch, strict=True)), keep_state=keep_state)
+
+    def quantize(
+        self,
+        statistics: Mapping[str, list[Range]] | None = None,
+        schemes: Sequence[str] | None = None,
+        graph_options: Mapping[str, object] | None = None,
+        node_options: Mapping[str, Mapping[str, object]] | None = None,
+        read_existing_options: bool = True,
+    ) -> None:
+        """Quantize in place. Without `statistics`, change the options of a graph that is quantized already."""
+        from nntool.quantization.adoption import adopted, has_integers, interface_options
+        from nntool.quantization.calibration import calibrate
+        from nntool.quantization.statistics import Statistics
+        from nntool.quantization.widening import widened
+
+        scheme = {"scheme": schemes if isinstance(schemes, str) else schemes[0]} if schemes else {}
+        options = checked_options({**scheme, **(graph_options or {})}, has_samples=statistics is not None)
+        old, bare = self._origin, self._without_cameras()
+        if statistics is None and old is None:
+            if not has_integers(bare):
+                raise NNToolError(f"{self.name} is not quantized yet: calibrate it first, with aquant or --calibrate")
+            old = adopted(bare)
+        by_node = interface_options(bare) if old is None else old.node_options if read_existing_options else {}
+        # What is now said of the whole graph replaces what was said of single nodes.
+        by_node = {name: {key: each[key] for key in each if key not in options} for name, each in by_node.items()}
+        kept = old.graph_options if old and read_existing_options else {}
+        G = self._prepared() if statistics is not None or old is None else old.graph
+        for name, own in (node_options or {}).items():
+            by_node[self._float_name(G, name)] = by_node.get(name, {}) | checked_options(own, has_samples=False)
+        by_node = {name: each for name, each in by_node.items() if each}
+        if statistics is None:
+            assert old is not None
+            origin = replace(old, graph_options=kept | options, node_options=by_node)
+        elif isinstance(statistics, Statistics):
+            origin = calibrate(graph.NNGraph.copy(G), statistics, kept | options, by_node)
+            if target := float(options.get("min_qsnr", 0)):
+                origin = widened(origin, statistics, target)
+        else:
+            raise NNToolError("statistics must be what collect_statistics returned")
+        lasting: Options = {key: value for key, value in origin.graph_options.items() if not OPTIONS[key].needs_samples}
+        self._requantize(replace(origin, graph_options=lasting))
+
+    def _statistics(self, sources: Sequence[Source], options: InputOptions, keep_state: bool) -> "Statistics":
+        from nntool.quantization.statistics import collect
+
+        G = self._prepared()
+        samples = progress(Samples(G, sources, options), "Calibrating")
+        return collect(G, (sample.arrays for sample in samples), keep_state=keep_state)
+
+    def _requantize(self, origin: Origin | None = None) -> None:
+        """Build the graph again from its origin, or from a new one. The cameras stay."""
+        from nntool.quantization.quantizer import quantized
+
+        origin = origin or self._origin
+        assert origin is not None
+        self._become(quantized(origin))
+        self._origin = origin
+
+    @contextmanager
+    def _editing(self) -> Iterator[graph.NNGraph]:
+        """The graph whose structure to change: this one, or the float one from which it is then quantized again."""
+        if self._origin is None:
+            yield self
+            return
+        origin = self._origin.copy()
+        yield origin.graph
+        self._requantize(origin)
+
+    def _without_cameras(self) -> Core:
+        G = self.copy()
+        return G
+
+    def _prepared(self) -> Core:
+        """The float graph to calibrate, as a copy."""
+        from nntool.quantization.adoption import has_integers
+        from nntool.quantization.dequantize import float_twin
+        from nntool.quantization.preparation import prepare
+
+        plain = self._origin.graph.copy() if self._origin else self._without_cameras()
+        G = self._taking_over(float_twin(plain) if has_integers(plain) else plain)
+        G.settings = self.settings
+        prepare(G)
+        return G
+
+    def _float_name(self, G: graph.NNGraph, name: str) -> str:
+        if name not in G:
+            why = "it was merged into a neighbour, or only converts types" if name in self else "`show` lists the names"
+            raise NNToolError(f"{name} takes no quantization options: {why}")
+        return name

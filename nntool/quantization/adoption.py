@@ -1,0 +1,70 @@
+"""An origin for a graph that was quantized elsewhere, so that it can be tuned like one of ours."""
+
+import numpy as np
+
+from nntool.graph import NNGraph, Parameters, QType
+from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters, QuantizeParameters
+from nntool.graph.ops.base import OperatorParameters
+from nntool.graph.ops.layout import MoveParameters
+from nntool.graph.ops.recurrent import LSTMParameters
+from nntool.graph.passes import optimize
+from nntool.quantization.dequantize import float_twin, is_quantized
+from nntool.quantization.filters import weights_of
+from nntool.quantization.origin import Calibration, Options, Origin, Range, Weights, inner_key, tensor_key, weights_key
+from nntool.quantization.ranges import HEADROOM_16
+
+
+def has_integers(G: NNGraph) -> bool:
+    return any(is_quantized(node.out_qs[0]) for node in G.nodes(OperatorParameters))
+
+
+def interface_options(G: NNGraph) -> dict[str, Options]:
+    """What keeps the types of the inputs and outputs."""
+    edges = G.nodes((InputParameters, OutputParameters))
+    return {node.name: {"io": node.out_qs[0].dtype.name} for node in edges if is_quantized(node.out_qs[0])}
+
+
+def adopted(G: NNGraph) -> Origin:
+    """Its ranges are those of the graph's types, and its weights are the graph's own wherever they are symmetric."""
+    twin = float_twin(G)
+    optimize(twin)
+    ranges: dict[str, Range] = {}
+    weights, options = {}, interface_options(G)
+    for node in (G[each.name] for each in twin.steps() if each.name in G and not each.is_constant):
+        for index, qtype in enumerate(node.out_qs):
+            readers = [edge.to_node for edge in G.out_edges(node) if edge.from_idx == index]
+            qtypes = [qtype, *(each.out_qs[0] for each in readers if isinstance(each, QuantizeParameters))]
+            if found := next(filter(is_quantized, qtypes), None):
+                ranges[tensor_key(node.name, index)] = _range(found)
+        if isinstance(node, OperatorParameters) and not isinstance(node, MoveParameters | QuantizeParameters):
+            if node.is_float:
+                options[node.name] = {"scheme": "float"}
+            elif node.out_qs[0].dtype == np.int16:
+                options[node.name] = {"bits": 16}
+        if isinstance(node, LSTMParameters) and not node.is_float:
+            ranges[inner_key(node.name, "cell")] = _range(node.named_qs["c_state"])
+        weights.update(_weights(G, twin, node))
+    for node in G.input_nodes():
+        if node.out_qs[0].dtype == np.int16:
+            options[node.name]["bits"] = 16
+    return Origin(twin, Calibration({"minmax": ranges}, {}, weights), {}, options)
+
+
+def _range(qtype: QType) -> Range:
+    if qtype.dtype == np.int16:
+        largest = qtype.tensor_scale * qtype.limits[1] / HEADROOM_16
+        return -largest, largest
+    low, high = ((limit - qtype.tensor_zero_point) * qtype.tensor_scale for limit in qtype.limits)
+    return low, high
+
+
+def _weights(G: NNGraph, twin: NNGraph, node: Parameters) -> dict[str, Weights]:
+    real, found = weights_of(twin, twin[node.name]), {}
+    for index, edge in enumerate(G.in_edges(node) if node.compute_load() else ()):
+        source = edge.from_node
+        is_matrix = isinstance(source, ConstantInputParameters) and source.is_constant and source.value.ndim > 1
+        if is_matrix and source.out_qs[0].dtype == np.int8 and not source.out_qs[0].zero_point.any():
+            (stored,) = source.execute([])
+            bias = real[1] if real else np.zeros(len(stored), np.float32)
+            found[weights_key(node.name, index)] = Weights(stored, source.out_qs[0], bias)
+    return found

@@ -1,0 +1,105 @@
+"""Cross-layer equalization: each channel is scaled up to fill its tensor's range, and scaled back by its readers.
+
+The gains come from the ranges that the samples reach, so no channel is pushed past a clamp such as ReLU6's.
+"""
+
+from collections.abc import Iterator, Mapping
+
+import networkx as nx
+import numpy as np
+
+from nntool.graph import Array, NNGraph, Parameters
+from nntool.graph.nngraph import Tensor
+from nntool.graph.ops import FcParameters, PadParameters, ReshapeParameters
+from nntool.graph.ops.activations import LeakyActivationParameters, ReluActivationParameters
+from nntool.graph.ops.binary import MatrixMulParameters, PReluParameters, SumParameters
+from nntool.graph.ops.pools import PoolingParameters
+from nntool.graph.ops.reductions import ExtremeParameters, SummingParameters
+from nntool.graph.ops.resize import ResizeParameters
+from nntool.quantization.filters import input_factors, output_factors, set_weights, weights_of
+from nntool.quantization.histogram import Histogram
+from nntool.quantization.origin import tensor_key
+
+MAX_CHANNELS = 4096
+MAX_GAIN = 8  # a channel that the samples hardly woke may be far larger for other inputs
+MARGIN = 1.1
+
+
+def channel_count(tensor: Tensor) -> int:
+    return (tensor[0].out_dims[tensor[1]].shape or [1])[-1]
+
+
+def scalable_groups(G: NNGraph) -> list[list[Tensor]]:
+    """Sets of tensors that must share their gains, and that only filters write and read from outside."""
+    links, fixed = nx.Graph(), set()
+    for node in G.steps():
+        inputs = [edge.tensor for edge in G.in_edges(node)]
+        outputs = [(node, index) for index in range(len(node.out_dims))]
+        links.add_nodes_from(outputs)
+        if weights_of(G, node):
+            is_cut = isinstance(node, FcParameters) and node.in_dims[1][1] % channel_count(inputs[0])
+            fixed.update(inputs if is_cut else inputs[1:])
+        elif passed := _passed_inputs(node, inputs):
+            links.add_edges_from((inputs[index], outputs[0]) for index in passed)
+            fixed.update(tensor for index, tensor in enumerate(inputs) if index not in passed)
+        else:
+            fixed.update(inputs + outputs)
+    groups = []
+    for group in nx.connected_components(links):
+        counts = np.array([channel_count(tensor) for tensor in group])
+        if not group & fixed and 1 < counts.min() <= MAX_CHANNELS and not np.any(counts % counts.min()):
+            groups.append(sorted(group, key=lambda tensor: tensor[0].step_idx))
+    return groups
+
+
+def _passed_inputs(node: Parameters, inputs: list[Tensor]) -> list[int]:
+    """The inputs whose gains come out of a node as they went in."""
+    if isinstance(node, SumParameters | MatrixMulParameters):
+        whole = [index for index, dim in enumerate(node.in_dims) if dim.shape[-1:] == node.out_dims[0].shape[-1:]]
+        if isinstance(node, SumParameters):
+            return whole if len(whole) == 2 else []
+        data = [index for index in whole if not inputs[index][0].is_constant]
+        if isinstance(node, PReluParameters):
+            return [0] if 0 in data else []
+        return [max(data, key=lambda index: node.in_dims[index].size())] if data else []
+    if isinstance(node, PadParameters):
+        return [0] if node.padding and not node.fill_value and not any(node.padding[-1]) else []
+    if isinstance(node, SummingParameters | ExtremeParameters):
+        keeps_last = node.input_axes()[0][-1:] == [node.in_dims[0].rank - 1]
+        return [0] if keeps_last and channel_count((node, 0)) == channel_count(inputs[0]) else []
+    kinds = PoolingParameters | ResizeParameters | ReshapeParameters | ReluActivationParameters
+    return [0] if isinstance(node, kinds | LeakyActivationParameters) else []
+
+
+def channel_gains(
+    groups: list[list[Tensor]], histograms: Mapping[str, Histogram], strength: float
+) -> Iterator[tuple[str, Array]]:
+    """Gains that widen no tensor's range. A `strength` of 1 fills it."""
+    for group in groups:
+        keys = [tensor_key(node.name, index) for node, index in group]
+        channels = min(map(channel_count, group))
+        used = np.max([_shares_used(histograms[key]).reshape(-1, channels).max(axis=0) for key in keys], axis=0)
+        gains = np.clip(MARGIN * used, 1 / MAX_GAIN, 1) ** -strength
+        for key, tensor in zip(keys, group, strict=True):
+            yield key, np.resize(gains, channel_count(tensor)).astype(np.float32)
+
+
+def _shares_used(histogram: Histogram) -> Array:
+    sides = [np.abs(side) for side in (histogram.low, histogram.high)]
+    return np.asarray(np.max([side / (side.max() or 1) for side in sides], axis=0))
+
+
+def equalized(G: NNGraph, gains: Mapping[str, Array]) -> NNGraph:
+    """A copy of a float graph in which the tensors have their gains."""
+    G = G.copy()
+    for node in G.steps():
+        if node in G and (found := weights_of(G, node)):
+            weights, bias = found
+            source, index = G.in_edges(node)[0].tensor
+            if (before := gains.get(tensor_key(source.name, index))) is not None:
+                weights = weights / input_factors(node, weights, before)
+            if (after := gains.get(tensor_key(node.name))) is not None:
+                weights, bias = weights * output_factors(weights, after), bias * after
+            set_weights(G, node, weights, bias)
+    G.add_dimensions()
+    return G

@@ -1,0 +1,163 @@
+"""The integer form of each kind of operator: the types that it reads and writes, and its integer constants."""
+
+import copy
+from dataclasses import dataclass
+from functools import singledispatch
+
+import numpy as np
+
+from nntool.graph import Array, Parameters, QType
+from nntool.graph.ops import PadParameters
+from nntool.graph.ops.activations import SigmoidActivationParameters, TanHActivationParameters
+from nntool.graph.ops.binary import PReluParameters
+from nntool.graph.ops.detection import SSDDetectorParameters
+from nntool.graph.ops.filters import FilterParameters
+from nntool.graph.ops.maths import NegOpParameters
+from nntool.graph.ops.quantize import CastParameters, QuantizeParameters
+from nntool.graph.ops.recurrent import RecurrentParameters
+from nntool.graph.ops.softmax import L2NormalizationParameters, LogSoftMaxParameters, SoftMaxParameters
+from nntool.graph.ops.svdf import SVDFParameters
+from nntool.graph.qtype import round_half_away
+from nntool.quantization import recurrent
+from nntool.quantization.filters import output_factors
+from nntool.quantization.options import node_option
+from nntool.quantization.origin import Origin, Weights, inner_key, tensor_key, weights_key
+from nntool.quantization.ranges import HEADROOM_16, activation_type
+from nntool.quantization.rounding import nearest
+from nntool.quantization.tensor_types import TensorTypes
+
+Stored = tuple[Array, QType]
+
+# Within these, every channel can use the kernels' short requantization, and nothing that matters is rounded away.
+_LARGEST_BIAS = {8: 2**28, 16: 2**40}
+_SMALLEST_FACTOR = {8: 2**-20, 16: 2**-30}
+_Q15 = QType(np.int16, 2**-15)
+_FIXED_OUTPUTS: dict[type[Parameters], dict[int, QType]] = {
+    SoftMaxParameters: {8: QType(np.int8, 2**-8, -128), 16: _Q15},
+    SigmoidActivationParameters: {8: QType(np.int8, 2**-8, -128), 16: _Q15},
+    TanHActivationParameters: {8: QType(np.int8, 2**-7), 16: _Q15},
+    L2NormalizationParameters: {8: QType(np.int8, 2**-7)},
+    LogSoftMaxParameters: {8: QType(np.int8, 2**-4, 127)},
+}
+
+
+@dataclass(frozen=True)
+class Site:
+    """A float node's surroundings. The types are what the tensors' ranges suggest."""
+
+    bits: int
+    in_qs: list[QType]
+    out_qs: list[QType]
+    values: dict[int, Array]  # of the inputs that are constant, and the start of those that are state
+    origin: Origin
+    types: TensorTypes
+
+
+@dataclass(frozen=True)
+class Form:
+    node: Parameters
+    inputs: list[QType | Stored]
+
+
+def retyped(node: Parameters, out_qs: list[QType]) -> Parameters:
+    twin = copy.copy(node)
+    twin.out_qs = out_qs
+    return twin
+
+
+@singledispatch
+def integer_form(node: Parameters, site: Site) -> Form | None:
+    """None if there is none. The node's own rules have the last word."""
+    fixed = _FIXED_OUTPUTS.get(type(node), {}).get(site.bits)
+    return Form(retyped(node, [fixed] if fixed else site.out_qs), [*site.in_qs])
+
+
+@integer_form.register
+def _(node: CastParameters | QuantizeParameters | NegOpParameters | SSDDetectorParameters, site: Site) -> None:
+    """The passes let a detector read 8-bit tensors in place of their conversions."""
+
+
+@integer_form.register
+def _(node: PadParameters, site: Site) -> Form:
+    twin = retyped(node, site.out_qs)
+    vars(twin)["value"] = int(site.out_qs[0].quantize(node.value)) if node.value else None
+    return Form(twin, [*site.in_qs])
+
+
+@integer_form.register
+def _(node: PReluParameters, site: Site) -> Form | None:
+    if 1 not in site.values:
+        return Form(retyped(node, site.out_qs), [*site.in_qs])
+    return Form(retyped(node, site.out_qs), [site.in_qs[0], nearest(site.values[1], per_channel=False)])
+
+
+@integer_form.register
+def _(node: FilterParameters, site: Site) -> Form | None:
+    if not {1, 2} <= site.values.keys():
+        return None
+    weights = _rounded(node, site, 1, per_channel=True, bias=site.values[2].ravel())
+    input_scale, output_scale = site.in_qs[0].tensor_scale, site.out_qs[0].tensor_scale
+    least = np.maximum(np.abs(weights.bias) / _LARGEST_BIAS[site.bits], output_scale * _SMALLEST_FACTOR[site.bits])
+    least = least if weights.qtype.is_per_channel else least.max()
+    qtype = QType(np.int8, np.maximum(weights.qtype.scale, least / input_scale), 0, 0)
+    stored = round_half_away(weights.stored * output_factors(weights.stored, weights.qtype.scale / qtype.scale))
+    bias = _bias(weights.bias, input_scale * qtype.scale.astype(np.float64), np.int32 if site.bits == 8 else np.int64)
+    return Form(retyped(node, site.out_qs), [site.in_qs[0], (stored.astype(np.int8), qtype), bias])
+
+
+@integer_form.register
+def _(node: RecurrentParameters, site: Site) -> Form | None:
+    if site.values.keys() != set(range(1, len(site.in_qs))):
+        return None
+    calibration, clip_type = site.origin.calibration, str(node_option(site.origin, node.name, "clip_type"))
+    rounded = {
+        index: _rounded(node, site, index, per_channel=recurrent.has_channel_scales(node))
+        for index in site.values
+        if weights_key(node.name, index) in calibration.weights
+    }
+    start = inner_key(node.name, "")
+    found = recurrent.integer_form(
+        node,
+        site.values,
+        {index: (weights.stored, weights.qtype) for index, weights in rounded.items()},
+        site.in_qs[0],
+        site.types.calibrated(tensor_key(node.name), clip_type if site.bits == 8 else "minmax"),
+        {key.removeprefix(start): each for key, each in calibration.ranges["minmax"].items() if key.startswith(start)},
+    )
+    return found and Form(found[0], [site.in_qs[0], *(found[1][index] for index in site.values)])
+
+
+@integer_form.register
+def _(node: SVDFParameters, site: Site) -> Form | None:
+    if site.values.keys() != {1, 2, 3, 4}:
+        return None
+    features, times, bias, start = site.values.values()
+    low, high = site.types.calibrated(tensor_key(node.name, 1))
+    state_q = activation_type((low * HEADROOM_16, high * HEADROOM_16), 16)
+    # Time weights get the bits that keep a unit's sum inside an int32.
+    time_q = QType(np.int16, max(np.abs(times).reshape(len(bias), -1).sum(axis=1).max(), 1e-30) / (2**15 - 1))
+    bias_scale = np.array(state_q.tensor_scale * time_q.tensor_scale)
+    constants = [
+        nearest(features, per_channel=False),
+        (time_q.quantize(times), time_q),
+        _bias(bias, bias_scale, np.int32),
+    ]
+    return Form(
+        retyped(node, [site.out_qs[0], state_q]), [site.in_qs[0], *constants, (state_q.quantize(start), state_q)]
+    )
+
+
+def _rounded(node: Parameters, site: Site, index: int, *, per_channel: bool, bias: Array | None = None) -> Weights:
+    """The calibration's weights, unless the node's options ask for coarser ones."""
+    bits = int(node_option(site.origin, node.name, "weight_bits"))
+    has_one_scale = per_channel and node_option(site.origin, node.name, "quantized_dimension") == "tensor"
+    calibrated = site.origin.calibration.weights.get(weights_key(node.name, index))
+    if calibrated and calibrated.stored.shape == site.values[index].shape and bits == 8 and not has_one_scale:
+        return calibrated
+    stored, qtype = nearest(site.values[index], per_channel=per_channel and not has_one_scale, bits=bits)
+    return Weights(stored, qtype, np.zeros(len(stored)) if bias is None else bias)
+
+
+def _bias(real: Array, scales: Array, dtype: type[np.signedinteger]) -> Stored:
+    qtype = QType(dtype, scales, 0, 0)
+    return np.clip(round_half_away(real / scales), *qtype.limits).astype(dtype), qtype

@@ -1,0 +1,75 @@
+"""The options of quantization, for a graph and for single nodes."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from nntool.errors import NNToolError
+from nntool.quantization.origin import Options, Origin
+
+Value = bool | int | float | str
+
+
+@dataclass(frozen=True)
+class Option:
+    default: Value
+    parse: Callable[[str], Value | None]  # None for a wrong value
+    wanted: str
+    needs_samples: bool = False  # such an option belongs to the whole graph, too
+
+
+def _choice(*values: Value, needs_samples: bool = False, **aliases: Value) -> Option:
+    """The first value is the default."""
+    names = {str(value).lower(): value for value in values}
+    return Option(values[0], (names | aliases).get, f"one of {', '.join(names)}", needs_samples)
+
+
+def _decibels(text: str) -> float | None:
+    try:
+        return value if 0 <= (value := float(text)) < math.inf else None
+    except ValueError:
+        return None
+
+
+OPTIONS = {
+    "scheme": _choice("scaled", "float", sq8="scaled"),
+    "bits": _choice(8, 16),
+    "clip_type": _choice(
+        "auto", "minmax", "percentile", "mse", "std3", "std5", none="minmax", laplace="mse", gaus="mse", mix="mse"
+    ),
+    "allow_asymmetric_out": _choice(True, False),
+    "quantized_dimension": _choice("channel", "tensor"),
+    "weight_bits": _choice(8, 7, 6, 5, 4, 3, 2),
+    "io": _choice("float", "int8", "uint8", "int16", float32="float"),
+    "equalize": _choice("auto", True, False, needs_samples=True),
+    "compensate_rounding": _choice("auto", True, False, needs_samples=True),
+    "bias_correction": _choice(True, False, needs_samples=True),
+    "min_qsnr": Option(0.0, _decibels, "a number of decibels, such as 35", needs_samples=True),
+}
+
+
+def checked_options(given: Mapping[str, object], *, has_samples: bool) -> Options:
+    """Options as Python values or as text, in their one spelling."""
+    options = {}
+    for name, value in given.items():
+        if name not in OPTIONS:
+            advice = [f"did you mean {similar}?" for similar in get_close_matches(name, OPTIONS, n=1)]
+            raise NNToolError(
+                f"unknown quantization option {name!r}: {advice[0] if advice else 'choose from ' + ', '.join(OPTIONS)}"
+            )
+        option = OPTIONS[name]
+        if (parsed := option.parse(str(value).lower())) is None:
+            raise NNToolError(f"{name} takes {option.wanted}, not {value!r}")
+        if option.needs_samples and not has_samples:
+            raise NNToolError(f"{name} needs the samples, and is for the whole graph: give it when you calibrate")
+        options[name] = parsed
+    return options
+
+
+def graph_option(options: Options, name: str) -> Value:
+    return options.get(name, OPTIONS[name].default)
+
+
+def node_option(origin: Origin, node: str, name: str) -> Value:
+    return origin.node_options.get(node, {}).get(name, graph_option(origin.graph_options, name))

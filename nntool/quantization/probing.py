@@ -1,0 +1,68 @@
+"""Measures a graph against the float one, on a few of the samples."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nntool.graph import Array, NNGraph, Parameters
+from nntool.graph.execution import run_graph
+from nntool.graph.nngraph import Tensor
+from nntool.graph.ops import ReshapeParameters
+from nntool.graph.ops.softmax import SoftMaxParameters
+from nntool.graph.passes.cleanup import remove_dead_nodes
+from nntool.quantization.tensor_types import is_real
+
+_FEWEST_PROBES = 4
+_ELEMENTS_PER_MAC = 1 / 64  # in the time that NumPy takes
+_ELEMENTS_PER_NODE = 2000
+
+
+class Probe:
+    """Holds as many samples as take `effort` elements to compute. The count is the same on every machine."""
+
+    def __init__(self, G: NNGraph, samples: Sequence[Sequence[Array]], effort: float, *, sees_logits: bool) -> None:
+        """With `sees_logits` a final softmax is left out, since it hides all but the largest values."""
+        cost = G.total_ops * _ELEMENTS_PER_MAC + sum(
+            node.out_dims[0].size() + _ELEMENTS_PER_NODE for node in G.steps() if not node.is_constant
+        )
+        self._samples = samples[: max(int(effort / cost), _FEWEST_PROBES)]
+        ends = (G.in_edges(node)[0].tensor for node in G.output_nodes())
+        tensors = dict.fromkeys(each for end in ends for each in _measured(G, end, sees_logits))
+        self._tensors = [(node.name, index) for node, index in tensors]
+        self._wanted = self._values(G)
+
+    def noise(self, G: NNGraph) -> Array:
+        """For each measured tensor, the error's power over the signal's. `G` must take float inputs."""
+        pairs = zip(self._values(G), self._wanted, strict=True)
+        return np.array([np.square(got - wanted).sum() / (np.square(wanted).sum() or 1) for got, wanted in pairs])
+
+    def _values(self, G: NNGraph) -> list[Array]:
+        G = G.copy()
+        for node in G.output_nodes():
+            G.remove(node)
+        for name, index in self._tensors:
+            G.connect((G[name], index), G.add_output(G.unique_name("probe")))
+        remove_dead_nodes(G)
+        G.add_dimensions()
+        results = zip(*(run_graph(G, sample) for sample in self._samples), strict=True)
+        reals = (node.in_qs[0].dequantize(np.stack(each)) for node, each in zip(G.output_nodes(), results, strict=True))
+        return [np.nan_to_num(real, posinf=0, neginf=0).astype(np.float64) for real in reals]
+
+
+def _measured(G: NNGraph, tensor: Tensor, sees_logits: bool) -> list[Tensor]:
+    """Indexes and sorted detections have no useful QSNR, so what they are made from is measured."""
+    node = tensor[0]
+    if node.is_constant:
+        return []
+    is_passed = isinstance(node, SoftMaxParameters | ReshapeParameters) and sees_logits
+    if is_real(tensor) and not is_passed and not _sorts(node):
+        return [tensor]
+    return [each for edge in G.in_edges(node) for each in _measured(G, edge.tensor, sees_logits)]
+
+
+def _sorts(node: Parameters) -> bool:
+    return node.op_name == "ssd_detector"
+
+
+def decibels(noise: Array | float) -> Array:
+    return np.asarray(-10 * np.log10(np.maximum(noise, 1e-30)))

@@ -1,0 +1,171 @@
+"""Builds the quantized graph from its origin. The same origin always gives the same graph."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from nntool.graph import Array, NNGraph, Parameters, QType
+from nntool.graph.nngraph import Tensor
+from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters, QuantizeParameters
+from nntool.graph.ops.detection import SSDDetectorParameters
+from nntool.graph.ops.variables import AssignVariableParameters
+from nntool.graph.parameters import GraphError
+from nntool.quantization.equalization import equalized
+from nntool.quantization.forms import Form, Site, Stored, integer_form, retyped
+from nntool.quantization.options import node_option
+from nntool.quantization.origin import Origin
+from nntool.quantization.tensor_types import KEEPS_TYPE, TensorTypes, is_real
+
+
+def quantized(origin: Origin, input_qs: Mapping[str, QType] | None = None) -> NNGraph:
+    """`input_qs` fixes, by an input's name, the integer type that the network starts from."""
+    return _Quantizer(origin, input_qs or {}).build()
+
+
+class _Quantizer:
+    """Walks the float graph. A tensor is converted when a reader needs a type that it does not have yet."""
+
+    def __init__(self, origin: Origin, input_qs: Mapping[str, QType]) -> None:
+        self._origin, self._input_qs = origin, input_qs
+        self._source, self._result = equalized(origin.graph, origin.calibration.gains), NNGraph(origin.graph.name)
+        self._types = TensorTypes(self._source, origin)
+        self._versions: dict[Tensor, dict[QType, Tensor]] = {}  # the first is the one that was computed
+
+    def build(self) -> NNGraph:
+        for node in self._source.steps():
+            if isinstance(node, InputParameters) and not node.is_state:
+                self._add_input(node)
+            elif isinstance(node, OutputParameters):
+                self._add(node, Form(retyped(node, []), [self._output_type(node)]))
+            elif _start(node) is None:  # constants and state take the type that their reader wants
+                self._add(node, self._integer_form(node) or Form(retyped(node, node.out_qs), [*node.in_qs]))
+        self._result.add_dimensions()
+        return self._result
+
+    def _add_input(self, node: InputParameters) -> None:
+        tensor = node, 0
+        qtype = self._interface_type(node, tensor)
+        if fixed := self._input_qs.get(node.name):
+            qtype = qtype if qtype.is_float else fixed
+        self._add(node, Form(retyped(node, [qtype]), []))
+        if fixed and self._is_scaled(node):
+            self._read(tensor, fixed)
+
+    def _output_type(self, node: OutputParameters) -> QType:
+        tensor = self._source.in_edges(node)[0].tensor
+        return node.in_qs[0] if isinstance(tensor[0], SSDDetectorParameters) else self._interface_type(node, tensor)
+
+    def _interface_type(self, node: Parameters, tensor: Tensor) -> QType:
+        io = node_option(self._origin, node.name, "io")
+        if io == "float" or not is_real(tensor):
+            return node.out_qs[0]
+        qtype = self._type_at(tensor, 16 if io == "int16" else 8)
+        return QType(np.uint8, qtype.scale, qtype.zero_point + 128) if io == "uint8" else qtype
+
+    def _is_scaled(self, node: Parameters) -> bool:
+        return node_option(self._origin, node.name, "scheme") != "float"
+
+    def _integer_form(self, node: Parameters) -> Form | None:
+        inputs = [edge.tensor for edge in self._source.in_edges(node)]
+        outputs = [(node, index) for index in range(len(node.out_dims))]
+        if isinstance(node, AssignVariableParameters):
+            return self._assignment(node, inputs[0])
+        computed = [tensor for tensor in inputs + outputs if is_real(tensor) and _start(tensor[0]) is None]
+        if not computed or not self._is_scaled(node):
+            return None
+        bits = max(map(self._types.bits, computed))
+        in_qs, out_qs = ([self._type_at(tensor, bits) for tensor in side] for side in (inputs, outputs))
+        if isinstance(node, KEEPS_TYPE):
+            given = {qtype for qtype, tensor in zip(in_qs, inputs, strict=True) if is_real(tensor)}
+            shared = given.pop() if len(given) == 1 else self._types.qtype(computed[0], bits)
+            in_qs, out_qs = ([shared if q.is_float else q for q in side] for side in (node.in_qs, node.out_qs))
+        values = {index: start for index, (writer, _) in enumerate(inputs) if (start := _start(writer)) is not None}
+        values.pop(0, None)
+        form = integer_form(node, Site(bits, in_qs, out_qs, values, self._origin, self._types))
+        try:
+            if form:
+                form.node.bind(node.in_dims, [each if isinstance(each, QType) else each[1] for each in form.inputs])
+        except GraphError:
+            return None
+        return form
+
+    def _assignment(self, node: Parameters, state: Tensor) -> Form:
+        qtype = next(iter(self._versions.get(state, ())), None) or self._state_type(state)
+        return Form(retyped(node, [qtype]), [qtype, qtype])
+
+    def _state_type(self, state: Tensor) -> QType:
+        is_scaled = is_real(state) and self._is_scaled(state[0])
+        return self._types.qtype(state, self._types.bits(state)) if is_scaled else state[0].out_qs[0]
+
+    def _type_at(self, tensor: Tensor, bits: int) -> QType:
+        """The tensor's type in that many bits: one that it has already, if there is one."""
+        if not is_real(tensor):
+            return tensor[0].out_qs[tensor[1]]
+        versions = self._versions.get(tensor, {})
+        if found := next((qtype for qtype in versions if qtype.dtype == f"int{bits}"), None):
+            return found
+        if bits == 16 and (narrow := next((qtype for qtype in versions if qtype.dtype.itemsize == 1), None)):
+            return QType(np.int16, narrow.scale / 128)  # which loses nothing
+        return self._types.qtype(tensor, bits)
+
+    def _add(self, node: Parameters, form: Form) -> None:
+        edges = self._source.in_edges(node)
+        sources = []
+        for index, (edge, wanted) in enumerate(zip(edges, form.inputs, strict=True)):
+            if not isinstance(wanted, QType):
+                sources.append(self._add_stored(edge.tensor, wanted))
+                continue
+            if edge.tensor not in self._versions and not edge.from_node.is_constant:
+                # State has one type, which its updater must be able to write.
+                self._add_state(edge.tensor, wanted if index in node.state_updates() else None)
+            sources.append(self._read(edge.tensor, wanted))
+        self._result.add_node(form.node)
+        for edge, source in zip(edges, sources, strict=True):
+            self._result.connect(source, form.node, edge.to_idx)
+        self._versions.update({(node, index): {q: (form.node, index)} for index, q in enumerate(form.node.out_qs)})
+
+    def _add_state(self, state: Tensor, qtype: QType | None) -> None:
+        qtype = qtype or self._state_type(state)
+        self._add_stored(state, (_stored(state[0], qtype), qtype))
+
+    def _add_stored(self, tensor: Tensor, stored: Stored) -> Tensor:
+        """A constant or state with these values."""
+        (node, _), (value, qtype) = tensor, stored
+        if isinstance(node, InputParameters):
+            twin: Parameters = retyped(node, [qtype])
+            vars(twin)["start"] = value.reshape(node.dims.shape)
+        else:
+            name = self._free_name(node.name) if tensor in self._versions else node.name
+            twin = ConstantInputParameters(name, value, node.out_dims[0], qtype, is_mutated=not node.is_constant)
+        self._versions.setdefault(tensor, {})[qtype] = self._result.add_node(twin), 0
+        return twin, 0
+
+    def _read(self, tensor: Tensor, qtype: QType) -> Tensor:
+        versions = self._versions.get(tensor, {})
+        if qtype in versions:
+            return versions[qtype]
+        if tensor[0].is_constant:
+            return self._add_stored(tensor, (_stored(tensor[0], qtype), qtype))
+        name = self._free_name(f"{tensor[0].name}_to_{qtype.dtype}")
+        conversion = self._result.add_node(QuantizeParameters(name, out_qs=[qtype]))
+        # An input's readers must all see what the chip will be given: its first integer version.
+        is_input = isinstance(tensor[0], InputParameters) and tensor[0].name in self._input_qs
+        self._result.connect(list(versions.values())[min(is_input, len(versions) - 1)], conversion)
+        versions[qtype] = conversion, 0
+        return conversion, 0
+
+    def _free_name(self, name: str) -> str:
+        while name in self._source or name in self._result:
+            name = self._result.unique_name(f"{name}_1")
+        return name
+
+
+def _start(node: Parameters) -> Array | None:
+    """The value of a constant, or what state starts from."""
+    return node.value if isinstance(node, ConstantInputParameters) else getattr(node, "start", None)
+
+
+def _stored(node: Parameters, qtype: QType) -> Array:
+    value = _start(node)
+    assert value is not None
+    return value if qtype == node.out_qs[0] else qtype.quantize(value)

@@ -1,0 +1,77 @@
+"""Rounds weights to int8 so that the layer's outputs change least, rather than each weight.
+
+Weights are rounded one input at a time, and each error is made up for by the weights of correlated inputs still
+to come (Frantar et al.'s GPTQ). Short rows also try several scales, of which one often fits them much better.
+"""
+
+import numpy as np
+
+from nntool.graph import Array, QType
+from nntool.quantization.moments import Moments
+from nntool.quantization.origin import Weights
+
+_SCALES_TRIED = 16
+_SEARCH_LIMIT = 2**24  # multiplications for one scale, past which only the smallest is tried
+_SMALLEST_SCALE = 1e-30
+
+
+def nearest(weights: Array, *, per_channel: bool = True, bits: int = 8) -> tuple[Array, QType]:
+    largest = np.abs(weights).reshape(len(weights) if per_channel else 1, -1).max(axis=1)
+    qtype = QType(np.int8, np.maximum(largest / (2 ** (bits - 1) - 1), _SMALLEST_SCALE), 0, 0)
+    return qtype.quantize(weights), qtype
+
+
+def round_weights(
+    weights: Array,
+    bias: Array | None,
+    moments: Moments | None,
+    gains: Array,
+    *,
+    compensates: bool,
+    per_channel: bool = True,
+) -> Weights:
+    """A `bias` takes up the mean error. `gains`, groups x depth, have multiplied the inputs since `moments`."""
+    stored, qtype = nearest(weights, per_channel=per_channel)
+    correction = np.zeros(len(weights))
+    if moments is not None:
+        rows = weights.reshape(len(moments.sums), -1, moments.sums.shape[1]).astype(np.float64)
+        mean = moments.sums / moments.count * gains
+        if compensates and moments.products is not None:
+            products = moments.products / moments.count * gains[:, None] * gains[..., None]
+            spread = products if bias is None else products - mean[:, None] * mean[..., None]
+            steps, scales = _compensated(rows, qtype.scale, _damped(spread, products, moments.count), per_channel)
+            stored, qtype = steps.reshape(weights.shape).astype(np.int8), QType(np.int8, scales, 0, 0)
+        correction = ((rows - qtype.dequantize(stored).reshape(rows.shape)) @ mean[..., None]).ravel()
+    return Weights(stored, qtype, np.asarray(0 * correction if bias is None else correction + bias, np.float32))
+
+
+def _damped(spread: Array, products: Array, count: int) -> Array:
+    """The fewer rows were seen, the less their correlations are trusted. An input that never moved may yet do so."""
+    depth = spread.shape[1]
+    own, size = (np.diagonal(each, axis1=1, axis2=2) for each in (spread, products))
+    ridge = (0.01 + depth / count) * (own + 0.1 * own.mean(axis=1, keepdims=True)) + 1e-6 * size.max() + 1e-30
+    return np.asarray(spread + ridge[..., None] * np.eye(depth))
+
+
+def _compensated(rows: Array, smallest: Array, spread: Array, per_channel: bool) -> tuple[Array, Array]:
+    """The steps, as groups x outputs x depth, and the scales."""
+    groups, outputs, depth = rows.shape
+    tries = _SCALES_TRIED if per_channel and rows.size * depth <= _SEARCH_LIMIT else 1
+    scales = np.broadcast_to(smallest, groups * outputs).reshape(groups, 1, outputs)
+    scales = (scales * (1 + np.arange(tries)[:, None] / 254)).astype(np.float32)
+    flat_scales = scales.reshape(groups, -1)
+
+    order = np.argsort(-np.diagonal(spread, axis1=1, axis2=2).mean(axis=0), kind="stable")  # the weightiest first
+    carry = np.linalg.cholesky(np.linalg.inv(spread[:, order][:, :, order]))
+    wanted = np.tile(rows[..., order].swapaxes(1, 2), tries) / flat_scales[:, None]
+    steps, errors = np.empty_like(wanted), np.empty_like(wanted)
+    for index in range(depth):
+        aim = wanted[:, index] - (carry[:, index, None, :index] @ errors[:, :index])[:, 0]
+        steps[:, index] = np.clip(np.rint(aim), -127, 127)
+        errors[:, index] = (aim - steps[:, index]) / carry[:, index, index, None]
+
+    losses = np.square(errors).sum(axis=1) * np.square(flat_scales, dtype=np.float64)
+    best = losses.reshape(scales.shape).argmin(axis=1)[:, None]
+    steps = np.take_along_axis(steps.reshape(groups, depth, tries, outputs), best[:, None], axis=2)[:, :, 0]
+    chosen = np.take_along_axis(scales, best, axis=1).ravel() if per_channel else smallest
+    return steps[:, np.argsort(order)].swapaxes(1, 2), chosen

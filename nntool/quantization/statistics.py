@@ -1,0 +1,97 @@
+"""What the samples show of a float graph, gathered in one pass and in constant memory."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from nntool.errors import NNToolError
+from nntool.graph import Array, NNGraph, Parameters
+from nntool.graph.execution import State, execute
+from nntool.graph.ops import OutputParameters
+from nntool.graph.ops.recurrent import RecurrentParameters
+from nntool.quantization import recurrent
+from nntool.quantization.equalization import channel_count, scalable_groups
+from nntool.quantization.filters import weights_of
+from nntool.quantization.histogram import Histogram
+from nntool.quantization.moments import Moments, filter_rows
+from nntool.quantization.origin import Range, inner_key, tensor_key, weights_key
+
+MAX_PROBES = 100
+MAX_PROBE_BYTES = 2**23
+
+
+class Statistics(Mapping[str, list[Range]]):
+    """By a node's name, the lowest and highest value of each of its float outputs, zero included."""
+
+    def __init__(self, G: NNGraph) -> None:
+        self.count = 0
+        self.probes: list[Sequence[Array]] = []  # a fair draw from the samples, to measure choices on
+        self.moments: dict[str, Moments] = {}
+        self.histograms: dict[str, Histogram] = {}
+        self._keys: dict[str, list[str]] = {}
+        self._random = np.random.default_rng(0)
+        scalable = {tensor for group in scalable_groups(G) for tensor in group}
+        for node in G.steps():
+            for index, qtype in enumerate(node.out_qs):
+                if qtype.is_float and not node.is_constant and not isinstance(node, OutputParameters):
+                    key = tensor_key(node.name, index)
+                    self.histograms[key] = Histogram(channel_count((node, index)) if (node, index) in scalable else 1)
+                    self._keys.setdefault(node.name, []).append(key)
+
+    def __getitem__(self, name: str) -> list[Range]:
+        histograms = [self.histograms[key] for key in self._keys[name]]
+        return [(float(each.low.min()), float(each.high.max())) for each in histograms]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def add(self, G: NNGraph, sample: Sequence[Array], state: State) -> None:
+        results = execute(G, sample, state)
+        for node, outputs in zip(G.steps(), results, strict=True):
+            for index, values in enumerate(outputs):
+                if histogram := self.histograms.get(tensor_key(node.name, index)):
+                    histogram.add(values)
+            if node.compute_load():
+                self._add_rows(G, node, [results[edge.from_node.step_idx][edge.from_idx] for edge in G.in_edges(node)])
+        self.count += 1
+        room = np.clip(MAX_PROBE_BYTES // max(sum(array.nbytes for array in sample), 1), 2, MAX_PROBES)
+        place = len(self.probes) if self.count <= room else self._random.integers(self.count)
+        if place < room:
+            self.probes[place : place + 1] = [[array.copy() for array in sample]]
+
+    def _add_rows(self, G: NNGraph, node: Parameters, inputs: list[Array]) -> None:
+        matrices = {}
+        if isinstance(node, RecurrentParameters) and node.is_float:
+            with np.errstate(all="ignore"):
+                trace = recurrent.trace(node, inputs)
+            for name, values in trace.inner.items():
+                if (key := inner_key(node.name, name)) not in self.histograms:
+                    self.histograms[key] = Histogram(1)
+                self.histograms[key].add(values)
+            matrices = {index: rows[np.newaxis] for index, rows in trace.rows.items()}
+        elif weights_of(G, node) and (rows := filter_rows(node, inputs[0], self._random)) is not None:
+            matrices = {1: rows}
+        for index, rows in matrices.items():
+            if (key := weights_key(node.name, index)) not in self.moments:
+                self.moments[key] = Moments(len(rows), rows.shape[2])
+            self.moments[key].add(rows)
+
+
+def collect(G: NNGraph, samples: Iterable[Sequence[Array]], *, keep_state: bool = False) -> Statistics:
+    """A model that takes one step of a stream in each run shows its ranges only if its state is kept, so it is."""
+    statistics, keep_state = Statistics(G), keep_state or _is_streaming(G)
+    state: State = {}
+    for sample in samples:
+        statistics.add(G, sample, state if keep_state else {})
+    if not statistics.count:
+        raise NNToolError("there are no samples to calibrate on")
+    return statistics
+
+
+def _is_streaming(G: NNGraph) -> bool:
+    return any(
+        node.state_updates() and not (isinstance(node, RecurrentParameters) and node.n_cells > 1) for node in G.steps()
+    )

@@ -1,0 +1,113 @@
+"""The width and the integer type of each tensor of a float graph."""
+
+import math
+
+import networkx as nx
+import numpy as np
+
+from nntool.errors import NNToolError
+from nntool.graph import NNGraph, Parameters, QType
+from nntool.graph.nngraph import Tensor
+from nntool.graph.ops import ConstantInputParameters, OutputParameters, PadParameters, binary, reductions
+from nntool.graph.ops.activations import (
+    HSwishActivationParameters,
+    ReluActivationParameters,
+    SigmoidActivationParameters,
+    TanHActivationParameters,
+)
+from nntool.graph.ops.layout import MoveParameters
+from nntool.graph.ops.logic import ComparisonParameters, SelectParameters
+from nntool.graph.ops.pools import MaxPoolParameters, PoolingParameters
+from nntool.graph.ops.resize import ResizeParameters
+from nntool.graph.ops.variables import AssignVariableParameters
+from nntool.quantization.options import Value, graph_option
+from nntool.quantization.origin import Origin, Range, tensor_key
+from nntool.quantization.ranges import HEADROOM_16, activation_type
+
+# These work on stored values, so all their tensors need one type.
+KEEPS_TYPE = (
+    MoveParameters
+    | PoolingParameters
+    | ResizeParameters
+    | binary.ExtremeParameters
+    | reductions.ExtremeParameters
+    | SelectParameters
+    | ComparisonParameters
+    | AssignVariableParameters
+    | OutputParameters
+)
+_AS_GOOD_AS_INFINITE = 1e4  # such padding is only there to lose to a maximum, so it may saturate
+_EVERYTHING = (-math.inf, math.inf)
+# Beyond these, an 8-bit output no longer changes.
+_SATURATION = {
+    SigmoidActivationParameters: (-6.5, 6.5),
+    TanHActivationParameters: (-3.25, 3.25),
+    HSwishActivationParameters: (-3, math.inf),
+}
+
+
+def is_real(tensor: Tensor) -> bool:
+    return tensor[0].out_qs[tensor[1]].is_float
+
+
+def sharing_groups(G: NNGraph) -> list[list[Tensor]]:
+    """The float tensors, in sets that need one type."""
+    links = nx.Graph()
+    for node in G.steps():
+        outputs = list(filter(is_real, ((node, index) for index in range(len(node.out_dims)))))
+        links.add_nodes_from(outputs)
+        if isinstance(node, KEEPS_TYPE):
+            nx.add_star(links, [*filter(is_real, (edge.tensor for edge in G.in_edges(node))), *outputs])
+    return [sorted(group, key=lambda each: (each[0].step_idx, each[1])) for group in nx.connected_components(links)]
+
+
+class TensorTypes:
+    """`G` is the origin's graph with its gains. Options on one tensor of a set count for all of them."""
+
+    def __init__(self, G: NNGraph, origin: Origin) -> None:
+        self._G, self._origin = G, origin
+        self._groups = {tensor: group for group in sharing_groups(G) for tensor in group}
+        self._types: dict[tuple[Tensor, int], QType] = {}
+
+    def bits(self, tensor: Tensor) -> int:
+        return max(map(int, self._chosen(tensor, "bits")))
+
+    def qtype(self, tensor: Tensor, bits: int) -> QType:
+        first = self._groups[tensor][0]
+        if (first, bits) not in self._types:
+            clip_type = "minmax" if bits == 16 else str(self._chosen(tensor, "clip_type")[0])
+            limits = np.array([self._range(each, clip_type, bits) for each in self._groups[tensor]])
+            is_symmetric = not all(self._chosen(tensor, "allow_asymmetric_out"))
+            self._types[first, bits] = activation_type((limits.min(), limits.max()), bits, is_symmetric=is_symmetric)
+        return self._types[first, bits]
+
+    def calibrated(self, key: str, clip_type: str = "minmax") -> Range:
+        ranges = self._origin.calibration.ranges
+        if key not in ranges["minmax"]:
+            raise NNToolError(f"{key.rpartition(':')[0]} was not there when the model was calibrated: calibrate again")
+        return ranges.get(clip_type, {}).get(key, ranges["minmax"][key])
+
+    def _chosen(self, tensor: Tensor, option: str) -> list[Value]:
+        own = (self._origin.node_options.get(node.name, {}) for node, _ in self._groups[tensor])
+        return [each[option] for each in own if option in each] or [graph_option(self._origin.graph_options, option)]
+
+    def _range(self, tensor: Tensor, clip_type: str, bits: int) -> Range:
+        node, index = tensor
+        if isinstance(node, ConstantInputParameters):  # for state, what it is given later counts too
+            finite = node.value[np.isfinite(node.value)]
+            return float(finite.min(initial=0)), float(finite.max(initial=0))
+        is_padding = isinstance(node, PadParameters) and abs(node.fill_value) >= _AS_GOOD_AS_INFINITE
+        if is_padding or isinstance(node, OutputParameters) or getattr(node, "is_state", False):
+            return 0, 0
+        low, high = self.calibrated(tensor_key(node.name, index), clip_type)
+        if bits == 16:
+            return low * HEADROOM_16, high * HEADROOM_16
+        read = np.array([self._distinguished(edge.to_node) for edge in self._G.out_edges(node)] or [_EVERYTHING])
+        return max(low, read.min()), min(high, read.max())
+
+    @staticmethod
+    def _distinguished(reader: Parameters) -> Range:
+        """The inputs that a node tells apart."""
+        if isinstance(reader, ReluActivationParameters | MaxPoolParameters):
+            return reader.activation.low, reader.activation.high
+        return _SATURATION.get(type(reader), _EVERYTHING)
