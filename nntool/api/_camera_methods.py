@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 from nntool.api._camera import Camera, Formatter, Resizer, attach_cameras, detach_cameras
 from nntool.api._camera_ranges import ASSUMED, GUESSED, model_pixel_range, settings_pixel_range
-from nntool.api._core import Core
 from nntool.api._input_options import MAX_SIDE
 from nntool.api._input_ranges import first_quantization
+from nntool.api._quantizing import Quantizing
 from nntool.errors import NNToolError
 from nntool.graph.ops.camera import FORMAT_CHANNELS, RULES
 
@@ -17,7 +17,7 @@ PIXEL_RULES = (*RULES, "none")
 RESIZE_METHODS = ("bilinear", "nearest", "none")
 
 
-class CameraMethods(Core):
+class CameraMethods(Quantizing):
     def imageformat(self, input_name: str, image_format: str = "none", rule: str = "none") -> None:
         """Make an input take raw pixels, which the chip converts. If it does already, undo that."""
         _check_choice("image format", image_format, IMAGE_FORMATS)
@@ -53,7 +53,7 @@ class CameraMethods(Core):
                 camera.resizer = Resizer(method == "bilinear", (int(from_h), int(from_w)))
 
     @contextmanager
-    def _changing_camera(self, input_name: str, *, requantize: bool) -> Iterator[tuple[Core, Camera]]:
+    def _changing_camera(self, input_name: str, *, requantize: bool) -> Iterator[tuple[Quantizing, Camera]]:
         """An input's camera, and a copy of the graph without cameras. A refusal leaves this graph as it was."""
         inputs = {node.name: node for node in self.input_nodes() if not node.is_state}
         _check_choice("input", input_name, inputs)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nntool import graph
+from nntool.api._camera import attach_cameras, camera_input_qtype, detach_cameras
 from nntool.api._core import Core
 from nntool.api._input_options import InputOptions
 from nntool.api._inputs import Source, read_inputs
@@ -16,7 +17,7 @@ from nntool.api._samples import Samples
 from nntool.errors import NNToolError
 from nntool.progress import progress
 from nntool.quantization.options import OPTIONS, checked_options
-from nntool.quantization.origin import Options, Origin, Range
+from nntool.quantization.origin import Options, Origin, Range, tensor_key
 
 if TYPE_CHECKING:
     from nntool.quantization.statistics import Statistics
@@ -98,7 +99,11 @@ class Quantizing(Core):
 
         origin = origin or self._origin
         assert origin is not None
-        self._become(quantized(origin))
+        cameras, ranges = detach_cameras(self.copy()), origin.calibration.ranges["minmax"]
+        fixed = {name: camera_input_qtype(camera, ranges[tensor_key(name)]) for name, camera in cameras.items()}
+        G = quantized(origin, {name: qtype for name, qtype in fixed.items() if qtype})
+        attach_cameras(G, cameras)
+        self._become(G)
         self._origin = origin
 
     @contextmanager
@@ -113,6 +118,7 @@ class Quantizing(Core):
 
     def _without_cameras(self) -> Core:
         G = self.copy()
+        detach_cameras(G)
         return G
 
     def _prepared(self) -> Core:

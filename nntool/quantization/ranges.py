@@ -38,7 +38,7 @@ def _least_squares(values: Array, shares: Array, low: float, high: float) -> Ran
     above = np.square(np.maximum(values - highs[:, None], 0)) @ shares
     errors = below[:, None] + above + np.square((highs - lows[:, None]) / 255) / 12
     first, last = np.unravel_index(errors.argmin(), errors.shape)
-    return lows[first], highs[last]
+    return float(lows[first]), float(highs[last])
 
 
 def input_range(samples: Array, extremes: Range) -> Range:

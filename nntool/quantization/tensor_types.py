@@ -39,7 +39,7 @@ KEEPS_TYPE = (
 _AS_GOOD_AS_INFINITE = 1e4  # such padding is only there to lose to a maximum, so it may saturate
 _EVERYTHING = (-math.inf, math.inf)
 # Beyond these, an 8-bit output no longer changes.
-_SATURATION = {
+_SATURATION: dict[type[Parameters], Range] = {
     SigmoidActivationParameters: (-6.5, 6.5),
     TanHActivationParameters: (-3.25, 3.25),
     HSwishActivationParameters: (-3, math.inf),
