@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from nntool.api._camera import Camera, Formatter, Resizer, attach_cameras, detach_cameras
-from nntool.api._camera_ranges import ASSUMED, GUESSED, model_pixel_range, settings_pixel_range
+from nntool.api._camera_ranges import ASSUMED, GUESSED, calibrated_pixel_range, model_pixel_range, settings_pixel_range
 from nntool.api._input_options import MAX_SIDE
-from nntool.api._input_ranges import first_quantization
+from nntool.api._input_ranges import calibrated_range, first_quantization
 from nntool.api._quantizing import Quantizing
 from nntool.errors import NNToolError
 from nntool.graph.ops.camera import FORMAT_CHANNELS, RULES
@@ -29,8 +29,9 @@ class CameraMethods(Quantizing):
                 camera.formatter = None
             elif image_format == "none":
                 warnings.warn(f"{input_name} has no formatter, so nothing changed", stacklevel=2)
-            elif G._origin:
-                camera.formatter = Formatter(image_format, rule, settings_pixel_range(G.settings) or ASSUMED)
+            elif calibrated := calibrated_range(G, G[input_name]):
+                pixels = calibrated_pixel_range(settings_pixel_range(G.settings) or ASSUMED, calibrated)
+                camera.formatter = Formatter(image_format, rule, pixels)
             else:
                 pixels = model_pixel_range(first_quantization(G, G[input_name]), G.settings)
                 camera.formatter = Formatter(image_format, rule, pixels)

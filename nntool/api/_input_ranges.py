@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nntool.api._core import Core
 from nntool.api._input_options import WHITE
 from nntool.graph import Array, NNGraph, Parameters, QType
 from nntool.graph.ops import QuantizeParameters
-from nntool.quantization.origin import Range
+from nntool.quantization.origin import Range, tensor_key
 
 # How networks are usually fed: the real values of black and white.
 USUAL_RANGES = ((0.0, 1.0), (-1.0, 1.0), (0.0, 255.0), (-128.0, 127.0), (-0.5, 0.5))
@@ -18,6 +19,7 @@ NEAR_RANGE = 0.2
 # Samples miss a range if this share of their values lies well outside it, or if they span this little of it.
 _CLIPPED_SHARE = 0.1
 _NARROW_SHARE = 0.01
+_FITTING_SHARE = 0.1  # the least of a scale that values are expected to span
 
 
 def first_quantization(G: NNGraph, node: Parameters) -> QType:
@@ -26,6 +28,13 @@ def first_quantization(G: NNGraph, node: Parameters) -> QType:
     if node.out_qs[0].is_float and readers and all(isinstance(reader, QuantizeParameters) for reader in readers):
         return readers[0].out_qs[0]
     return node.out_qs[0]
+
+
+def calibrated_range(G: NNGraph, node: Parameters) -> Range | None:
+    """What the samples spanned, if nntool quantized the graph."""
+    if not isinstance(G, Core) or G._origin is None:
+        return None
+    return G._origin.calibration.ranges.get("minmax", {}).get(tensor_key(node.name))
 
 
 def real_range(qtype: QType) -> Range:
@@ -53,7 +62,7 @@ def fits(found: Range, ends: Range) -> bool:
     """Whether values that span `found` can be on the scale of `ends`."""
     low, high = sorted(ends)
     slack = SAME_RANGE * (high - low)
-    return low - slack <= found[0] and found[1] <= high + slack and found[1] - found[0] >= _NARROW_SHARE * (high - low)
+    return low - slack <= found[0] and found[1] <= high + slack and found[1] - found[0] >= _FITTING_SHARE * (high - low)
 
 
 def holding_range(found: Range) -> Range | None:

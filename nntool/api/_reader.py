@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from nntool.api._input_options import InputOptions, from_pixels
 from nntool.api._input_ranges import (
     USUAL_RANGES,
     RangeWatch,
+    calibrated_range,
     first_quantization,
     fits,
     holding_range,
@@ -26,10 +28,10 @@ from nntool.api._input_ranges import (
 )
 from nntool.api._sounds import FULL_SCALE, fit_sound
 from nntool.errors import NNToolError
-from nntool.graph import Array, NNGraph, Parameters
+from nntool.graph import Array, NNGraph
 from nntool.graph.ops import InputParameters
 from nntool.graph.ops.camera import pack_rgb565, unpack_rgb565
-from nntool.quantization.origin import Range, tensor_key
+from nntool.quantization.origin import Range
 
 Source = Array | str | os.PathLike[str]
 
@@ -89,7 +91,7 @@ class Reader:
             self._array_options = self._options = InputOptions()
         formatter = formatter_of(G, node)
         self._is_packed = bool(formatter and formatter.is_packed)
-        self._calibrated = None if formatter else _calibrated_range(G, node)
+        self._calibrated = None if formatter else calibrated_range(G, node)
         if formatter:
             if options.normalizes or options.pixel_range is not None:
                 self._warn("raw", f"{node.name} takes raw pixels, so the files are not normalized")
@@ -124,7 +126,8 @@ class Reader:
             return self._fit(np.asarray(source), self._array_options)
         suffix = file_suffix(path := Path(source))
         if suffix in RAW_SUFFIXES:
-            return fit_raw(path, self.node, self._options)
+            is_pairs = self._is_packed and self._options.nptype is not None  # whether called uint8 or uint16
+            return fit_raw(path, self.node, replace(self._options, nptype="uint8") if is_pairs else self._options)
         return self._fit(map_array(path), self._options) if suffix == ".npy" else None
 
     def _fit(self, values: Array, options: InputOptions) -> Array:
@@ -217,10 +220,3 @@ class Reader:
             hint = "; if they are pixels, give --pixel-range" if values.dtype == np.uint8 else ""
             raise NNToolError(f"its type is {values.dtype.name}, but {self.node.name} takes {wanted}{hint}")
         return values.astype(qtype.dtype)
-
-
-def _calibrated_range(G: NNGraph, node: Parameters) -> Range | None:
-    """What the samples spanned, if nntool quantized the graph."""
-    if not isinstance(G, Core) or G._origin is None:
-        return None
-    return G._origin.calibration.ranges.get("none", {}).get(tensor_key(node.name))

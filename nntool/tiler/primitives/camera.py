@@ -43,7 +43,7 @@ def _unpack(node: ImageFormatParameters, tensors: Tensors, output: Buffer, table
     fields = table[np.concatenate([widened(np.arange(2**bits), bits) for _, bits in RGB565_FIELDS])]
     pixel = 3 * table.itemsize
     sides = Strided(output, [pixel], item=pixel), Strided(tensors.input(node), [2], item=2)
-    operand = tensors.table(node, "fields", fields)
+    operand = tensors.table(node, "table", fields)
     primitive = elementwise(f"rgb565_{table.itemsize}", [node.out_dims[0].size() // 3], *sides, table=operand)
     written, *read = primitive.operands
     return replace(primitive, operands=(replace(written, alignment=table.itemsize), *read))

@@ -1,0 +1,212 @@
+import itertools
+import warnings
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from nntool.api import Dim, NNGraph, NNToolError
+from nntool.api._camera import attach_cameras, camera_input_qtype, detach_cameras
+from nntool.graph import QType
+from nntool.graph.ops import QuantizeParameters
+from nntool.graph.ops.camera import FORMAT_CHANNELS, RULES
+from nntool.shell.main import main
+from tests.frontend.support import BOOT, MODEL, identity_graph, litert_output, read_as, stored_pixels
+from tests.runners.tools import QEMU, needs
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+GREY = np.arange(256, dtype=np.uint8).reshape(1, 8, 32, 1)
+COLOUR = np.random.default_rng(0).integers(0, 256, (1, 8, 32, 3), np.uint8)
+STORED = {"offset_int8": GREY - np.int16(128), "shift_int8": GREY >> 1, "out_int16": GREY.astype(np.int16) << 7}
+TYPES = [QType(), QType(np.int8, 1 / 128), QType(np.uint8, 1 / 255), QType(np.int16, 255 / 32767)]
+
+
+def with_quantize(G, qtype, name="input_1"):
+    G.insert_node_after(G[name], QuantizeParameters(f"{name}_quantize", out_qs=[qtype]))
+    G.add_dimensions()
+    return G
+
+
+def described(G):
+    return [(node.name, node.out_qs, node.out_dims[0].shape) for node in G.steps()]
+
+
+@pytest.mark.parametrize(
+    ("rule", "norm_func", "expected"),
+    [
+        ("offset_int8", "x: x/255", QType(np.int8, 1 / 255, -128)),
+        ("offset_int8", "x: x/128-1", QType(np.int8, 1 / 128, 0)),
+        ("shift_int8", "x: x/255", QType(np.int8, 2 / 255, 0)),
+        ("shift_int8", "x: x/128-1", QType(np.int8, 1 / 64, 64)),
+        ("out_int16", "x: x/255", QType(np.int16, 1 / 255 / 128, 0)),
+    ],
+)
+def test_a_rule_fixes_the_type_that_follows_it(rule, norm_func, expected):
+    G = identity_graph(GREY.shape)
+    G.imageformat("input_1", "bw8", rule)
+    G.settings["input_norm_func"] = norm_func
+    cameras = detach_cameras(G)
+    assert camera_input_qtype(cameras["input_1"], (0.1, 0.9)) == expected
+    attach_cameras(with_quantize(G, expected), cameras)
+    assert [node.name for node in G.steps()] == ["input_1", "input_1_formatter", "output_1"]
+    np.testing.assert_array_equal(read_as(G, GREY), STORED[rule])
+
+
+@pytest.mark.parametrize(
+    ("norm_func", "calibrated", "expected"),
+    [
+        (None, (0, 0.6), (0, 1)),
+        (None, (-0.9, 0.8), (-1, 1)),
+        (None, (3, 100), (0, 255)),
+        (None, (-2.1, 2.6), (-2.1, 2.6)),
+        ("x: x", (0, 1), (0, 1)),
+        ("x: x/100", (0, 1), (0, 2.55)),
+    ],
+)
+def test_the_calibration_settles_black_and_white(norm_func, calibrated, expected):
+    G = identity_graph(GREY.shape)
+    G.settings.update({"input_norm_func": norm_func} if norm_func else {})
+    G.imageformat("input_1", "bw8")
+    qtype = camera_input_qtype(detach_cameras(G)["input_1"], calibrated)
+    np.testing.assert_allclose(qtype.dequantize([-128, 127]), expected, atol=0.51 * qtype.tensor_scale)
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize(("qtype", "ends"), list(zip(TYPES, [(0, 1), (-1, 127 / 128), (0, 1), (0, 255)], strict=True)))
+def test_every_rule_gives_any_input_the_pixels_real_values(rule, qtype, ends):
+    G = identity_graph(GREY.shape, dtype=qtype.dtype, scale=qtype.scale, zero_point=qtype.zero_point)
+    G.imageformat("input_1", "bw8", rule)
+    kept = GREY & 0xFE if rule == "shift_int8" else GREY
+    expected = ends[0] + kept / 255 * (ends[1] - ends[0])
+    limit = 1e-7 if qtype.is_float else 0.51 * qtype.tensor_scale
+    np.testing.assert_allclose(qtype.dequantize(read_as(G, GREY)), expected, rtol=0, atol=limit)
+
+
+def test_rgb565_from_words_bytes_and_images(tmp_path):
+    G = identity_graph((1, 2, 2, 3), dtype=np.uint8)
+    G.imageformat("input_1", "rgb565_rgb888")
+    words = np.uint16([[0xF800, 0x07E0], [0x001F, 0x8410]])
+    colours = np.uint8([[[255, 0, 0], [0, 255, 0]], [[0, 0, 255], [132, 130, 132]]])
+    words.tofile(tmp_path / "a.raw")
+    Image.fromarray(colours).save(tmp_path / "a.png")
+    for source in (words, tmp_path / "a.raw", tmp_path / "a.png"):
+        np.testing.assert_array_equal(read_as(G, source)[0], colours)
+    np.testing.assert_array_equal(read_as(G, tmp_path / "a.raw", nptype="uint16")[0], colours)
+
+
+def test_a_channels_first_input_takes_channels_last_frames():
+    G = identity_graph((1, 3, 8, 32), dtype=np.uint8)
+    G.imageformat("input_1", "rgb888")
+    np.testing.assert_array_equal(read_as(G, COLOUR), COLOUR.transpose(0, 3, 1, 2))
+
+
+@pytest.mark.parametrize("method", ["bilinear", "nearest"])
+def test_the_resizer_enlarges_as_pillow_does(method):
+    G = identity_graph((1, 16, 128, 3), dtype=np.uint8)
+    G.input_resizer("input_1", method, from_w=32, from_h=8)
+    planes = [Image.fromarray(np.float32(COLOUR[0, ..., at])) for at in range(3)]
+    expected = np.dstack([plane.resize((128, 16), Image.Resampling[method.upper()]) for plane in planes])
+    np.testing.assert_array_equal(read_as(G, COLOUR)[0], np.floor(expected + 0.5))
+
+
+@pytest.mark.parametrize("image_format", ["rgb888", "rgb565_rgb888"])
+@pytest.mark.parametrize("shape", [(1, 4, 6, 3), (1, 3, 4, 6), (4, 6, 3)])
+def test_either_order_gives_one_graph_and_second_calls_undo_it(image_format, shape):
+    calls = [
+        lambda G: G.imageformat("input_1", image_format),
+        lambda G: G.input_resizer("input_1", "bilinear", from_w=9, from_h=7),
+    ]
+    plain, results = with_quantize(identity_graph(shape), QType(np.int8, 1 / 128)), []
+    for adding, removing in itertools.product(itertools.permutations(calls), repeat=2):
+        G = plain.copy()
+        for call in adding:
+            call(G)
+        G.fusions()
+        results.append(described(G))
+        for call in removing:
+            call(G)
+        assert described(G) == described(plain)
+    assert results[1:] == results[:-1]
+    assert {"input_1_formatter", "input_1_resizer"} < {name for name, *_ in results[0]}
+
+
+def cameras_of_every_kind():
+    """One graph with an input for each, since building is what takes time."""
+    G, rng = NNGraph("cameras"), np.random.default_rng(1)
+    rules = itertools.cycle(RULES)
+    kinds = itertools.product(("bw8", "rgb888", "rgb565_rgb888", None), TYPES)
+    for number, (image_format, qtype) in enumerate(kinds):
+        colour = [(1, 3, 5, 7), (1, 5, 7, 3), (1, 5, 7, 3)][number % 3]
+        shape = (1, 5, 7) if FORMAT_CHANNELS.get(image_format) == 1 else colour
+        name = G.add_input(Dim.unnamed(shape), qtype=qtype).name
+        G.connect((G[name], 0), G.add_output())
+        G.add_dimensions()
+        if image_format:
+            G.imageformat(name, image_format, next(rules))
+        if method := ["bilinear", "nearest", "bilinear", None, "bilinear"][number % 5]:
+            G.input_resizer(name, method, from_w=int(rng.integers(2, 30)), from_h=int(rng.integers(2, 20)))
+    frames = [rng.integers(0, 256, (2, *node.dims.shape)).astype(node.out_qs[0].dtype) for node in G.input_nodes()]
+    return G, frames
+
+
+@pytest.mark.parametrize(
+    ("port", "options"),
+    [("host", {"cores": 3, "l1": 1100}), ("gap8", {}), pytest.param("rv32", {}, marks=needs(QEMU))],
+)
+def test_c_gives_what_numpy_does(port, options):
+    G, frames = cameras_of_every_kind()
+    with warnings.catch_warnings(action="ignore"):  # that the float resizers are slow
+        compiled = G.run(frames, on=port, **options).outputs
+    expected = G.run(frames, on="python").outputs
+    for mine, theirs in zip(compiled, expected, strict=True):
+        np.testing.assert_allclose(mine, theirs, rtol=1e-6 if mine.dtype.kind == "f" else 0, strict=True)
+
+
+def test_a_script_feeds_raw_pixels_whatever_the_normalization(tmp_path, capsys):
+    frame = np.asarray(Image.open(BOOT)).repeat(3, 0).repeat(2, 1)
+    Image.fromarray(frame).save(tmp_path / "frame.png")
+    (tmp_path / "script").write_text(f"""
+        set input_norm_func "x: x/128-1"
+        imageformat input_1 bw8 offset_int8
+        input_resizer input_1 nearest --from_w 56 --from_h 84
+        run --input "{tmp_path}/frame.png" --on python --output "{tmp_path}/out.npz"
+    """)
+    assert main([str(MODEL), "-s", str(tmp_path / "script")]) == 0
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npz")["output_1"], litert_output(stored_pixels(BOOT)))
+    printed = capsys.readouterr()
+    assert "black and white are 0 to 1, from the input's quantization" in printed.out
+    assert printed.err == ""
+
+
+def test_an_unusual_range_is_a_guess_unless_the_settings_explain_it():
+    G = identity_graph(GREY.shape, dtype=np.int8, scale=0.5 / 255, zero_point=-128)
+    with pytest.warns(UserWarning, match="0 to 0.5, guessed from the input's quantization"):
+        G.copy().imageformat("input_1", "bw8")
+    G.settings["input_divisor"] = 255.0
+    G.imageformat("input_1", "bw8")
+    assert read_as(G, GREY).ravel()[[0, 64, 200]].tolist() == [-128, 0, 127]
+
+
+@pytest.mark.parametrize(
+    ("shape", "norm_func", "call", "message"),
+    [
+        (GREY.shape, "x", lambda G: G.imageformat("input_1", "rgb888"), "gives an RGB image, but input_1 has"),
+        (COLOUR.shape, "x", lambda G: G.imageformat("input_1", "bw8"), "gives a grey image"),
+        (GREY.shape, "x", lambda G: G.imageformat("output_1", "bw8"), "unknown input 'output_1': choose from input_1"),
+        (GREY.shape, "x", lambda G: G.imageformat("input_1", "bw8", "x-128"), "unknown rule"),
+        (COLOUR.shape, "x - [1, 9, 3]", lambda G: G.imageformat("input_1", "rgb888"), "channels alike"),
+        (COLOUR.shape, "x[..., ::-1]", lambda G: G.imageformat("input_1", "rgb888"), "channels alike"),
+        (GREY.shape, "x / x.max()", lambda G: G.imageformat("input_1", "bw8"), "channels alike"),
+        (GREY.shape, "x", lambda G: G.input_resizer("input_1", "nearest", from_w=4), "needs the frame's size"),
+        ((1, 64), "x", lambda G: G.input_resizer("input_1", "nearest", from_w=4, from_h=4), "no rows and columns"),
+        (COLOUR.shape, "x", lambda G: G.input_resizer("input_1", "nearest", from_w=8000, from_h=8000), "the limit"),
+    ],
+)
+def test_a_refusal_leaves_the_graph_as_it_was(shape, norm_func, call, message):
+    G = identity_graph(shape)
+    G.settings["input_norm_func"] = norm_func
+    before = described(G)
+    with pytest.raises(NNToolError, match=message):
+        call(G)
+    assert described(G) == before
