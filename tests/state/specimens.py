@@ -12,6 +12,7 @@ from nntool.api import NNGraph
 from nntool.graph.execution import run_graph
 from nntool.graph.ops.lookup import LookupParameters
 from nntool.importers.tflite import import_tflite
+from nntool.quantization.dequantize import float_twin
 from nntool.state.migrations import current_version
 from tests.models import litert, recurrent_layers
 from tests.models.builder import ModelBuilder, Tensor, constant
@@ -43,7 +44,7 @@ def _arithmetic(b):
         b.op("GELU", [x], approximate=True),
         b.op("LEAKY_RELU", [x], alpha=0.2),
         b.op("SOFTMAX", [x], beta=0.5),
-        b.op("SELECT", [either, x, positive]),
+        b.op("SELECT", [either, x, positive], "float32"),
         b.op("CAST", [less], "int32"),
         *b.add("BATCH_MATMUL", [x, positive], [Tensor((), "float32")], "BatchMatMul", adj_y=True),
     ]
@@ -58,7 +59,7 @@ def _layers(b):
         b.conv(y, 2, stride=(2, 1)),
         b.depthwise(y, dilation=(2, 1)),
         b.dense(b.op("MEAN", [y, [1, 2]]), 4, activation="RELU"),
-        b.op("TRANSPOSE_CONV", [[1, 12, 12, 2], weights, x], scale=0.04, zero_point=1, stride=(2, 2)),
+        b.op("TRANSPOSE_CONV", [[1, 12, 12, 2], weights, x], "int8", scale=0.04, zero_point=1, stride=(2, 2)),
         *(b.op(name, [x], window=(2, 3), stride=(2, 2)) for name in ("MAX_POOL_2D", "AVERAGE_POOL_2D")),
         b.op("RESIZE_BILINEAR", [x, [3, 4]], half_pixel_centers=True),
         b.op("RESIZE_NEAREST_NEIGHBOR", [x, [4, 3]], align_corners=True),
@@ -128,7 +129,15 @@ def detector():
     return G, inputs, outputs
 
 
-SPECIMENS = [operators, fused, detector]
+def twin():
+    """LiteRT has no such graph, so the results are nntool's own."""
+    G, inputs, _ = fused()
+    inputs = [node.out_qs[0].dequantize(each) for node, each in zip(G.input_nodes(), inputs, strict=True)]
+    G = NNGraph._taking_over(float_twin(G))
+    return G, inputs, results(G, inputs)
+
+
+SPECIMENS = [operators, fused, detector, twin]
 
 
 def results(G, inputs):
