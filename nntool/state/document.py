@@ -11,6 +11,7 @@ from nntool.graph import NNGraph
 from nntool.quantization.origin import Origin
 from nntool.state import graphs  # noqa: F401  # it fills CODECS
 from nntool.state.arrays import ArrayPool
+from nntool.state.checks import check_origin
 from nntool.state.codecs import Record
 from nntool.state.migrations import MIGRATIONS, current_version
 from nntool.state.problems import at, brief, expect
@@ -68,6 +69,8 @@ def decode_state(content: bytes) -> State:
     arrays = at("arrays", ArrayPool, document.get("arrays", {}))
     body = {key: value for key, value in document.items() if key not in ("format", "version", "arrays")}
     state: State = Record(State).decode(body, arrays)
+    if state.origin:
+        at("origin", check_origin, state.origin)
     return state
 
 

@@ -69,7 +69,7 @@ class _Constant:
     def restored(self) -> ConstantInputParameters:
         expect(self.value.dtype == self.qtype.dtype, f"an array of {self.qtype.dtype}", self.value.dtype.name)
         axis, channels = self.qtype.quantized_dimension, self.qtype.scale.size
-        if channels > 1 and (axis, channels) not in enumerate(self.value.shape):
+        if channels > 1 and dict(enumerate(self.value.shape)).get(-1 if axis is None else axis) != channels:
             raise MisfitError(f"has {channels} scales, which is not the size of its axis {axis}")
         node = ConstantInputParameters(self.name, self.value, qtype=self.qtype, is_mutated=self.is_mutated)
         node.out_dims_hint = self.out_dims_hint

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from nntool.graph import NNGraph, Parameters, ops
-from nntool.graph.ops.lookup import LookupParameters
 from nntool.state import forms  # noqa: F401  # it fills CODECS
 from nntool.state.arrays import ArrayPool
+from nntool.state.checks import check_graph
 from nntool.state.codecs import CODECS, Codec, Converted, Record, codec_for
 from nntool.state.problems import MisfitError, at, brief, expect
 
@@ -34,7 +34,7 @@ def node_kinds() -> dict[str, type[Parameters]]:
 
 
 @functools.cache
-def node_codec(kind: type[Parameters]) -> Codec:
+def node_codec(kind: Any) -> Codec:
     if taken := kind.__dataclass_fields__.keys() & {"kind", "inputs"}:
         raise TypeError(f"{kind.__name__} cannot have a field named {taken.pop()}: a state's nodes use that key")
     return CODECS.get(kind) or Record(kind, without=_DERIVED_FIELDS)
@@ -80,7 +80,7 @@ class _Graph:
     @staticmethod
     def of(G: NNGraph) -> "_Graph":
         def inputs(node: Parameters) -> _Inputs:
-            return [edge and (edge.from_node.name, edge.from_idx) for edge in G.indexed_in_edges(node)]
+            return [(edge.from_node.name, edge.from_idx) if edge else None for edge in G.indexed_in_edges(node)]
 
         return _Graph(G.name, [_Link(node, inputs(node)) for node in G.nodes()])
 
@@ -97,31 +97,8 @@ class _Graph:
                     if source[0] not in G:
                         raise MisfitError(f"{link.node.name} reads {brief(source[0])}, but no node has that name")
                     G.connect((G[source[0]], source[1]), link.node, index)
-        _check(G)
+        check_graph(G)
         return G
-
-
-def _check(G: NNGraph) -> None:
-    try:
-        G.add_dimensions()
-    except (ArithmeticError, AssertionError, LookupError, TypeError, ValueError) as error:
-        # Rules cover what a model can hold. An edited state can hold more.
-        name = next(node.name for node in reversed(G.steps()) if node.step_idx >= 0 or node is G[0])
-        raise MisfitError(f"the fields of {name} do not fit its inputs ({error})") from None
-    if not G.output_nodes():
-        raise MisfitError("has no outputs")
-    for node in G.nodes():
-        if len(node.out_qs) != len(node.out_dims):
-            raise MisfitError(f"{node.name} has {len(node.out_dims)} output(s), but {len(node.out_qs)} type(s)")
-    for node in G.nodes(LookupParameters):
-        if len(node.table) != 256 * node.out_qs[0].dtype.itemsize:
-            raise MisfitError(f"the table of {node.name} does not have 256 values")
-    for node in G.input_nodes():
-        if node.start is not None and (list(node.start.shape), node.start.dtype) != (
-            node.dims.shape,
-            node.out_qs[0].dtype,
-        ):
-            raise MisfitError(f"{node.name} starts from an array of another shape or type")
 
 
 CODECS[_Link] = _LinkCodec()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from nntool.api._settings import SETTINGS
 from nntool.graph import Parameters
+from nntool.quantization.options import OPTIONS
 from nntool.state.codecs import Record
 from nntool.state.document import State
 from nntool.state.graphs import node_codec, node_kinds
@@ -28,6 +29,7 @@ def current_format():
         places[f"node:{tag}"] = " ".join(["object", *getattr(kind, "INPUT_NAMES", ())])
         own = ((place, text) for place, text in node_codec(kind).fields("") if common.get(place) != text)
         places |= {f"node:{tag}{place}": text for place, text in own}
+    places |= {f"option:{name}": f"option = {json.dumps(each.default)}" for name, each in OPTIONS.items()}
     return places | {f"setting:{name}": f"setting = {json.dumps(each.default)}" for name, each in SETTINGS.items()}
 
 

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 
+import numpy as np
 import pytest
 
 from nntool.api import NNGraph, NNToolError
@@ -50,8 +51,8 @@ def test_every_node_class_has_a_tag_of_its_own():
         below = [each for each in kind.__subclasses__() if each.__module__.startswith("nntool.")]
         return {leaf for each in below for leaf in leaves(each)} or {kind}
 
-    tagged = set(node_kinds().values())
-    assert leaves(Parameters) - tagged == set(), "put these in nntool/graph/ops, each with its own op_name"
+    untagged = {each for each in leaves(Parameters) - {*node_kinds().values()} if each.__name__[0] != "_"}
+    assert untagged == set(), "put these in nntool/graph/ops, each with its own op_name"
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
@@ -59,6 +60,16 @@ def test_a_kept_state_gives_the_results_that_it_gave(path):
     G = NNGraph.read_graph_state(path)
     inputs, outputs = kept_samples(G, path)
     assert_close(results(G, inputs), outputs)
+
+
+def test_a_kept_origin_can_be_quantized_again():
+    path = KEPT / "version_1_calibrated.json"
+    G = NNGraph.read_graph_state(path)
+    inputs, (expected,) = kept_samples(G, path)
+    G.quantize(node_options={"CONV_2D_0_2": {"bits": 16}})
+    types = [G[name].out_qs[0].dtype.name for name in ("CONV_2D_0_2", "FULLY_CONNECTED_0_4", "SOFTMAX_0_5")]
+    assert types == ["int16", "int16", "float32"]
+    np.testing.assert_allclose(results(G, inputs)[0], expected, atol=0.01)  # probabilities, after other rounding
 
 
 def test_a_kept_state_has_its_settings():

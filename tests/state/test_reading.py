@@ -108,6 +108,7 @@ LARGEST = {"dtype": "float64", "shape": [2**25], "data": ""}
         ("output", {"name": "x; abort()"}, "valid in C"),
         ("input", {"dims": {"shape": [2**40, 2**40]}}, "past the limit"),
         ("tile", {"multiples": [2**62] * 5000}, "the limit is 4,096"),
+        ("split", {"out_qs": [{"dtype": "int8"}] * 3}, "2 output.s., but 3 type"),
         ("graph", {"name": "../up"}, "without its folder"),
         ("array", {"shape": [2**40]}, "past the limit"),
         ("array", {"dtype": "O"}, "not 'O'"),
@@ -120,6 +121,24 @@ LARGEST = {"dtype": "float64", "shape": [2**25], "data": ""}
 def test_an_edit_is_checked(tag, fields, cause, read):
     with pytest.raises(NNToolError, match=cause):
         read(with_fields(tag, **fields))
+
+
+@pytest.mark.parametrize(("name", "field"), [("detector", "score_table"), ("fused", "table")])
+def test_a_table_must_be_whole(name, field, read):
+    document = json.loads((KEPT / f"version_1_{name}.json").read_bytes())
+    del document["checksum"]
+    node = next(node for node in document["graph"]["nodes"] if field in node)
+    node[field] = [0.5] if field == "score_table" else next(iter(document["arrays"]))
+    with pytest.raises(NNToolError, match="does not have 256 values"):
+        read(json.dumps(document).encode())
+
+
+def test_an_origins_options_are_checked(read):
+    document = json.loads((KEPT / "version_1_calibrated.json").read_bytes())
+    del document["checksum"]
+    document["origin"]["graph_options"] = [["bits", 12]]
+    with pytest.raises(NNToolError, match="origin: bits takes one of"):
+        read(json.dumps(document).encode())
 
 
 def test_an_edit_counts_once_the_checksum_is_deleted(read):

@@ -43,6 +43,17 @@ def test_a_state_gives_the_same_c_and_results_without_its_model(model, tmp_path)
     np.testing.assert_array_equal(np.load("out.npz")["output_1"], litert_output(stored_pixels(BOOT)))
 
 
+def test_a_reopened_graph_is_tuned_as_the_saved_one_is(tmp_path):
+    G, _, _ = specimens.calibrated()
+    before = G.write_graph_state(tmp_path / "before.json")
+    reopened = NNGraph.load_graph(before)
+    for each in (G, reopened):
+        each.quantize(node_options={"CONV_2D_0_2": {"bits": 16}})
+    assert reopened["CONV_2D_0_2"].out_qs[0].dtype == np.int16
+    after = G.write_graph_state(tmp_path / "after.json").read_bytes()
+    assert reopened.write_graph_state(tmp_path).read_bytes() == after != before.read_bytes()
+
+
 def test_node_options_come_back(tmp_path):
     G = NNGraph.load_graph(specimens.KEPT / "version_1_operators.json")
     names = [node.name for node in G if node.op_name == "lstm"]
