@@ -60,6 +60,10 @@ class Samples:
     def __len__(self) -> int:
         return self._length
 
+    def places(self) -> list[tuple[str, Path | None]]:
+        """Each sample's label and path, without reading it."""
+        return [_named(*place) for place in _places(self._counted[0])]
+
     def __iter__(self) -> Iterator[Sample]:
         for number, places in enumerate(zip(*map(_places, self._counted), strict=True), 1):
             given = iter(
@@ -68,12 +72,11 @@ class Samples:
             if number in (_ENOUGH_TO_JUDGE, self._length):
                 for reader in self._readers:
                     reader.judge_range()
-            source, index = places[0]
-            yield Sample(
-                label_of(source) + ("" if index is None else f"[{index}]"),
-                source if isinstance(source, Path) else None,
-                [next(given) if start is None else start for start in self._starts],
-            )
+            yield Sample(*_named(*places[0]), [next(given) if start is None else start for start in self._starts])
+
+
+def _named(source: Source, index: int | None) -> tuple[str, Path | None]:
+    return label_of(source) + ("" if index is None else f"[{index}]"), source if isinstance(source, Path) else None
 
 
 def _expand(source: Source) -> Sequence[Source]:

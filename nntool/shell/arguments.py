@@ -5,6 +5,7 @@ Nothing here imports the compiler, so that `--help` is quick.
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
+from typing import Any
 
 from nntool.shell.input_options import add_input_arguments
 from nntool.shell.quantization_options import add_quantization_arguments, quantization_options
@@ -57,12 +58,20 @@ def add_run_arguments(parser: ArgumentParser) -> None:
     _add_common_options(parser)
 
 
-def _add_common_options(parser: ArgumentParser) -> None:
+def add_target_options(parser: ArgumentParser) -> None:
     parser.add_argument("--l1", type=byte_count, metavar="BYTES", help="budget for tiles and scratch in L1")
     parser.add_argument("--l2", type=byte_count, metavar="BYTES", help="budget for the model's data in L2")
     parser.add_argument("--l3", type=byte_count, metavar="BYTES", help="budget for external RAM")
     parser.add_argument("--cores", type=int, choices=CORE_COUNTS, metavar="N", help="1 to 8 (default: 8; 1 on rv32)")
     parser.add_argument("--optimize", choices=GOALS, default="speed", help="what to save first (default: speed)")
+
+
+def target_options(args: Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in ("cores", "l1", "l2", "l3", "optimize")}
+
+
+def _add_common_options(parser: ArgumentParser) -> None:
+    add_target_options(parser)
     parser.add_argument("--report", type=path, metavar="REPORT.json", help="save operations, memory and cycles")
     parser.add_argument(
         "--calibrate",

@@ -12,6 +12,7 @@ from nntool.api import NNGraph, RunResult
 from nntool.api._files import check_writable, write_files
 from nntool.api._quantization_summary import quantization_summary
 from nntool.errors import NNToolError
+from nntool.shell.arguments import target_options
 from nntool.shell.input_options import input_options
 from nntool.shell.quantization_options import quantization_options
 
@@ -24,7 +25,7 @@ def compile_model(args: Namespace, write: Callable[[str], None], graph: NNGraph 
             f"{args.report} could be one of the project's files: give the report a name that ends in .json"
         )
     graph = _calibrated(args, graph)
-    report = graph.compile(args.directory, target=args.target, **_target_options(args))
+    report = graph.compile(args.directory, target=args.target, **target_options(args))
     if args.report:
         write_files({args.report: report.to_json().encode()})
     if args.calibrate:
@@ -41,7 +42,7 @@ def run_model(args: Namespace, write: Callable[[str], None], graph: NNGraph | No
         on=args.on,
         keep_state=args.keep_state,
         simulator=args.simulator,
-        **_target_options(args),
+        **target_options(args),
         **vars(input_options(args)),
     )
     files: dict[Path, bytes] = {}
@@ -61,10 +62,6 @@ def _calibrated(args: Namespace, graph: NNGraph | None) -> NNGraph:
         statistics = graph._statistics(args.calibrate, input_options(args), getattr(args, "keep_state", False))
         graph.quantize(statistics, graph_options=quantization_options(args))
     return graph
-
-
-def _target_options(args: Namespace) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in ("cores", "l1", "l2", "l3", "optimize")}
 
 
 def _archive(result: RunResult) -> bytes:
