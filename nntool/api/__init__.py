@@ -3,7 +3,9 @@
 from nntool.api._graph import NNGraph, RunResult
 from nntool.errors import BudgetError, NNToolError
 from nntool.graph import Conv2DFilterDim, DilationDim, Dim, FcFilterDim, PadDim, PoolFilterDim, StrideDim
+from nntool.quantization.layer_errors import LayerError
 from nntool.reports.report import Layer, Peak, Report
+from nntool.reports.validation import Validation
 
 __all__ = [
     "BudgetError",
@@ -12,6 +14,7 @@ __all__ = [
     "Dim",
     "FcFilterDim",
     "Layer",
+    "LayerError",
     "NNGraph",
     "NNToolError",
     "PadDim",
@@ -20,4 +23,5 @@ __all__ = [
     "Report",
     "RunResult",
     "StrideDim",
+    "Validation",
 ]

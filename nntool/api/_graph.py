@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from nntool import graph
+from nntool.api._analysis import Analysis
 from nntool.api._camera_methods import CameraMethods
 from nntool.api._core import Core
 from nntool.api._float_warning import warn_of_float
@@ -56,6 +57,7 @@ class RunResult:
 
 
 class NNGraph(
+    Analysis,
     CameraMethods,
     Saving,
     Quantizing,
@@ -99,7 +101,7 @@ class NNGraph(
 
     def show(self, show_constants: bool = False) -> str:
         """A table of the steps, then the quantization of the inputs and outputs."""
-        return steps_table(self, show_constants=show_constants)
+        return steps_table(self, show_constants=show_constants).show()
 
     def compile(
         self,

@@ -27,13 +27,13 @@ def _tensor_lines(node: Parameters, stored: Array, prefix: str) -> list[str]:
     qtype = node.out_qs[0]
     title = f"{prefix}{node.name}: {qtype.dtype.name} {node.out_dims[0]}"
     if qtype.dtype == bool:
-        return [f"{title}, {np.count_nonzero(stored):,} true", _values_line("  values ", stored.astype(np.uint8))]
+        return [f"{title}, {np.count_nonzero(stored):,} true", values_line("  values ", stored.astype(np.uint8))]
     if qtype.is_float:
-        return [f"{title}, {_largest(stored)}", _values_line("  real   ", stored)]
+        return [f"{title}, {_largest(stored)}", values_line("  real   ", stored)]
     if qtype == QType(qtype.dtype):  # indexes and counts, which float32 would round
-        return [f"{title}, {_largest(stored)}", _values_line("  values ", stored)]
+        return [f"{title}, {_largest(stored)}", values_line("  values ", stored)]
     real = qtype.dequantize(stored)
-    return [f"{title}, {_largest(real)}", _values_line("  stored ", stored), _values_line("  real   ", real)]
+    return [f"{title}, {_largest(real)}", values_line("  stored ", stored), values_line("  real   ", real)]
 
 
 def _largest(values: Array) -> str:
@@ -46,6 +46,6 @@ def _largest(values: Array) -> str:
     return f"largest {values[index]:.4g} at index {index}" + (f", {others:,} NaN" if others else "")
 
 
-def _values_line(label: str, values: Array) -> str:
+def values_line(label: str, values: Array) -> str:
     with np.printoptions(linewidth=LINE_WIDTH, threshold=MAX_VALUES, edgeitems=5):
         return label + np.array2string(values, prefix=label, formatter={"float_kind": "{:.4g}".format})

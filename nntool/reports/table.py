@@ -1,8 +1,53 @@
-"""Plain-text tables."""
+"""Tables, as plain text and as CSV."""
 
+import csv
+import io
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 Cell = str | int | float | None
+Row = dict[str, Cell]
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+class Figure(float):
+    """A number with its own format in text. CSV has all its digits."""
+
+    spec: str
+
+    def __new__(cls, value: float, spec: str = ".4g") -> Self:
+        figure = super().__new__(cls, value)
+        figure.spec = spec
+        return figure
+
+
+@dataclass(frozen=True)
+class Table:
+    """Only the text has the `notes`, below the rows."""
+
+    rows: Sequence[Row]
+    notes: Sequence[str] = ()
+
+    def show(self) -> str:
+        return "\n\n".join(filter(None, (format_table(self.rows), "\n".join(self.notes))))
+
+    def to_csv(self) -> str:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, dict.fromkeys(heading for row in self.rows for heading in row))
+        writer.writeheader()
+        writer.writerows({heading: _csv_cell(cell) for heading, cell in row.items()} for row in self.rows)
+        return text.getvalue()
+
+
+def _csv_cell(cell: Cell) -> Cell:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    if cell is None or (not isinstance(cell, str) and math.isfinite(cell)):
+        return cell
+    text = str(cell)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
 def format_table(rows: Sequence[Mapping[str, Cell]]) -> str:
@@ -22,4 +67,6 @@ def format_table(rows: Sequence[Mapping[str, Cell]]) -> str:
 def _text(cell: Cell) -> str:
     if cell is None or isinstance(cell, str):
         return cell or ""
+    if isinstance(cell, Figure):
+        return format(cell, cell.spec)
     return f"{cell:,.2f}" if isinstance(cell, float) else f"{cell:,}"

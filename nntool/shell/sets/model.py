@@ -9,9 +9,11 @@ from nntool.api import NNGraph
 from nntool.api._node_options import node_options, option_name
 from nntool.api.types import SSDDetectorParameters
 from nntool.errors import NNToolError
+from nntool.reports.steps import steps_table
 from nntool.shell import arguments, selectors
 from nntool.shell.holder import Commands
 from nntool.shell.parsing import Parser, command_parser
+from nntool.shell.tables import add_table_arguments, print_table
 
 _DETECTOR_SETTINGS = {"max_bb_before_nms": int, "nms_score_threshold": float, "nms_iou_threshold": float}
 
@@ -25,8 +27,10 @@ def _open_parser() -> Parser:
 
 def _show_parser() -> Parser:
     parser = command_parser("List the steps of the open model.", "show -s")
+    parser.add_argument("nodes", nargs="?", metavar="NODES", help=selectors.HELP)
     parser.add_argument("-s", "--show_constants", action="store_true", help="list weights and other constants too")
-    return parser
+    add_table_arguments(parser)
+    return parser.complete_paths()
 
 
 def _adjust_parser() -> Parser:
@@ -72,7 +76,9 @@ class ModelCommands(Commands):
     @cmd2.with_argparser(_show_parser)
     def do_show(self, args: Namespace) -> None:
         """List the steps of the open model."""
-        self.shell.poutput(self.shell.graph.show(show_constants=args.show_constants))
+        G = self.shell.graph
+        nodes = selectors.select_nodes(G, args.nodes) if args.nodes else None
+        print_table(self.shell, args, lambda: steps_table(G, nodes, show_constants=args.show_constants))
 
     @cmd2.with_argparser(_adjust_parser)
     def do_adjust(self, _: Namespace) -> None:

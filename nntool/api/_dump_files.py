@@ -1,0 +1,65 @@
+"""Dumps as .npz files: an array for each tensor, and for a scaled one NAME/scale and NAME/zero_point."""
+
+import io
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nntool.api._reader import naming
+from nntool.errors import NNToolError
+from nntool.graph import Array
+from nntool.reports.dumps import Dump, Kept
+
+MAX_DUMP_BYTES = 2**30
+_SCALE, _ZERO_POINT = "/scale", "/zero_point"
+_HEADER_BYTES = 2**24  # for the arrays' headers and scales
+
+
+def dump_bytes(dump: Dump) -> bytes:
+    arrays: dict[str, Any] = {}
+    for name, each in dump.items():
+        arrays[name] = each.values
+        if each.scale is not None:
+            arrays |= {name + _SCALE: each.scale, name + _ZERO_POINT: each.zero_point}
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
+    return buffer.getvalue()
+
+
+def read_dump(path: Path) -> Dump:
+    with naming(str(path)):
+        arrays = _read_arrays(path)
+        dump = {name: _kept(name, arrays) for name in arrays if not name.endswith((_SCALE, _ZERO_POINT))}
+        if not dump:
+            raise NNToolError("it holds no tensors")
+        return dump
+
+
+def _read_arrays(path: Path) -> dict[str, Array]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_DUMP_BYTES + _HEADER_BYTES:
+                raise NNToolError(f"it unpacks to more than the limit of {MAX_DUMP_BYTES:,} bytes")
+            return {
+                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
+                for name in archive.namelist()
+            }
+    except (OSError, NNToolError):
+        raise
+    except Exception as error:  # the archive and each header fail in many ways
+        raise NNToolError(f"damaged, or not a .npz of numbers as `dump -P` writes it ({error})") from None
+
+
+def _kept(name: str, arrays: dict[str, Array]) -> Kept:
+    values, scale = np.atleast_1d(arrays[name]), arrays.get(name + _SCALE)
+    zero_point = arrays.get(name + _ZERO_POINT, np.array(0))
+    if values.dtype.kind not in "fiub" or not values.size:
+        raise NNToolError(f"{name} holds no numbers")
+    if scale is None:
+        return Kept(values)
+    fits = scale.dtype.kind == "f" and scale.shape in ((), (1,), values.shape[-1:])
+    if not fits or zero_point.dtype.kind not in "iu" or zero_point.size != 1:
+        raise NNToolError(f"the scale or zero point of {name} does not fit it")
+    return Kept(values, scale, zero_point.item())

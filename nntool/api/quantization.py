@@ -1,0 +1,5 @@
+"""How stored values stand for real ones: a tensor's `QType`, and the `QRec` of a node's inputs and outputs."""
+
+from nntool.graph import QRec, QType
+
+__all__ = ["QRec", "QType"]

@@ -1,0 +1,83 @@
+"""The table of each layer's error, with what to do about the worst."""
+
+import math
+from collections.abc import Sequence
+
+from nntool.graph import NNGraph, Parameters
+from nntool.graph.ops import InputParameters, OutputParameters, QuantizeParameters
+from nntool.graph.ops.camera import ImageFormatParameters, InputResizerParameters
+from nntool.graph.ops.layout import MoveParameters
+from nntool.quantization.dequantize import is_quantized
+from nntool.quantization.layer_errors import LayerError
+from nntool.reports.steps import tensor_name
+from nntool.reports.table import Figure, Row, Table
+
+WORST_COUNT = 3
+HALF_THE_NOISE = 10 * math.log10(2)
+
+
+def errors_table(G: NNGraph, errors: Sequence[LayerError], *, below: float | None, is_imported: bool) -> Table:
+    """Marks the layers whose isolated QSNR is `below` a limit, or without one the lowest few."""
+    ranked = sorted((each for each in errors if _adds_error(G[each.step], each)), key=lambda each: each.isolated_qsnr)
+    worst = ranked[:WORST_COUNT] if below is None else [each for each in ranked if each.isolated_qsnr < below]
+    rows: list[Row] = [
+        {
+            "step": each.step,
+            "name": tensor_name(G[each.step], each.output),
+            "type": G[each.step].out_qs[each.output].dtype.name,
+            "QSNR": Figure(each.qsnr, ".1f"),
+            "cosine": Figure(each.cos_sim, ".5f"),
+            "max error": Figure(each.max_error, ".3g"),
+            "QSNR alone": Figure(each.isolated_qsnr, ".1f"),
+            "cosine alone": Figure(each.isolated_cos_sim, ".5f"),
+            "clipped %": Figure(100 * each.clipped, ".3g") if each.clipped else None,
+            "worst": worst.index(each) + 1 if each in worst else None,
+        }
+        for each in errors
+    ]
+    by_tensor = {(G[each.step], each.output): each for each in errors}
+    notes = ["QSNR is in dB. Alone, a layer reads the float model's tensors, so no earlier error reaches it."]
+    if is_imported:
+        notes.append("The float reference is this model dequantized, so the rounding of its weights does not show.")
+    for rank, each in enumerate(worst[:WORST_COUNT], 1):
+        sources = [by_tensor[edge.tensor] for edge in G.in_edges(each.name) if edge.tensor in by_tensor]
+        advice = _advice(G, each, sources, is_imported)
+        notes.append(f"{rank}. {each.name}, {each.isolated_qsnr:.1f} dB alone: {advice}")
+    if below is not None and not worst:
+        notes.append(f"No layer is below {below:g} dB alone.")
+    return Table(rows, notes)
+
+
+def _adds_error(node: Parameters, error: LayerError) -> bool:
+    """What only passes values on shows the error of the layer before it."""
+    passes_on = isinstance(node, OutputParameters) or (isinstance(node, MoveParameters) and not _relabels(node))
+    is_exact = isinstance(node, QuantizeParameters) and node.is_float
+    return not passes_on and not is_exact and error.isolated_qsnr < math.inf
+
+
+def _relabels(node: Parameters) -> bool:
+    return isinstance(node, MoveParameters) and node.in_qs[0] != node.out_qs[0]
+
+
+def _is_edge(node: Parameters) -> bool:
+    """It takes its type from a neighbour, and no options of its own."""
+    return isinstance(node, InputParameters | QuantizeParameters | ImageFormatParameters | InputResizerParameters)
+
+
+def _advice(G: NNGraph, error: LayerError, sources: Sequence[LayerError], is_imported: bool) -> str:
+    node = G[error.step]
+    if isinstance(node, ImageFormatParameters):
+        return "its pixels differ from the float model's. Check the format, the rule and `input_norm_func`"
+    if _relabels(node):
+        return "it copies stored values to a tensor with another scale. Quantize again with `aquant FILES`"
+    clipped = min([*sources, error], key=lambda each: each.clipping_qsnr)
+    if clipped.clipping_qsnr < error.isolated_qsnr + HALF_THE_NOISE:
+        whose = "its" if clipped is error else f"{clipped.name}'s"
+        cause = f"{100 * clipped.clipped:.2g}% of {whose} values are clipped. "
+        can_widen = not is_imported and not _is_edge(G[clipped.step])
+        wider = f", or try `qtune --step {clipped.name} clip_type=none`" if can_widen else ""
+        return f"{cause}Calibrate on samples like these with `aquant FILES`{wider}"
+    if _is_edge(node):
+        return "the tensor is rounded here. `bits=16` on the layers that read it makes the steps finer"
+    is_narrow = any(is_quantized(qtype) and qtype.dtype.itemsize == 1 for qtype in (node.in_qs[0], node.out_qs[0]))
+    return f"rounding. Try `qtune --step {node.name} {'bits=16' if is_narrow else 'scheme=float'}`"
