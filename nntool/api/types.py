@@ -21,7 +21,7 @@ from nntool.graph.ops import (
 from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.ops.layout import TransposeParameters
 from nntool.graph.ops.matmul import MatMulOpParameters
-from nntool.graph.ops.recurrent import LSTMParameters, RNNParameters
+from nntool.graph.ops.recurrent import GRUParameters, LSTMParameters, RNNParameters
 
 __all__ = [
     "ActivationParameters",
@@ -29,6 +29,7 @@ __all__ = [
     "ConstantInputParameters",
     "Conv2DParameters",
     "FcParameters",
+    "GRUParameters",
     "GlobalPoolingParameters",
     "InputParameters",
     "LSTMParameters",

@@ -6,9 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from nntool.graph import Array, QType
 from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters
+from nntool.graph.ops.recurrent_fixed import LIMIT, ONE, STATE_FRACTION_BITS
+from nntool.graph.ops.recurrent_litert import NORM_FRACTION_BITS
 
 Range = tuple[float, float]
 Stored = tuple[Array, QType]
@@ -43,30 +46,67 @@ def integer_form(
     output_range: Range,
     inner: Mapping[str, Range],
 ) -> tuple[RecurrentParameters, dict[int, Stored]] | None:
-    """A node as wide as `input_q`, and its inputs from position 1 on; None if the layer has no integer form.
+    """A node as wide as `input_q`, and its inputs from position 1 on; None if a state is past what integers hold.
 
     `constants` are real values, `matrices` are symmetric int8, and `inner` has the ranges of `Trace.inner`.
     """
-    is_plain = isinstance(node, LSTMParameters) and set(node.absent) >= {"c_2_f_w", "proj_w", "f_norm"}
-    if not is_plain or node.activation != "tanh" or input_q.dtype != np.int8:
+    names, hidden = node.input_names, node.STATE_PARAMETERS[-1]
+    reals = {names[position]: real for position, real in constants.items()}
+    reaches = {name: float(np.abs(bounds).max()) for name, bounds in inner.items()}
+    reaches |= {name: max(reaches[f"new_{name}"], np.abs(reals[name]).max()) for name in node.STATE_PARAMETERS}
+    if not all(reaches[name] < LIMIT / ONE for name in node.STATE_PARAMETERS):
         return None
-    names = node.input_names
-    qs = {names[position]: qtype for position, (_, qtype) in matrices.items()}
-    qs |= {"i_state": _activation_type(output_range), "c_state": _cell_type(inner["cell"])}
-    qs |= {name: QType(np.int32, input_q.scale * qs[f"i_2_{name[0]}_w"].scale) for name in names if name.endswith("_b")}
-    stored = {
-        position: (qs[names[position]].quantize(real), qs[names[position]]) for position, real in constants.items()
-    }
-    return replace(node, out_qs=[qs["i_state"]]), stored | dict(matrices)
+    qs = {"input": input_q} | {names[position]: qtype for position, (_, qtype) in matrices.items()}
+    qs |= {name: _state_type(reaches[name], is_bounded=_is_bounded(node, name)) for name in node.STATE_PARAMETERS}
+    qs |= {name: QType(np.int32, 1 / ONE) for name in names if name.endswith("_b")}
+    qs |= {name: _symmetric(np.abs(reals[name]).max(), np.int16) for name in names if name not in qs}
+    # The matrices see the state in the output's type, so that must hold its start too.
+    output_q = qs[hidden] if input_q.dtype == np.int16 else _int8_type(np.append(reals[hidden], output_range))
+    new = replace(node, out_qs=[output_q])
+    if isinstance(new, LSTMParameters):
+        if "proj_w" in names:
+            new.hidden_q = _symmetric(reaches["hidden"] * input_q.dtype.itemsize, input_q.dtype)  # 16 bits spare one
+        if "f_norm" in names:
+            new.sum_scales = tuple(_symmetric(2 * reaches[f"{gate}_sums"], np.int16).tensor_scale for gate in new.gates)
+        if input_q.dtype == np.int8 and new.activation == "tanh" and not new.misplaces_peepholes(node.in_dims):
+            qs |= _litert_types(new, qs, reals)
+    stored = {position: (qs[name].quantize(reals[name]), qs[name]) for position, name in enumerate(names) if position}
+    return new, stored | dict(matrices)
 
 
-def _activation_type(bounds: Range) -> QType:
-    low, high = min(bounds[0], 0), max(bounds[1], 0)
+def _is_bounded(node: RecurrentParameters, state: str) -> bool:
+    """Whether no input takes the state past 1."""
+    is_activated = state != "c_state" and "proj_w" not in node.input_names
+    return is_activated and node.activation in ("tanh", "sigmoid", "relu_n1_to_1")
+
+
+def _symmetric(reach: float, dtype: DTypeLike) -> QType:
+    return QType(dtype, (reach or 1) / QType(dtype).limits[1])
+
+
+def _int8_type(values: Array) -> QType:
+    low, high = float(values.min(initial=0)), float(values.max(initial=0))
     scale = (high - low) / 255 or 1 / 128
     return QType(np.int8, scale, round(-128 - low / scale))
 
 
-def _cell_type(bounds: Range) -> QType:
-    """With room for twice what was seen, since a longer stream fills the cell further."""
-    whole_bits = math.frexp(2 * max(map(abs, bounds)))[1]
-    return QType(np.int16, 2.0 ** (min(max(whole_bits, 0), 6) - 15))
+def _state_type(reach: float, *, is_bounded: bool) -> QType:
+    """Unless it is bounded, with room for twice what was seen: a longer stream takes it further."""
+    whole_bits = math.ceil(math.log2(max(reach if is_bounded else 2 * reach, 1)))
+    return QType(np.int16, 2.0 ** -max(15 - whole_bits, STATE_FRACTION_BITS[0]))
+
+
+def _litert_types(node: LSTMParameters, qs: Mapping[str, QType], reals: Mapping[str, Array]) -> dict[str, QType]:
+    """Where LiteRT's int8 LSTM differs: its state is its output, and a bias has the scale of what it is added to."""
+    types = {"i_state": node.out_qs[0], "c_state": QType(np.int16, min(qs["c_state"].tensor_scale, 2.0**-9))}
+    for gate in node.gates:
+        if (norm := f"{gate}_norm") in qs:
+            # The weighted sum has 32 bits, so the weights leave room for a bias that is far larger than they are.
+            types[norm] = _symmetric(max(np.abs(reals[norm]).max(), np.abs(reals[f"{gate}_b"]).max() / 16), np.int16)
+            scale = types[norm].scale * 2.0**-NORM_FRACTION_BITS
+        else:
+            scale = qs["input"].scale * qs[f"i_2_{gate}_w"].scale
+        types[f"{gate}_b"] = QType(np.int32, scale)
+    if node.hidden_q:
+        types["proj_b"] = QType(np.int32, node.hidden_q.scale * qs["proj_w"].scale)
+    return types

@@ -1,5 +1,7 @@
 """Random LSTMs and RNNs for a `ModelBuilder`. Each function returns the layer's outputs, then its states."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nntool.graph.ops.recurrent import LSTMParameters, RNNParameters
@@ -83,12 +85,36 @@ def int8_lstm_inputs(b, x, units, time_major, is_coupled=False, gain=1.0, cell_b
     return {name: inputs.get(name) for name in LSTMParameters.INPUT_NAMES}
 
 
+def add_int8_extras(b, inputs, features):
+    """`features` are among peepholes, projection, projection_bias, narrowing and norm."""
+    rng, state = b.rng, inputs["i_state"]
+    batch, units = state.shape
+    for gate in (gate for gate in "ifco" if inputs[f"{gate}_b"]):
+        if "peepholes" in features and gate != "c":
+            inputs[f"c_2_{gate}_w"] = constant(rng.integers(-32767, 32768, units), "int16", rng.uniform(1e-5, 4e-5))
+        if "norm" in features:
+            scale = rng.choice([3e-5, 5e-5, 4e-4]) * rng.uniform(0.9, 1.1)
+            inputs[f"{gate}_norm"] = constant(rng.integers(-32767, 32768, units), "int16", scale)
+            inputs[f"{gate}_b"] = constant(rng.normal(0, 1024 / scale, units), "int32", scale / 1024)
+    if "projection" in features:
+        width = (units + 1) // 2 if "narrowing" in features else units
+        inputs["i_state"] = replace(state, shape=(batch, width))
+        for name in (name for name in inputs if name.startswith("r_2_") and inputs[name]):
+            inputs[name] = constant(inputs[name].value[:, :width], "int8", inputs[name].scale)
+        inputs["proj_w"] = constant(rng.integers(-127, 128, (width, units)), "int8", 0.02 / np.sqrt(units))
+        if "projection_bias" in features:
+            inputs["proj_b"] = constant(rng.integers(-3000, 3000, width), "int32", 1e-5)
+    return inputs
+
+
 def lstm(b, inputs, time_major=False, count=24, activation="TANH", **options):
     x, state = inputs["input"], inputs["i_state"]
     output, intermediates = Tensor((*x.shape[:-1], state.shape[-1]), x.dtype, state.scale, state.zero_point), []
     if x.dtype == "int8":  # converters leave the output's type a little apart from the state's, at times
         hidden = Tensor((0,), "int8", state.scale * b.rng.choice([1, 1.1]), state.zero_point + b.rng.choice([0, 3]))
         intermediates = [*(Tensor((0,), "float32") for _ in range(4)), hidden]
+        if inputs["f_norm"]:
+            intermediates[:4] = (Tensor((0,), "int16", b.rng.uniform(1e-4, 1e-3)) for _ in range(4))
     opcode, table = "LSTM", "LSTM"
     if len(x.shape) == 3:
         opcode, table, options["time_major"] = "UNIDIRECTIONAL_SEQUENCE_LSTM", "UnidirectionalSequenceLSTM", time_major

@@ -38,8 +38,12 @@ def check_model(model, inputs, seed=0, expected=None, keep_state=False):
 
     `inputs` have a leading sample axis. Building is what takes time, so put many cases in one model.
     """
-    G, rng = graph_of(model), np.random.default_rng(seed)
     expected = litert.run_samples(model, inputs) if expected is None else expected
+    check_graph(graph_of(model), inputs, expected, seed, keep_state)
+
+
+def check_graph(G, inputs, expected, seed=0, keep_state=False):
+    rng = np.random.default_rng(seed)
     state = {} if keep_state else None
     results = [run_graph(G, sample, state) for sample in zip(*inputs, strict=True)]
     assert_close([np.stack(each) for each in zip(*results, strict=True)], expected)

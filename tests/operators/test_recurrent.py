@@ -35,6 +35,15 @@ def int8_lstm(b):
     return layers.lstm(b, inputs, time_major, rng.choice([20, 24]), cell_clip=rng.choice([0, 0.7, 10]), proj_clip=0.1)
 
 
+def int8_lstm_with_extras(b):
+    rng, (x, time_major) = b.rng, random_sequence(b, "int8")
+    gain, cell_bits = rng.choice([1e-4, 0.01, 1, 1, 4, 300]), int(rng.integers(9, 16))
+    inputs = layers.int8_lstm_inputs(b, x, int(rng.integers(2, 24)), time_major, rng.random() < 0.3, gain, cell_bits)
+    features = [rng.choice(["peepholes", "narrowing"]), *some(rng, ["projection", "projection_bias", "norm"])]
+    inputs = layers.add_int8_extras(b, inputs, features + ["projection"] * ("narrowing" in features))
+    return layers.lstm(b, inputs, time_major, cell_clip=rng.choice([0, 0.7]), proj_clip=rng.choice([0, 0.3]))
+
+
 def float_lstm(b):
     rng, (x, time_major) = b.rng, random_sequence(b)
     features = some(rng, FEATURES)
@@ -72,7 +81,7 @@ def run_in_numpy(model, inputs):
     return [np.stack(each) for each in zip(*results, strict=True)]
 
 
-@pytest.mark.parametrize("make_layer", [int8_lstm, float_lstm, rnn, bidirectional])
+@pytest.mark.parametrize("make_layer", [int8_lstm, int8_lstm_with_extras, float_lstm, rnn, bidirectional])
 @pytest.mark.parametrize("seed", range(6))
 def test_numpy_matches_litert(make_layer, seed):
     model, inputs = model_of(make_layer, 10, 100 + seed)
@@ -84,6 +93,7 @@ def test_numpy_matches_litert(make_layer, seed):
     [
         (int8_lstm, 10, 0),
         (int8_lstm, 10, 1),
+        (int8_lstm_with_extras, 10, 8),
         (float_lstm, 8, 4),
         (float_lstm, 8, 5),
         (rnn, 12, 6),
@@ -143,7 +153,9 @@ def test_weights_stay_in_l1_when_they_fit(l1, is_streamed):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"proj_w": constant(np.ones((4, 4)), "int8", 0.1)}, r"must be float \(found proj_w\)"),
+        ({"proj_w": constant(np.ones((4, 4)), "int16", 0.1)}, r"\(found proj_w in int16\)"),
+        ({"i_state": Tensor((1, 4), "int16", 2**-15, is_variable=True)}, r"\(found int8 and int16\)"),
+        ({"c_state": Tensor((1, 4), "int16", 2**-16, is_variable=True)}, r"power of two .* \(found 1.52588e-05\)"),
         ({"c_state": Tensor((1, 4), "int16", 0.001, is_variable=True)}, r"power of two .* \(found 0.001\)"),
         ({"c_state": constant(np.zeros((1, 4)), "int16", 2**-12)}, "must be a variable tensor"),
         ({"r_2_f_w": constant(np.ones((4, 4)), "int8", [0.1] * 4)}, "r_2_f_w with 4 scales"),
@@ -158,6 +170,14 @@ def test_refusals_name_the_cause(change, message):
     inputs = layers.int8_lstm_inputs(b, layers.sequence(b, 2, 1, 3, dtype="int8"), 4, False)
     with pytest.raises(NNToolError, match=message):
         graph_of(b.build(layers.lstm(b, inputs | change)[:1]))
+
+
+def test_int8_peepholes_with_a_narrowing_projection_are_refused():
+    b = ModelBuilder()
+    inputs = layers.int8_lstm_inputs(b, layers.sequence(b, 2, 1, 3, dtype="int8"), 4, False)
+    outputs = layers.lstm(b, layers.add_int8_extras(b, inputs, ["peepholes", "projection", "narrowing"]))
+    with pytest.raises(NNToolError, match="LiteRT misplaces int8 peepholes"):
+        graph_of(b.build(outputs))
 
 
 def test_a_float_lstm_without_an_activation_is_refused():

@@ -1,9 +1,9 @@
-"""Layers that walk along a sequence and keep state between runs: the LSTM and the plain RNN."""
+"""Layers that walk along a sequence with a state: the plain RNN, the GRU and the LSTM."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -12,14 +12,35 @@ import numpy as np
 from nntool.graph.dim import Dim, DimError
 from nntool.graph.ops.base import MAX_RESCALE, OperatorParameters, type_names, types_rule
 from nntool.graph.ops.boundary import ConstantInputParameters, OutputParameters
-from nntool.graph.ops.recurrent_cells import ACTIVATIONS, FloatCell, Int8Cell, Values, Watch, gate_factors, ignore
+from nntool.graph.ops.recurrent_cells import (
+    ACTIVATIONS,
+    GRU_GATES,
+    LSTM_GATES,
+    RNN_GATE,
+    FloatGru,
+    FloatLstm,
+    FloatRnn,
+    Gate,
+    Values,
+    Watch,
+    ignore,
+)
+from nntool.graph.ops.recurrent_fixed import MAX_DEPTH, STATE_FRACTION_BITS, FixedCell, FixedGru, FixedLstm
+from nntool.graph.ops.recurrent_litert import GATE_FRACTION_BITS, LitertLstm, litert_factors
 from nntool.graph.parameters import GraphError, rule
 from nntool.graph.qtype import Array, QType
 
 if TYPE_CHECKING:
     from nntool.graph.nngraph import NNGraph
 
-Step = Callable[[Array, list[Array]], list[Array]]  # from an input and the states to the next states, the output last
+Step = Callable[
+    [Array, list[Array]], list[Array]
+]  # from an input and the states to the next states, the hidden one last
+
+
+def _has_fraction_bits(qtype: QType, choices: range) -> bool:
+    bits = -math.log2(qtype.tensor_scale)
+    return abs(bits - round(bits)) < 1e-3 and round(bits) in choices
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -38,6 +59,8 @@ class RecurrentParameters(OperatorParameters):
     activation: str = "tanh"
     time_major: bool = False
     revert: bool = False  # walks from the last step to the first; each output stays at its input's place
+    restarts: bool = False  # each run starts from the same constants, as a loop does, unless the caller has the states
+    has_state_inputs: bool = False
 
     @classmethod
     def get_name_indexes(cls) -> dict[str, int]:
@@ -51,6 +74,20 @@ class RecurrentParameters(OperatorParameters):
     @property
     def named_qs(self) -> dict[str, QType]:
         return dict(zip(self.input_names, self.in_qs, strict=True))
+
+    @property
+    def gate_inputs(self) -> Sequence[Gate]:
+        raise NotImplementedError
+
+    @property
+    def state_positions(self) -> dict[int, int]:
+        """For each state's place among the inputs, the output that holds its last value."""
+        return {self.input_names.index(name): output for output, name in enumerate(self.STATE_PARAMETERS, 1)}
+
+    @property
+    def is_litert_int8(self) -> bool:
+        """Whether it computes as LiteRT's int8 LSTM does. LiteRT cannot run any other integer layer."""
+        return False
 
     @property
     def n_cells(self) -> int:
@@ -73,14 +110,18 @@ class RecurrentParameters(OperatorParameters):
     def set_states_as_inputs(self, G: NNGraph) -> None:
         """Replace each state by an input of the graph, `<state>_<node>`, which a run updates in place."""
         for state in self.STATE_PARAMETERS:
-            old = G.in_edges(self)[self.input_names.index(state)].from_node
-            if isinstance(old, ConstantInputParameters):
-                readers = G.out_edges(old)
-                G.remove(old)
+            own = G.in_edges(self)[self.input_names.index(state)]
+            if isinstance(old := own.from_node, ConstantInputParameters):
+                readers = G.out_edges(old) if old.is_mutated else [own]
+                for edge in readers:
+                    G.remove_edge(edge)
+                if not G.reader_count(old):
+                    G.remove(old)
                 new = G.add_input(old.dims, G.unique_name(f"{state}_{self.name}"), old.qtype)
                 new.start = old.value
                 for edge in readers:
                     G.connect((new, 0), edge.to_node, edge.to_idx)
+        self.has_state_inputs = True
         G.add_dimensions()
 
     def input_indexes(self, count: int) -> Sequence[int]:
@@ -92,15 +133,17 @@ class RecurrentParameters(OperatorParameters):
         return self.input_names[index]
 
     def state_updates(self) -> dict[int, int]:
-        return {self.input_names.index(name): output for output, name in enumerate(self.STATE_PARAMETERS, 1)}
+        return {} if self.restarts and not self.has_state_inputs else self.state_positions
 
     def bind(self, in_dims: Sequence[Dim], in_qs: Sequence[QType]) -> None:
         self.input_indexes(len(in_qs))
-        self.out_qs = [(self.out_qs or in_qs)[0], *(in_qs[index] for index in self.state_updates())]
+        self.out_qs = [(self.out_qs or in_qs)[0], *(in_qs[index] for index in self.state_positions)]
         super().bind(in_dims, in_qs)
 
     def activation_qs(self) -> list[QType]:
-        return [self.in_qs[0], self.named_qs["i_state"], self.out_qs[0]]
+        return [self.in_qs[0], self.out_qs[0]]
+
+    _check_types = types_rule("float32", "int8", "int16")
 
     @rule("a float layer's weights must be float32, or int8 that is expanded to it")
     def _check_float_weights(self) -> str | None:
@@ -110,6 +153,29 @@ class RecurrentParameters(OperatorParameters):
     def _check_activation(self) -> str | None:
         return None if self.activation in ACTIVATIONS else self.activation
 
+    @rule("an integer layer must have int8 matrices, int32 biases, and int16 states, peepholes and norms")
+    def _check_integer_types(self) -> str | None:
+        for name, qtype in [] if self.is_float else list(self.named_qs.items())[1:]:
+            is_matrix = name.endswith("_w") and not name.startswith("c_2_")
+            is_int8 = is_matrix or (name == "i_state" and self.is_litert_int8)
+            if qtype.dtype != ("int8" if is_int8 else "int32" if name.endswith("_b") else "int16"):
+                return f"{name} in {qtype.dtype}"
+        return None
+
+    @rule("only the matrices of an RNN or a GRU may have a scale for each row")
+    def _check_row_scales(self) -> str | None:
+        for name, qtype in self.named_qs.items():
+            is_allowed = name.endswith("_w") and qtype.quantized_dimension == 0 and not isinstance(self, LSTMParameters)
+            if qtype.is_per_channel and not is_allowed:
+                return f"{name} with {qtype.scale.size} scales"
+        return None
+
+    @rule("a 16-bit state's scale must be a power of two from 2^-15 to 2^-3, or to 2^-9 beside an int8 state")
+    def _check_state_scales(self) -> str | None:
+        choices = range(9, 16) if self.is_litert_int8 else STATE_FRACTION_BITS
+        states = (self.in_qs[index] for index in self.state_positions if self.in_qs[index].dtype == np.int16)
+        return next((f"{each.tensor_scale:g}" for each in states if not _has_fraction_bits(each, choices)), None)
+
     def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
         dims, sequence = dict(zip(self.input_names, in_dims, strict=True)), in_dims[0]
         if sequence.rank not in (2, 3) or in_dims[1].rank != 2:
@@ -118,6 +184,9 @@ class RecurrentParameters(OperatorParameters):
         width = dims["proj_w"].shape[0] if "proj_w" in dims and dims["proj_w"].rank else units
         shapes = {"i_2_": [units, sequence.shape[-1]], "r_2_": [units, width], "proj_w": [width, units]}
         shapes |= {"proj_b": [width], "i_state": [batch, width], "c_state": [batch, units]}
+        shapes |= {"w_2_": shapes["i_2_"], "h_state": shapes["i_state"]}
+        if not (self.is_float or self.is_litert_int8) and max(units, width, sequence.shape[-1]) > MAX_DEPTH:
+            raise DimError(f"an integer layer may have at most {MAX_DEPTH:,} inputs and units")
         for name in self.input_names[1:]:
             shape = next((shape for start, shape in shapes.items() if name.startswith(start)), [units])
             if dims[name].size() != math.prod(shape) if name in self.STATE_PARAMETERS else dims[name].shape != shape:
@@ -129,18 +198,24 @@ class RecurrentParameters(OperatorParameters):
         return self.n_cells * self.n_batches * sum(dim.size() for name, dim in named if name.endswith("_w"))
 
     def get_parameter_size(self) -> int:
-        return sum(dim.size() for index, dim in enumerate(self.in_dims) if index and index not in self.state_updates())
+        return sum(dim.size() for index, dim in enumerate(self.in_dims) if index and index not in self.state_positions)
 
     def execute(self, inputs: Sequence[Array], watch: Watch = ignore) -> list[Array]:
         values = dict(zip(self.input_names, inputs, strict=True))
         output = np.empty(self.out_dims[0].shape, self.out_qs[0].dtype)
         states = [values[name].reshape(self.n_batches, -1) for name in self.STATE_PARAMETERS]
-        step = self._step(values, watch)
+        fixed = None if self.is_float or self.is_litert_int8 else self.fixed_cell(values)
+        step = fixed.step if fixed else self._step(values, watch)
         for x, y in zip(self._in_walking_order(inputs[0]), self._in_walking_order(output), strict=True):
             states = step(x, states)
-            y[...] = states[-1]
+            for name, state in zip(self.STATE_PARAMETERS, states, strict=True):
+                watch(f"new_{name}", state)
+            y[...] = fixed.output_of(states[-1]) if fixed else states[-1]
         last = zip(states, self.out_dims[1:], self.out_qs[1:], strict=True)
         return [output, *(state.reshape(dim.shape).astype(qtype.dtype) for state, dim, qtype in last)]
+
+    def fixed_cell(self, values: Values) -> FixedCell:
+        raise NotImplementedError
 
     def _step(self, values: Values, watch: Watch) -> Step:
         raise NotImplementedError
@@ -166,14 +241,51 @@ class RNNParameters(RecurrentParameters):
     INPUT_NAMES = ("input", "i_2_i_w", "r_2_i_w", "i_b", "i_state")
     STATE_PARAMETERS = ("i_state",)
 
-    _check_types = types_rule("float32")
+    @property
+    def gate_inputs(self) -> Sequence[Gate]:
+        return [RNN_GATE]
+
+    def fixed_cell(self, values: Values) -> FixedCell:
+        return FixedCell(self, values)
 
     def _step(self, values: Values, watch: Watch) -> Step:
-        def step(x: Array, states: list[Array]) -> list[Array]:
-            sums = values["i_b"] + x @ values["i_2_i_w"].T + states[0] @ values["r_2_i_w"].T
-            return [ACTIVATIONS[self.activation](sums)]
+        return FloatRnn(values, watch, ACTIVATIONS[self.activation]).step
 
-        return step
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class GRUParameters(RecurrentParameters):
+    """state = z * state + (1 - z) * candidate.
+
+    The gate r scales the state before the candidate's matrix, or with `linear_before_reset` the product and its bias.
+    """
+
+    op_name = "gru"
+    INPUT_NAMES = (
+        "input",
+        *("w_2_z_w", "w_2_r_w", "w_2_h_w"),
+        *("r_2_z_w", "r_2_r_w", "r_2_h_w"),
+        *("z_b", "r_b", "w_h_b", "r_h_b"),
+        "h_state",
+    )
+    STATE_PARAMETERS = ("h_state",)
+
+    linear_before_reset: bool = False
+    activation_zr: str = "sigmoid"
+
+    @property
+    def gate_inputs(self) -> Sequence[Gate]:
+        return GRU_GATES
+
+    @rule("the activation of the gates z and r must be sigmoid or tanh")
+    def _check_gate_activation(self) -> str | None:
+        return None if self.activation_zr in ("sigmoid", "tanh") else self.activation_zr
+
+    def fixed_cell(self, values: Values) -> FixedGru:
+        return FixedGru(self, values)
+
+    def _step(self, values: Values, watch: Watch) -> Step:
+        activations = ACTIVATIONS[self.activation], ACTIVATIONS[self.activation_zr]
+        return FloatGru(values, watch, *activations, self.linear_before_reset).step
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -199,12 +311,24 @@ class LSTMParameters(RecurrentParameters):
     absent: tuple[str, ...] = _EXTRAS
     cell_clip: float = 0.0
     proj_clip: float = 0.0
-    hidden_q: QType | None = None  # what an int8 output is computed in, if that is not its own type
+    hidden_q: QType | None = None  # what the cells' outputs are computed in, if not in the layer's output type
+    sum_scales: tuple[float, ...] = ()  # of each gate's int16 sums before an integer layer norm
 
     @property
     def gates(self) -> str:
         """A letter for each gate: input, forget, cell and output."""
         return "fco" if "i_2_i_w" in self.absent else "ifco"
+
+    @property
+    def gate_inputs(self) -> Sequence[Gate]:
+        return [LSTM_GATES[letter] for letter in self.gates]
+
+    @property
+    def is_litert_int8(self) -> bool:
+        return self.in_qs[0].dtype == self.named_qs["i_state"].dtype == np.int8
+
+    def sum_scale(self, gate: str) -> float:
+        return self.sum_scales[self.gates.index(gate)] if self.sum_scales else 2.0**-GATE_FRACTION_BITS
 
     def set_c_state_as_output(self, G: NNGraph) -> None:
         """Add the cell state after the last step as an output of the graph."""
@@ -230,35 +354,20 @@ class LSTMParameters(RecurrentParameters):
     def _check_clips(self) -> str | None:
         return next((f"{clip:g}" for clip in (self.cell_clip, self.proj_clip) if not clip >= 0), None)
 
-    @rule("peepholes, projection and layer norm must be float")
-    def _check_extras(self) -> str | None:
-        return None if self.is_float else next((name for name in self._EXTRAS if name not in self.absent), None)
-
-    @rule("an int8 layer must have int8 weights with one scale each, int32 biases and an int16 cell state")
-    def _check_integer_types(self) -> str | None:
-        for name, qtype in ({} if self.is_float else self.named_qs).items():
-            if qtype.dtype != ("int16" if name == "c_state" else "int32" if name.endswith("_b") else "int8"):
-                return f"{name} in {qtype.dtype}"
-            if qtype.is_per_channel:
-                return f"{name} with {qtype.scale.size} scales"
-        return None
-
-    @rule("an int16 cell state's scale must be a power of two from 2^-15 to 2^-9")
-    def _check_cell_scale(self) -> str | None:
-        if self.is_float:
-            return None
-        bits = -math.log2(scale := self.named_qs["c_state"].tensor_scale)
-        return None if abs(bits - round(bits)) < 1e-3 and 9 <= round(bits) <= 15 else f"{scale:g}"
+    def misplaces_peepholes(self, in_dims: Sequence[Dim]) -> bool:
+        """LiteRT's int8 kernel takes as many peepholes as the projection has outputs."""
+        dims = dict(zip(self.input_names, in_dims, strict=True))
+        return "c_2_f_w" in dims and dims["i_state"].size() != dims["c_state"].size()
 
     @rule("the factors into an int8 layer's gates and output must be below 2^30")
     def _check_factors(self) -> str | None:
-        factors = {} if self.is_float else gate_factors(self.named_qs, self.hidden_q or self.out_qs[0])
+        factors = litert_factors(self) if self.is_litert_int8 else {}
         return next((f"{factor:.3g}" for factor in factors.values() if not factor < MAX_RESCALE), None)
 
-    def int8_cell(self, values: Mapping[str, Array]) -> Int8Cell:
-        return Int8Cell(values, self.named_qs, self.hidden_q or self.out_qs[0], self.cell_clip)
+    def fixed_cell(self, values: Values) -> FixedLstm:
+        return FixedLstm(self, values)
 
     def _step(self, values: Values, watch: Watch) -> Step:
         if self.is_float:
-            return FloatCell(values, ACTIVATIONS[self.activation], self.cell_clip, self.proj_clip, watch).step
-        return self.int8_cell(values).step
+            return FloatLstm(values, watch, ACTIVATIONS[self.activation], self.cell_clip, self.proj_clip).step
+        return LitertLstm(self, values).step

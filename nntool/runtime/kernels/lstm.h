@@ -1,4 +1,4 @@
-/* The int8 LSTM. A core takes whole units, so that a unit's four gates share each load of the input. */
+/* LiteRT's int8 LSTM. A core takes whole units, so that a unit's four gates share each load of the input. */
 #ifndef NN_LSTM_H
 #define NN_LSTM_H
 
@@ -36,31 +36,50 @@ NN_INLINE int nn_saturate16(int32_t value)
     return __builtin_expect((uint32_t)value + 32768 < 65536, 1) ? value : (value >> 31) ^ 32767;
 }
 
+NN_INLINE void nn_lstm_sums(nn_sum sums[8], const nn_lstm_args *args, const int8_t *input, const int8_t *record)
+{
+    const nn_sequence *sequence = &args->sequence;
+#pragma GCC unroll 8
+    for (int index = 0; index < 8; index++) sums[index] = ((const nn_word *)record)[index];
+    record += 8 * sizeof *sums;
+    args->dot(sums, input, record, sequence->depth);
+    args->dot(sums + 4, sequence->state, record + 4 * ((sequence->depth + 3) & ~3), sequence->state_bytes);
+}
+
+NN_INLINE int nn_gate_total(const nn_sum sums[8], const nn_factor *factors, int gate)
+{
+    const int of_input = nn_saturate16(nn_plus_rescaled(0, sums[gate], factors + gate));
+    return nn_saturate16(nn_plus_rescaled(of_input, sums[4 + gate], factors + 4 + gate));
+}
+
+NN_INLINE int nn_activate_gate(int total, int gate) { return gate == 2 ? nn_tanh16(total, 12) : nn_logistic16(total); }
+
+NN_INLINE int nn_update_cell(const nn_lstm_args *args, nn_short *kept, int admit, int forget, int update)
+{
+    const int admitted = (args->is_coupled ? NN_ONE_Q15 - forget : admit) * update;
+    const int unclipped = nn_round_shift(forget * *kept, 15) + nn_round_shift(admitted, 30 - args->cell_fraction_bits);
+    const int cell = nn_clamp(unclipped, args->cell_low, args->cell_high);
+    *kept = (int16_t)cell;
+    return cell;
+}
+
+NN_INLINE int8_t nn_cell_output(const nn_lstm_args *args, const nn_factor *factors, int cell, int emit)
+{
+    const int product = emit * nn_tanh16(cell, args->cell_fraction_bits);
+    return (int8_t)nn_clamp(nn_plus_rescaled(args->zero_point, (nn_sum)product, factors + 8), -128, 127);
+}
+
 NN_INLINE int8_t nn_lstm_unit(const nn_lstm_args *args, const int8_t *input, const int8_t *record, int unit)
 {
     nn_short *const kept = (nn_short *)args->cells + unit;
-    const nn_sequence *sequence = &args->sequence;
     const nn_factor *factors = (const nn_factor *)args->factors;
     nn_sum sums[8];
     int gates[4];
-#pragma GCC unroll 8
-    for (int index = 0; index < 8; index++) sums[index] = ((const nn_word *)record)[index];
-    record += sizeof sums;
-    args->dot(sums, input, record, sequence->depth);
-    args->dot(sums + 4, sequence->state, record + 4 * ((sequence->depth + 3) & ~3), sequence->units);
+    nn_lstm_sums(sums, args, input, record);
 #pragma GCC unroll 1
-    for (int gate = 0; gate < 4; gate++) {
-        const int of_input = nn_saturate16(nn_plus_rescaled(0, sums[gate], factors + gate));
-        const int total = nn_saturate16(nn_plus_rescaled(of_input, sums[4 + gate], factors + 4 + gate));
-        gates[gate] = gate == 2 ? nn_tanh16(total, 12) : nn_logistic16(total);
-    }
-
-    const int admitted = (args->is_coupled ? NN_ONE_Q15 - gates[1] : gates[0]) * gates[2];
-    const int unclipped = nn_round_shift(gates[1] * *kept, 15) + nn_round_shift(admitted, 30 - args->cell_fraction_bits);
-    const int cell = nn_clamp(unclipped, args->cell_low, args->cell_high);
-    *kept = (int16_t)cell;
-    const int product = gates[3] * nn_tanh16(cell, args->cell_fraction_bits);
-    return (int8_t)nn_clamp(nn_plus_rescaled(args->zero_point, (nn_sum)product, factors + 8), -128, 127);
+    for (int gate = 0; gate < 4; gate++) gates[gate] = nn_activate_gate(nn_gate_total(sums, factors, gate), gate);
+    const int cell = nn_update_cell(args, kept, gates[0], gates[1], gates[2]);
+    return nn_cell_output(args, factors, cell, gates[3]);
 }
 
 NN_KERNEL void nn_lstm(const nn_lstm_args *args, int core)

@@ -1,19 +1,21 @@
-/* The float LSTM and RNN. A unit's record holds, for each gate, the input's weights and then the state's. */
+/* The float RNN, GRU and LSTM. A row holds the input's weights and then the state's. A record is a unit's row for each
+ * gate, but a GRU's is one row, gate after gate, as its candidates need all of the gate r. */
 #ifndef NN_RECURRENT_FLOAT_H
 #define NN_RECURRENT_FLOAT_H
 
 #include "float_math.h"
 #include "sequence.h"
 
-typedef enum { NN_CELL_NONE, NN_CELL_RELU, NN_CELL_RELU_N1_TO_1, NN_CELL_RELU6, NN_CELL_TANH, NN_CELL_SIGN_BIT } nn_cell_activation;
-
 typedef struct {
     nn_sequence sequence;
     nn_cell_activation activation;
     const int8_t *biases; /* like `sums`, `peepholes` and `norms`: [gate][unit] */
+    int8_t *sums;
+    nn_cell_activation gate_activation; /* this and the next are the GRU's */
+    int linear_before_reset;
     /* The rest is the LSTM's. Its gates are input (unless there are three), forget, cell and output. */
     int gates;
-    int8_t *cells, *sums;
+    int8_t *cells;
     const int8_t *peepholes, *norms; /* or NULL */
     const int8_t *projection;        /* or NULL; for each output, its weights and then its bias */
     float cell_clip, projection_clip;
@@ -27,6 +29,7 @@ NN_KERNEL float nn_activate_cell(float x, nn_cell_activation activation)
     case NN_CELL_RELU6: return nn_clampf(x, 0, 6);
     case NN_CELL_TANH: return nn_tanhf(x);
     case NN_CELL_SIGN_BIT: return nn_bits_of(x) & NN_SIGN_BIT ? 1.0f : 0.0f;
+    case NN_CELL_SIGMOID: return nn_logistic(x);
     default: return x;
     }
 }
@@ -55,6 +58,33 @@ NN_KERNEL void nn_rnn_float(const nn_recurrent_args *args, int core)
         for (int unit = sequence->first + core; unit < sequence->end; unit += NN_CORES) {
             const float sum = nn_gate_sum(sequence, step, unit - sequence->first) + ((const nn_float *)args->biases)[unit];
             ((nn_float *)output)[unit] = nn_activate_cell(sum, args->activation);
+        }
+        if (sequence->end == sequence->units) nn_keep_output(sequence, output, core);
+    }
+}
+
+/* `biases` are those of z, of r, and of the candidate's two matrices. */
+NN_KERNEL void nn_gru_float(const nn_recurrent_args *args, int core)
+{
+    const nn_sequence *sequence = &args->sequence;
+    const int units = sequence->state_bytes / 4, depth = sequence->depth;
+    const nn_float *biases = (const nn_float *)args->biases, *state = (const nn_float *)sequence->state;
+    nn_float *gates = (nn_float *)args->sums, *resets = gates + units;
+    for (int step = 0; step < sequence->steps; step++) {
+        const nn_float *input = (const nn_float *)(sequence->input + step * sequence->input_stride);
+        int8_t *output = sequence->output + step * sequence->output_stride;
+        for (int row = sequence->first + core; row < nn_min(sequence->end, 2 * units); row += NN_CORES) {
+            gates[row] = nn_activate_cell(nn_gate_sum(sequence, step, row - sequence->first) + biases[row], args->gate_activation);
+            if (row >= units && !args->linear_before_reset) gates[row] *= state[row - units];
+        }
+        nn_meet();
+        for (int row = nn_max(sequence->first, 2 * units) + core; row < sequence->end; row += NN_CORES) {
+            const nn_float *weights = (const nn_float *)sequence->weights + (row - sequence->first) * (depth + units);
+            const int unit = row - 2 * units;
+            float sum = nn_add_products(biases[row + units], weights + depth, args->linear_before_reset ? state : resets, units);
+            if (args->linear_before_reset) sum *= resets[unit];
+            const float candidate = nn_activate_cell(nn_add_products(biases[row], weights, input, depth) + sum, args->activation);
+            ((nn_float *)output)[unit] = gates[unit] * state[unit] + (1 - gates[unit]) * candidate;
         }
         if (sequence->end == sequence->units) nn_keep_output(sequence, output, core);
     }

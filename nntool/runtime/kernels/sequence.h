@@ -4,6 +4,10 @@
 
 #include "common.h"
 
+typedef enum {
+    NN_CELL_NONE, NN_CELL_RELU, NN_CELL_RELU_N1_TO_1, NN_CELL_RELU6, NN_CELL_TANH, NN_CELL_SIGN_BIT, NN_CELL_SIGMOID
+} nn_cell_activation;
+
 typedef struct {
     const int8_t *input;
     int8_t *output;                  /* whole rows, which stay in place while a step's tiles pass */

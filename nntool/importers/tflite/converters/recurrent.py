@@ -8,6 +8,7 @@ import numpy as np
 import tflite
 
 from nntool.graph import Array, Dim, QType, ops
+from nntool.graph.ops.base import type_names
 from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters, RNNParameters
 from nntool.graph.parameters import MAX_ELEMENTS
 from nntool.importers.tflite.call import Call
@@ -88,6 +89,7 @@ def _add_layer(call: Call, layer: Layer, name: str, inputs: Inputs, *, revert: b
     required = layer.INPUT_NAMES if layer is RNNParameters else ("input", *layer.STATE_PARAMETERS)
     if missing := [each for each in required if each not in inputs]:
         raise call.invalid(f"the input {missing[0]} is missing")
+    _require_litert_types(layer, inputs)
     number = call.option("FusedActivationFunction")
     attributes: dict[str, Any] = {
         "absent": tuple(each for each in layer.INPUT_NAMES if each not in inputs),
@@ -101,8 +103,26 @@ def _add_layer(call: Call, layer: Layer, name: str, inputs: Inputs, *, revert: b
             if len(call.intermediate_qtypes) != _HIDDEN + 1 or call.intermediate_qtypes[_HIDDEN].is_per_channel:
                 raise UnsupportedError("an int8 layer must run in one direction, with five intermediate tensors")
             attributes["hidden_q"] = call.intermediate_qtypes[_HIDDEN]
+            if "f_norm" in inputs:
+                sums = call.intermediate_qtypes["i_2_i_w" not in inputs : _HIDDEN]
+                if any(qtype.is_float for qtype in sums):
+                    raise UnsupportedError("an int8 layer norm needs a scale on each gate's intermediate tensor")
+                attributes["sum_scales"] = tuple(qtype.tensor_scale for qtype in sums)
     node = layer(name, out_qs=[call.output_qtype], **attributes)
-    return call.add(node, [inputs[each] for each in node.input_names])[0]
+    operands = [inputs[each] for each in node.input_names]
+    is_int8 = not inputs["input"].qtype.is_float
+    if is_int8 and isinstance(node, LSTMParameters) and node.misplaces_peepholes([each.dim for each in operands]):
+        raise UnsupportedError(
+            "LiteRT misplaces int8 peepholes when a projection changes the width; use the float model"
+        )
+    return call.add(node, operands)[0]
+
+
+def _require_litert_types(layer: Layer, inputs: Inputs) -> None:
+    """The nodes have further integer forms, whose biases carry scales that a file's do not."""
+    found = type_names(inputs[name].qtype for name in ("input", "i_state"))
+    if found != "float32" and (layer, found) != (LSTMParameters, "int8"):
+        raise UnsupportedError(f"the input and state must be float32, or int8 in an LSTM (found {found})")
 
 
 def _single(layer: Layer, options: str) -> Expander:
