@@ -15,7 +15,7 @@ from nntool.state.codecs import CODECS, Codec, Converted, Record, codec_for
 from nntool.state.problems import MisfitError, at, brief, expect
 
 MAX_NODES = 100_000
-_DERIVED_FIELDS = ("in_qs", "in_dims", "out_dims", "step_idx")  # `add_dimensions` fills them in
+DERIVED_FIELDS = ("in_qs", "in_dims", "out_dims", "step_idx")  # `add_dimensions` fills them in
 
 _Inputs = list[tuple[str, int] | None]  # for each input, a node and which of its outputs; None if it is absent
 _INPUTS = codec_for(_Inputs)
@@ -34,10 +34,11 @@ def node_kinds() -> dict[str, type[Parameters]]:
 
 
 @functools.cache
-def node_codec(kind: Any) -> Codec:
+def node_codec(tag: str) -> Codec:
+    kind = node_kinds()[tag]
     if taken := kind.__dataclass_fields__.keys() & {"kind", "inputs"}:
         raise TypeError(f"{kind.__name__} cannot have a field named {taken.pop()}: a state's nodes use that key")
-    return CODECS.get(kind) or Record(kind, without=_DERIVED_FIELDS)
+    return CODECS.get(kind) or Record(kind, without=DERIVED_FIELDS)
 
 
 @dataclass
@@ -53,7 +54,7 @@ class _LinkCodec(Codec):
         node = value.node
         if node_kinds().get(node.op_name) is not type(node):
             raise MisfitError(f"{node.name} is a {type(node).__name__}, which is not one of nntool's operators")
-        fields = at(node.name, node_codec(type(node)).encode, node, arrays)
+        fields = at(node.name, node_codec(node.op_name).encode, node, arrays)
         inputs = {"inputs": _INPUTS.encode(value.inputs, arrays)} if value.inputs else {}
         return {"kind": node.op_name, "name": node.name, **inputs, **fields}
 
@@ -63,7 +64,7 @@ class _LinkCodec(Codec):
         tag, inputs = fields.pop("kind", None), fields.pop("inputs", [])
         if not isinstance(tag, str) or tag not in node_kinds():
             raise MisfitError(f"unknown kind of node {brief(tag)}: a newer nntool may have written it")
-        node = node_codec(node_kinds()[tag]).decode(fields, arrays)
+        node = node_codec(tag).decode(fields, arrays)
         expect(node.name.isprintable(), "a name that can be printed", node.name)
         if isinstance(node, ops.InputParameters | ops.OutputParameters):  # their names become names in C
             expect(bool(re.fullmatch(r"[A-Za-z]\w*", node.name, re.ASCII)), "a name that is valid in C", node.name)

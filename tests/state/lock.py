@@ -12,7 +12,7 @@ from nntool.graph import Parameters
 from nntool.quantization.options import OPTIONS
 from nntool.state.codecs import Record
 from nntool.state.document import State
-from nntool.state.graphs import node_codec, node_kinds
+from nntool.state.graphs import DERIVED_FIELDS, node_codec, node_kinds
 from nntool.state.migrations import current_version
 
 LOCK = Path(__file__).with_name("format.lock")
@@ -21,13 +21,13 @@ REFRESH = "python -m tests.state.lock"
 
 def current_format():
     """What every node has is listed once, under `node`."""
-    common = dict(node_codec(Parameters).fields(""))
+    common = dict(Record(Parameters, without=DERIVED_FIELDS).fields(""))
     places = {"version": str(current_version()), "state": "object", "node": "object"}
     places |= Record(State).fields("state")
     places |= {f"node{place}": text for place, text in common.items()}
     for tag, kind in sorted(node_kinds().items()):
         places[f"node:{tag}"] = " ".join(["object", *getattr(kind, "INPUT_NAMES", ())])
-        own = ((place, text) for place, text in node_codec(kind).fields("") if common.get(place) != text)
+        own = ((place, text) for place, text in node_codec(tag).fields("") if common.get(place) != text)
         places |= {f"node:{tag}{place}": text for place, text in own}
     places |= {f"option:{name}": f"option = {json.dumps(each.default)}" for name, each in OPTIONS.items()}
     return places | {f"setting:{name}": f"setting = {json.dumps(each.default)}" for name, each in SETTINGS.items()}
