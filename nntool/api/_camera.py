@@ -53,7 +53,7 @@ def detach_cameras(G: NNGraph) -> dict[str, Camera]:
             camera.resizer = Resizer(node.is_bilinear, (rows, columns))
         else:
             camera.formatter = Formatter(node.image_format, node.pixel_rule, _pixels_of(G, node))
-            source.out_qs = [QType()] if node.quantize_name else list(node.out_qs)
+            source.out_qs = [node.quantize_from or QType()] if node.quantize_name else list(node.out_qs)
             if node.quantize_name:
                 G.insert_node_after(node, QuantizeParameters(G.unique_name(node.quantize_name), out_qs=node.out_qs))
         G.bypass(node)
@@ -116,7 +116,7 @@ def _pixels_of(G: NNGraph, node: ImageFormatParameters) -> PixelRange:
 
 def _lone_quantize(G: NNGraph, source: InputParameters) -> QuantizeParameters | None:
     match [edge.to_node for edge in G.out_edges(source)]:
-        case [QuantizeParameters() as reader] if source.out_qs[0].is_float:
+        case [QuantizeParameters() as reader]:
             return reader
     return None
 
@@ -137,6 +137,7 @@ def _attach_formatter(G: NNGraph, source: InputParameters, formatter: Formatter)
         pixel_range=formatter.pixels.ends,
         range_source=formatter.pixels.source,
         is_channels_first=bool(picture and picture.is_channels_first),
+        quantize_from=source.out_qs[0] if quantize and not source.out_qs[0].is_float else None,
         quantize_name=quantize.name if quantize else None,
     )
     if quantize:
@@ -156,7 +157,7 @@ def _attach_resizer(
     if (picture := picture_shape(shape)) is None:
         raise NNToolError(f"{source.name} has the shape {Dim.unnamed(shape)}, which has no rows and columns to resize")
     frame_axis = 1 if formatter and picture.is_channels_first else picture.row_axis
-    after: Parameters = _lone_quantize(G, source) or source
+    after: Parameters = (_lone_quantize(G, source) if source.out_qs[0].is_float else None) or source
     if formatter and formatter.is_packed and resizer.is_bilinear:
         after = formatter
     node = InputResizerParameters(

@@ -17,7 +17,7 @@ MAX_SHIFT = 31
 IMAGE_MODES = ("1", "L", "P", "RGB", "RGBA", "CMYK", "YCbCr", "LAB", "HSV", "I", "F")
 RAW_TYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "int64", "float16", "float32", "float64")
 
-_SIZE_SETTINGS = {"width": "image_width", "height": "image_height", "mode": "image_mode", "transpose": "adjust_image"}
+_SIZE_SETTINGS = {"width": "image_width", "height": "image_height", "mode": "image_mode"}
 _VALUE_SETTINGS = {"norm_func": "input_norm_func", "divisor": "input_divisor", "offset": "input_offset"}
 
 
@@ -27,7 +27,7 @@ class InputOptions:
 
     height: int | None = None
     width: int | None = None
-    transpose: bool | None = None
+    transpose: bool = False
     divisor: float | None = None
     offset: float | None = None
     shift: int | None = None

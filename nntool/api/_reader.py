@@ -84,9 +84,10 @@ class Reader:
         self.node = node
         self._shape = tuple(node.out_dims[0].shape)
         self._watch = RangeWatch(node.name, first_quantization(G, node))
-        self._warn = warn_once(set())
+        settings = G.settings if isinstance(G, Core) else {}
+        self._warn = warn_once({"size"} if settings.get("adjust_image") else set())
         # The settings describe files: an array made in Python may have been normalized already.
-        self._array_options, self._options = options, options.with_settings(G.settings if isinstance(G, Core) else {})
+        self._array_options, self._options = options, options.with_settings(settings)
         if node.is_state:
             self._array_options = self._options = InputOptions()
         formatter = formatter_of(G, node)

@@ -19,7 +19,9 @@ def test_the_inputs_own_type_is_used_as_it_is(G):
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", ">f4"])
 def test_real_values_are_quantized(G, dtype):
     real = np.array([[[-1000, -0.25, 0], [0.25, 2, 1000]]], dtype)
-    np.testing.assert_array_equal(read_as(G, real), np.int8([[[-128, 0, 1], [2, 5, 127]]]), strict=True)
+    with pytest.warns(UserWarning, match="many values are clipped"):
+        stored = read_as(G, real)
+    np.testing.assert_array_equal(stored, np.int8([[[-128, 0, 1], [2, 5, 127]]]), strict=True)
 
 
 def test_a_float_input_takes_any_numbers():

@@ -12,6 +12,7 @@ from nntool.graph.ops import QuantizeParameters
 from nntool.graph.ops.camera import FORMAT_CHANNELS, RULES
 from nntool.shell.main import main
 from tests.frontend.support import BOOT, MODEL, identity_graph, litert_output, read_as, stored_pixels
+from tests.models.builder import ModelBuilder
 from tests.runners.tools import QEMU, needs
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -161,6 +162,42 @@ def test_c_gives_what_numpy_does(port, options):
     expected = G.run(frames, on="python").outputs
     for mine, theirs in zip(compiled, expected, strict=True):
         np.testing.assert_allclose(mine, theirs, rtol=1e-6 if mine.dtype.kind == "f" else 0, strict=True)
+
+
+@pytest.fixture(scope="module")
+def float_model(tmp_path_factory):
+    builder = ModelBuilder()
+    path = tmp_path_factory.mktemp("camera") / "model.tflite"
+    path.write_bytes(builder.build_float([builder.conv(builder.input(COLOUR.shape), 4)]))
+    return NNGraph.load_graph(path)
+
+
+@pytest.mark.parametrize("is_first", [False, True])
+@pytest.mark.parametrize("ends", [(0, 1), (-1, 1)])
+@pytest.mark.parametrize("rule", RULES)
+def test_every_rule_follows_the_float_model(float_model, rule, ends, is_first, tmp_path):
+    real = ends[0] + COLOUR / 255 * (ends[1] - ends[0])
+    G = float_model.copy()
+    if is_first:
+        G.imageformat("input_1", "rgb888", rule)
+    G.quantize(G.collect_statistics(real), graph_options={"bits": 16 if rule == "out_int16" else 8})
+    if not is_first:
+        G.imageformat("input_1", "rgb888", rule)
+    G = NNGraph.read_graph_state(G.write_graph_state(tmp_path / "state.json"))
+    expected = read_as(float_model, real)
+    error = G.output_nodes()[0].out_qs[0].dequantize(read_as(G, COLOUR)) - expected
+    assert 10 * np.log10(np.sum(expected**2) / np.sum(error**2)) > 33
+    assert [node.op_name for node in G.steps() if not node.is_constant][:3] == ["input", "image_format", "conv2d"]
+
+
+def test_the_formatter_takes_over_a_conversion_between_integers():
+    G = with_quantize(identity_graph(GREY.shape, dtype=np.uint8, scale=1 / 255), QType(np.int8, 1 / 100, 5))
+    before, expected = described(G), read_as(G, GREY)
+    G.imageformat("input_1", "bw8")
+    assert len(G) == len(before)
+    np.testing.assert_array_equal(read_as(G, GREY), expected, strict=True)
+    G.imageformat("input_1")
+    assert described(G) == before
 
 
 def test_a_script_feeds_raw_pixels_whatever_the_normalization(tmp_path, capsys):

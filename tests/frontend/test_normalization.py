@@ -75,6 +75,7 @@ def test_anything_else_is_refused(text, message):
         ({"input_norm_func": "x: x/2"}, {"pixel_range": (0, 1)}, X / 255),
         ({}, {"divisor": 1, "mode": "YCbCr"}, np.asarray(Image.fromarray(PIXELS).convert("YCbCr"))),
         ({"image_mode": "L"}, {"divisor": 1}, np.asarray(Image.fromarray(PIXELS).convert("L").convert("RGB"))),
+        ({"adjust_image": True, "image_width": 8}, {"divisor": 1, "slices": ":,:1"}, X[:, :1].repeat(4, 1)),
         ({}, {"divisor": 1, "transpose": True}, X),
         ({}, {"divisor": 1, "slices": "0:1,1:", "zero_pad": True}, np.pad(X[:1, 1:], [(0, 1), (0, 1), (0, 0)])),
     ],

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from nntool.graph.dim import Dim
 from nntool.graph.ops.base import OperatorParameters, types_rule
+from nntool.graph.ops.quantize import QuantizeParameters
 from nntool.graph.ops.resize import BilinearResizerParameters, NearestNeighborResizerParameters, ResizeParameters
 from nntool.graph.parameters import rule
 from nntool.graph.qtype import Array, QType
@@ -70,7 +71,8 @@ class ImageFormatParameters(OperatorParameters):
     pixel_range: tuple[float, float]  # the real values of black and white
     range_source: str  # where those come from
     is_channels_first: bool = False  # of the output
-    quantize_name: str | None = None  # of the QUANTIZE behind a float input, whose work this node took over
+    quantize_name: str | None = None  # of the QUANTIZE behind the model's own input, if this node took over its work
+    quantize_from: QType | None = None  # that input's type, if it is an integer one
 
     @rule("the pixels must be uint8")
     def _check_types(self) -> str | None:
@@ -94,9 +96,16 @@ class ImageFormatParameters(OperatorParameters):
         """The output for each pixel value."""
         (_, gain, offset), (black, white) = RULES[self.pixel_rule], self.pixel_range
         steps = np.floor(np.arange(256) * gain)
-        if self.out_qs[0] == rule_qtype(self.pixel_rule, self.pixel_range):
-            return np.asarray(steps + offset, self.out_qs[0].dtype)
-        return self.out_qs[0].quantize(black + steps / gain / 255 * (white - black))
+        first = self.quantize_from or self.out_qs[0]
+        if first == rule_qtype(self.pixel_rule, self.pixel_range):
+            stored = np.asarray(steps + offset, first.dtype)
+        else:
+            stored = first.quantize(black + steps / gain / 255 * (white - black))
+        if first == self.out_qs[0]:
+            return stored
+        quantize = QuantizeParameters(self.name, out_qs=self.out_qs)
+        quantize.bind([Dim.unnamed(stored.shape)], [first])
+        return quantize.execute([stored])[0]
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         values = self.table()[unpack_rgb565(inputs[0]) if self.is_packed else inputs[0]]
