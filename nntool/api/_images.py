@@ -29,7 +29,7 @@ def open_image(path: Path, options: InputOptions, warn: Warn) -> Image.Image:
     image = image.resize((options.width or image.width, options.height or image.height), Image.Resampling.BILINEAR)
     if options.slices:
         pixels = options.crop(np.asarray(image))
-        if pixels.shape[2:] != np.shape(image)[2:]:
+        if pixels.shape[2:] != np.asarray(image).shape[2:]:
             raise NNToolError("slices take an image's rows and columns, not its channels: -M sets those")
         image = Image.frombytes(image.mode, pixels.shape[1::-1], pixels.tobytes())
     return image
