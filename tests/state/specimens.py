@@ -11,6 +11,7 @@ import numpy as np
 from nntool.api import NNGraph
 from nntool.graph.execution import run_graph
 from nntool.graph.ops.lookup import LookupParameters
+from nntool.graph.ops.recurrent import GRUParameters
 from nntool.importers.tflite import import_tflite
 from nntool.quantization.dequantize import float_twin
 from nntool.state.migrations import current_version
@@ -18,6 +19,7 @@ from tests.models import litert, recurrent_layers
 from tests.models.builder import ModelBuilder, Tensor, constant
 from tests.operators.support import assert_close
 from tests.operators.test_detection import OPTIONS, add_detector
+from tests.operators.test_recurrent_integer import lstm, random_network
 from tests.operators.test_svdf import add_svdf
 from tests.operators.test_variables import Program
 
@@ -150,7 +152,15 @@ def calibrated():
     return G, inputs, results(G, inputs)
 
 
-SPECIMENS = [operators, fused, detector, twin, calibrated]
+def recurrent():
+    """The forms that only nntool's quantizer makes, so the results are its own."""
+    layers = [(GRUParameters, {"linear_before_reset": True}), lstm("peepholes", "projection", "norm", restarts=True)]
+    plain, samples = random_network(11, layers, ["int8", "int16"], gains=[1])
+    G, inputs = NNGraph._taking_over(plain), [each[:SAMPLES] for each in samples]
+    return G, inputs, results(G, inputs)
+
+
+SPECIMENS = [operators, fused, detector, twin, calibrated, recurrent]
 
 
 def results(G, inputs):
