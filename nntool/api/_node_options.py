@@ -32,11 +32,11 @@ def option_name(text: str) -> str:
 def node_options(G: NNGraph, node: Parameters) -> dict[str, Option]:
     """The options that a node has."""
     options = {}
-    if updates := node.state_updates():
+    if updates := node.state_positions if isinstance(node, RecurrentParameters) else node.state_updates():
         edges = G.in_edges(node)
         inputs = [state for index in updates if isinstance(state := edges[index].from_node, InputParameters)]
         options["RNN_STATES_AS_INPUTS"] = Option(
-            bool(inputs), lambda: _hand_out(G, node), lambda: _keep_inside(G, inputs)
+            bool(inputs), lambda: _hand_out(G, node), lambda: _keep_inside(G, node, inputs)
         )
     if isinstance(node, LSTMParameters):
         readers = (edge.to_node for edge in G.out_edges(node) if edge.from_idx == 1)
@@ -60,10 +60,15 @@ def _hand_out(G: NNGraph, node: Parameters) -> None:
     G.add_dimensions()
 
 
-def _keep_inside(G: NNGraph, states: list[InputParameters]) -> None:
+def _keep_inside(G: NNGraph, reader: Parameters, states: list[InputParameters]) -> None:
+    if isinstance(reader, RecurrentParameters):
+        reader.has_state_inputs = False
+    is_kept = bool(reader.state_updates())
     for state in states:
         assert state.start is not None
-        G.replace_node(state, ConstantInputParameters(state.name, state.start, qtype=state.out_qs[0], is_mutated=True))
+        G.replace_node(
+            state, ConstantInputParameters(state.name, state.start, qtype=state.out_qs[0], is_mutated=is_kept)
+        )
     for index, node in enumerate(G.input_nodes()):
         node.index = index
     G.add_dimensions()

@@ -70,13 +70,13 @@ def zeros(shape, x):
 
 
 def simple_rnn(b, steps, dtype, set_row=set_row_by_slices, rows=None, place=lambda body, counter: counter):
-    """As Keras exports it. Gives the sequence and the last state."""
+    """As Keras exports it, but with a SUB, which keeps it from being fused. Gives the sequence and the last state."""
     x = b.input([steps, 2, 5], dtype)
 
     def step(body, counter, sequence, state, inputs):
         now = body.op("GATHER", [inputs, counter])
         now.shape = (2, 5)
-        state = body.op("ADD", [body.dense(now, UNITS), body.dense(state, UNITS)], activation="RELU6")
+        state = body.op("SUB", [body.dense(now, UNITS), body.dense(state, UNITS)], activation="RELU6")
         return set_row(body, sequence, place(body, counter), body.op("RESHAPE", [state, [1, 2, UNITS]])), state, inputs
 
     return loop(b, steps, [zeros([rows or steps, 2, UNITS], x), zeros([2, UNITS], x), x], step)[:2]

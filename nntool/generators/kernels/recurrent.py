@@ -125,7 +125,8 @@ def _fixed_recurrent(primitive: FixedRecurrent, call: Call) -> KernelCall:
 @describes
 def _float_recurrent(primitive: FloatRecurrent, call: Call) -> KernelCall:
     node = primitive.node
-    fields = _sequence_fields(call, WORD) | {"activation": _activation(node.activation), "biases": call.views["biases"]}
+    fields = _sequence_fields(call, WORD)
+    fields |= {"activation": _activation(node.activation), "biases": call.views["biases"]}
     if call.scratch is not None:
         fields["sums"] = call.scratch
     if isinstance(node, GRUParameters):

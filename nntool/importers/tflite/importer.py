@@ -12,6 +12,7 @@ from nntool.importers.tflite.call import Call, FlowCall
 from nntool.importers.tflite.converters import CONVERTERS
 from nntool.importers.tflite.converters.base import Converter, Expander, Uint8
 from nntool.importers.tflite.converters.control import Flow
+from nntool.importers.tflite.loop_fusion import fuse_loop
 from nntool.importers.tflite.reader import ABSENT, DamagedError, Operator, Subgraph, read_model
 from nntool.importers.tflite.scope import Scope
 from nntool.importers.tflite.sequences import Joiner, RealSequence, Sequence
@@ -144,7 +145,9 @@ class Importer:
         inputs = [None if index == ABSENT else scope.as_stored(index) for index in operator.inputs]
         qtypes = [scope.qtype(index) for index in operator.outputs]
         options = operator.options if operator.options_type == flow.options_type else {}
-        results = flow.expand(FlowCall(name, inputs, qtypes, options, self.assembly.add_operation, importer=self))
+        call = FlowCall(name, inputs, qtypes, options, self.assembly.add_operation, importer=self)
+        may_fuse = operator.opcode == "WHILE" and not self.assembly.depth
+        results = (may_fuse and fuse_loop(call, operator, self._subgraphs)) or flow.expand(call)
         _check_count(name, operator, results)
         return [self._handed_over(result, qtypes[i], f"{name}_output_{i}") for i, result in enumerate(results)]
 

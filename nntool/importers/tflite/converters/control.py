@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from nntool.graph import Dim, Parameters
+from nntool.graph.ops.recurrent import GRUParameters
 from nntool.graph.ops.variables import AssignVariableParameters
 from nntool.importers.tflite.call import Call, FlowCall
 from nntool.importers.tflite.converters.base import Expander, Table, Uint8
@@ -104,5 +105,10 @@ CONVERTERS: Table = {
     "IF": _flow(_if, "IfOptions", "A condition known at import, such as one on a loop's counter"),
     "READ_VARIABLE": _flow(_read_variable, "ReadVariableOptions", "A variable that no run assigns is a constant"),
     "VAR_HANDLE": _flow(_var_handle, "VarHandleOptions", ""),
-    "WHILE": _flow(_while, "WhileOptions", "A fixed number of steps, which are unrolled and share their weights"),
+    "WHILE": _flow(
+        _while,
+        "WhileOptions",
+        "A fixed number of steps. A float GRU or SimpleRNN becomes one node; other loops are unrolled",
+        GRUParameters,
+    ),
 }
