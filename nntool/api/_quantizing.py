@@ -17,7 +17,7 @@ from nntool.api._samples import Samples
 from nntool.errors import NNToolError
 from nntool.progress import progress
 from nntool.quantization.options import OPTIONS, checked_options
-from nntool.quantization.origin import Options, Origin, Range, tensor_key
+from nntool.quantization.origin import Calibration, Options, Origin, Range, tensor_key
 
 if TYPE_CHECKING:
     from nntool.quantization.statistics import Statistics
@@ -78,7 +78,7 @@ class Quantizing(Core):
             assert old is not None
             origin = replace(old, graph_options=kept | options, node_options=by_node)
         elif isinstance(statistics, Statistics):
-            origin = calibrate(graph.NNGraph.copy(G), statistics, kept | options, by_node)
+            origin = calibrate(Origin(graph.NNGraph.copy(G), Calibration(), kept | options, by_node), statistics)
             if target := float(options.get("min_qsnr", 0)):
                 origin = widened(origin, statistics, target)
         else:

@@ -1,27 +1,31 @@
 """From statistics to a calibration. What the options leave open is settled by measuring, one choice at a time."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nntool.errors import NNToolError
-from nntool.graph import Array, NNGraph
-from nntool.graph.ops import ConstantInputParameters
+from nntool.graph import Array, NNGraph, Parameters
+from nntool.graph.ops import ClampedParameters, ConstantInputParameters, InputParameters
 from nntool.graph.ops.recurrent import RecurrentParameters
 from nntool.progress import progress
 from nntool.quantization import recurrent
+from nntool.quantization.drift import drifts, mean_inputs
 from nntool.quantization.equalization import channel_gains, equalized, scalable_groups
 from nntool.quantization.filters import weights_of
 from nntool.quantization.options import graph_option
-from nntool.quantization.origin import Calibration, Options, Origin, Range, Weights, tensor_key, weights_key
+from nntool.quantization.origin import Calibration, Origin, Range, Weights, tensor_key, weights_key
 from nntool.quantization.probing import Probe, decibels
 from nntool.quantization.quantizer import quantized
-from nntool.quantization.ranges import clipped_ranges, input_range
+from nntool.quantization.ranges import CLIP_TYPES, clipped_ranges, input_range
 from nntool.quantization.rounding import round_weights
 from nntool.quantization.statistics import Statistics
+from nntool.quantization.tensor_types import KEEPS_TYPE
 
-_EFFORT = 12e6  # for each trial
-_WORTHWHILE_DB = 0.1  # a smaller gain on the very samples that were calibrated on is chance
+_EFFORT = 8e6  # for each trial
+_WORTHWHILE_DB = 0.3  # a smaller gain, on the very samples that were calibrated on, is chance
+_FEWEST_FOR_DRIFT = 4  # samples
 
 
 @dataclass(frozen=True)
@@ -31,94 +35,102 @@ class _Method:
     clip_type: str
 
 
-def calibrate(G: NNGraph, statistics: Statistics, options: Options, node_options: dict[str, Options]) -> Origin:
-    """`G` is the prepared float graph."""
-    if missing := [name for name in Statistics(G) if name not in statistics]:
+def calibrate(start: Origin, statistics: Statistics) -> Origin:
+    """`start` has the prepared float graph and the options."""
+    if missing := [name for name in Statistics(start.graph) if name not in statistics]:
         raise NNToolError(f"the statistics have nothing on {missing[0]}: collect them from this graph as it is now")
-    calibrator = _Calibrator(G, statistics, bool(graph_option(options, "bias_correction")))
+    calibrator = _Calibrator(start, statistics)
     equalize, compensate, clip_type = (
-        graph_option(options, name) for name in ("equalize", "compensate_rounding", "clip_type")
+        graph_option(start.graph_options, name) for name in ("equalize", "compensate_rounding", "clip_type")
     )
-    strengths = [0.0] if not equalize or not calibrator.groups else [1, 0.5, 0] if equalize == "auto" else [1, 0.5]
-    best = _Method(strengths[0], bool(compensate), "minmax")
+    strengths = [0.75, 0.4, 0][: 3 if equalize == "auto" else 2] if equalize and calibrator.groups else [0]
     changes: list[dict[str, object]] = [{"strength": each} for each in strengths[1:]]
     changes += [{"clip_type": each} for each in ("mse", "percentile") if clip_type == "auto"]
-    changes += [{"compensates": False}] if compensate == "auto" else []
-    if changes:
-        probe = Probe(G, statistics.probes, _EFFORT, sees_logits=True)
+    changes += [{"compensates": False}] if compensate == "auto" and statistics.moments else []
 
-        def score(method: _Method) -> float:
-            noise = probe.noise(quantized(with_float_edges(Origin(G, calibrator(method), options, node_options))))
-            return float(decibels(noise).sum() / max(len(noise), 1))
-
-        best_score = score(best)
-        for change in progress(changes, "Choosing a method"):
-            method = replace(best, **change)  # type: ignore[arg-type]
-            if (found := score(method)) > best_score + _WORTHWHILE_DB:
-                best, best_score = method, found
-    return Origin(G, calibrator(best), options, node_options)
+    method, best_score = _Method(strengths[0], bool(compensate), "minmax"), -math.inf
+    best = start
+    for change in progress([{}, *changes], "Choosing a method"):
+        origin = calibrator.origin(trial := replace(method, **change))  # type: ignore[arg-type]
+        score = decibels(calibrator.probe.noise(with_float_edges(origin))) if changes else np.zeros(1)
+        if (mean := score.sum() / max(len(score), 1)) > best_score + _WORTHWHILE_DB:
+            method, best, best_score = trial, origin, mean
+    return best
 
 
-def with_float_edges(origin: Origin) -> Origin:
-    """The origin of a graph that takes the samples as they are."""
+def with_float_edges(origin: Origin) -> NNGraph:
+    """The quantized graph, but taking the samples as they are."""
     node_options = {name: options | {"io": "float"} for name, options in origin.node_options.items()}
-    return replace(origin, graph_options=origin.graph_options | {"io": "float"}, node_options=node_options)
+    return quantized(replace(origin, graph_options=origin.graph_options | {"io": "float"}, node_options=node_options))
 
 
 class _Calibrator:
-    def __init__(self, G: NNGraph, statistics: Statistics, corrects_biases: bool) -> None:
-        self._G, self._statistics, self._corrects_biases = G, statistics, corrects_biases
-        self.groups = scalable_groups(G)
+    def __init__(self, start: Origin, statistics: Statistics) -> None:
+        self._start, self._G, self._statistics = start, start.graph, statistics
+        self._corrects_biases = bool(graph_option(start.graph_options, "bias_correction"))
+        self.groups = scalable_groups(self._G)
+        self.probe = Probe(self._G, statistics.probes, _EFFORT, sees_logits=True)
+        is_enough = self._corrects_biases and len(self.probe.samples) >= _FEWEST_FOR_DRIFT
+        self._means = mean_inputs(self._G, self.probe.samples) if is_enough else {}
         self._made: dict[tuple[float, bool], Calibration] = {}
 
-    def __call__(self, method: _Method) -> Calibration:
+    def origin(self, method: _Method) -> Origin:
         key = method.strength, method.compensates
         if key not in self._made:
             groups = self.groups if method.strength else []
             gains = dict(channel_gains(groups, self._statistics.histograms, method.strength))
             self._made[key] = Calibration(self._ranges(gains), gains, self._weights(gains, method.compensates))
-        calibration = self._made[key]
-        return replace(calibration, ranges=calibration.ranges | {"auto": calibration.ranges[method.clip_type]})
+        made = self._made[key]
+        made = replace(made, ranges=made.ranges | {"auto": self._with_room(made.ranges[method.clip_type])})
+        origin = replace(self._start, calibration=made)
+        if not self._means:
+            return origin
+        means = {name: mean * self._input_gains(self._G[name], made.gains) for name, mean in self._means.items()}
+        found = drifts(with_float_edges(origin), self.probe.samples, means)
+        return replace(origin, calibration=replace(made, drifts=found))
 
     def _ranges(self, gains: dict[str, Array]) -> dict[str, dict[str, Range]]:
         found = {
             key: clipped_ranges(histogram, gains.get(key, np.ones_like(histogram.low)))
             for key, histogram in self._statistics.histograms.items()
         }
-        for place, node in enumerate(self._G.input_nodes()):
+        for node in self._G.input_nodes():
             if (key := tensor_key(node.name)) in found:  # what the user gives is never clipped
-                samples = np.stack([sample[place] for sample in self._statistics.probes[:8]])
-                found[key] = dict.fromkeys(found[key], input_range(samples, found[key]["minmax"]))
-        ranges: dict[str, dict[str, Range]] = {"minmax": {}, "mse": {}, "percentile": {}}
-        for key, by_type in found.items():
-            for clip_type, limits in by_type.items():
-                ranges.setdefault(clip_type, {})[key] = limits
-        return ranges
+                samples = np.stack([sample[node.index] for sample in self.probe.samples[:8]])
+                found[key] = dict.fromkeys(CLIP_TYPES, input_range(samples, found[key]["minmax"]))
+        return {clip_type: {key: each[clip_type] for key, each in found.items()} for clip_type in CLIP_TYPES}
+
+    def _with_room(self, ranges: dict[str, Range]) -> dict[str, Range]:
+        """Other inputs go further than the samples did: the fewer those were, the more so."""
+        stretch, wider = 1 + max(self._statistics.count, 16) ** -0.5, dict(ranges)
+        for node in self._G.steps():
+            if (key := tensor_key(node.name)) in ranges and not isinstance(node, KEEPS_TYPE | InputParameters):
+                bounds = node.output_range() if isinstance(node, ClampedParameters) else (-math.inf, math.inf)
+                wider[key] = max(ranges[key][0] * stretch, bounds[0]), min(ranges[key][1] * stretch, bounds[1])
+        return wider
 
     def _weights(self, gains: dict[str, Array], compensates: bool) -> dict[str, Weights]:
         G, rounded = equalized(self._G, gains), {}
         for node in G.steps():
             for index, edge in enumerate(G.in_edges(node)):
-                key = weights_key(node.name, index)
-                moments = self._statistics.moments.get(key)
+                moments = self._statistics.moments.get(key := weights_key(node.name, index))
                 if not (moments and isinstance(edge.from_node, ConstantInputParameters)):
                     continue
-                weights, same = edge.from_node.value, np.ones_like(moments.sums)
-                if isinstance(node, RecurrentParameters):
-                    per_channel = recurrent.has_channel_scales(node)
-                    rounded[key] = round_weights(
-                        weights, None, moments, same, compensates=compensates, per_channel=per_channel
-                    )
-                elif found := weights_of(G, node):
-                    source, output = G.in_edges(node)[0].tensor
-                    channels = gains.get(tensor_key(source.name, output))
-                    taps = (
-                        same
-                        if channels is None
-                        else np.tile(channels.reshape(len(same), -1), same.size // channels.size)
-                    )
-                    result = round_weights(
-                        weights, found[1] if self._corrects_biases else None, moments, taps, compensates=compensates
-                    )
-                    rounded[key] = result if self._corrects_biases else replace(result, bias=found[1])
+                found = weights_of(G, node)
+                channels = np.resize(self._input_gains(node, gains), node.in_dims[0].shape[-1] if found else 1)
+                rounded[key] = round_weights(
+                    edge.from_node.value,
+                    found[1] if found else None,
+                    moments,
+                    np.stack(
+                        [np.resize(each, moments.sums.shape[1]) for each in np.split(channels, len(moments.sums))]
+                    ),
+                    compensates=compensates,
+                    corrects_bias=bool(found) and self._corrects_biases,
+                    per_channel=not isinstance(node, RecurrentParameters) or recurrent.has_channel_scales(node),
+                )
         return rounded
+
+    def _input_gains(self, node: Parameters, gains: dict[str, Array]) -> Array:
+        source, output = self._G.in_edges(node.name)[0].tensor
+        return gains.get(tensor_key(source.name, output), np.ones(1))

@@ -1,7 +1,7 @@
 """The integer form of each kind of operator: the types that it reads and writes, and its integer constants."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import singledispatch
 
 import numpy as np
@@ -96,6 +96,8 @@ def _(node: FilterParameters, site: Site) -> Form | None:
     if not {1, 2} <= site.values.keys():
         return None
     weights = _rounded(node, site, 1, per_channel=True, bias=site.values[2].ravel())
+    if (drift := site.origin.calibration.drifts.get(node.name)) and drift.input_q == site.in_qs[0]:
+        weights = replace(weights, bias=weights.bias + drift.offsets)
     input_scale, output_scale = site.in_qs[0].tensor_scale, site.out_qs[0].tensor_scale
     least = np.maximum(np.abs(weights.bias) / _LARGEST_BIAS[site.bits], output_scale * _SMALLEST_FACTOR[site.bits])
     least = least if weights.qtype.is_per_channel else least.max()

@@ -32,6 +32,14 @@ class Weights:
 
 
 @dataclass(frozen=True)
+class Drift:
+    """What a filter's bias gains to make up for the mean error of its input. It holds only for that input type."""
+
+    input_q: QType
+    offsets: Array
+
+
+@dataclass(frozen=True)
 class Calibration:
     """What was learnt from the samples. Tensors go by `tensor_key`, and weights by `weights_key`."""
 
@@ -40,6 +48,7 @@ class Calibration:
     # What each channel, on the last axis, was multiplied by to fill its tensor's range.
     gains: dict[str, Array] = field(default_factory=dict)
     weights: dict[str, Weights] = field(default_factory=dict)
+    drifts: dict[str, Drift] = field(default_factory=dict)  # by the filter's name
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,16 @@ from nntool.graph import Array, NNGraph, Parameters
 from nntool.graph.execution import run_graph
 from nntool.graph.nngraph import Tensor
 from nntool.graph.ops import ReshapeParameters
+from nntool.graph.ops.detection import SSDDetectorParameters
+from nntool.graph.ops.recurrent import RecurrentParameters
 from nntool.graph.ops.softmax import SoftMaxParameters
 from nntool.graph.passes.cleanup import remove_dead_nodes
 from nntool.quantization.tensor_types import is_real
 
 _FEWEST_PROBES = 4
 _ELEMENTS_PER_MAC = 1 / 64  # in the time that NumPy takes
-_ELEMENTS_PER_NODE = 2000
+_ELEMENTS_PER_CALL = 4000
+_CALLS_PER_TIME_STEP = 6
 
 
 class Probe:
@@ -22,10 +25,8 @@ class Probe:
 
     def __init__(self, G: NNGraph, samples: Sequence[Sequence[Array]], effort: float, *, sees_logits: bool) -> None:
         """With `sees_logits` a final softmax is left out, since it hides all but the largest values."""
-        cost = G.total_ops * _ELEMENTS_PER_MAC + sum(
-            node.out_dims[0].size() + _ELEMENTS_PER_NODE for node in G.steps() if not node.is_constant
-        )
-        self._samples = samples[: max(int(effort / cost), _FEWEST_PROBES)]
+        cost = sum(_cost(node) for node in G.steps() if not node.is_constant)
+        self.samples = samples[: max(int(effort / cost), _FEWEST_PROBES)]
         ends = (G.in_edges(node)[0].tensor for node in G.output_nodes())
         tensors = dict.fromkeys(each for end in ends for each in _measured(G, end, sees_logits))
         self._tensors = [(node.name, index) for node, index in tensors]
@@ -44,9 +45,14 @@ class Probe:
             G.connect((G[name], index), G.add_output(G.unique_name("probe")))
         remove_dead_nodes(G)
         G.add_dimensions()
-        results = zip(*(run_graph(G, sample) for sample in self._samples), strict=True)
+        results = zip(*(run_graph(G, sample) for sample in self.samples), strict=True)
         reals = (node.in_qs[0].dequantize(np.stack(each)) for node, each in zip(G.output_nodes(), results, strict=True))
         return [np.nan_to_num(real, posinf=0, neginf=0).astype(np.float64) for real in reals]
+
+
+def _cost(node: Parameters) -> float:
+    calls = _CALLS_PER_TIME_STEP * node.n_cells if isinstance(node, RecurrentParameters) else 1
+    return node.compute_load() * _ELEMENTS_PER_MAC + node.out_dims[0].size() + calls * _ELEMENTS_PER_CALL
 
 
 def _measured(G: NNGraph, tensor: Tensor, sees_logits: bool) -> list[Tensor]:
@@ -55,13 +61,9 @@ def _measured(G: NNGraph, tensor: Tensor, sees_logits: bool) -> list[Tensor]:
     if node.is_constant:
         return []
     is_passed = isinstance(node, SoftMaxParameters | ReshapeParameters) and sees_logits
-    if is_real(tensor) and not is_passed and not _sorts(node):
+    if is_real(tensor) and not is_passed and not isinstance(node, SSDDetectorParameters):
         return [tensor]
     return [each for edge in G.in_edges(node) for each in _measured(G, edge.tensor, sees_logits)]
-
-
-def _sorts(node: Parameters) -> bool:
-    return node.op_name == "ssd_detector"
 
 
 def decibels(noise: Array | float) -> Array:

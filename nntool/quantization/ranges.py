@@ -6,6 +6,7 @@ from nntool.graph import Array, QType
 from nntool.quantization.histogram import Histogram
 from nntool.quantization.origin import Range
 
+CLIP_TYPES = ("minmax", "percentile", "mse", "std3", "std5")
 PERCENTILE = 99.99
 HEADROOM_16 = 2  # 16 bits have one to spare for values beyond those of the samples
 _SHRINKS = np.geomspace(1, 1 / 16, 65)
@@ -15,7 +16,7 @@ def clipped_ranges(histogram: Histogram, gains: Array) -> dict[str, Range]:
     """The range by each `clip_type`."""
     low, high = float((histogram.low * gains).min()), float((histogram.high * gains).max())
     values, counts = histogram.points(gains)
-    ranges = dict.fromkeys(("minmax", "percentile", "mse", "std3", "std5"), (low, high))
+    ranges = dict.fromkeys(CLIP_TYPES, (low, high))
     if not len(values):
         return ranges
     order = np.argsort(values)

@@ -24,25 +24,24 @@ def nearest(weights: Array, *, per_channel: bool = True, bits: int = 8) -> tuple
 def round_weights(
     weights: Array,
     bias: Array | None,
-    moments: Moments | None,
+    moments: Moments,
     gains: Array,
     *,
     compensates: bool,
-    per_channel: bool = True,
+    corrects_bias: bool,
+    per_channel: bool,
 ) -> Weights:
-    """A `bias` takes up the mean error. `gains`, groups x depth, have multiplied the inputs since `moments`."""
+    """`gains`, as groups x depth, have multiplied the inputs since their `moments` were taken."""
     stored, qtype = nearest(weights, per_channel=per_channel)
-    correction = np.zeros(len(weights))
-    if moments is not None:
-        rows = weights.reshape(len(moments.sums), -1, moments.sums.shape[1]).astype(np.float64)
-        mean = moments.sums / moments.count * gains
-        if compensates and moments.products is not None:
-            products = moments.products / moments.count * gains[:, None] * gains[..., None]
-            spread = products if bias is None else products - mean[:, None] * mean[..., None]
-            steps, scales = _compensated(rows, qtype.scale, _damped(spread, products, moments.count), per_channel)
-            stored, qtype = steps.reshape(weights.shape).astype(np.int8), QType(np.int8, scales, 0, 0)
-        correction = ((rows - qtype.dequantize(stored).reshape(rows.shape)) @ mean[..., None]).ravel()
-    return Weights(stored, qtype, np.asarray(0 * correction if bias is None else correction + bias, np.float32))
+    rows = weights.reshape(len(gains), -1, gains.shape[1]).astype(np.float64)
+    mean = moments.sums / moments.count * gains * corrects_bias  # the part of the error that the bias takes up
+    if compensates and moments.products is not None:
+        products = moments.products / moments.count * gains[:, None] * gains[..., None]
+        spread = _damped(products - mean[:, None] * mean[..., None], products, moments.count)
+        steps, scales = _compensated(rows, qtype.scale, spread, per_channel)
+        stored, qtype = steps.reshape(weights.shape).astype(np.int8), QType(np.int8, scales, 0, 0)
+    correction = ((rows - qtype.dequantize(stored).reshape(rows.shape)) @ mean[..., None]).ravel()
+    return Weights(stored, qtype, np.asarray(correction if bias is None else correction + bias, np.float32))
 
 
 def _damped(spread: Array, products: Array, count: int) -> Array:

@@ -12,7 +12,6 @@ from nntool.quantization.calibration import with_float_edges
 from nntool.quantization.equalization import equalized
 from nntool.quantization.origin import Origin
 from nntool.quantization.probing import Probe, decibels
-from nntool.quantization.quantizer import quantized
 from nntool.quantization.statistics import Statistics
 from nntool.quantization.tensor_types import TensorTypes, sharing_groups
 
@@ -20,6 +19,7 @@ Group = list[Tensor]  # tensors that need one type
 
 _EFFORT = 25e6  # for each trial of a set
 _RANKING_EFFORT = 200e6  # for all tensors together
+_FLATTERY_DB = 10  # over the root of their number: how much better the samples fare than other inputs
 _SECOND_THOUGHTS = 6
 _MACS_PER_ELEMENT = 4  # what an elementwise step costs
 
@@ -35,23 +35,27 @@ def widened(origin: Origin, statistics: Statistics, target: float) -> Origin:
         return replace(origin, node_options=options)
 
     def qsnr(groups: list[Group]) -> float:
-        return float(decibels(probe.noise(quantized(with_float_edges(with_16_bits(groups)))).max(initial=0)))
+        return float(decibels(probe.noise(with_float_edges(with_16_bits(groups))).max(initial=0)))
 
-    if qsnr([]) >= target:
+    aim = target + _FLATTERY_DB / max(statistics.count, 25) ** 0.5
+    if (narrow := qsnr([])) >= aim:
         return origin
     G = equalized(origin.graph, origin.calibration.gains)
     groups = [[each for each in group if not each[0].is_constant] for group in sharing_groups(G)]
     groups = list(filter(None, groups))
-    if (best := qsnr(groups)) < target:
+    if (best := max(qsnr(groups), narrow)) < target:
         raise NNToolError(
             f"no set of 16-bit layers reaches {target:g} dB: with all of them, the 8-bit weights leave {best:.1f} dB."
             " Ask for less, or keep some layers in float with `qtune --step NODES scheme=float`"
         )
+    aim = min(aim, (target + best) / 2)
+    if narrow >= aim:
+        return origin
     ranked = _ranked(G, origin, statistics, groups)
-    chosen = ranked[: bisect.bisect_left(range(len(ranked)), True, 1, key=lambda count: qsnr(ranked[:count]) >= target)]
+    chosen = ranked[: bisect.bisect_left(range(len(ranked)), True, 1, key=lambda count: qsnr(ranked[:count]) >= aim)]
     # The last ones may have made dear ones before them needless.
     for group in progress(sorted(chosen[:-1], key=lambda each: -_cost(G, each, set()))[:_SECOND_THOUGHTS], "Trimming"):
-        if qsnr(rest := [each for each in chosen if each is not group]) >= target:
+        if qsnr(rest := [each for each in chosen if each is not group]) >= aim:
             chosen = rest
     return with_16_bits(chosen)
 
