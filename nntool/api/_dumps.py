@@ -17,6 +17,7 @@ from nntool.graph import Array
 from nntool.graph.execution import State, execute
 from nntool.graph.nngraph import Tensor
 from nntool.graph.ops import ConstantInputParameters, InputParameters
+from nntool.graph.ops.variables import AssignVariableParameters
 from nntool.progress import progress
 from nntool.quantization.dequantize import is_quantized
 from nntool.reports.dumps import Dump, Kept
@@ -35,12 +36,15 @@ class Dumper:
         self._G, self._keep_state = G._optimized(), keep_state
         self._reference = reference_of(self._G)
         self._pairs = Pairs(self._reference, sources, options)
-        nodes = [node for node in self._G if not isinstance(node, ConstantInputParameters)]
+        # An assignment only copies a tensor that is dumped already, and compiled code cannot give it as an output.
+        nodes = [node for node in self._G if not isinstance(node, ConstantInputParameters | AssignVariableParameters)]
         self._tensors = [
             (node, index) for node in nodes if names is None or node.name in names for index in range(len(node.out_qs))
         ]
         if not self._tensors:
-            raise NNToolError("the chosen nodes are constants, or are fused away: `fusions` and `show` list the rest")
+            raise NNToolError(
+                "the chosen nodes are constants or assignments, or are fused away: `fusions` and `show` list the rest"
+            )
         size = 4 * len(self._pairs) * sum(node.out_dims[index].size() for node, index in self._tensors)
         if size > MAX_DUMP_BYTES:
             raise NNToolError(

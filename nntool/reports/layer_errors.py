@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 
 from nntool.graph import NNGraph, Parameters
-from nntool.graph.ops import InputParameters, OutputParameters, QuantizeParameters
+from nntool.graph.ops import InputParameters, OutputParameters, QuantizeParameters, SoftMaxParameters
 from nntool.graph.ops.camera import ImageFormatParameters, InputResizerParameters
 from nntool.graph.ops.layout import MoveParameters
+from nntool.graph.ops.variables import AssignVariableParameters
 from nntool.quantization.dequantize import is_quantized
 from nntool.quantization.layer_errors import LayerError
 from nntool.reports.steps import tensor_name
@@ -50,7 +51,9 @@ def errors_table(G: NNGraph, errors: Sequence[LayerError], *, below: float | Non
 
 def _adds_error(node: Parameters, error: LayerError) -> bool:
     """What only passes values on shows the error of the layer before it."""
-    passes_on = isinstance(node, OutputParameters) or (isinstance(node, MoveParameters) and not _relabels(node))
+    passes_on = isinstance(node, OutputParameters | AssignVariableParameters) or (
+        isinstance(node, MoveParameters) and not _relabels(node)
+    )
     is_exact = isinstance(node, QuantizeParameters) and node.is_float
     return not passes_on and not is_exact and error.isolated_qsnr < math.inf
 
@@ -74,6 +77,8 @@ def _advice(G: NNGraph, error: LayerError, sources: Sequence[LayerError], is_imp
     if clipped.clipping_qsnr < error.isolated_qsnr + HALF_THE_NOISE:
         whose = "its" if clipped is error else f"{clipped.name}'s"
         cause = f"{100 * clipped.clipped:.2g}% of {whose} values are clipped. "
+        if any(isinstance(edge.to_node, SoftMaxParameters) for edge in G.out_edges(clipped.name)):
+            cause += "That is harmless if the softmax after it has a good QSNR. "
         can_widen = not is_imported and not _is_edge(G[clipped.step])
         wider = f", or try `qtune --step {clipped.name} clip_type=none`" if can_widen else ""
         return f"{cause}Calibrate on samples like these with `aquant FILES`{wider}"

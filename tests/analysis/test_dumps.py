@@ -8,8 +8,11 @@ import pytest
 from nntool.api import NNGraph, NNToolError
 from nntool.runners.tapping import tapped_plans
 from nntool.tiler import make_target, plan_graph
-from tests.analysis.support import SAMPLES, csv_rows, quantized_network
+from tests.analysis.support import SAMPLES, csv_rows, loaded, quantized_network
 from tests.frontend.support import BOOT, EXAMPLE, MODEL, litert_output, stored_pixels
+from tests.models.builder import constant
+from tests.operators.test_svdf import add_svdf
+from tests.operators.test_variables import Program
 
 
 def test_the_chips_tensors_equal_numpys_over_several_builds(play):
@@ -83,3 +86,17 @@ def test_refusals(play, line, message):
     with pytest.raises(NNToolError, match=message):
         play(line)
     assert Path("a.png").read_bytes() == BOOT.read_bytes()
+
+
+def test_variables_and_a_layers_state_are_dumped_from_sample_to_sample(play, tmp_path):
+    b = Program()
+    y = add_svdf(b, "int16")
+    total = b.variable(constant(np.zeros(b.shape(y)), "int8", y.scale, y.zero_point))
+    b.assign(total, result := b.op("ADD", [y, b.read(total)], scale=y.scale))
+    loaded(tmp_path, b.build([result]))
+    np.save("x.npy", b.rng.integers(-60, 60, (4, *b.inputs[0].shape), np.int8))
+    play("open net.tflite", "dump x.npy --on host --keep-state -S chip", "dump x.npy -q --keep-state -S kept")
+    assert "identical" in play("tensors -t chip kept")
+    assert "in sample 1" in play("dump x.npy -q -S fresh", "tensors -t chip fresh")
+    play("qerror x.npy --keep-state -c out.csv")
+    assert min(float(row["QSNR alone"]) for row in csv_rows("out.csv") if row["name"].startswith("SVDF")) > 25
