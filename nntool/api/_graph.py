@@ -13,6 +13,7 @@ from nntool import graph
 from nntool.api._analysis import Analysis
 from nntool.api._camera_methods import CameraMethods
 from nntool.api._core import Core
+from nntool.api._export import Export
 from nntool.api._float_warning import warn_of_float
 from nntool.api._input_options import InputOptions
 from nntool.api._inputs import Source, read_inputs
@@ -61,6 +62,7 @@ class NNGraph(
     CameraMethods,
     Saving,
     Quantizing,
+    Export,
     Core,
 ):
     """A network. Every refusal is an `NNToolError`."""

@@ -47,7 +47,7 @@ class WindowParameters(ClampedParameters):
         if not (1 <= rows <= MAX_WINDOW and 1 <= columns <= MAX_WINDOW):
             raise DimError(f"the window spans {rows}x{columns}; each side must be 1 to {MAX_WINDOW}")
         if self.padding.is_same:
-            sides = (*_same_padding(height, rows, self.stride.h), *_same_padding(width, columns, self.stride.w))
+            sides = (*same_padding(height, rows, self.stride.h), *same_padding(width, columns, self.stride.w))
             self.padding = PadDim(*sides, is_same=True)
         height, width = height + self.padding.h, width + self.padding.w
         if rows > height or columns > width:
@@ -57,6 +57,6 @@ class WindowParameters(ClampedParameters):
         return Dim.named_ordered(n=batch, h=out_height, w=out_width, c=channels)
 
 
-def _same_padding(size: int, extent: int, stride: int) -> tuple[int, int]:
+def same_padding(size: int, extent: int, stride: int) -> tuple[int, int]:
     total = max((size - 1) // stride * stride + extent - size, 0)
     return total // 2, total - total // 2

@@ -1,0 +1,155 @@
+"""Packs subgraphs into the bytes of a .tflite file."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import flatbuffers
+import numpy as np
+import tflite
+from flatbuffers import flexbuffers
+
+from nntool.exporters.kernels import KERNELS, version
+from nntool.exporters.model import HANDLE_TYPE, Operator, Subgraph, Tensor
+from nntool.graph import QType
+
+BUFFER_ALIGNMENT = 16  # what the schema asks for
+SIGNATURE_KEY = "serving_default"
+
+
+@dataclass(frozen=True)
+class _Table:
+    """A table of the schema. A field is a number, text, bytes, an array, a table, a list of tables, or None."""
+
+    kind: str
+    fields: dict[str, object]
+
+
+def _table(kind: str, **fields: object) -> _Table:
+    return _Table(kind, fields)
+
+
+def pack(subgraphs: list[Subgraph]) -> bytes:
+    """The first subgraph is the model itself."""
+    codes: dict[tuple[str, int], int] = {}
+    buffers: dict[bytes, int] = {b"": 0}
+    graphs = [_subgraph(subgraph, codes, buffers) for subgraph in subgraphs]
+    model = _table(
+        "Model",
+        Version=3,
+        Description="Exported by nntool",
+        OperatorCodes=[_operator_code(*code) for code in codes],
+        Subgraphs=graphs,
+        SignatureDefs=[_signature(subgraphs[0])],
+        Buffers=[_table("Buffer", Data=data or None) for data in buffers],
+    )
+    builder = flatbuffers.Builder(sum(map(len, buffers)) + 2**16)
+    builder.Finish(_write(builder, model), b"TFL3")
+    return bytes(builder.Output())
+
+
+def _subgraph(subgraph: Subgraph, codes: dict[tuple[str, int], int], buffers: dict[bytes, int]) -> _Table:
+    tensors = subgraph.tensors()
+    indexes = {None: -1} | {tensor: index for index, tensor in enumerate(tensors)}
+
+    def listed(some: list[Tensor] | list[Tensor | None]) -> object:
+        return np.array([indexes[tensor] for tensor in some], np.int32)
+
+    operators = [
+        _table(
+            "Operator",
+            OpcodeIndex=codes.setdefault((each.opcode, version(each)), len(codes)),
+            Inputs=listed(each.inputs),
+            Outputs=listed(each.outputs),
+            Intermediates=listed(each.intermediates) if each.intermediates else None,
+            **_options(each),
+        )
+        for each in subgraph.operators
+    ]
+    return _table(
+        "SubGraph",
+        Name=subgraph.name,
+        Tensors=[_tensor(tensor, buffers) for tensor in tensors],
+        Inputs=listed(subgraph.inputs),
+        Outputs=listed(subgraph.outputs),
+        Operators=operators,
+    )
+
+
+def _tensor(tensor: Tensor, buffers: dict[bytes, int]) -> _Table:
+    data = b"" if tensor.value is None else tensor.value.tobytes()
+    return _table(
+        "Tensor",
+        Name=tensor.name,
+        Shape=np.array(tensor.shape, np.int32),
+        HasRank=True,
+        Type=tflite.TensorType.RESOURCE if tensor.qtype == HANDLE_TYPE else tensor_type(tensor.qtype),
+        Buffer=buffers.setdefault(data, len(buffers)),
+        Quantization=_quantization(tensor.qtype),
+        IsVariable=tensor.is_variable,
+    )
+
+
+def tensor_type(qtype: QType) -> int:
+    return int(getattr(tflite.TensorType, qtype.dtype.name.upper()))
+
+
+def _quantization(qtype: QType) -> _Table | None:
+    if qtype.dtype.name not in ("int8", "uint8", "int16") and qtype == QType(qtype.dtype):
+        return None
+    axis = qtype.quantized_dimension
+    return _table("QuantizationParameters", Scale=qtype.scale, ZeroPoint=qtype.zero_point, QuantizedDimension=axis)
+
+
+def _options(operator: Operator) -> dict[str, object]:
+    if not hasattr(tflite.BuiltinOperator, operator.opcode):
+        return {"CustomOptions": bytes(flexbuffers.Dumps(operator.options))}
+    if not (name := KERNELS[operator.opcode].options):
+        return {}
+    options = _Table(f"{name}Options", operator.options)
+    return {"BuiltinOptionsType": getattr(tflite.BuiltinOptions, options.kind), "BuiltinOptions": options}
+
+
+def _operator_code(opcode: str, version: int) -> _Table:
+    builtins = tflite.BuiltinOperator
+    number = getattr(builtins, opcode, builtins.CUSTOM)
+    return _table(
+        "OperatorCode",
+        BuiltinCode=number,
+        DeprecatedBuiltinCode=min(number, builtins.PLACEHOLDER_FOR_GREATER_OP_CODES),
+        CustomCode=opcode if number == builtins.CUSTOM else None,
+        Version=version,
+    )
+
+
+def _signature(main: Subgraph) -> _Table:
+    tensors = main.tensors()
+    inputs, outputs = (
+        [_table("TensorMap", Name=tensor.name, TensorIndex=tensors.index(tensor)) for tensor in ends]
+        for ends in (main.inputs, main.outputs)
+    )
+    return _table("SignatureDef", SignatureKey=SIGNATURE_KEY, Inputs=inputs, Outputs=outputs)
+
+
+def _write(builder: Any, value: object) -> object:
+    """A number itself, or the offset at which anything else was written."""
+    match value:
+        case _Table(kind, fields):
+            written = {name: _write(builder, field) for name, field in fields.items() if field is not None}
+            getattr(tflite, f"{kind}Start")(builder)
+            for name, field in written.items():
+                getattr(tflite, f"{kind}Add{name}")(builder, field)
+            return builder.EndObject()
+        case list():
+            offsets = [_write(builder, each) for each in value]
+            builder.StartVector(4, len(offsets), 4)
+            for offset in reversed(offsets):
+                builder.PrependUOffsetTRelative(offset)
+            return builder.EndVector()
+        case bytes():
+            builder.Prep(BUFFER_ALIGNMENT, len(value))
+            return builder.CreateByteVector(value)
+        case str():
+            return builder.CreateString(value, errors="replace")
+        case np.ndarray():
+            return builder.CreateNumpyVector(value)
+    return value

@@ -1,0 +1,60 @@
+"""The detector, as the custom operator that ends TensorFlow's SSD models."""
+
+import numpy as np
+
+from nntool.exporters.emitter import Emitter
+from nntool.exporters.kernels import DETECTOR
+from nntool.exporters.model import InexpressibleError, Operator, Tensor
+from nntool.exporters.writers.base import Table
+from nntool.graph import QType
+from nntool.graph.ops.detection import SCALE_KEYS, SSDDetectorParameters, all_bytes
+
+_OPTIONS = {
+    **dict.fromkeys([*SCALE_KEYS, "nms_score_threshold", "nms_iou_threshold"], lambda real: float(np.float32(real))),
+    **dict.fromkeys(["max_detections", "max_classes_per_detection", "detections_per_class"], int),
+    "use_regular_nms": bool,
+}
+
+
+def _real(out: Emitter, tensor: Tensor) -> Tensor:
+    if tensor.qtype.is_float:
+        return tensor
+    if tensor.value is not None:
+        return out.constant("real", tensor.qtype.dequantize(tensor.value), QType())
+    return out.op("DEQUANTIZE", [tensor], tensor.shape)
+
+
+def _real_scores(node: SSDDetectorParameters, out: Emitter, scores: Tensor) -> Tensor:
+    if node.score_table is None or np.array_equal(node.score_table, scores.qtype.dequantize(all_bytes(scores.qtype))):
+        return _real(out, scores)
+    return out.look_up(scores, np.array(node.score_table), QType())
+
+
+def _zeroed_past(node: SSDDetectorParameters, out: Emitter, lists: list[Tensor], found: Tensor) -> list[Tensor]:
+    """LiteRT leaves the rows without a detection as its memory was."""
+    boxes, classes, scores = lists
+    detection, place = np.divmod(np.arange(boxes.shape[1]), node.rows_per_detection)
+    numbers = out.constant("numbers", [np.where(place < node.classes, detection, len(detection))], QType())
+    is_used, zero = out.op("LESS", [numbers, found], numbers.shape, QType(bool)), out.constant("zero", 0, QType())
+    masks = {boxes: out.view(is_used, (*is_used.shape, 1)), classes: is_used, scores: is_used}
+    return [out.op("SELECT_V2", [mask, rows, zero], rows.shape) for rows, mask in masks.items()]
+
+
+def _detect(node: SSDDetectorParameters, out: Emitter) -> list[Tensor]:
+    """It gets floats: LiteRT's takes no int8, and rounds its uint8 scores unevenly."""
+    offsets, scores, anchors = out.inputs
+    count, limit = anchors.shape[-2], node.parameters["max_bb_before_nms"]
+    if limit is not None and limit < count * (node.classes if node.is_regular else 1):
+        raise InexpressibleError("LiteRT's detector has no max_bb_before_nms; clear it")
+    inputs: list[Tensor | None] = [
+        out.view(_real(out, offsets), (1, *offsets.shape[-2:])),
+        out.view(_real_scores(node, out, scores), (1, *scores.shape[-2:])),
+        out.view(_real(out, anchors), (count, 4)),
+    ]
+    options: dict[str, object] = {key: convert(node.parameters[key]) for key, convert in _OPTIONS.items()}
+    outputs = [out.tensor("detections", dim.shape) for dim in node.out_dims]
+    *lists, found = out.add(Operator(DETECTOR, inputs, outputs, options | {"num_classes": node.classes}))
+    return [*_zeroed_past(node, out, lists, found), found]
+
+
+WRITERS: Table = {SSDDetectorParameters: _detect}
