@@ -131,8 +131,9 @@ class Emitter:
         return tensor
 
     def look_up(self, tensor: Tensor, table: Array, qtype: QType) -> Tensor:
-        """`table` has the result for each stored value of a one-byte tensor, lowest first."""
-        indices = self.op("CAST", [tensor], tensor.shape, INDEX)
+        """`table` has an entry for each stored value, from 0 up or in int8 from -128."""
+        indices = tensor if tensor.qtype == INDEX else self.op("CAST", [tensor], tensor.shape, INDEX)
         if tensor.type_name == "int8":
             indices = self.op("ADD", [indices, self.constant("offset", 128)], tensor.shape, INDEX)
-        return self.op("GATHER", [self.constant("table", table, qtype), indices], tensor.shape, qtype)
+        shape = (*tensor.shape, *table.shape[1:])
+        return self.op("GATHER", [self.constant("table", table, qtype), indices], shape, qtype)

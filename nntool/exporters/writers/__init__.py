@@ -2,10 +2,11 @@
 
 from nntool.exporters.emitter import Emitter
 from nntool.exporters.model import InexpressibleError, Tensor
-from nntool.exporters.writers import detection, elementwise, filters, layout, recurrent, reductions, windows
+from nntool.exporters.writers import camera, detection, elementwise, filters, layout, recurrent, reductions, windows
 from nntool.exporters.writers.base import Table
 
 WRITERS: Table = {
+    **camera.WRITERS,
     **detection.WRITERS,
     **elementwise.WRITERS,
     **filters.WRITERS,
