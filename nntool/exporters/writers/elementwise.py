@@ -1,5 +1,9 @@
 """Operators on single elements, and conversions."""
 
+from functools import partial
+
+import numpy as np
+
 from nntool.exporters.emitter import CLAMPS, Emitter, other_sign
 from nntool.exporters.kernels import takes
 from nntool.exporters.model import InexpressibleError, Tensor
@@ -22,14 +26,27 @@ def _unfused(opcode: str) -> Writer:
     return lambda _, out: out.clamped(out.op(opcode, out.inputs), is_fused=False)
 
 
-def _fused(opcode: str) -> Writer:
-    def write(node: binary.BinaryParameters, out: Emitter) -> Tensor:
-        options = out.fused()
-        if isinstance(node, binary.SumParameters):
-            options["PotScaleInt16"] = node.pot_scale_int16 and node.input_shift == 1
-        return out.clamped(out.op(opcode, out.inputs, None, None, **options))
+def _fused(opcode: str, node: binary.BinaryParameters, out: Emitter) -> Tensor:
+    options = out.fused()
+    if isinstance(node, binary.SumParameters):
+        options["PotScaleInt16"] = node.pot_scale_int16 and node.input_shift == 1
+    return out.clamped(out.op(opcode, out.inputs, None, None, **options))
 
-    return write
+
+def _divide(node: binary.MatrixDivParameters, out: Emitter) -> Tensor:
+    """LiteRT shifts an int32 by more than its width where a quantized quotient is tiny, so those are set to zero."""
+    quotient = _fused("DIV", node, out)
+    if not node.is_quantized:
+        return quotient
+    shift, bits = node.multiplier()[1], 8 * node.out_qs[0].dtype.itemsize
+    if shift > 31 - bits:
+        raise InexpressibleError(f"LiteRT's DIV overflows when it multiplies by 2^{shift}; widen the output's range")
+    sizes = []
+    for tensor, weight in zip(out.inputs, (2.0 ** (shift + 1), 1), strict=True):
+        steps = out.view(tensor, qtype=QType(tensor.qtype.dtype, weight, tensor.qtype.zero_point))
+        sizes.append(out.op("ABS", [out.op("DEQUANTIZE", [steps], steps.shape, QType())], steps.shape, QType()))
+    zero = out.constant("zero", np.clip(node.out_qs[0].tensor_zero_point, *node.output_range()), node.out_qs[0])
+    return out.op("SELECT_V2", [out.op("LESS_EQUAL", sizes, qtype=QType(bool)), zero, quotient])
 
 
 def _extreme(opcode: str) -> Writer:
@@ -80,10 +97,10 @@ WRITERS: Table = {
     activations.TanHActivationParameters: _plain("TANH"),
     binary.FloorDivParameters: _unfused("FLOOR_DIV"),
     binary.FloorModParameters: _unfused("FLOOR_MOD"),
-    binary.MatrixAddParameters: _fused("ADD"),
-    binary.MatrixDivParameters: _fused("DIV"),
-    binary.MatrixMulParameters: _fused("MUL"),
-    binary.MatrixSubParameters: _fused("SUB"),
+    binary.MatrixAddParameters: partial(_fused, "ADD"),
+    binary.MatrixDivParameters: _divide,
+    binary.MatrixMulParameters: partial(_fused, "MUL"),
+    binary.MatrixSubParameters: partial(_fused, "SUB"),
     binary.MaxOpParameters: _extreme("MAXIMUM"),
     binary.MinOpParameters: _extreme("MINIMUM"),
     binary.PowOpParameters: _unfused("POW"),
