@@ -10,6 +10,7 @@ from nntool.errors import NNToolError
 from nntool.graph import Array, GraphError, NNGraph, Parameters
 from nntool.graph.nngraph import Tensor as GraphTensor
 from nntool.graph.ops import InputParameters, OutputParameters, UnaryParameters
+from nntool.graph.ops.recurrent import RecurrentParameters
 from nntool.graph.ops.variables import AssignVariableParameters
 from nntool.graph.parameters import RuleError
 from nntool.importers.tflite.reader import DamagedError
@@ -75,6 +76,9 @@ class Assembly:
                 raise UnsupportedError("each state must be a variable tensor that no earlier operator reads")
             self.graph.rename(state[0], f"{node.input_role(index)}_{node.name}")
             self.variable_tensors[state] = node, output
+        if isinstance(node, RecurrentParameters) and node.restarts:
+            starts = ((operands[index].source, output) for index, output in node.state_positions.items())
+            self.variable_tensors |= {start: (node, output) for start, output in starts if start}
 
     def _connect(self, node: Parameters, operands: list[Operand]) -> None:
         self.graph.add_node(node)

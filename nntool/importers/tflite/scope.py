@@ -68,7 +68,10 @@ class Scope:
     def operand(self, index: int) -> Operand:
         tensor = self.subgraph.tensors[index]
         if index in self.operands:
-            return self.operands[index] or Operand(declared_dim(tensor), self.qtype(index), is_refused=True)
+            written, latest = self.operands[index], self._assembly.variable_tensors
+            if tensor.is_variable and written and written.source and written.source in latest:
+                return Operand(written.dim, written.qtype, source=latest[written.source])
+            return written or Operand(declared_dim(tensor), self.qtype(index), is_refused=True)
         if tensor.is_variable:
             state = self._states[index] = self._states.get(index) or self._state(tensor)
             assert state.source is not None

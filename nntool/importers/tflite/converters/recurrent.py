@@ -96,6 +96,8 @@ def _add_layer(call: Call, layer: Layer, name: str, inputs: Inputs, *, revert: b
         "activation": enum_names(tflite.ActivationFunctionType).get(number, f"number {number}").lower(),
         "time_major": bool(call.option("TimeMajor")),
         "revert": revert,
+        # An operator has just written a constant over each variable tensor.
+        "restarts": all(inputs[each].value is not None and inputs[each].source for each in layer.STATE_PARAMETERS),
     }
     if layer is LSTMParameters:
         attributes |= {"cell_clip": float(call.option("CellClip")), "proj_clip": float(call.option("ProjClip"))}
