@@ -11,7 +11,6 @@ from nntool.exporters.state import States
 from nntool.exporters.writers import write
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters
-from nntool.graph.ops.variables import AssignVariableParameters
 from nntool.graph.passes.cleanup import remove_dead_nodes
 
 
@@ -52,13 +51,12 @@ def _results(out: Emitter, states: States) -> list[Tensor]:
             return [states.read(out) or Tensor(node.name, node.value.shape, node.qtype, node.value)]
         case OutputParameters():
             return [_output(out)]
-        case AssignVariableParameters():
-            return [states.assign(out)]
     written = zip(write(out), node.out_dims, node.out_qs, strict=True)
     tensors = [out.view(tensor, dim.shape, qtype) for tensor, dim, qtype in written]
     for tensor in tensors:
         if tensor.name.startswith(f"{node.name}/"):
             tensor.name = node.name
+    states.keep(out, tensors)
     return tensors
 
 

@@ -1,4 +1,4 @@
-"""State: a recurrent layer's becomes a variable tensor, and any other a resource variable."""
+"""State: a variable tensor for LiteRT's own recurrent layers, and otherwise a resource variable."""
 
 import numpy as np
 
@@ -6,7 +6,8 @@ from nntool.exporters.emitter import Emitter
 from nntool.exporters.model import HANDLE_TYPE, InexpressibleError, Operator, Subgraph, Tensor
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.ops import ConstantInputParameters
-from nntool.graph.ops.variables import AssignVariableParameters
+from nntool.graph.ops.recurrent import LSTMParameters, RNNParameters
+from nntool.graph.ops.svdf import SVDFParameters
 
 
 class States:
@@ -25,7 +26,7 @@ class States:
         if node not in self._updaters:
             return None
         tensor = Tensor(node.name, node.value.shape, node.qtype)
-        if isinstance(self._updaters[node], AssignVariableParameters):
+        if not isinstance(self._updaters[node], LSTMParameters | RNNParameters | SVDFParameters):
             return self._read_variable(node, tensor)
         if len(self._graph.out_edges(node)) > 1:
             raise InexpressibleError("LiteRT overwrites a layer's state in place, so no other node may read it")
@@ -34,10 +35,11 @@ class States:
         tensor.is_variable = True
         return tensor
 
-    def assign(self, out: Emitter) -> Tensor:
-        state, value = out.inputs[0], out.view(out.inputs[1], qtype=out.inputs[0].qtype)
-        out.add(Operator("ASSIGN_VARIABLE", [self._handles.get(state), value], []))  # no handle follows a refusal
-        return value
+    def keep(self, out: Emitter, outputs: list[Tensor]) -> None:
+        """Assign the resource variables that a node updates."""
+        for index, output in out.node.state_updates().items():
+            if handle := self._handles.get(state := out.inputs[index]):
+                out.add(Operator("ASSIGN_VARIABLE", [handle, out.view(outputs[output], qtype=state.qtype)], []))
 
     def initializers(self) -> list[Subgraph]:
         """The subgraphs that follow the main one."""

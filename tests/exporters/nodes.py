@@ -29,7 +29,7 @@ def values(rng, shape, q, is_positive=False):
 def one_node(node, inputs, is_positive=False):
     """The graph and two samples. An input is a shape and a type, or an array and a type for a constant."""
     G, rng, samples = NNGraph(), np.random.default_rng(0), []
-    for index, (shape, q) in enumerate(inputs):
+    for index, (shape, q) in zip(node.input_indexes(len(inputs)), inputs, strict=True):
         if isinstance(shape, np.ndarray):
             source = G.add_constant(value=shape, qtype=q)
         else:
@@ -40,6 +40,16 @@ def one_node(node, inputs, is_positive=False):
     for index in range(len(node.out_dims)):
         G.connect((node, index), G.add_output())
     G.add_dimensions()
+    return G, samples
+
+
+def layer_graph(node, inputs):
+    """A bound recurrent layer with the values of its inputs. State that is carried starts at zero."""
+    operands = [(inputs[0].shape, node.in_qs[0]), *zip(inputs[1:], node.in_qs[1:], strict=True)]
+    G, samples = one_node(node, operands)
+    for index in node.state_updates():
+        state = G.in_edges(node)[index].from_node
+        state.is_mutated, state.value = True, state.qtype.quantize(np.zeros(state.value.shape))
     return G, samples
 
 

@@ -9,13 +9,14 @@ from nntool.graph import QType
 from nntool.graph.ops.camera import FORMAT_CHANNELS, RULES
 from nntool.graph.ops.recurrent import LSTMParameters
 from nntool.importers.tflite import import_tflite
-from tests.exporters.nodes import TYPES, single_nodes
+from tests.exporters.nodes import TYPES, layer_graph, single_nodes
 from tests.exporters.support import check_export, check_round_trip, opcodes
 from tests.frontend.support import identity_graph
 from tests.models import corpus
 from tests.models.builder import ModelBuilder, constant
 from tests.models.random_models import random_float_model, random_inputs, random_model
 from tests.operators import moves, test_detection, test_filters, test_recurrent, test_svdf, test_variables
+from tests.operators import test_recurrent_integer as integer_layers
 
 # The operators that LiteRT lacks, or lacks in a type that nntool has.
 LACKING = {
@@ -96,7 +97,7 @@ def test_legacy_layers_stay_in_uint8_from_one_to_the_next():
     assert opcodes(check_round_trip(b.build([x]), moves.samples(b))) == ["CONV_2D"] * 2
 
 
-@pytest.mark.parametrize("kind", ["int8_lstm", "float_lstm", "rnn", "bidirectional"])
+@pytest.mark.parametrize("kind", ["int8_lstm", "int8_lstm_with_extras", "float_lstm", "rnn", "bidirectional"])
 def test_recurrent_layers(kind):
     check_round_trip(*test_recurrent.model_of(getattr(test_recurrent, kind), 4, seed=0))
 
@@ -109,6 +110,24 @@ def test_a_backward_lstm_with_its_cell_state_as_an_output(kind):
         node.revert = True
         node.set_c_state_as_output(G)
     assert "REVERSE_V2" in opcodes(check_export(G, inputs))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8", "int16"])
+def test_layers_that_no_converter_writes(dtype):
+    """They restart, run backwards or are GRUs. Of the integer ones, LiteRT has only the int8 LSTM with tanh."""
+    rng, exported = np.random.default_rng(0), 0
+    for kind, attributes in integer_layers.LAYERS:
+        node, inputs = integer_layers.float_layer(rng, kind, attributes, units=5, depth=3, steps=3)
+        if dtype != "float32":
+            node, inputs = integer_layers.quantized(node, inputs, integer_layers.INPUT_TYPES[dtype])
+        G, samples = layer_graph(node, inputs)
+        if node.is_float or node.is_litert_int8:
+            check_export(G, samples)
+            exported += 1
+        else:
+            with pytest.raises(NNToolError, match=f"layer: LiteRT has no integer {node.op_name.upper()}"):
+                export_tflite(G)
+    assert exported == {"float32": 12, "int8": 3, "int16": 0}[dtype]
 
 
 def test_svdf_layers():

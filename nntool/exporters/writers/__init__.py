@@ -2,7 +2,17 @@
 
 from nntool.exporters.emitter import Emitter
 from nntool.exporters.model import InexpressibleError, Tensor
-from nntool.exporters.writers import camera, detection, elementwise, filters, layout, recurrent, reductions, windows
+from nntool.exporters.writers import (
+    camera,
+    detection,
+    elementwise,
+    filters,
+    gru,
+    layout,
+    recurrent,
+    reductions,
+    windows,
+)
 from nntool.exporters.writers.base import Table
 
 WRITERS: Table = {
@@ -10,6 +20,7 @@ WRITERS: Table = {
     **detection.WRITERS,
     **elementwise.WRITERS,
     **filters.WRITERS,
+    **gru.WRITERS,
     **layout.WRITERS,
     **recurrent.WRITERS,
     **reductions.WRITERS,

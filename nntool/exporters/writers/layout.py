@@ -7,6 +7,7 @@ from nntool.exporters.model import InexpressibleError, Operator, Tensor
 from nntool.exporters.writers.base import Table, Writer
 from nntool.graph.ops import blocks, layout, slices
 from nntool.graph.ops.gather import GatherParameters
+from nntool.graph.ops.variables import AssignVariableParameters
 
 
 def padded(out: Emitter, tensor: Tensor, padding: layout.Padding, value: float) -> Tensor:
@@ -79,6 +80,7 @@ def _batch_blocks(opcode: str) -> Writer:
 
 
 WRITERS: Table = {
+    AssignVariableParameters: lambda _, out: out.inputs[1],
     blocks.BatchToSpaceParameters: _batch_blocks("BATCH_TO_SPACE_ND"),
     blocks.DepthToSpaceParameters: _depth_blocks("DEPTH_TO_SPACE"),
     blocks.SpaceToBatchParameters: _batch_blocks("SPACE_TO_BATCH_ND"),

@@ -7,8 +7,13 @@ from nntool.exporters.model import InexpressibleError, Operator, Tensor
 from nntool.exporters.writers.base import Table
 from nntool.graph import QType
 from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters, RNNParameters
-from nntool.graph.ops.recurrent_cells import GATE_FRACTION_BITS
 from nntool.graph.ops.svdf import SVDFParameters
+
+
+def require_litert_types(node: RecurrentParameters) -> None:
+    if not (node.is_float or node.is_litert_int8):
+        kind = "LSTM with a 16-bit hidden state" if isinstance(node, LSTMParameters) else node.op_name.upper()
+        raise InexpressibleError(f"LiteRT has no integer {kind}; to export it, make it float with qtune")
 
 
 def _in_walking_order(node: RecurrentParameters, out: Emitter, sequence: Tensor) -> Tensor:
@@ -18,11 +23,25 @@ def _in_walking_order(node: RecurrentParameters, out: Emitter, sequence: Tensor)
     return out.op("REVERSE_V2", [sequence, axis], sequence.shape, sequence.qtype)
 
 
+def _restarted(out: Emitter, index: int) -> Tensor:
+    """A variable tensor that each run first overwrites. LiteRT would do a RESHAPE of a constant only once."""
+    start, qtype = out.value(index), out.inputs[index].qtype
+    state = out.tensor("state", start.shape, qtype)
+    state.is_variable = True
+    out.add(Operator("REVERSE_V2", [out.constant("start", start[::-1], qtype), out.constant("axis", [0])], [state]))
+    return state
+
+
 def _layer(
     node: RecurrentParameters, out: Emitter, opcode: str, intermediates: list[Tensor], **options: object
 ) -> list[Tensor]:
+    require_litert_types(node)
+    if not hasattr(tflite.ActivationFunctionType, node.activation.upper()):
+        raise InexpressibleError(f"LiteRT's {opcode} has no {node.activation} activation")
     inputs = dict(zip(node.input_names, out.inputs, strict=True))
     inputs["input"] = _in_walking_order(node, out, inputs["input"])
+    if not node.state_updates():
+        inputs |= {node.input_names[index]: _restarted(out, index) for index in node.state_positions}
     options["FusedActivationFunction"] = getattr(tflite.ActivationFunctionType, node.activation.upper())
     if node.in_dims[0].rank == 3:
         opcode, options["TimeMajor"] = f"UNIDIRECTIONAL_SEQUENCE_{opcode}", node.time_major
@@ -32,8 +51,11 @@ def _layer(
 
 
 def _lstm(node: LSTMParameters, out: Emitter) -> list[Tensor]:
-    gates = [out.tensor(f"{gate}_gate", [0], QType("int16", 2.0**-GATE_FRACTION_BITS)) for gate in "ifco"]
-    intermediates = [] if node.is_float else [*gates, out.tensor("hidden", [0], node.hidden_q)]
+    if node.is_litert_int8 and node.misplaces_peepholes(node.in_dims):
+        raise InexpressibleError("LiteRT misplaces int8 peepholes when a projection changes the width")
+    scales = [node.sum_scale(gate if gate in node.gates else "f") for gate in "ifco"]  # an absent gate's is not read
+    sums = [out.tensor("sums", [0], QType("int16", scale)) for scale in scales]
+    intermediates = [] if node.is_float else [*sums, out.tensor("hidden", [0], node.hidden_q)]
     return _layer(node, out, "LSTM", intermediates, CellClip=node.cell_clip, ProjClip=node.proj_clip)
 
 
