@@ -6,12 +6,13 @@ from nntool.graph import NNGraph, Parameters, QType
 from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters, QuantizeParameters
 from nntool.graph.ops.base import OperatorParameters
 from nntool.graph.ops.layout import MoveParameters
-from nntool.graph.ops.recurrent import LSTMParameters
+from nntool.graph.ops.recurrent import RecurrentParameters
 from nntool.graph.passes import optimize
 from nntool.quantization.dequantize import float_twin, is_quantized
 from nntool.quantization.filters import weights_of
 from nntool.quantization.origin import Calibration, Options, Origin, Range, Weights, inner_key, tensor_key, weights_key
 from nntool.quantization.ranges import HEADROOM_16
+from nntool.quantization.recurrent import implied_ranges
 
 
 def has_integers(G: NNGraph) -> bool:
@@ -41,8 +42,8 @@ def adopted(G: NNGraph) -> Origin:
                 options[node.name] = {"scheme": "float"}
             elif node.out_qs[0].dtype == np.int16:
                 options[node.name] = {"bits": 16}
-        if isinstance(node, LSTMParameters) and not node.is_float:
-            ranges[inner_key(node.name, "cell")] = _range(node.named_qs["c_state"])
+        if isinstance(node, RecurrentParameters) and not node.is_float:
+            ranges |= {inner_key(node.name, name): each for name, each in implied_ranges(node).items()}
         weights.update(_weights(G, twin, node))
     for node in G.input_nodes():
         if node.out_qs[0].dtype == np.int16:

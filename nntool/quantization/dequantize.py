@@ -29,6 +29,7 @@ from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters
 from nntool.graph.ops.reductions import SummingParameters
 from nntool.graph.ops.svdf import SVDFParameters
 from nntool.graph.passes.constants import fold_constants
+from nntool.quantization import recurrent
 
 FLOAT = QType()
 
@@ -166,11 +167,7 @@ def _bias_scales(node: Parameters) -> dict[int, Array]:
     elif isinstance(node, SVDFParameters):
         found = {3: scales[2] * scales[4]}
     elif isinstance(node, RecurrentParameters):
-        names = node.input_names
-        for index, name in enumerate(names):
-            if name.endswith("_b"):
-                weights = f"i_2_{name[0]}_w"
-                found[index] = scales[0] * scales[names.index(weights)] if weights in names else scales[index]
+        found = recurrent.bias_scales(node)
     return {index: scale for index, scale in found.items() if not node.in_qs[index].is_float}
 
 

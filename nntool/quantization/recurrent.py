@@ -10,11 +10,13 @@ from numpy.typing import DTypeLike
 
 from nntool.graph import Array, QType
 from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters
-from nntool.graph.ops.recurrent_fixed import LIMIT, ONE, STATE_FRACTION_BITS
+from nntool.graph.ops.recurrent_fixed import ONE, STATE_FRACTION_BITS
 from nntool.graph.ops.recurrent_litert import NORM_FRACTION_BITS
 
 Range = tuple[float, float]
 Stored = tuple[Array, QType]
+
+MAX_STATE = 2 ** (14 - STATE_FRACTION_BITS[0])
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def integer_form(
     reals = {names[position]: real for position, real in constants.items()}
     reaches = {name: float(np.abs(bounds).max()) for name, bounds in inner.items()}
     reaches |= {name: max(reaches[f"new_{name}"], np.abs(reals[name]).max()) for name in node.STATE_PARAMETERS}
-    if not all(reaches[name] < LIMIT / ONE for name in node.STATE_PARAMETERS):
+    if not all(reaches[name] <= MAX_STATE for name in node.STATE_PARAMETERS):
         return None
     qs = {"input": input_q} | {names[position]: qtype for position, (_, qtype) in matrices.items()}
     qs |= {name: _state_type(reaches[name], is_bounded=_is_bounded(node, name)) for name in node.STATE_PARAMETERS}
@@ -93,20 +95,46 @@ def _int8_type(values: Array) -> QType:
 def _state_type(reach: float, *, is_bounded: bool) -> QType:
     """Unless it is bounded, with room for twice what was seen: a longer stream takes it further."""
     whole_bits = math.ceil(math.log2(max(reach if is_bounded else 2 * reach, 1)))
-    return QType(np.int16, 2.0 ** -max(15 - whole_bits, STATE_FRACTION_BITS[0]))
+    return QType(np.int16, 2.0 ** (whole_bits - 15))
 
 
 def _litert_types(node: LSTMParameters, qs: Mapping[str, QType], reals: Mapping[str, Array]) -> dict[str, QType]:
     """Where LiteRT's int8 LSTM differs: its state is its output, and a bias has the scale of what it is added to."""
     types = {"i_state": node.out_qs[0], "c_state": QType(np.int16, min(qs["c_state"].tensor_scale, 2.0**-9))}
-    for gate in node.gates:
-        if (norm := f"{gate}_norm") in qs:
-            # The weighted sum has 32 bits, so the weights leave room for a bias that is far larger than they are.
-            types[norm] = _symmetric(max(np.abs(reals[norm]).max(), np.abs(reals[f"{gate}_b"]).max() / 16), np.int16)
-            scale = types[norm].scale * 2.0**-NORM_FRACTION_BITS
-        else:
-            scale = qs["input"].scale * qs[f"i_2_{gate}_w"].scale
-        types[f"{gate}_b"] = QType(np.int32, scale)
-    if node.hidden_q:
-        types["proj_b"] = QType(np.int32, node.hidden_q.scale * qs["proj_w"].scale)
-    return types
+    for gate in node.gates if "f_norm" in qs else ():
+        # The weighted sum has 32 bits, so the weights leave room for a bias that is far larger than they are.
+        reach = max(np.abs(reals[f"{gate}_norm"]).max(), np.abs(reals[f"{gate}_b"]).max() / 16)
+        types[f"{gate}_norm"] = _symmetric(reach, np.int16)
+    return types | {name: QType(np.int32, scale) for name, scale in _litert_bias_scales(node, {**qs, **types}).items()}
+
+
+def _litert_bias_scales(node: LSTMParameters, qs: Mapping[str, QType]) -> dict[str, Array]:
+    if "f_norm" in qs:
+        scales = {f"{gate}_b": qs[f"{gate}_norm"].scale * 2.0**-NORM_FRACTION_BITS for gate in node.gates}
+    else:
+        scales = {gate.bias: qs["input"].scale * qs[gate.of_input].scale for gate in node.gate_inputs}
+    if node.hidden_q and "proj_b" in qs:
+        scales["proj_b"] = node.hidden_q.scale * qs["proj_w"].scale
+    return scales
+
+
+def bias_scales(node: RecurrentParameters) -> dict[int, Array]:
+    """By position, for a bound integer node. LiteRT never reads the scale that a bias declares."""
+    scales = {name: qtype.scale for name, qtype in node.named_qs.items() if name.endswith("_b")}
+    if isinstance(node, LSTMParameters) and node.is_litert_int8:
+        scales = _litert_bias_scales(node, node.named_qs)
+    return {node.input_names.index(name): scale for name, scale in scales.items()}
+
+
+def implied_ranges(node: RecurrentParameters) -> dict[str, Range]:
+    """The ranges of `Trace.inner` that a bound integer node's types were made for."""
+
+    def reach(qtype: QType) -> float:
+        return float(np.abs(qtype.dequantize(qtype.limits)).max()) / qtype.dtype.itemsize  # 16 bits spare one
+
+    reaches = {f"new_{name}": reach(node.named_qs[name]) for name in node.STATE_PARAMETERS}
+    reaches |= {f"new_{name}": 1.0 for name in node.STATE_PARAMETERS if _is_bounded(node, name)}
+    if isinstance(node, LSTMParameters):
+        reaches["hidden"] = reach(node.hidden_q or node.out_qs[0])
+        reaches |= {f"{gate}_sums": reach(QType(np.int16, node.sum_scale(gate))) for gate in node.gates}
+    return {name: (-each, each) for name, each in reaches.items()}

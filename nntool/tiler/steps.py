@@ -1,5 +1,6 @@
 """From a placement to the plan's steps: one for each task, or for each group of tasks that run depth-first."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -18,6 +19,9 @@ class Steps:
     def __init__(self, placement: Placement, homes: Mapping[Buffer, Address], target: Target) -> None:
         self._program, self._layouts, self._homes = placement.program, placement.layouts, homes
         self._meet: list[Action] = [Barrier()] if target.is_flat else [Wait(), Barrier()]
+        # A node's work counts once, however many tasks it has.
+        last_tasks = {task.node: index for index, task in enumerate(self._program.tasks)}
+        self._macs = Counter({index: node.compute_load() for node, index in last_tasks.items()})
 
     def build(self) -> tuple[Step, ...]:
         steps = []
@@ -35,13 +39,13 @@ class Steps:
         prefetches = index + 1 < len(self._layouts) and self._layouts[index + 1].prefetched
         body = schedule.actions(self._schedule(index + 1).prefetch() if prefetches else [], self._meet)
         cycles = self._layouts[index].tiling.cycles
-        return Step(node.name, node.op_name, node.compute_load(), schedule.most_tiles, cycles, tuple(body))
+        return Step(node.name, node.op_name, self._macs[index], schedule.most_tiles, cycles, tuple(body))
 
     def _group_step(self, group: Group) -> Step:
         stripe = Variable(0, group.stripes - 1, "stripe")
         body = [action for index in group.tasks for action in self._stripe_of(index, stripe)]
         nodes = list(dict.fromkeys(self._program.tasks[index].node for index in group.tasks))
-        macs = sum(node.compute_load() for node in nodes)
+        macs = sum(self._macs[index] for index in group.tasks)
         cycles = group.stripes * sum(self._layouts[index].tiling.cycles for index in group.tasks)
         loop = Loop(stripe, group.stripes, tuple(body))
         return Step(f"{nodes[0].name}..{nodes[-1].name}", "depth_first", macs, group.stripes, cycles, (loop,))

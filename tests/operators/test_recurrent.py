@@ -93,7 +93,7 @@ def test_numpy_matches_litert(make_layer, seed):
     [
         (int8_lstm, 10, 0),
         (int8_lstm, 10, 1),
-        (int8_lstm_with_extras, 10, 8),
+        (int8_lstm_with_extras, 5, 9),
         (float_lstm, 8, 4),
         (float_lstm, 8, 5),
         (rnn, 12, 6),

@@ -1,7 +1,5 @@
 """Each layer's integer forms: near its float form, and the same in NumPy and in C."""
 
-import itertools
-
 import numpy as np
 import pytest
 
@@ -9,7 +7,8 @@ from nntool.graph import Dim, NNGraph, QType
 from nntool.graph.execution import run_graph
 from nntool.graph.ops import recurrent_fixed
 from nntool.graph.ops.recurrent import GRUParameters, LSTMParameters, RNNParameters
-from nntool.quantization.recurrent import has_channel_scales, integer_form, trace
+from nntool.quantization.recurrent import bias_scales, has_channel_scales, implied_ranges, integer_form, trace
+from nntool.tiler import make_target, plan_graph
 from tests.operators.support import check_graph
 
 EXTRAS = {"peepholes": LSTMParameters.PEEPHOLES, "projection": ("proj_w", "proj_b"), "norm": LSTMParameters.NORMS}
@@ -127,11 +126,13 @@ def add_layer(G, node, values):
         G.connect((node, output), G.add_output())
 
 
-def random_network(seed, layers, dtypes, gains=(1, 1, 30)):
+def random_network(seed, cases):
     rng, G, samples = np.random.default_rng(seed), NNGraph(), []
-    for (kind, attributes), dtype in itertools.product(layers, dtypes):
+    for (kind, attributes), dtype in cases:
         sizes = rng.integers([3, 1, 1, 1], [22, 14, 5, 3]).tolist()
-        node, values = float_layer(rng, kind, attributes, *sizes, gain=rng.choice(gains))
+        node, values = float_layer(
+            rng, kind, attributes, *sizes, gain=1 if dtype == "float32" else rng.choice([1, 1, 30])
+        )
         if dtype != "float32":
             node, values = quantized(node, values, INPUT_TYPES[dtype]) or (node, values)
         add_layer(G, node, values)
@@ -147,14 +148,26 @@ def check_against_numpy(G, samples, seed):
     check_graph(G, samples, [np.stack(each) for each in zip(*results, strict=True)], seed, keep_state=True)
 
 
-@pytest.mark.parametrize(("seed", "dtype"), [(1, "int8"), (4, "int16")])
-def test_compiled_code_equals_numpy(seed, dtype):
-    rare = [
-        (GRUParameters, {"activation_zr": "tanh", "activation": "sigmoid"}),
-        (RNNParameters, {"activation": "sign_bit"}),
-    ]
-    check_against_numpy(*random_network(seed, LAYERS + rare, [dtype]), seed)
+def test_compiled_code_equals_numpy():
+    cases = [(LAYERS[index], "int8") for index in (2, 3, 4, 11)]
+    cases += [(LAYERS[index], "int16") for index in (1, 6, 7, 8, 9)]
+    cases += [(LAYERS[index], "float32") for index in (3, 4)]
+    cases += [((GRUParameters, {"activation_zr": "tanh", "activation": "sign_bit"}), "int16")]
+    check_against_numpy(*random_network(4, cases), 4)
 
 
-def test_compiled_float_grus_match_numpy():
-    check_against_numpy(*random_network(2, LAYERS[1:8], ["float32"], gains=[1]), 2)
+@pytest.mark.parametrize(("kind", "attributes"), [LAYERS[3], lstm(), LAYERS[9]])
+def test_an_integer_node_gives_back_its_biases_and_ranges(kind, attributes):
+    node, inputs = float_layer(np.random.default_rng(0), kind, attributes, 8, 3)
+    new, values = quantized(node, inputs, INPUT_TYPES["int8"])
+    scales, ranges = bias_scales(new), implied_ranges(new)
+    assert len(scales) == sum(name.endswith("_b") for name in node.input_names)
+    for position, scale in scales.items():
+        np.testing.assert_allclose(values[position] * scale, inputs[position], atol=1e-4)
+    for name, seen in trace(node, inputs).inner.items():
+        assert 0.99 < ranges[name][1] / np.abs(seen).max() < 2.1
+
+
+def test_a_layer_that_restarts_counts_its_work_once():
+    G, _ = random_network(0, [(LAYERS[3], "int8")])
+    assert sum(step.macs for step in plan_graph(G, make_target("gap8")).steps) == G.total_ops

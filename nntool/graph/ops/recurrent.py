@@ -170,7 +170,7 @@ class RecurrentParameters(OperatorParameters):
                 return f"{name} with {qtype.scale.size} scales"
         return None
 
-    @rule("a 16-bit state's scale must be a power of two from 2^-15 to 2^-3, or to 2^-9 beside an int8 state")
+    @rule("a 16-bit state's scale must be a power of two from 2^-15 to 2^-5, or to 2^-9 beside an int8 state")
     def _check_state_scales(self) -> str | None:
         choices = range(9, 16) if self.is_litert_int8 else STATE_FRACTION_BITS
         states = (self.in_qs[index] for index in self.state_positions if self.in_qs[index].dtype == np.int16)

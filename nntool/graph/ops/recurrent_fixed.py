@@ -6,7 +6,6 @@ gate that is nearly shut still moves them. The matrices multiply the last output
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,15 +21,15 @@ if TYPE_CHECKING:
 
 FRACTION_BITS = 16
 ONE = 1 << FRACTION_BITS
-LIMIT = 4096 * ONE  # of each term of a sum, so that no sum overflows
-STATE_FRACTION_BITS = range(3, 16)
+LIMIT = 2048 * ONE  # of biases and the like; a product stays within twice this, so that no sum overflows
+STATE_FRACTION_BITS = range(5, 16)
 MAX_DEPTH = 2**16
 
 _TABLE_STEP_BITS = 11
 TANH_TABLE = np.round(np.tanh(np.arange(257) / 32) * 2**15).astype(np.int64)
 
 
-def _shifted(values: Array, bits: int | Array) -> Array:
+def _shifted(values: Array, bits: int) -> Array:
     """values / 2^bits, with ties upwards."""
     return np.asarray(((values >> bits - 1) + 1) >> 1)
 
@@ -47,14 +46,17 @@ def _fixed(reals: ArrayLike) -> Array:
     return _limited(np.round(np.asarray(reals, np.float64) * ONE)).astype(np.int64)
 
 
-def pack_factors(reals: ArrayLike) -> Array:
-    """Each as a 23-bit multiplier, with a shift in the top byte. Past the bounds all vanishes, or saturates."""
-    fraction, exponent = np.frexp(np.clip(np.asarray(reals, np.float64), 2.0**-40, 2.0**21))
-    return np.asarray(np.round(fraction * 2**23).astype(np.int64) | (22 - exponent.astype(np.int64)) << 24)
+def _pack_factors(reals: ArrayLike) -> Array:
+    """Each as a Q0.32 multiplier below a half, whose low five bits are also a shift to the left."""
+    factors = np.minimum(np.asarray(reals, np.float64), 2.0**20)  # from here on one step saturates any gate
+    left = np.maximum(np.frexp(factors)[1] + 1, 0).astype(np.int64)
+    return np.asarray(np.minimum(np.round(factors * 2.0 ** (27 - left)), 2**26 - 1).astype(np.int64) << 5 | left)
 
 
 def _by_factor(values: Array, factors: Array) -> Array:
-    return _shifted(values * (factors & 0xFFFFFF), (factors >> 24) + 1)
+    left = factors & 31
+    most = 4 * LIMIT >> left
+    return np.asarray((np.clip(values, -most, most) << left) * factors >> 32)
 
 
 def tanh(values: Array) -> Array:
@@ -83,29 +85,31 @@ class Format:
 
     def __init__(self, qtype: QType) -> None:
         self.qtype = qtype
-        self.factor = pack_factors(1 / (ONE * qtype.tensor_scale))
+        self.factor = _pack_factors(2 / (ONE * qtype.tensor_scale))
 
     def store(self, values: Array) -> Array:
-        return np.asarray(np.clip(_by_factor(values, self.factor) + self.qtype.tensor_zero_point, *self.qtype.limits))
+        steps = _shifted(_by_factor(values, self.factor), 1)
+        return np.asarray(np.clip(steps + self.qtype.tensor_zero_point, *self.qtype.limits))
 
 
-@dataclass(frozen=True)
 class Matrix:
-    weights: Array
-    factors: Array
-    biases: Array  # with the zero point of what the weights multiply
-    excess: int  # the kernel takes 128 from a 16-bit value, which makes its low byte signed
+    """Its sums have 32 bits, so those over a 16-bit vector drop their low byte."""
 
-    @classmethod
-    def of(cls, weights: Array, scales: Array, source: QType, real_biases: ArrayLike) -> Matrix:
-        weights, excess = weights.astype(np.int64), 128 * (source.dtype == np.int16)
-        factors = np.broadcast_to(pack_factors(scales.astype(np.float64) * source.tensor_scale * ONE), len(weights))
-        at_zero = _by_factor((source.tensor_zero_point - excess) * weights.sum(axis=1), factors)
-        return cls(weights, factors, np.clip(_fixed(real_biases) - at_zero, -(2**31), 2**31 - 1), excess)
+    def __init__(self, weights: Array, scales: Array, source: QType, real_biases: ArrayLike) -> None:
+        self.weights, self._is_wide = weights.astype(np.int64), source.dtype == np.int16
+        step = scales.astype(np.float64) * source.tensor_scale * (256 if self._is_wide else 1)
+        self.factors = np.broadcast_to(_pack_factors(step * ONE), len(weights))
+        at_zero = self._products(np.full(weights.shape[1], source.tensor_zero_point))
+        self.biases = _limited(_fixed(real_biases) - at_zero)
 
     def times(self, stored: Array) -> Array:
-        sums = (stored.astype(np.int64) - self.excess) @ self.weights.T
-        return _limited(_by_factor(sums, self.factors) + self.biases)
+        return np.asarray(self._products(stored) + self.biases)
+
+    def _products(self, stored: Array) -> Array:
+        values = stored.astype(np.int64)
+        # The kernel takes 128 from a 16-bit value, which makes its low byte signed.
+        sums = _shifted((values - 128) @ self.weights.T, 8) if self._is_wide else values @ self.weights.T
+        return _by_factor(sums, self.factors)
 
 
 class FixedCell:
@@ -132,7 +136,7 @@ class FixedCell:
         return self._qs[name].dequantize(self._values[name]) if name in self._values else np.zeros(())
 
     def _matrix(self, name: str, source: QType, bias: str, gain: float = 1.0) -> Matrix:
-        return Matrix.of(self._values[name], self._qs[name].scale * gain, source, self._real(bias))
+        return Matrix(self._values[name], self._qs[name].scale * gain, source, self._real(bias))
 
     def _matrices(self, gate: Gate, gain: float = 1.0) -> tuple[Matrix, Matrix]:
         of_input = self._matrix(gate.of_input, self._qs["input"], gate.bias, gain)

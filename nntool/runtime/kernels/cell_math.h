@@ -4,7 +4,7 @@
 
 #include "sequence.h"
 
-enum { NN_CELL_ONE = 1 << 16, NN_CELL_LIMIT = 1 << 28 };
+enum { NN_CELL_ONE = 1 << 16, NN_CELL_LIMIT = 1 << 27 };
 
 /* Ties go upwards. */
 NN_INLINE int32_t nn_cell_shift(int32_t value, int bits) { return ((value >> (bits - 1)) + 1) >> 1; }
@@ -16,10 +16,12 @@ NN_INLINE int32_t nn_cell_limited(int64_t value)
     return value < 0 ? -NN_CELL_LIMIT : NN_CELL_LIMIT;
 }
 
-/* A factor is a 23-bit multiplier, with a shift in the top byte. */
-NN_INLINE int32_t nn_cell_rescale(int64_t value, uint32_t factor, int32_t bias)
+/* A factor is a Q0.32 multiplier, whose low five bits are also a shift to the left. */
+NN_INLINE int32_t nn_cell_rescale(int32_t value, int32_t factor)
 {
-    return nn_cell_limited((((value * (int32_t)(factor & 0xffffff) >> (factor >> 24)) + 1) >> 1) + bias);
+    const int32_t most = 4 * NN_CELL_LIMIT >> (factor & 31);
+    if (__builtin_expect((uint32_t)value + (uint32_t)most > 2u * (uint32_t)most, 0)) value = value < 0 ? -most : most;
+    return (int32_t)((int64_t)(int32_t)((uint32_t)value << (factor & 31)) * factor >> 32);
 }
 
 /* `table` has tanh in Q15, from 0 to 8 in steps of 1/32. */

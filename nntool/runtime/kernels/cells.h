@@ -2,7 +2,7 @@
  * after gate. A block's record has a half for the input and one for the state: 4 nn_row, then [word][row][byte].
  *
  * The matrices multiply copies of their vectors. A 16-bit vector is copied as two planes of bytes, so that the int8
- * dot product serves both widths and no sum overflows. */
+ * dot product serves both widths. */
 #ifndef NN_CELLS_H
 #define NN_CELLS_H
 
@@ -10,8 +10,7 @@
 #include "dense.h"
 
 typedef struct __attribute__((may_alias)) {
-    uint32_t factor;
-    int32_t bias;
+    int32_t factor, bias;
 } nn_row;
 
 typedef struct {
@@ -35,10 +34,10 @@ NN_INLINE int nn_half_bytes(int depth) { return 4 * ((int)sizeof(nn_row) + nn_wh
 NN_INLINE int nn_clamp16(int32_t value) { return nn_clamp(value, -32768, 32767); }
 NN_INLINE int32_t nn_old_state(const nn_cell_args *args, int index) { return ((const nn_short *)args->sequence.state)[index] * (1 << args->state_shift); }
 
-NN_KERNEL int nn_in_format(const nn_cell_args *args, const nn_format *format, int32_t value)
+NN_INLINE int nn_in_format(const nn_cell_args *args, const nn_format *format, int32_t value)
 {
     const int most = args->is_wide ? 32767 : 127;
-    return nn_clamp(nn_cell_rescale(value, (uint32_t)format->factor, format->zero_point), ~most, most);
+    return nn_clamp(nn_cell_shift(nn_cell_rescale(value, format->factor), 1) + format->zero_point, ~most, most);
 }
 
 NN_INLINE void nn_set_copy(const nn_cell_args *args, int copy, int depth, int index, int stored)
@@ -52,18 +51,16 @@ NN_INLINE void nn_set_copy(const nn_cell_args *args, int copy, int depth, int in
 NN_KERNEL void nn_add_rows(const nn_cell_args *args, nn_int totals[4], const int8_t *half, int copy, int depth)
 {
     const nn_row *rows = (const nn_row *)half;
-    nn_sum low[4], high[4];
-    low[0] = low[1] = low[2] = low[3] = high[0] = high[1] = high[2] = high[3] = 0;
-    args->dot(low, args->sums + copy, (const int8_t *)(rows + 4), depth);
+    nn_sum sums[4];
+    sums[0] = sums[1] = sums[2] = sums[3] = 0;
+    args->dot(sums, args->sums + copy, (const int8_t *)(rows + 4), depth);
     if (args->is_wide) {
-        args->dot(high, args->sums + copy + nn_whole_words(depth), (const int8_t *)(rows + 4), depth);
-#pragma GCC unroll 1
-        for (int row = 0; row < 4; row++)
-            totals[row] += nn_cell_rescale((int64_t)(int32_t)high[row] * 256 + (int32_t)low[row], rows[row].factor, rows[row].bias);
-        return;
+#pragma GCC unroll 4
+        for (int row = 0; row < 4; row++) sums[row] = (nn_sum)nn_cell_shift((int32_t)sums[row], 8);
+        args->dot(sums, args->sums + copy + nn_whole_words(depth), (const int8_t *)(rows + 4), depth);
     }
-#pragma GCC unroll 1
-    for (int row = 0; row < 4; row++) totals[row] += nn_cell_rescale((int32_t)low[row], rows[row].factor, rows[row].bias);
+#pragma GCC unroll 4
+    for (int row = 0; row < 4; row++) totals[row] += nn_cell_rescale((int32_t)sums[row], rows[row].factor) + rows[row].bias;
 }
 
 NN_KERNEL void nn_copy_vectors(const nn_cell_args *args, int step, int core)
