@@ -42,8 +42,9 @@ class Pairs:
         if formatters := G.nodes(ImageFormatParameters):
             are_images = all(path and path.suffix.lower() in IMAGE_SUFFIXES for _, path in self.samples.places())
             reads_itself = are_images and len(G.input_nodes()) == 1
-            if not options.normalizes and options.pixel_range is None:
-                options = replace(options, pixel_range=formatters[0].pixel_range)
+            # Scripts set "x: x" once a formatter is there, which says nothing of the float model.
+            if options.pixel_range is None and (not options.normalizes or options.pixel_ends() == (0, 255)):
+                options = replace(options.without_normalization(), pixel_range=formatters[0].pixel_range)
         else:
             reads_itself = bool(G._origin) and any(is_quantized(node.out_qs[0]) for node in G.input_nodes())
         if reads_itself and not G.nodes(InputResizerParameters):

@@ -162,7 +162,9 @@ class _Quantizer:
 
 def _start(node: Parameters) -> Array | None:
     """The value of a constant, or what state starts from."""
-    return node.value if isinstance(node, ConstantInputParameters) else getattr(node, "start", None)
+    if isinstance(node, InputParameters):
+        return node.start
+    return node.value if isinstance(node, ConstantInputParameters) else None
 
 
 def _stored(node: Parameters, qtype: QType) -> Array:

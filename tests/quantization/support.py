@@ -59,6 +59,6 @@ def uneven_network(seed=0):
     first = b.op("CONV_2D", [x, weights(12, 3, 3, 3, factors=sizes[:, None, None, None]), weights(12, factors=sizes)])
     first = b.op("RELU6", [first])
     second = b.op("DEPTHWISE_CONV_2D", [first, weights(1, 3, 3, 12), weights(12, factors=sizes)], depth_multiplier=1)
-    second = b.op("MAX_POOL_2D", [b.op("ADD", [first, second], activation="RELU")], filter=(2, 2), stride=(2, 2))
+    second = b.op("MAX_POOL_2D", [b.op("ADD", [first, second], activation="RELU")], window=(2, 2), stride=(2, 2))
     flat = b.op("RESHAPE", [second, [1, -1]])
     return b.build([b.op("FULLY_CONNECTED", [flat, weights(10, 192, factors=np.tile(1 / sizes, 16)), weights(10)])])

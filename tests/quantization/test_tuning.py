@@ -93,7 +93,7 @@ def test_an_imported_model_can_be_tuned_and_keeps_its_interface():
 def test_states_become_inputs_before_or_after_quantizing(is_before):
     b = ModelBuilder()
     x = recurrent_layers.sequence(b, 3, 1, 4)
-    G = load(b.build([recurrent_layers.lstm(b, recurrent_layers.float_lstm_inputs(b, x, 5, False))]))
+    G = load(b.build([recurrent_layers.lstm(b, recurrent_layers.float_lstm_inputs(b, x, 5, False))[0]]))
     inputs, name = recurrent_layers.random_inputs(b, 4), G.steps()[-2].name
     wanted = outputs(quantized(G, inputs, **PLAIN), inputs)[0]
     for step in ["option", "quantize"][:: 1 if is_before else -1]:
