@@ -20,6 +20,6 @@ def warn_of_float(G: NNGraph, port: str) -> None:
     if names and port in _WITHOUT_FPU:
         layers = f"{names[0]} and {len(names) - 1:,} more layers compute" if names[1:] else f"{names[0]} computes"
         warnings.warn(
-            f"{layers} in float, which is slow because {_WITHOUT_FPU[port]} has no FPU; --calibrate or aquant makes a model int8",
+            f"{layers} in float, which is slow because {_WITHOUT_FPU[port]} has no FPU; quantize the model to int8",
             stacklevel=3,
         )

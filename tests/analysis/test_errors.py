@@ -97,6 +97,7 @@ def test_clipping_is_named_at_the_tensor_that_clips(play, tmp_path):
 def test_a_formatter_is_measured_against_the_float_models_input(rule, low, high):
     G = NNGraph.load_graph(MODEL)
     G.imageformat("input_1", "bw8", rule)
+    G.settings["input_norm_func"] = "x: x"  # as NNTool's scripts go on to say
     first, *_, last = G.qerror(IMAGES)
     assert first.name == "input_1_formatter"
     assert low < first.qsnr <= high
