@@ -96,6 +96,10 @@ class Emitter:
             tensor.twin.twin = tensor
         return tensor.twin
 
+    def widened(self, tensor: Tensor) -> Tensor:
+        """int16 as int32, for the operators on stored values that lack it."""
+        return self.op("CAST", [tensor], tensor.shape, INDEX) if tensor.type_name == "int16" else tensor
+
     def transposed(self, tensor: Tensor, order: Sequence[int] | None) -> Tensor:
         if not order:
             return tensor

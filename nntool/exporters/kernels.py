@@ -180,7 +180,7 @@ def check(operator: Operator) -> None:
         return
     data, output, limit = _data(operator), operator.outputs[0], KERNELS[opcode].max_rank
     if not takes(opcode, data.type_name):
-        raise InexpressibleError(f"LiteRT has no {opcode} for {data.type_name}; give the node another type")
+        raise InexpressibleError(f"LiteRT has no {opcode} for {data.type_name}")
     if (rank := max(len(data.shape), len(output.shape))) > limit:
         raise InexpressibleError(f"LiteRT's {opcode} takes at most {limit} axes (found {rank})")
     is_symmetric = opcode in _SYMMETRIC_IN_INT16 or (opcode, output.type_name) == ("QUANTIZE", "int16")

@@ -7,13 +7,18 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from nntool.api import NNGraph, NNToolError
 from nntool.exporters import export_tflite
+from nntool.graph.execution import run_graph
+from nntool.graph.ops import TanHActivationParameters
 from nntool.importers.tflite import import_tflite
 from nntool.shell.main import main
+from tests.exporters.nodes import layer_graph
 from tests.exporters.support import check_export, opcodes
 from tests.frontend.support import BOOT, MODEL, litert_output, stored_pixels
 from tests.models import litert
 from tests.models.builder import ModelBuilder, constant, unpack
+from tests.operators import test_recurrent_integer as integer_layers
 from tests.operators.moves import samples
+from tests.operators.support import assert_close
 
 
 def versions(content):
@@ -57,6 +62,17 @@ def test_the_signature_names_each_input_and_output_however_odd():
     np.testing.assert_array_equal(outputs["output_2"], inputs[1][0], strict=True)
     names = [tensor.name for tensor in unpack(content).subgraphs[0].tensors]
     assert len(set(names)) == len(names)
+
+
+def test_the_default_interpreter_reads_last_states_after_their_layer():
+    """It runs all the TANHs that it can in one go."""
+    rng = np.random.default_rng(0)
+    G, inputs = layer_graph(*integer_layers.float_layer(rng, *integer_layers.lstm(), units=5, depth=3))
+    for node in (G["layer"], *G.output_nodes()):
+        G.insert_node_before(TanHActivationParameters(f"before_{node.name}"), node)
+    G.add_dimensions()
+    runner = Interpreter(model_content=export_tflite(G)).get_signature_runner()
+    assert_close([*runner(input_1=inputs[0][0]).values()], run_graph(G, [inputs[0][0]]))
 
 
 def test_the_shell_and_the_api_write_the_same_bytes(tmp_path):

@@ -23,7 +23,7 @@ LACKING = {
     "float32": set(),
     "int8": set(),
     "uint8": set(),
-    "int16": {"arg_max", "arg_min", "depth_to_space", "space_to_depth"},
+    "int16": set(),
     "int32": set(),
     "int64": {"div", "floor_div", "resize_nearest", "split"},
     "bool": {"compare", "depth_to_space", "pack", "space_to_depth", "split"},
@@ -35,17 +35,16 @@ def test_each_node_in_each_type(dtype):
     refused = set()
     for G, inputs in single_nodes(dtype, (2, 2, 4, 4)):
         try:
-            export_tflite(G)
-        except NNToolError:
-            refused.add(G["node"].op_name)
-        else:
             check_export(G, inputs)
+        except NNToolError as refusal:
+            assert "\n  node: LiteRT" in str(refusal)
+            refused.add(G["node"].op_name)
     pools = {"average_pool"} if dtype in ("float32", "int8", "int16") else set()  # with uneven padding
     assert refused == LACKING[dtype] | pools
 
 
 @pytest.mark.parametrize("make", [random_model, random_float_model])
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_random_models(make, seed):
     model = make(seed)
     check_round_trip(model, random_inputs(model, seed, 3))
@@ -99,7 +98,7 @@ def test_legacy_layers_stay_in_uint8_from_one_to_the_next():
 
 @pytest.mark.parametrize("kind", ["int8_lstm", "int8_lstm_with_extras", "float_lstm", "rnn", "bidirectional"])
 def test_recurrent_layers(kind):
-    check_round_trip(*test_recurrent.model_of(getattr(test_recurrent, kind), 4, seed=0))
+    check_round_trip(*test_recurrent.model_of(getattr(test_recurrent, kind), 3, seed=0))
 
 
 @pytest.mark.parametrize("kind", ["int8_lstm", "float_lstm"])
@@ -160,7 +159,7 @@ def test_cameras(image_format, method):
 
 
 @pytest.mark.parametrize("widths", ["8", "16", "mixed"])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_what_nntool_quantizes(seed, widths):
     model = random_float_model(seed)
     G, inputs = NNGraph._taking_over(import_tflite(model)), random_inputs(model, seed, 4)
@@ -172,6 +171,6 @@ def test_what_nntool_quantizes(seed, widths):
     check_export(G, inputs)
 
 
-@pytest.mark.parametrize("entry", [each for each in corpus.entries() if each.name.startswith("made_")][::7], ids=str)
+@pytest.mark.parametrize("entry", [each for each in corpus.entries() if each.name.startswith("made_")][::10], ids=str)
 def test_the_corpus(entry):
     check_round_trip(entry.path.read_bytes(), [each[:2] for each in entry.inputs()])

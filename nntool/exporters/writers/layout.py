@@ -66,7 +66,9 @@ def _depth_blocks(opcode: str) -> Writer:
     def write(node: blocks.BlockParameters, out: Emitter) -> Tensor:
         if node.block != (node.block[0],) * 2:
             raise InexpressibleError(f"LiteRT's {opcode} takes only square blocks (found {list(node.block)})")
-        return out.op(opcode, [out.at_output_scale()], BlockSize=node.block[0])
+        image = out.widened(out.inputs[0])
+        moved = out.op(opcode, [image], None, image.qtype, BlockSize=node.block[0])
+        return moved if image is out.inputs[0] else out.op("CAST", [moved])
 
     return write
 

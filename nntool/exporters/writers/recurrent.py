@@ -1,10 +1,11 @@
-"""Layers that keep state. LiteRT leaves the last state in the variable tensor that held the first."""
+"""Layers whose state LiteRT updates in place, in variable tensors."""
 
 import tflite
 
 from nntool.exporters.emitter import Emitter
 from nntool.exporters.model import InexpressibleError, Operator, Tensor
 from nntool.exporters.writers.base import Table
+from nntool.exporters.writers.layout import sliced
 from nntool.graph import QType
 from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters, RNNParameters
 from nntool.graph.ops.svdf import SVDFParameters
@@ -32,6 +33,19 @@ def _restarted(out: Emitter, index: int) -> Tensor:
     return state
 
 
+def _last_states(node: RecurrentParameters, out: Emitter, sequence: Tensor, cell: Tensor | None) -> list[Tensor]:
+    """Both depend on the sequence: a delegate may move a plain read of a variable tensor ahead of the layer."""
+    indexes = [*map(range, sequence.shape)]
+    if len(indexes) == 3:
+        indexes[0 if node.time_major else 1] = range(node.n_cells - 1, node.n_cells)
+    hidden = sliced(out, sequence, tuple(indexes))
+    if cell is None:
+        return [hidden]
+    first = out.view(sliced(out, sequence, (range(1),) * len(indexes)), [1])
+    has_run = out.op("EQUAL", [first, first], [1], QType(bool))
+    return [out.op("SELECT_V2", [has_run, cell, cell], cell.shape, cell.qtype), hidden]
+
+
 def _layer(
     node: RecurrentParameters, out: Emitter, opcode: str, intermediates: list[Tensor], **options: object
 ) -> list[Tensor]:
@@ -47,7 +61,8 @@ def _layer(
         opcode, options["TimeMajor"] = f"UNIDIRECTIONAL_SEQUENCE_{opcode}", node.time_major
     sequence = out.tensor("sequence", node.out_dims[0].shape)
     out.add(Operator(opcode, [*map(inputs.get, node.INPUT_NAMES)], [sequence], options, intermediates))
-    return [_in_walking_order(node, out, sequence), *(inputs[name] for name in node.STATE_PARAMETERS)]
+    states = _last_states(node, out, sequence, inputs.get("c_state"))
+    return [_in_walking_order(node, out, sequence), *states]
 
 
 def _lstm(node: LSTMParameters, out: Emitter) -> list[Tensor]:

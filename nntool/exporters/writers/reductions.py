@@ -25,7 +25,7 @@ def _pool(node: GlobalPoolingParameters, out: Emitter) -> Tensor:
 
 def _search(node: ArgExtremeParameters, out: Emitter) -> Tensor:
     tensor = out.transposed(out.inputs[0], node.transpose_in)
-    inputs, shape = [tensor, out.constant("axis", node.axis[0])], _reduced(node, tensor, False)
+    inputs, shape = [out.widened(tensor), out.constant("axis", node.axis[0])], _reduced(node, tensor, False)
     found = out.op("ARG_MAX" if node.seeks_max else "ARG_MIN", inputs, shape, OutputType=tensor_type(node.out_qs[0]))
     return out.transposed(out.view(found, _reduced(node, tensor, node.keep_dims)), node.transpose_out)
 
