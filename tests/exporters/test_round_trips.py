@@ -75,12 +75,14 @@ def test_a_product_with_a_constant_keeps_its_two_roundings():
     assert opcodes(content) == ["RESHAPE", "CONV_2D", "RESHAPE"]
 
 
-@pytest.mark.parametrize("scale", [0.002, 0.032, 4])
+@pytest.mark.parametrize("scale", [1e-8, 0.002, 0.032, 4])
 @pytest.mark.parametrize("dtype", ["int8", "int16"])
-def test_tiny_quotients_are_zero(dtype, scale):
+def test_tiny_and_huge_quotients(dtype, scale):
     """LiteRT's DIV alone gives wild values for them."""
     b, dividends = ModelBuilder(), np.arange(-128, 128)
-    divisors = np.delete(dividends, 128) * (1 if dtype == "int8" else 255)
+    if dtype == "int16":
+        dividends = np.where(dividends % 2, dividends, dividends * 256)
+    divisors = np.delete(dividends, 128)
     quotient = b.op("DIV", [b.input([256, 1], dtype, 0.004), b.input([255], dtype, 0.005)], scale=scale)
     check_export(
         import_tflite(b.build([quotient])), [dividends.astype(dtype)[None, :, None], divisors.astype(dtype)[None]]

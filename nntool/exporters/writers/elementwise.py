@@ -34,19 +34,23 @@ def _fused(opcode: str, node: binary.BinaryParameters, out: Emitter) -> Tensor:
 
 
 def _divide(node: binary.MatrixDivParameters, out: Emitter) -> Tensor:
-    """LiteRT shifts an int32 by more than its width where a quantized quotient is tiny, so those are set to zero."""
+    """LiteRT's shift is out of range for a tiny or huge quantized quotient, so a float one picks those out."""
     quotient = _fused("DIV", node, out)
     if not node.is_quantized:
         return quotient
-    shift, bits = node.multiplier()[1], 8 * node.out_qs[0].dtype.itemsize
-    if shift > 31 - bits:
-        raise InexpressibleError(f"LiteRT's DIV overflows when it multiplies by 2^{shift}; widen the output's range")
-    sizes = []
-    for tensor, weight in zip(out.inputs, (2.0 ** (shift + 1), 1), strict=True):
+    (target,), real, shift, (low, high) = node.out_qs, QType(), node.multiplier()[1], node.output_range()
+    operands = []
+    for tensor, weight in zip(out.inputs, (2.0**shift, 1), strict=True):
         steps = out.view(tensor, qtype=QType(tensor.qtype.dtype, weight, tensor.qtype.zero_point))
-        sizes.append(out.op("ABS", [out.op("DEQUANTIZE", [steps], steps.shape, QType())], steps.shape, QType()))
-    zero = out.constant("zero", np.clip(node.out_qs[0].tensor_zero_point, *node.output_range()), node.out_qs[0])
-    return out.op("SELECT_V2", [out.op("LESS_EQUAL", sizes, qtype=QType(bool)), zero, quotient])
+        operands.append(out.op("DEQUANTIZE", [steps], steps.shape, real))
+    estimate = out.op("DIV", operands, qtype=real)  # once to twice the quotient, in output steps
+    cases = [(out.op("ABS", [estimate], qtype=real), "LESS_EQUAL", 0.5, np.clip(target.tensor_zero_point, low, high))]
+    if shift > 31 - 8 * target.dtype.itemsize:
+        cases += [(estimate, "GREATER", 2**18, high), (estimate, "LESS", -(2**18), low)]
+    for tensor, relation, bound, result in cases:
+        holds = out.op(relation, [tensor, out.constant("bound", bound, real)], qtype=QType(bool))
+        quotient = out.op("SELECT_V2", [holds, out.constant("result", result, target), quotient])
+    return quotient
 
 
 def _extreme(opcode: str) -> Writer:
