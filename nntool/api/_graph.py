@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -28,13 +28,14 @@ from nntool.generators.writing import write_project
 from nntool.graph import Array
 from nntool.graph.execution import State, run_graph
 from nntool.graph.passes import PASSES, optimize
+from nntool.graph.passes.channels import remove_channels
 from nntool.reports.figures import graph_report, plan_report
 from nntool.reports.outputs import outputs_text
 from nntool.reports.report import Report
 from nntool.reports.steps import steps_table
 from nntool.runners import run_plan
-from nntool.tiler import make_target, plan_graph
-from nntool.tiler.target import PORTS
+from nntool.tiler import Plan, make_target, plan_graph
+from nntool.tiler.target import PORTS, Target
 
 RUNNERS = ("python", *PORTS)
 ALL_PASSES = "scaled_match_group"
@@ -115,15 +116,16 @@ class NNGraph(
         l2: int | None = None,
         l3: int | None = None,
         optimize: str = "speed",
+        keep_channels: bool = False,
     ) -> Report:
         """Write a C project for "gap8", "rv32" or "host", within budgets in bytes. The graph is not changed."""
         machine = make_target(target, cores=cores, l1=l1, l2=l2, l3=l3, optimize=optimize)
         G = self._optimized()
-        plan = plan_graph(G, machine, code_bytes if l2 is None else None)
+        macs, plan = G.total_ops, _plan(G, machine, l2, keep_channels)
         warn_of_float(G, target)
         for kept in write_project(project_files(plan, self.name), directory):
             warnings.warn(f"kept your own {Path(directory, kept)}; delete it to get a new one", stacklevel=2)
-        return plan_report(plan)
+        return replace(plan_report(plan), macs=macs)
 
     def run(
         self,
@@ -137,6 +139,7 @@ class NNGraph(
         l2: int | None = None,
         l3: int | None = None,
         optimize: str = "speed",
+        keep_channels: bool = False,
         **input_options: Any,
     ) -> RunResult:
         """Run in NumPy ("python"), or compile and run on "host", "rv32" or "gap8". The graph is not changed.
@@ -156,10 +159,10 @@ class NNGraph(
         if on == "python":
             arrays, report = _run_in_numpy(G, samples, keep_state), graph_report(G)
         else:
-            plan = plan_graph(G, machine, code_bytes if l2 is None else None)
+            macs, plan = G.total_ops, _plan(G, machine, l2, keep_channels)
             warn_of_float(G, on)
             run = run_plan(plan, self.name, samples, keep_state=keep_state, simulator=simulator)
-            arrays, report = list(run.outputs), plan_report(plan, run)
+            arrays, report = list(run.outputs), replace(plan_report(plan, run), macs=macs)
         if not has_sample_axis:
             arrays = [array[0, ...] for array in arrays]
         nodes, names = G.output_nodes(), [node.name for node in G.input_nodes() if node.is_state]
@@ -170,6 +173,13 @@ class NNGraph(
         if name not in self:
             raise NNToolError(f"{self.name} has no node named {name!r}")
         return node_options(self, self[name]).get(canonical_name(option))
+
+
+def _plan(G: graph.NNGraph, machine: Target, l2: int | None, keep_channels: bool) -> Plan:
+    """Changes `G`, which is optimized."""
+    if not keep_channels:
+        remove_channels(G)
+    return plan_graph(G, machine, code_bytes if l2 is None else None)
 
 
 def _run_in_numpy(G: graph.NNGraph, samples: list[Array], keep_state: bool) -> list[Array]:

@@ -72,6 +72,7 @@ def target_options(args: Namespace) -> dict[str, Any]:
 
 def _add_common_options(parser: ArgumentParser) -> None:
     add_target_options(parser)
+    parser.add_argument("--keep-channels", action="store_true", help="compute constant and unread channels too")
     parser.add_argument("--report", type=path, metavar="REPORT.json", help="save operations, memory and cycles")
     parser.add_argument(
         "--calibrate",

@@ -25,7 +25,7 @@ def compile_model(args: Namespace, write: Callable[[str], None], graph: NNGraph 
             f"{args.report} could be one of the project's files: give the report a name that ends in .json"
         )
     graph = _calibrated(args, graph)
-    report = graph.compile(args.directory, target=args.target, **target_options(args))
+    report = graph.compile(args.directory, target=args.target, keep_channels=args.keep_channels, **target_options(args))
     if args.report:
         write_files({args.report: report.to_json().encode()})
     if args.calibrate:
@@ -42,6 +42,7 @@ def run_model(args: Namespace, write: Callable[[str], None], graph: NNGraph | No
         on=args.on,
         keep_state=args.keep_state,
         simulator=args.simulator,
+        keep_channels=args.keep_channels,
         **target_options(args),
         **vars(input_options(args)),
     )

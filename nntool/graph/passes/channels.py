@@ -1,0 +1,174 @@
+"""Removes the channels of an integer network that are constant, or that nothing reads. No output changes.
+
+Unlike the other passes it changes the shapes of tensors, so it runs only on the way to C.
+"""
+
+from dataclasses import dataclass
+
+import networkx as nx
+import numpy as np
+
+from nntool.graph.execution import execute
+from nntool.graph.fixed_point import wrap_int32
+from nntool.graph.nngraph import NNGraph, Tensor
+from nntool.graph.ops import Conv2DParameters, FcParameters, PadParameters, ReshapeParameters, UnaryParameters
+from nntool.graph.ops.binary import BinaryParameters
+from nntool.graph.ops.pools import PoolingParameters
+from nntool.graph.ops.reductions import GlobalPoolingParameters
+from nntool.graph.ops.resize import ResizeParameters
+from nntool.graph.parameters import Parameters
+from nntool.graph.passes.rewrite import remove_unread
+from nntool.graph.qtype import Array, QType
+
+_BLOCK = 4  # the kernels are fastest on whole words of channels
+_SAFE_SUM = 2**30  # below this nothing overflows, so a larger sum never gives a smaller output
+
+Filter = Conv2DParameters | FcParameters
+
+
+@dataclass(frozen=True, eq=False)
+class _Layer:
+    """An integer filter with constant weights, which are less their zero point, as outputs x taps x inputs."""
+
+    node: Filter
+    source: Tensor
+    weights: Array
+    reads: Array  # outputs x inputs: whether the one can change the other
+
+    @property
+    def is_depthwise(self) -> bool:
+        return isinstance(self.node, Conv2DParameters) and self.node.groups > 1
+
+
+def remove_channels(G: NNGraph) -> bool:
+    layers = {node: layer for node in G.steps() if (layer := _layer(G, node))}
+    if all(layer.reads.any(axis=0).all() and layer.reads.any(axis=1).all() for layer in layers.values()):
+        return False
+    constants = _constant_channels(G, layers)
+    kept: dict[Tensor, Array] = {}
+    for group in reversed(_groups(G, layers)):
+        needed = np.zeros(min(map(_channels, group)), bool)
+        for layer in filter(None, (layers.get(edge.to_node) for node, _ in group for edge in G.out_edges(node))):
+            if not layer.is_depthwise:
+                reads = layer.reads[kept.get((layer.node, 0), slice(None))].any(axis=0)
+                needed |= (reads & np.isnan(_foldable(layer, constants))).reshape(-1, len(needed)).any(axis=0)
+        needed[np.flatnonzero(~needed)[: -needed.sum() % _BLOCK if needed.any() else _BLOCK]] = True
+        if not needed.all():
+            kept |= {tensor: np.resize(needed, _channels(tensor)) for tensor in group}
+    for layer in layers.values():
+        if layer.source in kept or (layer.node, 0) in kept:
+            _cut(G, layer, kept, _foldable(layer, constants))
+    for (node, _), channels in kept.items():
+        if isinstance(node, ReshapeParameters):
+            node.shape = (*node.shape[:-1], int(channels.sum()))
+    G.add_dimensions()
+    return bool(kept)
+
+
+def _channels(tensor: Tensor) -> int:
+    return (tensor[0].out_dims[tensor[1]].shape or [1])[-1]
+
+
+def _layer(G: NNGraph, node: Parameters) -> _Layer | None:
+    if not isinstance(node, Filter) or node.is_float:
+        return None
+    data, *others = G.in_edges(node)
+    channels, outputs = _channels(data.tensor), node.in_dims[1][0]
+    groups = node.groups if isinstance(node, Conv2DParameters) else 1
+    fits = channels == outputs == groups if groups > 1 else node.in_dims[1].shape[-1] == channels
+    if not fits or not all(edge.from_node.is_constant for edge in others):
+        return None
+    stored, bias = (edge.from_node.execute([])[0] for edge in others)
+    weights = stored.reshape(outputs, -1, stored.shape[-1]).astype(np.int16) - np.int16(node.weight_zero_point)
+    return _Layer(node, data.tensor, weights, weights.any(axis=1) & ~_is_saturated(node, weights, bias)[:, None])
+
+
+def _is_saturated(node: Filter, weights: Array, bias: Array) -> Array:
+    """Whether each output is the same for the least and the greatest sum that any input can give."""
+    offset = 0 if node.zero_point_folded else node.in_qs[0].tensor_zero_point
+    low, high = (limit - offset for limit in node.in_qs[0].limits)
+    above, total = np.maximum(weights, 0).sum(axis=(1, 2), dtype=np.int64), weights.sum(axis=(1, 2), dtype=np.int64)
+    sums = bias.ravel() + np.stack([above * low + (total - above) * high, above * high + (total - above) * low])
+    is_safe = np.abs(sums).max(axis=0) * np.maximum(2 * node.scales(), 1) < _SAFE_SUM
+    least, greatest = np.clip(node.rescale(sums * is_safe) + node.out_qs[0].tensor_zero_point, *node.output_range())
+    return np.asarray(is_safe & (least == greatest))
+
+
+def _keeps_channels_apart(G: NNGraph, node: Parameters) -> bool:
+    """Whether each output channel comes from the same channel of every input, and from nothing else."""
+    edges = G.in_edges(node)
+    if isinstance(node, ReshapeParameters):  # flattening repeats the channels
+        is_for_dense = all(isinstance(edge.to_node, FcParameters) for edge in G.out_edges(node))
+        if is_for_dense and _channels((node, 0)) % _channels(edges[0].tensor) == 0:
+            return True
+    if not edges or any(_channels(edge.tensor) != _channels((node, 0)) for edge in edges):
+        return False
+    if isinstance(node, PadParameters):
+        return bool(node.padding) and not any(node.padding[-1])
+    if isinstance(node, GlobalPoolingParameters):
+        return node.input_axes()[0][-1:] == [node.in_dims[0].rank - 1]
+    return isinstance(
+        node, ReshapeParameters | UnaryParameters | BinaryParameters | PoolingParameters | ResizeParameters
+    )
+
+
+def _groups(G: NNGraph, layers: dict[Parameters, _Layer]) -> list[list[Tensor]]:
+    """Sets of tensors that must keep the same channels, and whose other neighbours are all layers; in order."""
+    links, fixed = nx.Graph(), set()
+    for node in G.steps():
+        inputs = [edge.tensor for edge in G.in_edges(node)]
+        outputs = [(node, index) for index in range(len(node.out_dims))]
+        links.add_nodes_from(outputs)
+        if node in layers:
+            links.add_edges_from([(inputs[0], outputs[0])] * layers[node].is_depthwise)
+        elif _keeps_channels_apart(G, node):
+            nx.add_star(links, outputs + inputs)
+        else:
+            fixed.update(inputs + outputs)
+    groups = [list(group) for group in nx.connected_components(links) if not group & fixed]
+    return sorted(groups, key=lambda group: min(node.step_idx for node, _ in group))
+
+
+def _constant_channels(G: NNGraph, layers: dict[Parameters, _Layer]) -> dict[Tensor, Array]:
+    """Each channel's one stored value, or NaN. What no input can change is what any run gives."""
+    results = execute(G, [np.zeros(node.dims.shape, node.out_qs[0].dtype) for node in G.input_nodes()])
+    varies: dict[Tensor, Array] = {}
+    constants = {}
+    for node in G.steps():
+        sources = [varies.get(edge.tensor, np.ones(_channels(edge.tensor), bool)) for edge in G.in_edges(node)]
+        if layer := layers.get(node):
+            varies[node, 0] = (layer.reads & (sources[0][:, None] if layer.is_depthwise else sources[0])).any(axis=1)
+        elif _keeps_channels_apart(G, node):
+            varies[node, 0] = np.resize(np.any(sources, axis=0), _channels((node, 0)))
+        else:
+            continue
+        rows = results[node.step_idx][0].reshape(-1, _channels((node, 0)))
+        constants[node, 0] = np.where(varies[node, 0] | np.any(rows != rows[0], axis=0), np.nan, rows[0])
+    return constants
+
+
+def _foldable(layer: _Layer, constants: dict[Tensor, Array]) -> Array:
+    """The value of each input channel that can go into the bias, or NaN. Padding must look the same as it."""
+    values = constants.get(layer.source, np.full(_channels(layer.source), np.nan))
+    if isinstance(layer.node, Conv2DParameters) and any(layer.node.padding):
+        return np.where(values == layer.node.in_qs[0].tensor_zero_point, values, np.nan)
+    return values
+
+
+def _cut(G: NNGraph, layer: _Layer, kept: dict[Tensor, Array], foldable: Array) -> None:
+    node, zero_point = layer.node, layer.node.in_qs[0].tensor_zero_point
+    weights, bias = (edge.from_node.execute([])[0] for edge in G.in_edges(node)[1:])
+    bias, outputs = bias.ravel(), kept.get((node, 0), slice(None))
+    if isinstance(node, Conv2DParameters) and layer.is_depthwise:
+        node.groups = len(bias[outputs])
+    elif (inputs := kept.get(layer.source)) is not None:
+        # A channel that is neither constant nor read may as well be zero.
+        values = np.nan_to_num(foldable, nan=zero_point).astype(np.int64) - zero_point * (not node.zero_point_folded)
+        bias = bias + layer.weights[..., ~inputs].sum(axis=1, dtype=np.int64) @ values[~inputs]
+        weights, bias = weights[..., inputs], bias if node.has_long_sums else wrap_int32(bias)
+    for edge, value, qtype in zip(G.in_edges(node)[1:], (weights, bias), node.in_qs[1:], strict=True):
+        if qtype.is_per_channel:
+            qtype = QType(qtype.dtype, qtype.scale[outputs], qtype.zero_point[outputs], 0)
+        G.remove_edge(edge)
+        remove_unread(G, [edge.from_node])
+        G.connect((G.add_constant(name=edge.from_node.name, value=value[outputs], qtype=qtype), 0), node, edge.to_idx)
