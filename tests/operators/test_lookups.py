@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from nntool.graph.ops import UnaryParameters
 from tests.compiler.support import graph_of
 from tests.graph.helpers import operator_names
 from tests.graph.test_passes import assert_does_not_fire, assert_fires
@@ -45,6 +46,17 @@ def test_a_chain_becomes_one_table(chain):
     model = b.build([chain(b, b.input([200, 2], zero_point=-9))])
     last = f"{b.operators[-1].opcode}_0_{len(b.operators) - 1}"
     assert assert_fires("fuse_lookups", model, [last])[last].op_name == "lookup"
+
+
+def test_a_legacy_concatenation_converts_and_rescales_in_one_table():
+    b = ModelBuilder()
+    parts = [b.input([1, 300], "uint8", scale, 100) for scale in (0.1, 0.23)]
+    model = b.build([b.op("CONCATENATION", parts, "uint8", 0.3, 90, axis=1)])
+    G = graph_of(model)
+    assert sorted(node.op_name for node in G.steps() if isinstance(node, UnaryParameters)) == ["lookup"] * 2 + [
+        "quantize"
+    ]
+    check_model(model, [b.rng.integers(0, 256, (1, 1, 300), np.uint8) for _ in parts], 1)
 
 
 def test_compiled_tables_on_every_byte():

@@ -5,7 +5,8 @@ import pytest
 
 from nntool.errors import NNToolError
 from nntool.graph.execution import run_graph
-from tests.compiler.support import graph_of
+from nntool.tiler.primitives.softmax import Rows
+from tests.compiler.support import assert_exact, graph_of, primitives
 from tests.models import litert
 from tests.models.builder import ModelBuilder, Tensor
 from tests.operators.support import assert_close, check_model
@@ -65,6 +66,13 @@ def test_numpy_equals_litert(form):
 @pytest.mark.parametrize("seed", range(2))
 def test_compiled_code_equals_litert(seed):
     check_model(*random_model(seed, FORMS * 2), seed)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_cores_share_long_rows(seed):
+    model, inputs = random_model(seed, [FORMS[1], FORMS[2], FORMS[3]] * 2, (1 + seed, 301))
+    plan = assert_exact(model, inputs, ["gap8", "host"][seed])
+    assert all(each.scratch_bytes({}, 8) for each in primitives(plan) if isinstance(each, Rows))
 
 
 def test_the_smallest_and_the_largest_sums_of_squares():

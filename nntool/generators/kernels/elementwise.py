@@ -7,6 +7,7 @@ from nntool.tiler.primitives.elementwise import KERNEL_AXES, Elementwise
 
 _HEADERS = {  # by a run's family; the others take two one-byte inputs
     "copy": "elementwise.h",
+    "flip": "elementwise.h",
     "lookup": "elementwise.h",
     "rgb565": "rgb565.h",
     "cast": "elementwise_cast.h",
@@ -19,6 +20,7 @@ _TWINS = {
     "copy": Assembly("elementwise.inc", "nn_define_copy"),
     "copy_2": Assembly("elementwise.inc", "nn_define_copy_wide", ("p_lhu", "p_sh")),
     "copy_4": Assembly("elementwise.inc", "nn_define_copy_wide", ("p_lw", "p_sw")),
+    "flip": Assembly("elementwise.inc", "nn_define_flip"),
     "lookup_1": Assembly("elementwise.inc", "nn_define_lookup"),
     "add_scaled": Assembly("elementwise.inc", "nn_define_add_scaled"),
     "multiply_high": Assembly("elementwise.inc", "nn_define_multiply_high"),

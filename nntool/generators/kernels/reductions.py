@@ -35,6 +35,7 @@ def _rows(primitive: Rows, call: Call) -> KernelCall:
         **length_fields(call, "row"),
         "length": primitive.length,
         **primitive.constants,
+        **({"partials": call.scratch} if call.scratch else {}),
     }
     if primitive.is_float:
         return KernelCall(f"nn_{primitive.kernel}", "nn_float_row_args", ("softmax_float.h",), fields)

@@ -7,6 +7,7 @@ import numpy as np
 
 from nntool.graph.dim import Dim, DimError
 from nntool.graph.ops.base import OperatorParameters, UnaryParameters, type_names, types_rule
+from nntool.graph.ops.elementwise import ElementwiseParameters
 from nntool.graph.parameters import rule
 from nntool.graph.qtype import Array, round_half_away
 
@@ -182,7 +183,7 @@ class PackParameters(JoinParameters):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ConcatRescaleParameters(UnaryParameters):
+class ConcatRescaleParameters(UnaryParameters, ElementwiseParameters):
     """Brings an input of a legacy concatenation to the output's scale, in float32. Its int8 stands for uint8."""
 
     op_name = "concat_rescale"

@@ -8,9 +8,6 @@
 
 typedef enum { NN_TWICE, NN_REDUCED, NN_DOUBLE } nn_rounding;
 
-/* Arenas are aligned to words only. */
-typedef int64_t __attribute__((may_alias, aligned(4))) nn_long;
-
 /* One for each channel. In float32 there is only the bias. */
 typedef struct __attribute__((may_alias)) {
     nn_long bias;

@@ -60,9 +60,6 @@ NN_KERNEL void nn_elementwise(const nn_elementwise_args *args, int core)
     NN_KERNEL void name(const nn_elementwise_args *args, int8_t *output, const int8_t *first, \
                         __attribute__((unused)) const int8_t *second, int count)
 
-/* Tensors are aligned to a word at most. */
-typedef int64_t __attribute__((may_alias, aligned(4))) nn_long;
-
 /* Define a run whose outputs are an expression of the inputs `x` and `y`, of `table`, and of `args`. */
 #define NN_UNARY(name, Output, Input, Table, expression) \
     NN_RUN(name) \
@@ -104,6 +101,13 @@ NN_RUN(nn_copy)
 /* Elements of two or four bytes, at any alignment. */
 NN_RUN(nn_copy_2) { NN_EACH_ITEM nn_copy_bytes(output + to, first + i, 2); }
 NN_RUN(nn_copy_4) { NN_EACH_ITEM nn_copy_word(output + to, first + i); }
+
+/* Between uint8 and int8 at one scale. Both operands are dense. */
+NN_RUN(nn_flip)
+{
+    (void)args;
+    for (int i = 0; i < count; i++) output[i] = (int8_t)(first[i] ^ INT8_MIN);
+}
 
 /* Tables of 256 results of so many bytes, indexed by the input's byte, read as unsigned. */
 NN_UNARY(nn_lookup_1, int8_t, uint8_t, int8_t, table[x])

@@ -12,12 +12,22 @@ typedef struct {
     const int8_t *table;
     int32_t multiplier;
     int shift, zero_point;
+    int8_t *partials; /* NULL, or an nn_row_partial for each core */
 } nn_row_args;
+
+typedef struct __attribute__((may_alias)) {
+    int32_t top;
+    nn_long sum;
+} nn_row_partial;
 
 NN_INLINE int nn_row_top(const int8_t *input, int length)
 {
     int top = INT8_MIN;
-    for (int i = 0; i < length; i++) top = nn_max(top, input[i]);
+    for (const int8_t *end = input + (length & ~3); input != end; input += 4) {
+        const int a = input[0], b = input[1], c = input[2], d = input[3];
+        if (((top - a) | (top - b) | (top - c) | (top - d)) < 0) top = nn_max(nn_max(a, b), nn_max(c, d));
+    }
+    for (int i = 0; i < (length & 3); i++) top = nn_max(top, input[i]);
     return top;
 }
 
@@ -25,36 +35,61 @@ NN_INLINE int nn_row_top(const int8_t *input, int length)
 NN_INLINE uint64_t nn_sum_of_exps(const int8_t *input, int length, int top, const nn_word *exps)
 {
     uint64_t sum = 0;
-    for (int i = 0; i < length; i++) sum += (exps[top - input[i]] + (1 << 11)) >> 12;
+#define NN_TERM(i) ((exps[top - input[i]] + (1 << 11)) >> 12)
+    for (const int8_t *end = input + (length & ~3); input != end; input += 4) sum += NN_TERM(0) + NN_TERM(1) + NN_TERM(2) + NN_TERM(3);
+    for (int i = 0; i < (length & 3); i++) sum += NN_TERM(i);
+#undef NN_TERM
     return sum;
 }
 
+/* Each input's share of a row's sum of exponentials, `wide`. */
+NN_INLINE void nn_store_shares(int8_t *output, const int8_t *input, int length, int top, uint64_t wide, const nn_word *exps,
+                               int output_bits)
+{
+    const int half = 1 << (output_bits - 1);
+    int shift = 43 - output_bits;
+
+    for (; wide > UINT32_MAX; wide >>= 1) shift++;
+    uint32_t sum = (uint32_t)wide;
+    for (; sum < 1u << 31; sum <<= 1) shift--;
+    const uint32_t reciprocal = shift < 32 ? (uint32_t)nn_reciprocal((int32_t)(sum >> 1)) : 0;
+    shift = nn_min(shift, 31);
+    for (const int8_t *end = input + length; input != end; input++, output += output_bits / 8) {
+        const uint64_t product = (uint64_t)(2 * reciprocal) * exps[top - *input];
+        const int steps = (int)(((uint32_t)(product >> 32) + ((uint32_t)product >> 31) + (1u << (shift - 1))) >> shift);
+        const int value = steps - (steps >> output_bits) - half; /* only a share of 1 is out of range */
+        if (output_bits == 8) {
+            *output = (int8_t)value;
+        } else {
+            *(nn_short *)output = (int16_t)value;
+        }
+    }
+}
+
+/* With `partials`, each core takes a part of every row. */
 NN_INLINE void nn_softmax_rows(const nn_row_args *args, int core, int output_bits)
 {
     const nn_word *exps = (const nn_word *)args->table;
-    const int length = args->length, end = nn_share(args->rows, core + 1), half = 1 << (output_bits - 1);
+    nn_row_partial *partials = (nn_row_partial *)args->partials;
+    const int first = partials ? nn_share(args->length, core) : 0;
+    const int length = partials ? nn_share(args->length, core + 1) - first : args->length;
+    const int end = partials ? args->rows : nn_share(args->rows, core + 1);
 
-    for (int row = nn_share(args->rows, core); row < end; row++) {
-        const int8_t *input = args->input + row * length;
-        int8_t *output = args->output + row * length * (output_bits / 8);
-        const int top = nn_row_top(input, length);
-        uint64_t wide = nn_sum_of_exps(input, length, top, exps);
-        int shift = 43 - output_bits;
-
-        for (; wide > UINT32_MAX; wide >>= 1) shift++;
-        uint32_t sum = (uint32_t)wide;
-        for (; sum < 1u << 31; sum <<= 1) shift--;
-        const int32_t reciprocal = shift < 32 ? nn_reciprocal((int32_t)(sum >> 1)) : 0;
-        shift = nn_min(shift, 31);
-        for (int i = 0; i < length; i++) {
-            const int32_t share = nn_multiply_q31(reciprocal, (int32_t)exps[top - input[i]]);
-            const int value = nn_min((((share >> (shift - 1)) + 1) >> 1) - half, half - 1);
-            if (output_bits == 8) {
-                output[i] = (int8_t)value;
-            } else {
-                ((nn_short *)output)[i] = (int16_t)value;
-            }
+    for (int row = partials ? 0 : nn_share(args->rows, core); row < end; row++) {
+        const int at = row * args->length + first;
+        int top = nn_row_top(args->input + at, length);
+        if (partials) {
+            partials[core].top = top;
+            nn_meet();
+            for (int other = 0; other < NN_CORES; other++) top = nn_max(top, partials[other].top);
         }
+        uint64_t sum = nn_sum_of_exps(args->input + at, length, top, exps);
+        if (partials) {
+            partials[core].sum = (int64_t)sum, sum = 0;
+            nn_meet();
+            for (int other = 0; other < NN_CORES; other++) sum += (uint64_t)partials[other].sum;
+        }
+        nn_store_shares(args->output + at * (output_bits / 8), args->input + at, length, top, sum, exps, output_bits);
     }
 }
 

@@ -55,6 +55,27 @@
 7:  nn_copy_elements p_lbu, p_sb
 .endm
 
+.macro nn_define_flip name
+    nn_function \name
+    li t3, 0x80808080
+    srli t2, a4, 3
+    beqz t2, 2f
+    lp_setup 0, t2, 1f
+    p_lw_post t0, 4, a2
+    p_lw_post t1, 4, a2
+    xor t0, t0, t3
+    xor t1, t1, t3
+    p_sw_post t0, 4, a1
+1:  p_sw_post t1, 4, a1
+2:  andi a4, a4, 7
+    beqz a4, 4f
+    lp_setup 0, a4, 3f
+    p_lbu_post t0, 1, a2
+    xor t0, t0, t3
+3:  p_sb_post t0, 1, a1
+4:  ret
+.endm
+
 .macro nn_define_lookup name
     nn_function \name
     lw t3, 48(a0) /* table */

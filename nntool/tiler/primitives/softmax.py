@@ -16,6 +16,10 @@ from nntool.tiler.access import Axis, Operand, Primitive, Sizes, ceil_div, dense
 from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
 
+_BYTE_SOFTMAXES = ("softmax", "softmax_to_int16")
+_BYTE_SOFTMAX_CYCLES = 38
+_PARTIAL_BYTES = 12  # an nn_row_partial
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Rows(Primitive):
@@ -24,8 +28,23 @@ class Rows(Primitive):
     length: int
     constants: Mapping[str, float]
 
+    def scratch_bytes(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
+        return self._shares_rows(cores) * cores * _PARTIAL_BYTES
+
     def cycles(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
-        return 50 + ceil_div(tile["row"], cores) * (200 + (1500 if self.is_float else 55) * self.length)
+        return 50 + (self._shared_cycles if self._shares_rows(cores) else self._whole_cycles)(tile["row"], cores)
+
+    def _shares_rows(self, cores: int) -> bool:
+        """Whether each core takes a part of every row, rather than whole rows."""
+        rows = self.axes["row"].size
+        return self.kernel in _BYTE_SOFTMAXES and self._shared_cycles(rows, cores) < self._whole_cycles(rows, cores)
+
+    def _whole_cycles(self, rows: Sizes, cores: int) -> Sizes:
+        each = 1500 if self.is_float else _BYTE_SOFTMAX_CYCLES if self.kernel in _BYTE_SOFTMAXES else 55
+        return ceil_div(rows, cores) * (250 + each * self.length)
+
+    def _shared_cycles(self, rows: Sizes, cores: int) -> Sizes:
+        return rows * (600 + _BYTE_SOFTMAX_CYCLES * ceil_div(self.length, cores))
 
 
 @lowers(SoftMaxParameters)

@@ -23,7 +23,7 @@ def lower_unary(node: UnaryParameters, tensors: Tensors) -> list[Primitive]:
         tensors.alias(node)
         return []
     if source.itemsize == 1:
-        return map_node(node, tensors, f"lookup_{target.itemsize}", tables.lookup_table(node))
+        return map_node(node, tensors, *_from_byte(node))
     if isinstance(node, CastParameters):
         return map_node(node, tensors, f"cast_{source}_to_{target}")
     if source == np.float32:
@@ -31,6 +31,13 @@ def lower_unary(node: UnaryParameters, tensors: Tensors) -> list[Primitive]:
     if source == np.int16:
         return map_node(node, tensors, *_from_int16(node))
     return map_node(node, tensors, f"{source}_{node.op_name}")
+
+
+def _from_byte(node: UnaryParameters) -> _Run:
+    table = tables.lookup_table(node)
+    if table.tobytes() == bytes(byte ^ 0x80 for byte in range(256)):
+        return "flip", None
+    return f"lookup_{table.itemsize}", table
 
 
 def _scales_and_zero_points(node: UnaryParameters) -> Array:
