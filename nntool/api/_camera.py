@@ -3,7 +3,13 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nntool.api._camera_ranges import ASSUMED, PixelRange, calibrated_pixel_range, settings_pixel_range
+from nntool.api._camera_ranges import (
+    ASSUMED,
+    PixelRange,
+    calibrated_pixel_range,
+    reading_pixel_range,
+    settings_pixel_range,
+)
 from nntool.api._core import Core
 from nntool.api._pictures import picture_shape
 from nntool.errors import NNToolError
@@ -18,7 +24,7 @@ from nntool.graph.ops.camera import (
     rule_qtype,
     with_size,
 )
-from nntool.quantization.origin import Range
+from nntool.quantization.origin import Calibration, tensor_key
 
 
 @dataclass
@@ -71,14 +77,16 @@ def attach_cameras(G: NNGraph, cameras: dict[str, Camera]) -> None:
     G.add_dimensions()
 
 
-def camera_input_qtype(camera: Camera, calibrated_range: Range) -> QType | None:
+def camera_input_qtype(camera: Camera, input_name: str, calibration: Calibration) -> QType | None:
     """The type that needs no requantization after the formatter; None leaves the choice to the quantizer.
 
     It also settles the camera's black and white, if the calibration is all there is to go by or contradicts them.
     """
-    if (formatter := camera.formatter) is None:
+    calibrated = calibration.ranges["minmax"].get(tensor_key(input_name))
+    if (formatter := camera.formatter) is None or calibrated is None:
         return None
-    formatter.pixels = calibrated_pixel_range(formatter.pixels, calibrated_range)
+    known = reading_pixel_range(calibration.reading) or formatter.pixels
+    formatter.pixels = calibrated_pixel_range(known, calibrated)
     return rule_qtype(formatter.rule, formatter.pixels.ends)
 
 

@@ -25,9 +25,16 @@ GUESSED = "guessed from the input's quantization"
 
 def settings_pixel_range(settings: Mapping[str, object]) -> PixelRange | None:
     options = InputOptions().with_settings(settings)
+    return _pixel_range(options, "input_norm_func" if options.norm_func else "input_divisor and input_offset")
+
+
+def reading_pixel_range(reading: Mapping[str, object]) -> PixelRange | None:
+    return _pixel_range(InputOptions().with_reading(reading), "the calibration's normalization")
+
+
+def _pixel_range(options: InputOptions, source: str) -> PixelRange | None:
     if not options.normalizes:
         return None
-    source = "input_norm_func" if options.norm_func else "input_divisor and input_offset"
     if (ends := options.pixel_ends()) is None:
         raise NNToolError(
             f"a formatter scales and offsets all pixels and channels alike, which {source} does not: "

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from nntool.api._arithmetic import parse_norm_func
 from nntool.errors import NNToolError
 from nntool.graph import Array
+from nntool.quantization.origin import Options
 
 WHITE = 255
 MAX_SIDE = 8192
@@ -19,6 +21,7 @@ RAW_TYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "int64", "fl
 
 _SIZE_SETTINGS = {"width": "image_width", "height": "image_height", "mode": "image_mode"}
 _VALUE_SETTINGS = {"norm_func": "input_norm_func", "divisor": "input_divisor", "offset": "input_offset"}
+_KEPT = {"norm_func": str, "divisor": float, "offset": float, "shift": int, "mode": str}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +88,29 @@ class InputOptions:
             del names["norm_func"]  # it would override what the command asks for
         found = {field: settings.get(name) for field, name in names.items() if getattr(self, field) is None}
         return replace(self, **{field: value for field, value in found.items() if value not in (None, "")})
+
+    def reading(self, settings: Mapping[str, Any]) -> Options:
+        """What a calibration keeps of these options. Of a Python function, only a straight line can be kept."""
+        options = self.with_settings(settings) if self.normalizes else self
+        found = {name: getattr(options, name) for name in _KEPT}
+        if callable(options.norm_func) or options.pixel_range is not None:
+            found = {"mode": options.mode}
+            with suppress(Exception):  # a user's function need not take a picture
+                ends = options.pixel_ends() if options.pixel_range is None else options.pixel_range
+                if ends is not None:
+                    found |= {"divisor": WHITE / (ends[1] - ends[0]), "offset": ends[0]}
+        return {name: _KEPT[name](value) for name, value in found.items() if value is not None}
+
+    def with_reading(self, reading: Mapping[str, Any]) -> "InputOptions":
+        """These options, with what a calibration kept for what they leave open."""
+        if misfits := [
+            name
+            for name, value in reading.items()
+            if type(value) not in (_KEPT.get(name), int if _KEPT.get(name) is float else None)
+        ]:
+            raise NNToolError(f"the calibration's input option {misfits[0]!r} is damaged: calibrate again")
+        is_open = not self.normalizes and self.pixel_range is None
+        return replace(self, **{**(reading if is_open else {}), "mode": self.mode or reading.get("mode")})
 
     def without_normalization(self) -> "InputOptions":
         return replace(self, norm_func=None, divisor=None, offset=None, shift=None, pixel_range=None)

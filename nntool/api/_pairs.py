@@ -38,7 +38,7 @@ class Pairs:
         self.samples = Samples(G, sources, options)
         self._reference = reference
         self._own_reading: Samples | None = None
-        options = options.with_settings(G.settings)
+        options = options.with_settings(G.settings).with_reading(G._origin.calibration.reading if G._origin else {})
         if formatters := G.nodes(ImageFormatParameters):
             are_images = all(path and path.suffix.lower() in IMAGE_SUFFIXES for _, path in self.samples.places())
             reads_itself = are_images and len(G.input_nodes()) == 1

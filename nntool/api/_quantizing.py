@@ -17,7 +17,7 @@ from nntool.api._samples import Samples
 from nntool.errors import NNToolError
 from nntool.progress import progress
 from nntool.quantization.options import OPTIONS, checked_options
-from nntool.quantization.origin import Calibration, Options, Origin, Range, tensor_key
+from nntool.quantization.origin import Calibration, Options, Origin, Range
 
 if TYPE_CHECKING:
     from nntool.quantization.statistics import Statistics
@@ -36,14 +36,15 @@ class Quantizing(Core):
         Give a folder, a pattern or an array of samples; or iterate over samples, each an array, a file or a list with
         one for each input.
         """
-        given, options = input_tensors_iterator, InputOptions(**input_options)
+        given, options = input_tensors_iterator, InputOptions.from_keywords(input_options)
         if isinstance(given, np.ndarray | str | os.PathLike):
             return self._statistics([given], options, keep_state)
         from nntool.quantization.statistics import collect
 
         G = self._prepared()
         batches = (read_inputs(G, item, options)[0] for item in progress(given, "Calibrating"))
-        return collect(G, (sample for batch in batches for sample in zip(*batch, strict=True)), keep_state=keep_state)
+        samples = (sample for batch in batches for sample in zip(*batch, strict=True))
+        return collect(G, samples, options.reading(self.settings), keep_state=keep_state)
 
     def quantize(
         self,
@@ -91,7 +92,7 @@ class Quantizing(Core):
 
         G = self._prepared()
         samples = progress(Samples(G, sources, options), "Calibrating")
-        return collect(G, (sample.arrays for sample in samples), keep_state=keep_state)
+        return collect(G, (sample.arrays for sample in samples), options.reading(self.settings), keep_state=keep_state)
 
     def _requantize(self, origin: Origin | None = None) -> None:
         """Build the graph again from its origin, or from a new one. The cameras stay."""
@@ -99,8 +100,8 @@ class Quantizing(Core):
 
         origin = origin or self._origin
         assert origin is not None
-        cameras, ranges = detach_cameras(self.copy()), origin.calibration.ranges["minmax"]
-        fixed = {name: camera_input_qtype(camera, ranges[tensor_key(name)]) for name, camera in cameras.items()}
+        cameras = detach_cameras(self.copy())
+        fixed = {name: camera_input_qtype(camera, name, origin.calibration) for name, camera in cameras.items()}
         G = quantized(origin, {name: qtype for name, qtype in fixed.items() if qtype})
         attach_cameras(G, cameras)
         self._become(G)

@@ -88,8 +88,11 @@ class Reader:
         self._warn = warn_once({"size"} if settings.get("adjust_image") else set())
         # The settings describe files: an array made in Python may have been normalized already.
         self._array_options, self._options = options, options.with_settings(settings)
+        # Images and sounds are read as the calibration's were. An array may hold either those values or raw ones.
+        origin = G._origin if isinstance(G, Core) else None
+        self._media_options = self._options.with_reading(origin.calibration.reading if origin else {})
         if node.is_state:
-            self._array_options = self._options = InputOptions()
+            self._array_options = self._options = self._media_options = InputOptions()
         formatter = formatter_of(G, node)
         self._is_packed = bool(formatter and formatter.is_packed)
         self._calibrated = None if formatter else calibrated_range(G, node)
@@ -97,6 +100,7 @@ class Reader:
             if options.normalizes or options.pixel_range is not None:
                 self._warn("raw", f"{node.name} takes raw pixels, so the files are not normalized")
             self._array_options, self._options = options.without_normalization(), self._options.without_normalization()
+            self._media_options = self._media_options.without_normalization()
 
     def count(self, source: Source) -> int:
         """The number of samples, found without reading them."""
@@ -114,6 +118,13 @@ class Reader:
                 return self._read_sound(path) if path.suffix.lower() in SOUND_SUFFIXES else self._read_image(path)
             if index is not None and values.shape != self._shape:
                 values = values[index, ...]
+            is_unsaid = self._media_options.normalizes and not self._options.normalizes
+            if is_unsaid and is_path(source) and (values.dtype.kind == "f" or self.node.out_qs[0].is_float):
+                self._warn(
+                    "reading",
+                    f"{self.node.name} was calibrated on normalized files, but {label_of(source)} is taken as it is:"
+                    ' give the same option again, or -N "x: x" if that is right',
+                )
             return self._to_stored(self._to_real(values, self._options if is_path(source) else self._array_options))
 
     def judge_range(self) -> None:
@@ -147,32 +158,36 @@ class Reader:
         return values
 
     def _read_sound(self, path: Path) -> Array:
-        real = fit_sound(path, self.node, self._options)
-        if self._options.normalizes:
-            real = self._options.normalize(real * FULL_SCALE)
+        real = fit_sound(path, self.node, self._media_options)
+        if self._media_options.normalizes:
+            real = self._media_options.normalize(real * FULL_SCALE)
         # Quiet is no fault in a sound, so its scale is judged and not its samples.
         scale = np.linspace(-1, 1, 101)
-        self._watch.add(real if self._options.normalizes else scale)
+        self._watch.add(real if self._media_options.normalizes else scale)
         return self._to_stored(real)
 
     def _read_image(self, path: Path) -> Array:
         from nntool.api._images import fit_image  # Pillow is slow to import
 
         shape = (*self._shape[:-1], 3) if self._is_packed else self._shape
-        pixels, picture = fit_image(path, self.node.name, shape, self._options, self._warn)
+        pixels, picture = fit_image(path, self.node.name, shape, self._media_options, self._warn)
         if self._is_packed:
             return pack_rgb565(pixels).reshape(self._shape)
-        if self._options.rgb888_rgb565 and picture.channels == 3:
+        if self._media_options.rgb888_rgb565 and picture.channels == 3:
             pixels = unpack_rgb565(pack_rgb565(pixels))
-        real = self._options.normalize(pixels) if self._options.normalizes else from_pixels(pixels, self._pixel_range)
-        if self._options.normalizes and self._normalized_ends is None:
+        real = (
+            self._media_options.normalize(pixels)
+            if self._media_options.normalizes
+            else from_pixels(pixels, self._pixel_range)
+        )
+        if self._media_options.normalizes and self._normalized_ends is None:
             self._watch.add(real)
         return self._to_stored((np.moveaxis(real, -1, 0) if picture.is_channels_first else real).reshape(shape))
 
     @cached_property
     def _normalized_ends(self) -> Range | None:
         try:
-            ends = self._options.pixel_ends()
+            ends = self._media_options.pixel_ends()
         except NNToolError:  # it suits this input's pictures, but not every picture
             return None
         return ends and self._judged(ends)
@@ -181,8 +196,8 @@ class Reader:
     def _pixel_range(self) -> Range:
         """A quantized input's range is that of the images it was calibrated on."""
         qtype = self._watch.qtype
-        if self._options.pixel_range is not None:
-            black, white = self._options.pixel_range
+        if self._media_options.pixel_range is not None:
+            black, white = self._media_options.pixel_range
             return self._judged((black, white))
         if qtype.is_float:
             ends, is_sure, state = USUAL_RANGES[0], False, "float"

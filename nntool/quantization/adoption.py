@@ -13,6 +13,7 @@ from nntool.quantization.filters import weights_of
 from nntool.quantization.origin import Calibration, Options, Origin, Range, Weights, inner_key, tensor_key, weights_key
 from nntool.quantization.ranges import HEADROOM_16
 from nntool.quantization.recurrent import implied_ranges
+from nntool.quantization.tensor_types import sharing_groups
 
 
 def has_integers(G: NNGraph) -> bool:
@@ -21,8 +22,7 @@ def has_integers(G: NNGraph) -> bool:
 
 def interface_options(G: NNGraph) -> dict[str, Options]:
     """What keeps the types of the inputs and outputs."""
-    edges = G.nodes((InputParameters, OutputParameters))
-    return {node.name: {"io": node.out_qs[0].dtype.name} for node in edges if is_quantized(node.out_qs[0])}
+    return {name: {"io": qtype.dtype.name} for name, qtype in _interface(G).items()}
 
 
 def adopted(G: NNGraph) -> Origin:
@@ -48,7 +48,18 @@ def adopted(G: NNGraph) -> Origin:
     for node in G.input_nodes():
         if node.out_qs[0].dtype == np.int16:
             options[node.name]["bits"] = 16
-    return Origin(twin, Calibration({"minmax": ranges}, {}, weights), {}, options)
+    for group in sharing_groups(twin):
+        computed = {tensor_key(node.name, index): node for node, index in group if not node.is_constant}
+        if computed.keys() & ranges.keys():  # the others take the type of those that had one
+            ranges = dict.fromkeys(computed, (0.0, 0.0)) | ranges
+        else:
+            options |= {node.name: {"scheme": "float"} for node in computed.values()}
+    return Origin(twin, Calibration({"minmax": ranges}, weights=weights, interface=_interface(G)), {}, options)
+
+
+def _interface(G: NNGraph) -> dict[str, QType]:
+    edges = G.nodes((InputParameters, OutputParameters))
+    return {node.name: node.out_qs[0] for node in edges if is_quantized(node.out_qs[0])}
 
 
 def _range(qtype: QType) -> Range:

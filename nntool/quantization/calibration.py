@@ -1,12 +1,13 @@
 """From statistics to a calibration. What the options leave open is settled by measuring, one choice at a time."""
 
 import math
+import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nntool.errors import NNToolError
-from nntool.graph import Array, NNGraph, Parameters
+from nntool.graph import Array, Parameters
 from nntool.graph.ops import ClampedParameters, ConstantInputParameters, InputParameters
 from nntool.graph.ops.recurrent import RecurrentParameters
 from nntool.progress import progress
@@ -25,6 +26,7 @@ from nntool.quantization.tensor_types import KEEPS_TYPE
 
 _EFFORT = 8e6  # for each trial
 _WORTHWHILE_DB = 0.3  # a smaller gain, on the very samples that were calibrated on, is chance
+_POOR_DB = 15
 _FEWEST_FOR_DRIFT = 4  # samples
 
 
@@ -49,19 +51,19 @@ def calibrate(start: Origin, statistics: Statistics) -> Origin:
     changes += [{"compensates": False}] if compensate == "auto" and statistics.moments else []
 
     method, best_score = _Method(strengths[0], bool(compensate), "minmax"), -math.inf
-    best = start
+    best, worst_output = start, math.inf
     for change in progress([{}, *changes], "Choosing a method"):
         origin = calibrator.origin(trial := replace(method, **change))  # type: ignore[arg-type]
-        score = decibels(calibrator.probe.noise(with_float_edges(origin))) if changes else np.zeros(1)
+        score = decibels(calibrator.probe.noise(quantized(origin))) if changes else np.zeros(0)
         if (mean := score.sum() / max(len(score), 1)) > best_score + _WORTHWHILE_DB:
-            method, best, best_score = trial, origin, mean
+            method, best, best_score, worst_output = trial, origin, mean, score.min(initial=math.inf)
+    if worst_output < _POOR_DB and not graph_option(start.graph_options, "min_qsnr"):
+        warnings.warn(
+            f"{start.graph.name} quantizes badly: an output's QSNR is {worst_output:.1f} dB on the samples."
+            " qerror shows where it is lost, and --min-qsnr or qtune can win it back",
+            stacklevel=2,
+        )
     return best
-
-
-def with_float_edges(origin: Origin) -> NNGraph:
-    """The quantized graph, but taking the samples as they are."""
-    node_options = {name: options | {"io": "float"} for name, options in origin.node_options.items()}
-    return quantized(replace(origin, graph_options=origin.graph_options | {"io": "float"}, node_options=node_options))
 
 
 class _Calibrator:
@@ -79,14 +81,15 @@ class _Calibrator:
         if key not in self._made:
             groups = self.groups if method.strength else []
             gains = dict(channel_gains(groups, self._statistics.histograms, method.strength))
-            self._made[key] = Calibration(self._ranges(gains), gains, self._weights(gains, method.compensates))
+            weights = self._weights(gains, method.compensates)
+            self._made[key] = Calibration(self._ranges(gains), gains, weights, reading=self._statistics.reading)
         made = self._made[key]
         made = replace(made, ranges=made.ranges | {"auto": self._with_room(made.ranges[method.clip_type])})
         origin = replace(self._start, calibration=made)
         if not self._means:
             return origin
         means = {name: mean * self._input_gains(self._G[name], made.gains) for name, mean in self._means.items()}
-        found = drifts(with_float_edges(origin), self.probe.samples, means)
+        found = drifts(quantized(origin), self.probe.samples, means)
         return replace(origin, calibration=replace(made, drifts=found))
 
     def _ranges(self, gains: dict[str, Array]) -> dict[str, dict[str, Range]]:
@@ -115,6 +118,8 @@ class _Calibrator:
             for index, edge in enumerate(G.in_edges(node)):
                 moments = self._statistics.moments.get(key := weights_key(node.name, index))
                 if not (moments and isinstance(edge.from_node, ConstantInputParameters)):
+                    continue
+                if not np.isfinite(edge.from_node.value).all():
                     continue
                 found = weights_of(G, node)
                 channels = np.resize(self._input_gains(node, gains), node.in_dims[0].shape[-1] if found else 1)

@@ -16,6 +16,7 @@ from nntool.graph.ops.filters import FilterParameters
 from nntool.graph.qtype import round_half_away
 from nntool.quantization.forms import retyped
 from nntool.quantization.origin import Drift
+from nntool.quantization.probing import stored_sample
 
 
 def mean_inputs(G: NNGraph, samples: Sequence[Sequence[Array]]) -> dict[str, Array]:
@@ -33,6 +34,7 @@ def drifts(G: NNGraph, samples: Sequence[Sequence[Array]], wanted: dict[str, Arr
     """`G` is quantized, and `wanted` has the `mean_inputs` of its float graph, gains included."""
     found: dict[str, Drift] = {}
     live: dict[Tensor, list[Array]] = {}
+    samples = [stored_sample(G, sample) for sample in samples]
     for step, node in enumerate(G.steps()):
         if not any(name not in found for name in wanted):
             break

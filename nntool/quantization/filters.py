@@ -9,12 +9,12 @@ from nntool.graph.passes.rewrite import remove_unread
 
 
 def weights_of(G: NNGraph, node: Parameters) -> tuple[Array, Array] | None:
-    """The weights and the bias, if the node is a float filter and both are constant."""
+    """The weights and the bias, if the node is a float filter and both are constant and finite."""
     if not (isinstance(node, FilterParameters) and node.is_float):
         return None
     sources = [edge.from_node for edge in G.in_edges(node)[1:]]
     values = [each.value for each in sources if isinstance(each, ConstantInputParameters) and each.is_constant]
-    return (values[0], values[1].ravel()) if len(values) == 2 else None
+    return (values[0], values[1].ravel()) if len(values) == 2 and all(np.isfinite(v).all() for v in values) else None
 
 
 def set_weights(G: NNGraph, node: Parameters, weights: Array, bias: Array) -> None:

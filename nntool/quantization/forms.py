@@ -12,6 +12,7 @@ from nntool.graph.ops.activations import SigmoidActivationParameters, TanHActiva
 from nntool.graph.ops.binary import PReluParameters
 from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.ops.filters import FilterParameters
+from nntool.graph.ops.lookup import LookupParameters
 from nntool.graph.ops.maths import NegOpParameters
 from nntool.graph.ops.quantize import CastParameters, QuantizeParameters
 from nntool.graph.ops.recurrent import RecurrentParameters
@@ -85,6 +86,13 @@ def _(node: PadParameters, site: Site) -> Form:
 
 
 @integer_form.register
+def _(node: LookupParameters, site: Site) -> Form:
+    twin = retyped(node, site.out_qs)
+    vars(twin)["table"] = site.out_qs[0].quantize(np.frombuffer(node.table, np.float32)).tobytes()
+    return Form(twin, [*site.in_qs])
+
+
+@integer_form.register
 def _(node: PReluParameters, site: Site) -> Form | None:
     if 1 not in site.values:
         return Form(retyped(node, site.out_qs), [*site.in_qs])
@@ -117,14 +125,13 @@ def _(node: RecurrentParameters, site: Site) -> Form | None:
         for index in site.values
         if weights_key(node.name, index) in calibration.weights
     }
-    start = inner_key(node.name, "")
     found = recurrent.integer_form(
         node,
         site.values,
         {index: (weights.stored, weights.qtype) for index, weights in rounded.items()},
         site.in_qs[0],
         site.types.calibrated(tensor_key(node.name), clip_type if site.bits == 8 else "minmax"),
-        {key.removeprefix(start): each for key, each in calibration.ranges["minmax"].items() if key.startswith(start)},
+        {name: site.types.calibrated(inner_key(node.name, name)) for name in recurrent.inner_names(node)},
     )
     return found and Form(found[0], [site.in_qs[0], *(found[1][index] for index in site.values)])
 

@@ -49,6 +49,10 @@ class Calibration:
     gains: dict[str, Array] = field(default_factory=dict)
     weights: dict[str, Weights] = field(default_factory=dict)
     drifts: dict[str, Drift] = field(default_factory=dict)  # by the filter's name
+    # The types of an imported graph's inputs and outputs, by name: the application is written for them.
+    interface: dict[str, QType] = field(default_factory=dict)
+    # The input options that gave the samples' values their meaning, by their Python keywords.
+    reading: Options = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

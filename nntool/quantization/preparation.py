@@ -57,6 +57,8 @@ def _affine(G: NNGraph, node: Parameters) -> tuple[int, Array, Array] | None:
     if node.in_dims[data].shape != shape or any(size != 1 for size in constant.value.shape[:-1]):
         return None
     values = np.broadcast_to(constant.value.ravel().astype(np.float64), shape[-1])
+    if not np.isfinite(values).all():
+        return None
     ones, zeros = np.ones_like(values), np.zeros_like(values)
     if isinstance(node, MatrixAddParameters):
         return data, ones, values

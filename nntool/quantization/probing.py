@@ -7,7 +7,7 @@ import numpy as np
 from nntool.graph import Array, NNGraph, Parameters
 from nntool.graph.execution import run_graph
 from nntool.graph.nngraph import Tensor
-from nntool.graph.ops import ReshapeParameters
+from nntool.graph.ops import OutputParameters, QuantizeParameters, ReshapeParameters
 from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.ops.recurrent import RecurrentParameters
 from nntool.graph.ops.softmax import SoftMaxParameters
@@ -33,21 +33,37 @@ class Probe:
         self._wanted = self._values(G)
 
     def noise(self, G: NNGraph) -> Array:
-        """For each measured tensor, the error's power over the signal's. `G` must take float inputs."""
+        """For each measured tensor, the error's power over the signal's."""
         pairs = zip(self._values(G), self._wanted, strict=True)
         return np.array([np.square(got - wanted).sum() / (np.square(wanted).sum() or 1) for got, wanted in pairs])
 
     def _values(self, G: NNGraph) -> list[Array]:
         G = G.copy()
+        tensors = [_as_output(G, (G[name], index)) for name, index in self._tensors]
         for node in G.output_nodes():
             G.remove(node)
-        for name, index in self._tensors:
-            G.connect((G[name], index), G.add_output(G.unique_name("probe")))
+        for tensor in tensors:
+            G.connect(tensor, G.add_output(G.unique_name("probe")))
         remove_dead_nodes(G)
         G.add_dimensions()
-        results = zip(*(run_graph(G, sample) for sample in self.samples), strict=True)
+        results = zip(*(run_graph(G, stored_sample(G, sample)) for sample in self.samples), strict=True)
         reals = (node.in_qs[0].dequantize(np.stack(each)) for node, each in zip(G.output_nodes(), results, strict=True))
         return [np.nan_to_num(real, posinf=0, neginf=0).astype(np.float64) for real in reals]
+
+
+def stored_sample(G: NNGraph, sample: Sequence[Array]) -> list[Array]:
+    """A sample of the float graph, in the types that `G` takes."""
+    pairs = zip(G.input_nodes(), sample, strict=True)
+    return [node.out_qs[0].quantize(values) if values.dtype.kind == "f" else values for node, values in pairs]
+
+
+def _as_output(G: NNGraph, tensor: Tensor) -> Tensor:
+    """The tensor after its conversion to an output's type, which may be narrower."""
+    for reader in (edge.to_node for edge in G.out_edges(tensor[0]) if edge.tensor == tensor):
+        is_output = any(isinstance(edge.to_node, OutputParameters) for edge in G.out_edges(reader))
+        if is_output and isinstance(reader, QuantizeParameters):
+            return reader, 0
+    return tensor
 
 
 def _cost(node: Parameters) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from nntool.graph import Array, NNGraph, Parameters, QType
 from nntool.graph.nngraph import Tensor
 from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters, QuantizeParameters
+from nntool.graph.ops.binary import ExtremeParameters
 from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.ops.variables import AssignVariableParameters
 from nntool.graph.parameters import GraphError
@@ -59,6 +60,8 @@ class _Quantizer:
         io = node_option(self._origin, node.name, "io")
         if io == "float" or not is_real(tensor):
             return node.out_qs[0]
+        if (imported := self._origin.calibration.interface.get(node.name)) and imported.dtype == io:
+            return imported
         qtype = self._type_at(tensor, 16 if io == "int16" else 8)
         return QType(np.uint8, qtype.scale, qtype.zero_point + 128) if io == "uint8" else qtype
 
@@ -71,7 +74,10 @@ class _Quantizer:
         if isinstance(node, AssignVariableParameters):
             return self._assignment(node, inputs[0])
         computed = [tensor for tensor in inputs + outputs if is_real(tensor) and _start(tensor[0]) is None]
-        if not computed or not self._is_scaled(node):
+        if not computed or not self._is_scaled(node) or any(map(self._types.is_masked, computed)):
+            return None
+        constants = (start for writer, _ in inputs if (start := _start(writer)) is not None)
+        if not isinstance(node, ExtremeParameters) and not all(np.isfinite(each).all() for each in constants):
             return None
         bits = max(map(self._types.bits, computed))
         in_qs, out_qs = ([self._type_at(tensor, bits) for tensor in side] for side in (inputs, outputs))

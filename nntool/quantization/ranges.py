@@ -48,7 +48,7 @@ def input_range(samples: Array, extremes: Range) -> Range:
 
     def error(candidate: Range) -> float:
         qtype = activation_type(candidate, 8)
-        return float(np.square(qtype.dequantize(qtype.quantize(samples)) - samples).sum())
+        return float(np.square(qtype.dequantize(qtype.quantize(samples)) - samples, dtype=np.float64).sum())
 
     return min(((low * stretch, high * stretch) for stretch in (1, 256 / 255, 257 / 255)), key=error)
 

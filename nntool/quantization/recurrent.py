@@ -21,7 +21,7 @@ MAX_STATE = 2 ** (14 - STATE_FRACTION_BITS[0])
 
 @dataclass(frozen=True)
 class Trace:
-    inner: dict[str, Array]  # the tensors inside the layer whose ranges `integer_form` needs, over all steps
+    inner: dict[str, Array]  # the tensors inside the layer, over all steps
     rows: dict[int, Array]  # for the position of each matrix, the [n, depth] rows that it multiplies
 
 
@@ -33,6 +33,14 @@ def trace(node: RecurrentParameters, inputs: Sequence[Array]) -> Trace:
     tensors = {name: np.concatenate(steps) for name, steps in seen.items()}
     rows = {position: tensors.pop(name) for position, name in enumerate(node.input_names) if name in tensors}
     return Trace(tensors, rows)
+
+
+def inner_names(node: RecurrentParameters) -> list[str]:
+    """The tensors of `Trace.inner` whose ranges `integer_form` reads."""
+    names = [f"new_{name}" for name in node.STATE_PARAMETERS] + ["hidden"] * ("proj_w" in node.input_names)
+    if isinstance(node, LSTMParameters) and "f_norm" in node.input_names:
+        names += [f"{gate}_sums" for gate in node.gates]
+    return names
 
 
 def has_channel_scales(node: RecurrentParameters) -> bool:

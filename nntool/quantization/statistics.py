@@ -14,7 +14,7 @@ from nntool.quantization.equalization import channel_count, scalable_groups
 from nntool.quantization.filters import weights_of
 from nntool.quantization.histogram import Histogram
 from nntool.quantization.moments import Moments, filter_rows
-from nntool.quantization.origin import Range, inner_key, tensor_key, weights_key
+from nntool.quantization.origin import Options, Range, inner_key, tensor_key, weights_key
 
 MAX_PROBES = 100
 MAX_PROBE_BYTES = 2**23
@@ -25,6 +25,7 @@ class Statistics(Mapping[str, list[Range]]):
 
     def __init__(self, G: NNGraph) -> None:
         self.count = 0
+        self.reading: Options = {}  # for the calibration to keep
         self.probes: list[Sequence[Array]] = []  # a fair draw from the samples, to measure choices on
         self.moments: dict[str, Moments] = {}
         self.histograms: dict[str, Histogram] = {}
@@ -80,9 +81,12 @@ class Statistics(Mapping[str, list[Range]]):
             self.moments[key].add(rows)
 
 
-def collect(G: NNGraph, samples: Iterable[Sequence[Array]], *, keep_state: bool = False) -> Statistics:
+def collect(
+    G: NNGraph, samples: Iterable[Sequence[Array]], reading: Options, *, keep_state: bool = False
+) -> Statistics:
     """A model that takes one step of a stream in each run shows its ranges only if its state is kept, so it is."""
     statistics, keep_state = Statistics(G), keep_state or _is_streaming(G)
+    statistics.reading = reading
     state: State = {}
     for sample in samples:
         statistics.add(G, sample, state if keep_state else {})

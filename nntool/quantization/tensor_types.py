@@ -19,6 +19,7 @@ from nntool.graph.ops.layout import MoveParameters
 from nntool.graph.ops.logic import ComparisonParameters, SelectParameters
 from nntool.graph.ops.pools import MaxPoolParameters, PoolingParameters
 from nntool.graph.ops.resize import ResizeParameters
+from nntool.graph.ops.softmax import LogSoftMaxParameters, SoftMaxParameters
 from nntool.graph.ops.variables import AssignVariableParameters
 from nntool.quantization.options import Value, graph_option
 from nntool.quantization.origin import Origin, Range, tensor_key
@@ -36,7 +37,7 @@ KEEPS_TYPE = (
     | AssignVariableParameters
     | OutputParameters
 )
-_AS_GOOD_AS_INFINITE = 1e4  # such padding is only there to lose to a maximum, so it may saturate
+_AS_GOOD_AS_INFINITE = 1e4  # such padding or masking is only there to lose to a maximum
 _EVERYTHING = (-math.inf, math.inf)
 # Beyond these, an 8-bit output no longer changes.
 _SATURATION: dict[type[Parameters], Range] = {
@@ -84,8 +85,21 @@ class TensorTypes:
     def calibrated(self, key: str, clip_type: str = "minmax") -> Range:
         ranges = self._origin.calibration.ranges
         if key not in ranges["minmax"]:
-            raise NNToolError(f"{key.rpartition(':')[0]} was not there when the model was calibrated: calibrate again")
+            raise NNToolError(f"the range of {key.rpartition(':')[0]} is not known: calibrate the model, with aquant")
         return ranges.get(clip_type, {}).get(key, ranges["minmax"][key])
+
+    def is_masked(self, tensor: Tensor) -> bool:
+        """Whether it holds a softmax's scores, some of them pushed so low that no scale suits them and the rest."""
+        group = self._groups[tensor]
+        readers = (edge.to_node for node, _ in group for edge in self._G.out_edges(node) if edge.tensor in group)
+        if not any(isinstance(reader, SoftMaxParameters | LogSoftMaxParameters) for reader in readers):
+            return False
+        ranges = self._origin.calibration.ranges["minmax"]
+        lows = [ranges.get(tensor_key(node.name, index), (0, 0))[0] for node, index in group]
+        sources = (edge.from_node for node, _ in group for edge in self._G.in_edges(node))
+        # A range leaves infinity out.
+        is_infinite = any(isinstance(each, ConstantInputParameters) and np.isinf(each.value).any() for each in sources)
+        return is_infinite or min(lows) <= -_AS_GOOD_AS_INFINITE
 
     def _chosen(self, tensor: Tensor, option: str) -> list[Value]:
         own = (self._origin.node_options.get(node.name, {}) for node, _ in self._groups[tensor])
@@ -94,6 +108,8 @@ class TensorTypes:
     def _range(self, tensor: Tensor, clip_type: str, bits: int) -> Range:
         node, index = tensor
         if isinstance(node, ConstantInputParameters):  # for state, what it is given later counts too
+            if all(isinstance(edge.to_node, binary.ExtremeParameters) for edge in self._G.out_edges(node)):
+                return 0, 0  # a bound that matters shows in the output's range, and a far one may saturate
             finite = node.value[np.isfinite(node.value)]
             return float(finite.min(initial=0)), float(finite.max(initial=0))
         is_padding = isinstance(node, PadParameters) and abs(node.fill_value) >= _AS_GOOD_AS_INFINITE

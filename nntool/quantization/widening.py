@@ -8,10 +8,11 @@ from nntool.graph import NNGraph, Parameters, QType
 from nntool.graph.nngraph import Tensor
 from nntool.graph.ops import ConstantInputParameters, OutputParameters, QuantizeParameters
 from nntool.progress import progress
-from nntool.quantization.calibration import with_float_edges
 from nntool.quantization.equalization import equalized
+from nntool.quantization.options import node_option
 from nntool.quantization.origin import Origin
 from nntool.quantization.probing import Probe, decibels
+from nntool.quantization.quantizer import quantized
 from nntool.quantization.statistics import Statistics
 from nntool.quantization.tensor_types import TensorTypes, sharing_groups
 
@@ -35,7 +36,7 @@ def widened(origin: Origin, statistics: Statistics, target: float) -> Origin:
         return replace(origin, node_options=options)
 
     def qsnr(groups: list[Group]) -> float:
-        return float(decibels(probe.noise(with_float_edges(with_16_bits(groups))).max(initial=0)))
+        return float(decibels(probe.noise(quantized(with_16_bits(groups))).max(initial=0)))
 
     aim = target + _FLATTERY_DB / max(statistics.count, 25) ** 0.5
     if (narrow := qsnr([])) >= aim:
@@ -44,9 +45,16 @@ def widened(origin: Origin, statistics: Statistics, target: float) -> Origin:
     groups = [[each for each in group if not each[0].is_constant] for group in sharing_groups(G)]
     groups = list(filter(None, groups))
     if (best := max(qsnr(groups), narrow)) < target:
+        edges = [node_option(origin, node.name, "io") for node in (*G.input_nodes(), *G.output_nodes())]
+        cause, cure = (
+            "weights",
+            "calibrate without a target and make layers float with `qtune --step NODES scheme=float`",
+        )
+        if {"int8", "uint8"} & set(edges):
+            cause, cure = "weights, inputs and outputs", "give --io int16"
         raise NNToolError(
-            f"no set of 16-bit layers reaches {target:g} dB: with all of them, the 8-bit weights leave {best:.1f} dB."
-            " Ask for less, or keep some layers in float with `qtune --step NODES scheme=float`"
+            f"no set of 16-bit layers reaches {target:g} dB: with all of them, the 8-bit {cause} leave {best:.1f} dB."
+            f" Ask for less, or {cure}"
         )
     aim = min(aim, (target + best) / 2)
     if narrow >= aim:

@@ -1,11 +1,15 @@
 """What an edited state can get wrong and a model cannot, so that no operator has a rule for it."""
 
-from nntool.graph import NNGraph
+import numpy as np
+
+from nntool.graph import Array, NNGraph
 from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.ops.lookup import LookupParameters
 from nntool.quantization.options import checked_options
-from nntool.quantization.origin import Origin
+from nntool.quantization.origin import Origin, tensor_key, weights_key
 from nntool.state.problems import MisfitError
+
+_LARGEST = 2.0**130  # float32's limit, and the room that a range is given
 
 
 def check_graph(G: NNGraph) -> None:
@@ -36,4 +40,34 @@ def check_graph(G: NNGraph) -> None:
 
 def check_origin(origin: Origin) -> None:
     for options in (origin.graph_options, *origin.node_options.values()):
-        checked_options(options, has_samples=True)
+        if checked_options(options, has_samples=True) != options:
+            raise MisfitError(f"the options {options} are not spelt as nntool saves them")
+    G, calibration = origin.graph, origin.calibration
+    if "minmax" not in calibration.ranges:
+        raise MisfitError("the calibration has no minmax ranges")
+    for ranges in calibration.ranges.values():
+        for key, (low, high) in ranges.items():
+            if not -_LARGEST <= low <= high <= _LARGEST:
+                raise MisfitError(f"the range of {key} must be two finite float32 numbers, the lower one first")
+    for name, qtype in calibration.interface.items():
+        if qtype.is_per_channel:
+            raise MisfitError(f"the type of {name} has more than one scale")
+    for node in G.steps():
+        channels = [(dim.shape or [1])[-1] for dim in node.out_dims]
+        for index, count in enumerate(channels):
+            gains = calibration.gains.get(tensor_key(node.name, index))
+            if gains is not None and not (_is_real_vector(gains, count) and np.all(gains > 0)):
+                raise MisfitError(f"{node.name} needs a positive gain for each of its {count} channels")
+        if (drift := calibration.drifts.get(node.name)) and not _is_real_vector(drift.offsets, channels[0]):
+            raise MisfitError(f"{node.name} needs a finite drift for each of its {channels[0]} channels")
+        for index, dim in enumerate(node.in_dims):
+            weights = calibration.weights.get(key := weights_key(node.name, index))
+            if weights and weights.stored.shape == tuple(dim.shape):  # others are not used
+                rows = weights.stored.shape[0] if weights.stored.ndim else 0
+                is_int8 = weights.stored.dtype == weights.qtype.dtype == np.int8
+                if not (is_int8 and weights.qtype.scale.size in (1, rows) and _is_real_vector(weights.bias, rows)):
+                    raise MisfitError(f"{key} must be int8, with a scale and a finite bias for each of {rows} rows")
+
+
+def _is_real_vector(values: Array, length: int) -> bool:
+    return values.shape == (length,) and values.dtype.kind == "f" and bool(np.isfinite(values).all())

@@ -10,6 +10,7 @@ from nntool.api._camera import attach_cameras, camera_input_qtype, detach_camera
 from nntool.graph import QType
 from nntool.graph.ops import QuantizeParameters
 from nntool.graph.ops.camera import FORMAT_CHANNELS, RULES
+from nntool.quantization.origin import Calibration
 from nntool.shell.main import main
 from tests.frontend.support import BOOT, MODEL, identity_graph, litert_output, read_as, stored_pixels
 from tests.models.builder import ModelBuilder
@@ -21,6 +22,10 @@ GREY = np.arange(256, dtype=np.uint8).reshape(1, 8, 32, 1)
 COLOUR = np.random.default_rng(0).integers(0, 256, (1, 8, 32, 3), np.uint8)
 STORED = {"offset_int8": GREY - np.int16(128), "shift_int8": GREY >> 1, "out_int16": GREY.astype(np.int16) << 7}
 TYPES = [QType(), QType(np.int8, 1 / 128), QType(np.uint8, 1 / 255), QType(np.int16, 255 / 32767)]
+
+
+def spanning(ends):
+    return Calibration({"minmax": {"input_1:0": ends}})
 
 
 def with_quantize(G, qtype, name="input_1"):
@@ -48,7 +53,7 @@ def test_a_rule_fixes_the_type_that_follows_it(rule, norm_func, expected):
     G.imageformat("input_1", "bw8", rule)
     G.settings["input_norm_func"] = norm_func
     cameras = detach_cameras(G)
-    assert camera_input_qtype(cameras["input_1"], (0.1, 0.9)) == expected
+    assert camera_input_qtype(cameras["input_1"], "input_1", spanning((0.1, 0.9))) == expected
     attach_cameras(with_quantize(G, expected), cameras)
     assert [node.name for node in G.steps()] == ["input_1", "input_1_formatter", "output_1"]
     np.testing.assert_array_equal(read_as(G, GREY), STORED[rule])
@@ -69,7 +74,7 @@ def test_the_calibration_settles_black_and_white(norm_func, calibrated, expected
     G = identity_graph(GREY.shape)
     G.settings.update({"input_norm_func": norm_func} if norm_func else {})
     G.imageformat("input_1", "bw8")
-    qtype = camera_input_qtype(detach_cameras(G)["input_1"], calibrated)
+    qtype = camera_input_qtype(detach_cameras(G)["input_1"], "input_1", spanning(calibrated))
     np.testing.assert_allclose(qtype.dequantize([-128, 127]), expected, atol=0.51 * qtype.tensor_scale)
 
 
