@@ -80,7 +80,8 @@ def test_one_class_for_all(play, files):
 
 
 def test_float_and_quantized_answers_are_those_of_run(tmp_path):
-    plain, G = float_network(tmp_path), quantized_network(tmp_path, weight_bits=2, compensate_rounding=False)
+    with pytest.warns(UserWarning, match="quantizes badly"):
+        plain, G = float_network(tmp_path), quantized_network(tmp_path, weight_bits=2, compensate_rounding=False)
     floats, quantized = (each.run(SAMPLES, on="python").outputs[0].argmax(-1).ravel() for each in (plain, G))
     result = G.validate(SAMPLES, floats)
     assert (result.float_predictions.tolist(), result.float_accuracy) == (floats.tolist(), 1)

@@ -155,7 +155,7 @@ def calibrated():
 def recurrent():
     """The forms that only nntool's quantizer makes, so the results are its own."""
     layers = [(GRUParameters, {"linear_before_reset": True}), lstm("peepholes", "projection", "norm", restarts=True)]
-    plain, samples = random_network(11, layers, ["int8", "int16"], gains=[1])
+    plain, samples = random_network(11, [(layer, dtype) for layer in layers for dtype in ("int8", "int16")])
     G, inputs = NNGraph._taking_over(plain), [each[:SAMPLES] for each in samples]
     return G, inputs, results(G, inputs)
 
