@@ -1,26 +1,52 @@
-"""Cycles, memory and compile time of TFLite models. Every run's outputs are compared with the NumPy reference.
+"""Cycles, code, memory and compile time of TFLite models. Every run's outputs are compared with the NumPy reference.
 
-python benchmarks/speed.py MODEL.tflite... [--on gap8|rv32] [--cores N] [--l2 BYTES] [--optimize speed|memory]
-                           [--simulator 'COMMAND {elf} {flash}']
+python benchmarks/speed.py MODEL.tflite|FOLDER... [--on gap8|rv32] [--keep-channels] [--scaling] [--cores N]
+                           [--l2 BYTES] [--optimize speed|memory] [--simulator 'COMMAND {elf} {flash}']
 
-With --simulator each model runs on both that and the built-in simulator. The status is 1 if a model misses its goal.
+A folder stands for its integer models. With --simulator each model runs on both that and the built-in simulator, and
+with --scaling on one core too. The status is 1 if a model misses a goal.
 """
 
 import argparse
 import os
+import struct
 import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
 
 from nntool.api import NNGraph
 
-# Cycles on 8 cores with default budgets, by file name.
-GOALS = {"ic_resnet8_int8": 1_350_000, "vww_int8": 1_350_000, "kws_dscnn_int8": 450_000, "ad_int8": 100_000}
-GOALS |= {"mnist_lstm_int8": 120_000, "dtln_lstm_int8": 140_000, "ssd_head_uint8": 550_000}
+# By file name, with default budgets: cycles on 8 cores, and instructions on one hart.
+GOALS = {
+    "gap8": {
+        "ic_resnet8_int8": 1_000_000,
+        "vww_int8": 950_000,
+        "kws_dscnn_int8": 320_000,
+        "ad_int8": 76_000,
+        "mobilenet_v1_025_uint8": 1_900_000,
+        "mobilenet_v2_int8": 32_000_000,
+        "mnist_lstm_int8": 120_000,
+        "dtln_lstm_int8": 140_000,
+        "ssd_head_uint8": 550_000,
+    },
+    "rv32": {"ic_resnet8_int8": 39_000_000, "vww_int8": 28_000_000, "kws_dscnn_int8": 9_600_000, "ad_int8": 950_000},
+}
+MLPERF_CODE_BYTES = 40_000
+
+
+def models_in(path):
+    return [model for model in sorted(path.glob("*.tflite")) if is_integer(model)] if path.is_dir() else [path]
+
+
+def is_integer(model):
+    nodes = NNGraph.load_graph(model).steps()
+    has_integers = any(node.out_qs[0].dtype.name in ("int8", "uint8", "int16") for node in nodes)
+    return has_integers and not any(node.compute_load() and node.out_qs[0].is_float for node in nodes)
 
 
 def random_inputs(G):
@@ -43,51 +69,71 @@ def checked_report(G, **options):
     return result.report
 
 
-def compile_cost(model, target, options):
-    """Seconds and peak megabytes of the command, start-up included."""
+def project_costs(model, target, options):
+    """Seconds and peak megabytes of the command, start-up included, and the bytes that its example program loads."""
     with tempfile.TemporaryDirectory() as directory:
         command = [Path(sys.executable).with_name("nntool"), "compile", model, "-o", directory, "--target", target]
-        command += [f"--{name}={value}" for name, value in options.items()]
+        for name, value in options.items():
+            command.append("--keep-channels" if name == "keep_channels" else f"--{name}={value}")
         start = time.perf_counter()
         _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+        seconds = time.perf_counter() - start
         if status:
             sys.exit(f"{model} does not compile")
-        return time.perf_counter() - start, usage.ru_maxrss / 1024
+        subprocess.run(["make", "-s", "-C", directory], check=True, stdout=subprocess.DEVNULL)
+        (program,) = Path(directory).rglob("*.elf")
+        return seconds, usage.ru_maxrss / 1024, loaded_bytes(program.read_bytes())
 
 
-def measure(model, cost, args, options):
-    """The table's cells by heading, and whether the model meets its goal."""
+def loaded_bytes(elf):
+    (table,), (entry_bytes, count) = struct.unpack_from("<I", elf, 28), struct.unpack_from("<HH", elf, 42)
+    segments = (struct.unpack_from("<5I", elf, table + index * entry_bytes) for index in range(count))
+    return sum(size for kind, *_, size in segments if kind == 1)
+
+
+def measure(model, costs, args, options):
+    """The table's cells by heading, and whether the model meets its goals."""
     G = NNGraph.load_graph(model)
     report = checked_report(G, on=args.on, **options)
     count = report.cycles or report.instructions
-    row = {
-        "Model": f"`{model.stem}`",
-        "MACs": f"{report.macs:,}",
-        "Cycles" if report.cycles else "Instructions": f"{count:,}",
-    }
+    row = {"Model": f"`{model.stem}`", "MACs": f"{report.macs:,}"}
     if args.simulator:
-        other = checked_report(G, on=args.on, simulator=args.simulator, **options).cycles
-        row |= {"Other simulator": f"{other:,}", "Difference": f"{count / other - 1:+.2%}"}
-    row |= {name: f"{report.memory[name.lower()]:,}" for name in ("L1", "Activations", "Flash")}
-    row["Compile"] = f"{cost[0]:.2f} s, {cost[1]:.0f} MB"
-    return row, args.on != "gap8" or bool(options) or count <= GOALS.get(model.stem, count)
+        built_in, count = count, checked_report(G, on=args.on, simulator=args.simulator, **options).cycles
+    row["Cycles" if report.cycles else "Instructions"] = f"{count:,}"
+    if args.simulator:
+        row["Built-in"] = f"{built_in / count - 1:+.2%}"
+    if report.cycles:
+        row["Estimate"] = f"{sum(layer.estimated_cycles for layer in report.layers) / count - 1:+.0%}"
+    if args.scaling:
+        row["Against one core"] = f"{checked_report(G, **options | {'cores': 1}).cycles / report.cycles:.2f}"
+    code = costs[2] - report.memory_map["flash"]["linked_constants"]
+    row |= {"Code": f"{code:,}", "Weights": f"{report.memory['flash']:,}"}
+    row |= {"Activations": f"{report.memory['activations']:,}", "Compile": f"{costs[0]:.1f} s, {costs[1]:.0f} MB"}
+    is_small = model.stem not in GOALS["rv32"] or code <= MLPERF_CODE_BYTES
+    return row, bool(options.keys() - {"keep_channels"}) or (
+        is_small and count <= GOALS[args.on].get(model.stem, count)
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="+", type=Path)
-    parser.add_argument("--on", choices=["gap8", "rv32"], default="gap8")
+    parser.add_argument("--on", choices=list(GOALS), default="gap8")
+    parser.add_argument("--keep-channels", action="store_true")
+    parser.add_argument("--scaling", action="store_true")
     parser.add_argument("--cores", type=int)
     parser.add_argument("--l2", type=int)
     parser.add_argument("--optimize", choices=["speed", "memory"])
     parser.add_argument("--simulator")
     args = parser.parse_args()
-    options = {name: value for name in ("cores", "l2", "optimize") if (value := getattr(args, name))}
+    warnings.simplefilter("ignore")  # random inputs miss the ranges that models were made for
+    options = {name: value for name in ("cores", "l2", "optimize", "keep_channels") if (value := getattr(args, name))}
+    models = [model for path in args.models for model in models_in(path)]
 
     # First, while this process is small: a child's peak memory starts from its parent's.
-    costs = {model: compile_cost(model, args.on, options) for model in args.models}
+    costs = {model: project_costs(model, args.on, options) for model in models}
     missed = []
-    for number, model in enumerate(args.models):
+    for number, model in enumerate(models):
         row, meets_goal = measure(model, costs[model], args, options)
         if number == 0:
             print(f"| {' | '.join(row)} |\n|---|{'---:|' * (len(row) - 1)}")
