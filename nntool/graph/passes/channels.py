@@ -137,7 +137,8 @@ def _constant_channels(G: NNGraph, layers: dict[Parameters, _Layer]) -> dict[Ten
     for node in G.steps():
         sources = [varies.get(edge.tensor, np.ones(_channels(edge.tensor), bool)) for edge in G.in_edges(node)]
         if layer := layers.get(node):
-            varies[node, 0] = (layer.reads & (sources[0][:, None] if layer.is_depthwise else sources[0])).any(axis=1)
+            varying = sources[0][:, None] if layer.is_depthwise else sources[0]
+            varies[node, 0] = np.asarray((layer.reads & varying).any(axis=1))
         elif _keeps_channels_apart(G, node):
             varies[node, 0] = np.resize(np.any(sources, axis=0), _channels((node, 0)))
         else:
