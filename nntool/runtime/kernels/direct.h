@@ -4,18 +4,7 @@
 #define NN_DIRECT_H
 
 #include "image.h"
-#include "requantize.h"
-
-typedef enum { NN_TWICE, NN_REDUCED, NN_DOUBLE } nn_rounding;
-
-/* One for each channel. In float32 there is only the bias. */
-typedef struct __attribute__((may_alias)) {
-    nn_long bias;
-    union {
-        struct { int32_t multiplier, shift; } fixed;
-        nn_double real;
-    } scale;
-} nn_record;
+#include "record.h"
 
 typedef struct {
     nn_image input, output;
@@ -33,37 +22,10 @@ typedef struct {
     int8_t *carried;  /* eight bytes for each output, between tiles */
 } nn_direct_args;
 
-/* round(value * scale), where the product is itself rounded to float64. Saturates at 2^20. */
-NN_INLINE int32_t nn_multiply_long_double(int64_t value, const nn_double *scale)
+NN_INLINE int nn_direct_result(const nn_direct_args *args, uint64_t products, const nn_record *record)
 {
-    const uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
-    const uint64_t a = (uint32_t)magnitude, b = magnitude >> 32, c = scale->low, d = scale->high_and_shift & 0xffffff;
-    const uint64_t middle = (a * c >> 32) + (uint32_t)(a * d) + (uint32_t)(b * c);
-    uint64_t low = middle << 32 | (uint32_t)(a * c), high = b * d + (a * d >> 32) + (b * c >> 32) + (middle >> 32);
-    int shift = 32 + (int)(scale->high_and_shift >> 24);
-
-    /* Down to float64's 53 bits and the one that rounds them. */
-    for (; high || low >> 54; shift--) low = low >> 1 | high << 63, high >>= 1;
-    low += low >> 53;
-    const uint64_t halves = shift < 0 ? UINT64_MAX : shift < 64 ? low >> shift : 0;
-    const int32_t rounded = halves >> 21 ? 1 << 20 : ((int32_t)halves + 1) >> 1;
-    return value < 0 ? -rounded : rounded;
-}
-
-NN_KERNEL int nn_direct_result(const nn_direct_args *args, uint64_t products, const nn_record *record)
-{
-    const uint64_t total = products + (uint64_t)record->bias;
-    const int64_t sum = args->has_long_sums ? (int64_t)total : (int32_t)total;
-    int32_t steps;
-    if (args->rounding == NN_DOUBLE) {
-        steps = nn_multiply_long_double(sum, &record->scale.real);
-    } else if (args->rounding == NN_REDUCED) {
-        const int64_t product = (int64_t)((uint64_t)sum * (uint32_t)record->scale.fixed.multiplier);
-        steps = (int32_t)(((product >> (14 - record->scale.fixed.shift)) + 1) >> 1);
-    } else {
-        steps = nn_rescale((int32_t)sum, record->scale.fixed.multiplier, record->scale.fixed.shift);
-    }
-    return nn_clamp((int32_t)((uint32_t)steps + (uint32_t)args->stored.output_zero), args->stored.low, args->stored.high);
+    const uint32_t steps = (uint32_t)nn_steps_of_sum(products, record, args->rounding, args->has_long_sums);
+    return nn_clamp((int32_t)(steps + (uint32_t)args->stored.output_zero), args->stored.low, args->stored.high);
 }
 
 /* `item` and `weight_item` are the bytes of an element, of which 4 means float32. */

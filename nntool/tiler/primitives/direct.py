@@ -44,7 +44,7 @@ def direct(filtering: Filtering, tensors: Tensors) -> Direct:
     taps = {"tap_row": window.down.taps, "tap_column": window.across.taps}
     weight_extents = dense_extents(weight_item, group=groups, channel=channels, **taps, depth=depth)
     weights = tensors.constant(f"{node.name} weights", filtering.weights)
-    records = _records(node, filtering.plain_bias()).reshape(groups, channels, -1)
+    records = channel_records(node, filtering.plain_bias()).reshape(groups, channels, -1)
     operands = (
         window.input(tensors.input(node), item, tiles_taps=True, group=groups, depth=depth),
         window.output(tensors.output(node), item, group=groups, channel=channels),
@@ -72,7 +72,7 @@ def lower_matmul(node: MatMulOpParameters, tensors: Tensors) -> list[Primitive]:
     operands.append(
         Operand("output", tensors.output(node), (*one_row, *dense_extents(item, **sizes)), item, alignment=item)
     )
-    operands.append(tensors.table(node, "records", _records(node, np.zeros(channels))[0]))
+    operands.append(tensors.table(node, "records", channel_records(node, np.zeros(channels))[0]))
     return [_direct(node, Window.of_points(rows), outer, tuple(operands), 1, channels, node.depth)]
 
 
@@ -98,7 +98,7 @@ def _outputs(tile: Mapping[str, Sizes]) -> Sizes:
     return tile["row"] * tile["column"] * tile["group"] * tile["channel"]
 
 
-def _records(node: ProductParameters, bias: Array) -> Array:
+def channel_records(node: ProductParameters, bias: Array) -> Array:
     """[channel, byte]: a float bias, or an nn_record."""
     if node.is_float:
         return join_records(1, bias.astype("<f4"))

@@ -11,6 +11,7 @@ from nntool.graph.ops.transposed_convolution import TransposeConv2DParameters
 from nntool.quantization.requantization import requantize_by_line, requantize_convolution
 from nntool.tiler.access import Primitive, ceil_div
 from nntool.tiler.primitives.convolution import convolution, depthwise
+from nntool.tiler.primitives.convolution16 import convolution16
 from nntool.tiler.primitives.dense import dense
 from nntool.tiler.primitives.direct import direct
 from nntool.tiler.primitives.filtering import Filtering
@@ -76,7 +77,7 @@ def _phases(size: int, taps: int, stride: int, cropped: int, total: int) -> list
 
 
 def _filter(filtering: Filtering, tensors: Tensors) -> Primitive:
-    """The SIMD kernels are for int8, and hold a whole window in L1. The direct one takes anything, far more slowly."""
+    """The SIMD kernels take integers, and a whole window in L1. The direct one takes anything, far more slowly."""
     node, target = filtering.node, tensors.target
     if node.out_qs[0].dtype == np.int8:
         requantization = requantize_convolution(node, filtering.true_weights(), filtering.folded_bias())
@@ -84,4 +85,7 @@ def _filter(filtering: Filtering, tensors: Tensors) -> Primitive:
         primitive = build(filtering, requantization, tensors)
         if primitive and (target.is_flat or least_bytes(primitive, target.cores) <= GAP8_L1_BYTES):
             return primitive
+    elif node.out_qs[0].dtype == np.int16 and (wide := convolution16(filtering, tensors)):
+        if target.is_flat or least_bytes(wide, target.cores) <= GAP8_L1_BYTES:
+            return wide
     return direct(filtering, tensors)
