@@ -30,7 +30,7 @@ def network_sources(plan: Plan, name: str) -> dict[str, str]:
     writer.headers.update(["swap.h"] if plan.state_inputs else [])
     writer.headers.update(["flash_checksum.h"] if plan.flash_bytes else [])
     writer.headers.update(["l3_copy.h"] if any(each.space.is_external for each in plan.inputs + plan.outputs) else [])
-    steps, script = write_steps(plan.steps, writer)
+    steps, script = write_steps(plan, writer)
     assembly = dict(sorted(writer.assembly.items()))
     macro_files = sorted({twin.file for _, twin in assembly.values()})
     context = {"name": name, "plan": plan, "c_types": C_TYPES, "comment": _comment, "c_float": c_float}
@@ -43,8 +43,9 @@ def network_sources(plan: Plan, name: str) -> dict[str, str]:
             "network.c.j2",
             steps=steps,
             script=script,
-            is_short_of_room=plan.target.port == "gap8" and estimated_code_bytes(steps, script) > code_reserve(plan),
-            used_spaces={space for code in steps for space in code.spaces},
+            is_short_of_room=plan.target.port == "gap8"
+            and estimated_code_bytes(steps.values(), script) > code_reserve(plan),
+            used_spaces={space for code in steps.values() for space in code.spaces},
             flash_checksum=checksum(flash_contents(plan)),
             headers=sorted(writer.headers),
             assembly=assembly,

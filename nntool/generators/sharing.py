@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from nntool.generators.c_syntax import Expressions
 from nntool.generators.steps import StepCode, StepWriter
+from nntool.generators.streams import StreamCode, write_stream
 from nntool.tiler.expr import Operation, Value, combine
-from nntool.tiler.plan import Step, View
+from nntool.tiler.plan import Plan, Step, View
 
 _FEWEST_STEPS_SAVED = 64  # reading addresses from a table costs cycles, which only a large saving of code repays
 
@@ -67,7 +68,15 @@ def shared_script(steps: Sequence[Step], writer: StepWriter) -> Script | None:
     return script if len(steps) - len(numbers) >= max(len(numbers), _FEWEST_STEPS_SAVED) else None
 
 
-def write_steps(steps: Sequence[Step], writer: StepWriter) -> tuple[list[StepCode], Script | None]:
-    """A function for each step, or else the script."""
-    script = shared_script(steps, writer)
-    return [] if script else [writer.write(step) for step in steps], script
+def write_steps(plan: Plan, writer: StepWriter) -> tuple[dict[int, StepCode | StreamCode], Script | None]:
+    """A function for each stream and each other step, by the number of its first step; or else the script."""
+    if script := shared_script(plan.steps, writer):
+        return {}, script
+    streams = {index: stream for stream in plan.streams for index in stream.steps}
+    functions: dict[int, StepCode | StreamCode] = {}
+    for index, step in enumerate(plan.steps):
+        if index not in streams:
+            functions[index] = writer.write(step)
+        elif index == streams[index].steps.start:
+            functions[index] = write_stream(streams[index], writer)
+    return functions, None

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from nntool.generators.c_syntax import Expressions, Symbol
-from nntool.generators.kernels.base import Assembly, kernel_call
+from nntool.generators.kernels.base import Assembly, KernelCall, kernel_call
 from nntool.tiler import Target
 from nntool.tiler.expr import Variable
 from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Part, Space, Step, Transfer, Wait, When
@@ -109,7 +109,7 @@ class StepWriter:
             case Barrier():
                 return ["nn_barrier();"] if self._target.cores > 1 else []
             case Call():
-                return self._call(action)
+                return self.call(kernel_call(action))
 
     def _nested(self, body: Sequence[Action], inner: _Scope, outer: _Scope, on_core_0: bool) -> list[str]:
         """The statements after a nested body may declare the same names as it does."""
@@ -148,8 +148,7 @@ class StepWriter:
         sizes = [self._expressions.value(size) for size in (far.shape[1], far.shape[0], far.strides[0])]
         return f"{function}({', '.join(addresses + sizes)});"
 
-    def _call(self, call: Call) -> list[str]:
-        kernel = kernel_call(call)
+    def call(self, kernel: KernelCall) -> list[str]:
         self.headers.update(kernel.headers)
         fields = dict(kernel.fields)
         if loop := kernel.inner_loop:

@@ -57,6 +57,15 @@ def requantize_by_line(node: FilterParameters, weights: Array, bias: Array) -> R
     return _fit_line(node, _channels(node, weights, bias), bias)
 
 
+def requantize_by_shared_line(node: FilterParameters, weights: Array, bias: Array) -> Requantization | None:
+    """The same line for every channel, if they have one scale and it is exact for the accumulators of them all."""
+    if np.ptp(node.scales()):
+        return None
+    each = _channels(node, weights, bias)
+    low, high = np.full_like(each.low, each.low.min()), np.full_like(each.high, each.high.max())
+    return _fit_line(node, _Channels(low, high, _outputs(node, low), _outputs(node, high), each.rises), bias)
+
+
 def _outputs(node: FilterParameters, accumulators: Array) -> Array:
     low, high = map(int, node.output_range())
     return np.asarray(np.clip(node.rescale(accumulators) + node.out_qs[0].tensor_zero_point, low, high))

@@ -137,6 +137,24 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Pass:
+    """A `Wait` and a `Barrier`, then transfers, then perhaps a call. All their values are numbers."""
+
+    first_of: int | None  # the step that starts here
+    transfers: tuple[Transfer, ...]
+    call: Call | None
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The same actions as some adjacent steps have, unrolled so that one loop can run them from a table."""
+
+    steps: range
+    passes: tuple[Pass, ...]
+    rows_offset: int  # in L1, of room for two rows of the table
+
+
+@dataclass(frozen=True)
 class Terminal:
     """An input or an output of the model, and its offset in L2 or L3."""
 
@@ -184,6 +202,7 @@ class Plan:
     l3_bytes: int = 0
     uncounted_bytes: int = 0  # of the arena: state, and tiles on their way to or from external memory
     peak: Peak | None = None  # None if there are no steps
+    streams: tuple[Stream, ...] = ()
 
     @property
     def state_inputs(self) -> tuple[Terminal, ...]:

@@ -18,6 +18,7 @@ from nntool.tiler.placement import Placement
 from nntool.tiler.plan import Plan, Space, Terminal
 from nntool.tiler.program import Program
 from nntool.tiler.steps import Steps
+from nntool.tiler.streams import with_streams
 from nntool.tiler.target import GAP8_FLASH_CAPACITY, GAP8_L2_CAPACITY, Target
 
 _BYTES_WORTH_A_COPY = 4096
@@ -50,7 +51,7 @@ def _plan(name: str, program: Program, target: Target) -> Plan:
     for space, offsets in ((Space.CONSTANTS, linked), (Space.FLASH, flash)):
         homes |= {buffer: (space, offset) for buffer, offset in offsets.items()}
     states = {buffer: offset for buffer, (_, offset) in placement.tensors.items() if buffer.initial is not None}
-    return Plan(
+    plan = Plan(
         target=target,
         inputs=_terminals("input", placement.program.inputs, placement),
         outputs=_terminals("output", placement.program.outputs, placement),
@@ -66,6 +67,7 @@ def _plan(name: str, program: Program, target: Target) -> Plan:
         uncounted_bytes=placement.staging_bytes + sum(round_up(buffer.size) for buffer in states),
         peak=placement.peak,
     )
+    return with_streams(plan)
 
 
 def _lay_out(constants: Sequence[Buffer]) -> tuple[dict[Buffer, int], int]:

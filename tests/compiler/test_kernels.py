@@ -116,3 +116,17 @@ def test_quantize_on_both_sides_of_every_tie(port):
         b.op("QUANTIZE", [x], dtype, scale=0.037, zero_point=zero) for dtype, zero in (("int8", -3), ("uint8", 130))
     ]
     check(b, outputs, port, [values[np.newaxis]])
+
+
+@pytest.mark.parametrize("budgets", [{}, {"l1": 7500, "cores": 3}])
+def test_dense_layers_of_every_form_run_from_one_table(port, budgets):
+    b = ModelBuilder()
+    x = b.input([2, 333], zero_point=-3)
+    for channels, activation in ((70, "RELU"), (37, "NONE"), (6, "RELU")):
+        scale = 0.005 / np.sqrt(b.shape(x)[1])
+        weights = constant(b.rng.integers(-127, 128, (channels, b.shape(x)[1])), "int8", scale)
+        bias = constant(b.rng.integers(-999, 999, channels), "int32", scale * x.scale)
+        x = b.op("FULLY_CONNECTED", [x, weights, bias], activation=activation)
+    plan = check(b, [b.dense(x, 9)], port, **budgets)
+    assert [each.line is not None for each in primitives(plan)] == [True, True, True, False]
+    assert [stream.steps for stream in plan.streams] == [range(4)]

@@ -63,15 +63,23 @@ def _dense(primitive: Dense, call: Call) -> KernelCall:
         "input_stride": stride_of(call, "input", "row"),
         "output_stride": stride_of(call, "output", "row"),
         "block_stride": stride_of(call, "weights", "channel"),
-        "per_channel": int(primitive.scale is None),
-        "zero_point": primitive.zero_point,
-        "low": primitive.low,
-        "high": primitive.high,
         **reduction_fields(call),
-        "scale": dict(zip(("low", "high_and_shift"), primitive.scale or (0, 0), strict=True)),
+        "carried": call.scratch or call.views["output"],  # always an address, so that a stream has one kind of call
     }
+    if primitive.line:
+        fields["line"] = primitive.line
+    else:
+        fields |= {
+            "per_channel": int(primitive.scale is None),
+            "zero_point": primitive.zero_point,
+            "low": primitive.low,
+            "high": primitive.high,
+            "scale": dict(zip(("low", "high_and_shift"), primitive.scale or (0, 0), strict=True)),
+        }
     inner_loop = InnerLoop("dot", "dot", Assembly("dense.inc", "nn_define_dot"))
-    return KernelCall("nn_dense", "nn_dense_args", ("dense.h",), fields, inner_loop)
+    return KernelCall(
+        "nn_dense_line" if primitive.line else "nn_dense", "nn_dense_args", ("dense.h",), fields, inner_loop
+    )
 
 
 @describes

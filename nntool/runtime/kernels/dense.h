@@ -12,6 +12,7 @@ typedef struct {
     int block_stride;
     const int8_t *offsets; /* NULL, or a block whose first channel is the weights' zero point throughout */
     const int8_t *biases;  /* for each channel: the bias, then its scale if `per_channel` */
+    nn_line line;          /* nn_dense_line's requantization. It has no offsets, and ignores the next three lines */
     int per_channel;
     nn_double scale;
     int zero_point, low, high;
@@ -36,9 +37,10 @@ NN_INLINE int nn_multiply_double(int32_t value, const nn_double *scale)
     return value < 0 ? -rounded : rounded;
 }
 
-NN_KERNEL void nn_dense(const nn_dense_args *args, int core)
+NN_INLINE void nn_dense_blocks(const nn_dense_args *args, int core, int has_line)
 {
-    const int blocks = (args->channels + 3) >> 2, bias_bytes = args->per_channel ? 12 : 4;
+    const nn_line line = args->line;
+    const int blocks = (args->channels + 3) >> 2, bias_bytes = !has_line && args->per_channel ? 12 : 4;
     const int begin = nn_share(args->rows * blocks, core), end = nn_share(args->rows * blocks, core + 1);
     int row = begin / blocks, block = begin - row * blocks;
     nn_sum excess[4];
@@ -51,30 +53,53 @@ NN_KERNEL void nn_dense(const nn_dense_args *args, int core)
 
         if (args->starts) sums[0] = sums[1] = sums[2] = sums[3] = 0;
         args->dot(sums, input, args->weights + block * args->block_stride, args->depth);
-        if (args->offsets) {
+        if (!has_line && args->offsets) {
             if (item == begin || block == 0) excess[0] = 0, args->dot(excess, input, args->offsets, args->depth);
             sums[0] -= excess[0], sums[1] -= excess[0], sums[2] -= excess[0], sums[3] -= excess[0];
         }
         const int finished = args->ends ? nn_min(args->channels - 4 * block, 4) : 0;
         for (int channel = 0; channel < finished; channel++, bias += bias_bytes) {
-            const nn_double *scale = args->per_channel ? (const nn_double *)(bias + 4) : &args->scale;
-            const int steps = nn_multiply_double((int32_t)(sums[channel] + *(const nn_word *)bias), scale);
-            output[channel] = (int8_t)nn_clamp(steps + args->zero_point, args->low, args->high);
+            const nn_sum sum = sums[channel] + *(const nn_word *)bias;
+            if (has_line) {
+                output[channel] = nn_requantize(sum, &line, NN_LINE);
+            } else {
+                const nn_double *scale = args->per_channel ? (const nn_double *)(bias + 4) : &args->scale;
+                output[channel] = (int8_t)nn_clamp(nn_multiply_double((int32_t)sum, scale) + args->zero_point, args->low, args->high);
+            }
         }
         if (++block == blocks) block = 0, row++;
     }
 }
 
+NN_KERNEL void nn_dense(const nn_dense_args *args, int core) { nn_dense_blocks(args, core, 0); }
+NN_KERNEL void nn_dense_line(const nn_dense_args *args, int core) { nn_dense_blocks(args, core, 1); }
+
+/* Left alone, compilers gather all of a loop's loads first, and run out of registers. */
+#if defined(__riscv)
+#define NN_PIN_SUMS __asm__ volatile("" : "+r"(s0), "+r"(s1), "+r"(s2), "+r"(s3) : : "memory");
+#else
+#define NN_PIN_SUMS
+#endif
+
 /* The portable twin of xpulp/dense.inc. */
 NN_KERNEL void nn_dot(nn_sum sums[4], const int8_t *input, const int8_t *weights, int depth)
 {
     nn_sum s0 = sums[0], s1 = sums[1], s2 = sums[2], s3 = sums[3];
-#define NN_BYTE(i) \
-    s0 += input[i] * weights[i], s1 += input[i] * weights[4 + i], s2 += input[i] * weights[8 + i], s3 += input[i] * weights[12 + i]
-    for (const int8_t *end = input + (depth & ~3); input != end; input += 4, weights += 16) {
-        NN_BYTE(0), NN_BYTE(1), NN_BYTE(2), NN_BYTE(3);
+#define NN_BYTE(word, byte) { \
+        const int x = input[4 * word + byte]; \
+        const int8_t *w = weights + 16 * word + byte; \
+        s0 += x * w[0], s1 += x * w[4], s2 += x * w[8], s3 += x * w[12]; \
+        NN_PIN_SUMS \
     }
-    for (int byte = 0; byte < (depth & 3); byte++) NN_BYTE(byte);
+#define NN_WORD(word) NN_BYTE(word, 0) NN_BYTE(word, 1) NN_BYTE(word, 2) NN_BYTE(word, 3)
+    for (const int8_t *end = input + (depth & ~15); input != end; input += 16, weights += 64) {
+        NN_WORD(0) NN_WORD(1) NN_WORD(2) NN_WORD(3)
+    }
+    for (const int8_t *end = input + (depth & 12); input != end; input += 4, weights += 16) {
+        NN_WORD(0)
+    }
+    for (int byte = 0; byte < (depth & 3); byte++) NN_BYTE(0, byte)
+#undef NN_WORD
 #undef NN_BYTE
     sums[0] = s0, sums[1] = s1, sums[2] = s2, sums[3] = s3;
 }

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nntool.quantization.requantization import LINE, requantize_by_shared_line
 from nntool.tiler.access import WORD, Axis, Operand, Primitive, Sizes, ceil_div, dense_extents, round_up
 from nntool.tiler.primitives.filtering import Filtering
 from nntool.tiler.primitives.packing import BLOCK, interleave, join_records, split_doubles
@@ -13,6 +14,7 @@ from nntool.tiler.primitives.tensors import Tensors
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Dense(Primitive):
+    line: Mapping[str, int] | None  # the nn_line of every channel; None if the layer multiplies by its scale
     scale: tuple[int, int] | None  # the two words of an nn_double; None if each channel has its own
     zero_point: int
     low: int
@@ -23,7 +25,7 @@ class Dense(Primitive):
 
     def cycles(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
         blocks = ceil_div(tile["row"] * ceil_div(tile["channel"], BLOCK), cores)
-        return 100 + blocks * (10 * ceil_div(tile["depth"], WORD) + 70 + BLOCK * 60)
+        return 100 + blocks * (10 * ceil_div(tile["depth"], WORD) + 70 + BLOCK * (20 if self.line else 60))
 
 
 def dense(filtering: Filtering, tensors: Tensors) -> Dense:
@@ -31,7 +33,10 @@ def dense(filtering: Filtering, tensors: Tensors) -> Dense:
     # Beyond this range every result is zero, or saturates, all the same.
     scales = split_doubles(np.clip(node.scales(), 2.0**-40, 2.0**10))
     is_shared = bool(np.all(scales == scales[0]))
-    records = join_records(1, filtering.folded_bias().astype("<i4"), *([] if is_shared else [scales]))
+    bias, line = filtering.folded_bias(), None
+    if not node.weight_zero_point and (fit := requantize_by_shared_line(node, filtering.weights, bias)):
+        bias, line = fit.bias, {name: int(fit.constants[0][name]) for name in LINE.names or ()}
+    records = join_records(1, bias.astype("<i4"), *([] if is_shared else [scales]))
     blocks = interleave(filtering.weights.reshape(1, channels, 1, depth))[0, :, 0]
     operands: tuple[Operand, ...] = (
         Operand("input", tensors.input(node), dense_extents(row=rows, depth=depth)),
@@ -46,4 +51,4 @@ def dense(filtering: Filtering, tensors: Tensors) -> Dense:
     scale = (int(scales[0, 0]), int(scales[0, 1])) if is_shared else None
     low, high = map(int, node.output_range())
     zero_point = node.out_qs[0].tensor_zero_point
-    return Dense(nests=nests, operands=operands, scale=scale, zero_point=zero_point, low=low, high=high)
+    return Dense(nests=nests, operands=operands, line=line, scale=scale, zero_point=zero_point, low=low, high=high)

@@ -1,0 +1,99 @@
+"""Finds the steps that are worth running from a table.
+
+A dense layer, or one time step of an LSTM, reads each weight once, so L2 sets its speed. Code that is not in the cache
+waits behind the weights, and L2 then idles while that code runs. One small loop for all such steps stays in the cache.
+"""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from nntool.tiler.access import Span
+from nntool.tiler.expr import evaluate
+from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Pass, Plan, Step, Stream, Transfer, View, Wait, When
+from nntool.tiler.primitives.dense import Dense
+from nntool.tiler.primitives.recurrent_litert import Int8Lstm
+from nntool.tiler.tiling import L2_BYTES_PER_CYCLE
+
+ROW_BYTES = 256  # holds a pass with this many transfers, and every argument of its call
+_MOST_TRANSFERS = 8
+_FEWEST_CALLS = 4
+_MOST_TILES = 32  # of one step. A row of the table is code too, and a long loop is warm for most of its passes
+_PASS_CYCLES = 150
+_COLD_CYCLES = 3000  # until the loop and its kernel have settled in the cache
+
+
+def with_streams(plan: Plan) -> Plan:
+    l1_bytes = plan.l1_bytes + 2 * ROW_BYTES
+    if plan.target.is_flat or l1_bytes > plan.target.l1:
+        return plan
+    unrolled = [_passes(step, index) for index, step in enumerate(plan.steps)]
+    streams, steps = [], list(plan.steps)
+    for _, run in itertools.groupby(range(len(unrolled)), lambda index: bool(unrolled[index])):
+        indexes = list(run)
+        passes = tuple(each for index in indexes for each in unrolled[index])
+        if sum(each.call is not None for each in passes) < _FEWEST_CALLS:
+            continue
+        streams.append(Stream(range(indexes[0], indexes[-1] + 1), passes, plan.l1_bytes))
+        for index in indexes:
+            cycles = sum(_cycles(each, plan.target.cores) for each in unrolled[index])
+            steps[index] = replace(steps[index], estimated_cycles=cycles + _COLD_CYCLES * (index == indexes[0]))
+    return replace(plan, steps=tuple(steps), streams=tuple(streams), l1_bytes=l1_bytes) if streams else plan
+
+
+def _cycles(each: Pass, cores: int) -> int:
+    moved = sum(math.prod(evaluate(size, {}) for size in transfer.source.shape) for transfer in each.transfers)
+    tile = {name: span.length for name, span in each.call.spans.items()} if each.call else {}
+    computing = int(each.call.primitive.cycles(tile, cores)) if each.call else 0
+    return max(moved // L2_BYTES_PER_CYCLE, computing + _PASS_CYCLES)
+
+
+def _passes(step: Step, index: int) -> list[Pass]:
+    """Empty if the step cannot be part of a stream."""
+    if step.tiles > _MOST_TILES:
+        return []
+    passes: list[Pass] = []
+    actions = _unrolled(step.body, {})
+    for action in actions:
+        is_open = bool(passes) and passes[-1].call is None
+        match action:
+            case Wait(is_external=False) if next(actions, None) == Barrier():
+                passes.append(Pass(None if passes else index, (), None))
+            case Transfer(is_external=False) if is_open and len(passes[-1].transfers) < _MOST_TRANSFERS:
+                passes[-1] = replace(passes[-1], transfers=(*passes[-1].transfers, action))
+            case Call(primitive=Dense() | Int8Lstm()) if is_open:
+                passes[-1] = replace(passes[-1], call=action)
+            case _:
+                return []
+    return passes
+
+
+def _unrolled(body: Iterable[Action], outer: Mapping[str, int]) -> Iterator[Action]:
+    variables = dict(outer)
+    for action in body:
+        match action:
+            case Let(variable, value):
+                variables[variable.name] = evaluate(value, variables)
+            case When(condition, inner):
+                yield from _unrolled(inner if evaluate(condition, variables) else (), variables)
+            case Loop(variable, end, inner):
+                for index in range(variable.low, evaluate(end, variables)):
+                    yield from _unrolled(inner, {**variables, variable.name: index})
+            case Transfer(source, destination):
+                yield Transfer(_fixed(source, variables), _fixed(destination, variables))
+            case Call(primitive, spans, views, scratch):
+                yield Call(
+                    primitive,
+                    {name: Span(*(evaluate(value, variables) for value in span)) for name, span in spans.items()},
+                    {name: _fixed(view, variables) for name, view in views.items()},
+                    scratch and _fixed(scratch, variables),
+                )
+            case _:
+                yield action
+
+
+def _fixed(view: View, variables: Mapping[str, int]) -> View:
+    assert view.ring is None, "no kernel reads a ring"
+    shape, strides = (tuple(evaluate(value, variables) for value in values) for values in (view.shape, view.strides))
+    return View(view.space, evaluate(view.offset, variables), shape, strides)
