@@ -2,6 +2,8 @@
 
 from nntool.generators.c_syntax import Field
 from nntool.generators.kernels.base import (
+    Assembly,
+    InnerLoop,
     KernelCall,
     describes,
     image_fields,
@@ -11,6 +13,9 @@ from nntool.generators.kernels.base import (
 from nntool.graph.ops import AveragePoolParameters
 from nntool.tiler.plan import Call
 from nntool.tiler.primitives.pool import Pool
+
+SUM_LANES = InnerLoop("sum", "sum_lanes", Assembly("lanes.inc", "nn_define_sum_lanes"))
+_MAXIMA = InnerLoop("maxima", "window_maxima", Assembly("lanes.inc", "nn_define_window_maxima"))
 
 
 @describes
@@ -25,4 +30,5 @@ def _pool(primitive: Pool, call: Call) -> KernelCall:
     fields["real" if node.is_float else "stored"] = {"low": low, "high": high}
     if isinstance(node, AveragePoolParameters):
         fields["offset"] = node.offset
-    return KernelCall(f"nn_{node.op_name}_{node.out_qs[0].dtype}", "nn_pool_args", ("pool.h",), fields)
+    inner_loop = None if not primitive.is_int8 else SUM_LANES if primitive.is_average else _MAXIMA
+    return KernelCall(f"nn_{node.op_name}_{node.out_qs[0].dtype}", "nn_pool_args", ("pool.h",), fields, inner_loop)

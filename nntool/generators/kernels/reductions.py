@@ -8,6 +8,7 @@ from nntool.generators.kernels.base import (
     reduction_fields,
     stride_of,
 )
+from nntool.generators.kernels.pools import SUM_LANES
 from nntool.tiler.plan import Call
 from nntool.tiler.primitives.reduce import Reduce
 from nntool.tiler.primitives.softmax import Rows
@@ -25,6 +26,8 @@ def _reduce(primitive: Reduce, call: Call) -> KernelCall:
         **({"first_index": call.spans["depth"].start} if primitive.seeks_index else {}),
         "start": {"real": float(primitive.start)} if primitive.type == "float32" else {"whole": primitive.start},
     }
+    if primitive.sums_lanes:
+        return KernelCall("nn_reduce_lanes", "nn_reduce_args", ("reduce.h",), fields, SUM_LANES)
     return KernelCall(f"nn_reduce_{primitive.kind}_{primitive.type}", "nn_reduce_args", ("reduce.h",), fields)
 
 

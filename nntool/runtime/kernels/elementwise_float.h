@@ -70,9 +70,18 @@ NN_BINARY(nn_float32_compare, int8_t, nn_float, nn_float, nn_int, NN_RELATED(tab
 NN_INLINE int nn_step_reached(float x, const nn_int *table)
 {
     const int32_t rank = nn_isnan(x) ? 0 : nn_float_rank(x);
-    int step = 0;
-    for (int half = 128; half > 0; half >>= 1) step += rank >= table[step + half] ? half : 0;
-    return table[0] + step;
+    const nn_int *reached = table;
+#define NN_TRY(half) if (rank >= reached[half]) reached += half
+    NN_TRY(128);
+    NN_TRY(64);
+    NN_TRY(32);
+    NN_TRY(16);
+    NN_TRY(8);
+    NN_TRY(4);
+    NN_TRY(2);
+    NN_TRY(1);
+#undef NN_TRY
+    return table[0] + (int)(reached - table);
 }
 
 NN_UNARY(nn_float32_to_byte, int8_t, nn_float, nn_int, nn_step_reached(x, table))

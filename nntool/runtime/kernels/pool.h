@@ -3,15 +3,21 @@
 #define NN_POOL_H
 
 #include "image.h"
+#include "lanes.h"
 
-typedef struct {
+/* xpulp/lanes.inc reads the first three fields by offset. */
+typedef struct nn_pool_args nn_pool_args;
+struct nn_pool_args {
     nn_image input, output;
+    struct { int low, high; } stored;
     nn_window window;
     int channels;
-    struct { int low, high; } stored;
     struct { float low, high; } real;
     int offset; /* added to each value of an average, to move the point that ties round away from */
-} nn_pool_args;
+    /* The inner loops of int8. */
+    nn_lane_summer *sum;
+    void (*maxima)(const nn_pool_args *, int8_t *output, const int8_t *corner, int rows, int columns, int channels);
+};
 
 /* Throughout, `item` is the bytes of an element, of which 4 means float32. */
 NN_INLINE int nn_pool_tap(int so_far, const int8_t *tap, int item, int average)
@@ -37,6 +43,12 @@ NN_INLINE void nn_pool_window(const nn_pool_args *args, int8_t *output, const in
 {
     const int row_stride = args->input.row_stride, pixel_stride = args->input.pixel_stride;
     int a = average ? 0 : INT16_MIN, b = a, c = a, d = a;
+    if (average && item == 1 && lane) {
+        nn_sum sums[4] = {0};
+        args->sum(sums, corner, rows, columns, row_stride, pixel_stride);
+        for (int i = 0; i < 4; i++) nn_pool_store(args, output + i, (int)sums[i], rows * columns, item, average);
+        return;
+    }
     for (int y = 0; y < rows; y++) {
         for (int at = y * row_stride, end = at + columns * pixel_stride; at < end; at += pixel_stride) {
             a = nn_pool_tap(a, corner + at, item, average), b = nn_pool_tap(b, corner + at + lane, item, average);
@@ -48,6 +60,20 @@ NN_INLINE void nn_pool_window(const nn_pool_args *args, int8_t *output, const in
     nn_pool_store(args, output + lane, b, rows * columns, item, average);
     nn_pool_store(args, output + 2 * lane, c, rows * columns, item, average);
     nn_pool_store(args, output + 3 * lane, d, rows * columns, item, average);
+}
+
+NN_INLINE void nn_pool_channels(const nn_pool_args *args, int8_t *output, const int8_t *corner, int rows, int columns, int bytes,
+                                int item, int average)
+{
+    int at = 0;
+    for (; at + 4 * item <= bytes; at += 4 * item) nn_pool_window(args, output + at, corner + at, rows, columns, item, item, average);
+    for (; at < bytes; at += item) nn_pool_window(args, output + at, corner + at, rows, columns, 0, item, average);
+}
+
+/* The portable twin of xpulp/lanes.inc. */
+NN_KERNEL void nn_window_maxima(const nn_pool_args *restrict args, int8_t *output, const int8_t *corner, int rows, int columns, int channels)
+{
+    nn_pool_channels(args, output, corner, rows, columns, channels, 1, 0);
 }
 
 NN_INLINE void nn_pool_reals(const nn_pool_args *args, int8_t *output, const int8_t *corner, int rows, int columns, int average)
@@ -81,10 +107,10 @@ NN_INLINE void nn_pool(const nn_pool_args *restrict args, int core, int item, in
 
         if (item == 4) {
             for (; at < end; at += item) nn_pool_reals(args, output + at, corner + at, rows, columns, average);
+        } else if (item == 1 && !average) {
+            args->maxima(args, output + at, corner + at, rows, columns, end - at);
         } else {
-            for (; at + 4 * item <= end; at += 4 * item)
-                nn_pool_window(args, output + at, corner + at, rows, columns, item, item, average);
-            for (; at < end; at += item) nn_pool_window(args, output + at, corner + at, rows, columns, 0, item, average);
+            nn_pool_channels(args, output + at, corner + at, rows, columns, end - at, item, average);
         }
         if (++column == args->output.columns) column = 0, row++;
     }

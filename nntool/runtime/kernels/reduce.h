@@ -2,7 +2,7 @@
 #ifndef NN_REDUCE_H
 #define NN_REDUCE_H
 
-#include "requantize.h"
+#include "lanes.h"
 
 typedef enum { NN_REDUCE_sum, NN_REDUCE_prod, NN_REDUCE_max, NN_REDUCE_min, NN_REDUCE_arg_max, NN_REDUCE_arg_min } nn_reduction;
 typedef enum { NN_OF_int8, NN_OF_int16, NN_OF_int32, NN_OF_float32 } nn_reduced_type;
@@ -23,6 +23,7 @@ typedef struct {
     int first_index, index_bytes;
     int starts, ends; /* whether the tile holds the start and the end of the depth */
     int8_t *carried;  /* between tiles: a partial result for each output, then an index if one is sought */
+    nn_lane_summer *sum;
 } nn_reduce_args;
 
 NN_INLINE int32_t nn_reduced_value(const int8_t *at, nn_reduced_type type)
@@ -108,6 +109,31 @@ NN_INLINE void nn_reduce(const nn_reduce_args *args, int core, nn_reduction kind
             nn_reduce_store(output, partial, args, kind, type);
         }
         if (++item == args->items) item = 0, line++;
+    }
+}
+
+/* Sums of int8 items that lie side by side, such as the channels of an image, go four at a time. */
+NN_KERNEL void nn_reduce_lanes(const nn_reduce_args *args, int core)
+{
+    const int blocks = (args->items + 3) >> 2, end = nn_share(args->lines * blocks, core + 1);
+    nn_word *carried = (nn_word *)args->carried;
+
+    for (int index = nn_share(args->lines * blocks, core); index < end; index++) {
+        const int line = index / blocks, item = 4 * (index - line * blocks), count = nn_min(args->items - item, 4);
+        const int8_t *input = args->input + line * args->input_line_stride + item;
+        int8_t *output = args->output + line * args->output_line_stride + item * args->output_item_stride;
+        nn_sum sums[4] = {0};
+
+        if (count == 4) args->sum(sums, input, 1, args->depth, 0, args->depth_stride);
+        for (int i = 0, place = line * args->items + item; i < count; i++, place++) {
+            for (int step = count == 4 ? 0 : args->depth; step-- > 0;) sums[i] += (nn_sum)input[i + step * args->depth_stride];
+            const nn_sum sum = sums[i] + (args->starts ? (nn_sum)args->start.whole : carried[place]);
+            if (args->ends) {
+                nn_reduce_store(output + i * args->output_item_stride, (nn_partial){(int32_t)sum}, args, NN_REDUCE_sum, NN_OF_int8);
+            } else {
+                carried[place] = sum;
+            }
+        }
     }
 }
 

@@ -8,13 +8,10 @@ import numpy as np
 
 from nntool.graph import Array
 from nntool.graph.fixed_point import reduce_multiplier
-from nntool.graph.ops.matmul import MatMulOpParameters
 from nntool.graph.ops.products import ProductParameters, Rounding
-from nntool.tiler.access import Axis, Extent, Operand, Primitive, Sizes, ceil_div, dense_extents
-from nntool.tiler.primitives.elementwise import row_major
+from nntool.tiler.access import Axis, Operand, Primitive, Sizes, ceil_div, dense_extents
 from nntool.tiler.primitives.filtering import Filtering
 from nntool.tiler.primitives.packing import join_records, split_doubles
-from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
 from nntool.tiler.primitives.windows import Window
 
@@ -51,32 +48,10 @@ def direct(filtering: Filtering, tensors: Tensors) -> Direct:
         Operand("weights", weights, weight_extents, weight_item, alignment=weight_item),
         tensors.table(node, "records", records, ("group", 1), ("channel", 1)),
     )
-    return _direct(node, window, (), operands, groups, channels, depth)
+    return direct_over(node, window, (), operands, groups, channels, depth)
 
 
-@lowers(MatMulOpParameters)
-def lower_matmul(node: MatMulOpParameters, tensors: Tensors) -> list[Primitive]:
-    """The first input's rows are a row of pixels, and the second's columns are filters."""
-    *batch, rows, channels = node.out_dims[0].shape
-    outer = tuple(Axis(f"matrix{index}", size, single=True) for index, size in enumerate(batch))
-    one_row = Extent("image", 1, 0), Extent("row", 1, 0)
-    operands = []
-    for index, (name, axes) in enumerate((("input", ["column", "depth"]), ("weights", ["depth", "channel"]))):
-        shape, item = node.in_dims[index].shape, node.in_qs[index].dtype.itemsize
-        names = [*(axis.name for axis in outer), *axes[:: -1 if node.transposed[index] else 1]][-len(shape) :]
-        extents = map(Extent, names, shape, row_major(shape, item))
-        followed = (extent for extent in extents if extent.size > 1 or extent.axis in axes)
-        operands.append(Operand(name, tensors.input(node, index), (*one_row, *followed), item, alignment=item))
-    item = node.out_qs[0].dtype.itemsize
-    sizes = {axis.name: axis.size for axis in outer} | {"column": rows, "channel": channels}
-    operands.append(
-        Operand("output", tensors.output(node), (*one_row, *dense_extents(item, **sizes)), item, alignment=item)
-    )
-    operands.append(tensors.table(node, "records", channel_records(node, np.zeros(channels))[0]))
-    return [_direct(node, Window.of_points(rows), outer, tuple(operands), 1, channels, node.depth)]
-
-
-def _direct(
+def direct_over(
     node: ProductParameters,
     window: Window,
     outer: tuple[Axis, ...],

@@ -83,9 +83,8 @@ def _filter(filtering: Filtering, tensors: Tensors) -> Primitive:
         requantization = requantize_convolution(node, filtering.true_weights(), filtering.folded_bias())
         build = depthwise if filtering.depth == filtering.channels == 1 else convolution
         primitive = build(filtering, requantization, tensors)
-        if primitive and (target.is_flat or least_bytes(primitive, target.cores) <= GAP8_L1_BYTES):
-            return primitive
-    elif node.out_qs[0].dtype == np.int16 and (wide := convolution16(filtering, tensors)):
-        if target.is_flat or least_bytes(wide, target.cores) <= GAP8_L1_BYTES:
-            return wide
+    else:
+        primitive = None if node.is_float else convolution16(filtering, tensors)
+    if primitive and (target.is_flat or least_bytes(primitive, target.cores) <= GAP8_L1_BYTES):
+        return primitive
     return direct(filtering, tensors)

@@ -20,12 +20,19 @@ class Pool(Primitive):
     def is_average(self) -> bool:
         return isinstance(self.node, AveragePoolParameters)
 
+    @property
+    def is_int8(self) -> bool:
+        return self.node.out_qs[0].dtype.name == "int8"
+
     def cycles(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
         pixels = tile["row"] * tile["column"]
-        block = (14 if self.is_average else 20) * self.window.taps + 8 * self.window.down.taps
-        block += 130 if self.is_average else 45
-        block *= 10 if self.node.is_float else 1
-        return 150 + ceil_div(pixels * ceil_div(tile["channel"], BLOCK), cores) * block + ceil_div(pixels, cores) * 60
+        taps, rows = self.window.taps, self.window.down.taps
+        if self.is_int8:
+            block = 7 * taps + 8 * rows + 280 if self.is_average else (5 * taps + 3 * rows + 20) // 2
+        else:
+            block = (14 * taps + 130 if self.is_average else 20 * taps + 45) + 8 * rows
+            block *= 10 if self.node.is_float else 1
+        return 150 + ceil_div(pixels * ceil_div(tile["channel"], BLOCK), cores) * block + ceil_div(pixels, cores) * 85
 
 
 @lowers(PoolingParameters)

@@ -34,10 +34,18 @@ class Reduce(Primitive):
     def seeks_index(self) -> bool:
         return "index_bytes" in self.constants
 
+    @property
+    def sums_lanes(self) -> bool:
+        """Whether it sums int8 items that lie side by side, a word at a time."""
+        is_adjacent = any(e.axis == "item" and e.stride == 1 and e.size >= WORD for e in self.operand("input").extents)
+        return (self.kind, self.type) == ("sum", "int8") and is_adjacent
+
     def scratch_bytes(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
         return (tile["depth"] < self.axes["depth"].size) * (WORD << self.seeks_index) * tile["line"] * tile["item"]
 
     def cycles(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
+        if self.sums_lanes:
+            return 100 + ceil_div(tile["line"] * ceil_div(tile["item"], WORD), cores) * (6 * tile["depth"] + 330)
         each = 70 if self.type == "float32" or self.kind == "prod" else 7
         return 100 + ceil_div(tile["line"] * tile["item"], cores) * (each * tile["depth"] + 60)
 

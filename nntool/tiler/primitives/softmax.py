@@ -17,7 +17,7 @@ from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
 
 _BYTE_SOFTMAXES = ("softmax", "softmax_to_int16")
-_BYTE_SOFTMAX_CYCLES = 38
+_BYTE_SOFTMAX_CYCLES = 41
 _PARTIAL_BYTES = 12  # an nn_row_partial
 
 
