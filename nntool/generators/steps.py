@@ -151,10 +151,10 @@ class StepWriter:
     def call(self, kernel: KernelCall) -> list[str]:
         self.headers.update(kernel.headers)
         fields = dict(kernel.fields)
-        if loop := kernel.inner_loop:
+        for loop in filter(None, (kernel.inner_loop, kernel.second_loop)):
             function = f"nn_{loop.name}"
             if loop.twin and self._target.port == "gap8":
-                function = f"{self._name}_xpulp_{loop.name}"
+                function = f"{self._name}_xpulp_{loop.name}{loop.variant}"
                 self.assembly[function] = f"nn_{loop.name}", loop.twin
             fields[loop.field] = Symbol(function)
         lines = self._expressions.initializer_lines(fields)

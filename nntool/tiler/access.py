@@ -151,6 +151,12 @@ class Primitive:
         """An estimate for one tile on GAP8, with warm caches and no transfers."""
         raise NotImplementedError
 
+    def untiled_cycles(self, cores: int) -> float:
+        """The estimate for all the work, in the largest tiles that the kernel takes."""
+        axes = self.axes.values()
+        calls = math.prod(axis.size for axis in axes if axis.single)
+        return float(calls * self.cycles({axis.name: 1 if axis.single else axis.size for axis in axes}, cores))
+
     def scratch_bytes(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
         """The kernel's own memory, which stays in place for the whole step."""
         return 0

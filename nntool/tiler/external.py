@@ -11,6 +11,9 @@ from nntool.tiler.program import Program
 from nntool.tiler.target import ADDRESSABLE_BYTES, Target
 from nntool.tiler.tiling import least_staging_bytes
 
+_FLASH_START_CYCLES = 500
+_EXPOSED_SHARE = 0.1  # of a transfer that the work could hide: its first tile, and the smaller tiles that it forces
+
 
 @dataclass(frozen=True)
 class Division:
@@ -97,19 +100,26 @@ class Divider:
         return spilled or [max(movable, key=lambda buffer: max(live[time] for time in program.lifetimes[buffer]))]
 
     def _streamed_constants(self, room: int) -> set[Buffer]:
-        """Those stay in L2 that are read most often, and then the smallest, for which a transfer is mostly overhead."""
-        reads: defaultdict[Buffer, int] = defaultdict(int)
-        for index, task in enumerate(self._program.tasks):
-            for operand in task.primitive.operands:
-                if operand.buffer.data is not None and operand.buffer not in self._pinned:
-                    reads[operand.buffer] += self._program.repeats(index)
-        streamed = set()
-        for buffer in sorted(reads, key=lambda buffer: (-reads[buffer], buffer.size)):
+        """Those stay in L2 that save the most cycles for each byte."""
+        delays, streamed = self._flash_delays, set()
+        for buffer in sorted(delays, key=lambda buffer: -delays[buffer] / max(buffer.size, 1)):
             if round_up(buffer.size) <= room:
                 room -= round_up(buffer.size)
             else:
                 streamed.add(buffer)
         return streamed
+
+    @functools.cached_property
+    def _flash_delays(self) -> Mapping[Buffer, float]:
+        """The cycles that each constant costs if it stays in flash, whose bus moves a byte a cycle behind the work."""
+        delays: defaultdict[Buffer, float] = defaultdict(float)
+        for index, task in enumerate(self._program.tasks):
+            work = task.at_once.untiled_cycles(self._target.cores)
+            for buffer in (operand.buffer for operand in task.primitive.operands):
+                if buffer.data is not None and buffer not in self._pinned:
+                    delay = _FLASH_START_CYCLES + _EXPOSED_SHARE * buffer.size + max(buffer.size - work, 0)
+                    delays[buffer] += delay * self._program.repeats(index)
+        return delays
 
     def _staged_by(self, index: int) -> set[str]:
         operands = self._program.tasks[index].primitive.operands

@@ -6,6 +6,7 @@ import pytest
 from nntool.tiler.plan import Loop, Transfer
 from nntool.tiler.primitives.convolution import Convolution, Depthwise3
 from nntool.tiler.primitives.dense import Dense
+from nntool.tiler.primitives.planar import Planar
 from tests.compiler.support import actions, assert_exact, graph_of, least_l1, primitives
 from tests.models.builder import ModelBuilder, constant
 from tests.models.random_models import random_inputs
@@ -25,9 +26,26 @@ def test_every_filter_kernel_in_every_requantization_form(port):
     outputs = []
     for options in ({"activation": "RELU"}, {}, {"scale": 1e-5}):
         outputs += [b.conv(x, 7, **options), b.depthwise(x, **options), b.depthwise(x, (2, 5), **options)]
+        outputs.append(b.depthwise(x, (9, 9), **options))
     kernels = {(type(each), getattr(each, "depth", 0) > 0, each.form) for each in primitives(check(b, outputs, port))}
     kinds = (Convolution, True), (Convolution, False), (Depthwise3, False)
-    assert kernels == {(*kind, form) for kind in kinds for form in ("line", "high", "full")}
+    expected = {(*kind, form) for kind in kinds for form in ("line", "high", "full")}
+    assert kernels == expected | {(Planar, False, "line"), (Planar, False, "high")}
+
+
+def test_planar_windows_in_both_orientations(port):
+    b = ModelBuilder()
+    x, tall = b.input([2, 11, 13, 5], zero_point=-20), b.input([1, 70, 1, 3], zero_point=4)
+    outputs = [
+        b.depthwise(x, (5, 5), activation="RELU"),
+        b.depthwise(x, (7, 7), stride=(2, 2)),
+        b.depthwise(x, (3, 3), 3, dilation=(2, 2), activation="RELU"),
+        b.depthwise(x, (3, 6), 2, stride=(3, 1), padding="VALID"),
+        b.depthwise(tall, (15, 1)),
+        b.depthwise(b.op("PAD", [b.input([1, 6, 7, 3]), [[0, 0], [4, 4], [3, 3], [0, 0]]]), (5, 4), padding="VALID"),
+    ]
+    plan = check(b, outputs, port, cores=3, l1=3000)
+    assert {(type(each), each.is_transposed) for each in primitives(plan)} == {(Planar, False), (Planar, True)}
 
 
 @pytest.mark.parametrize("l1", [None, 60])

@@ -5,6 +5,7 @@ import pytest
 
 from nntool.tiler.primitives.convolution import Convolution
 from nntool.tiler.primitives.direct import Direct
+from nntool.tiler.primitives.planar import Planar
 from tests.compiler.support import assert_exact, primitives
 from tests.models import litert
 from tests.models.builder import ModelBuilder, constant
@@ -155,6 +156,7 @@ def test_legacy_uint8_runs_on_the_simd_kernels():
     net = Network(3, "uint8")
     net.filter("CONV_2D", net.data([1, 5, 5, 9]), (6, 3, 3, 9))
     net.filter("DEPTHWISE_CONV_2D", net.data([1, 5, 5, 6]), (1, 3, 3, 6), 3, depth_multiplier=1)
+    net.filter("DEPTHWISE_CONV_2D", net.data([1, 5, 5, 6]), (1, 5, 5, 6), 3, depth_multiplier=1)
     for operator in net.operators:
         operator.inputs[1].zero_point = 100
     plan = assert_exact(net.build(net.outputs), net.samples(), "gap8")
@@ -162,6 +164,7 @@ def test_legacy_uint8_runs_on_the_simd_kernels():
         "offset_conv",
         "split_depthwise",
     ]
+    assert [each.parts for each in primitives(plan) if isinstance(each, Planar)] == [2]
 
 
 @pytest.mark.parametrize("port", ["host", "gap8"])

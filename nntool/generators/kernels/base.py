@@ -27,6 +27,7 @@ class InnerLoop:
     field: str
     name: str
     twin: Assembly | None = None
+    variant: str = ""  # tells apart the twins that are unrolled for different shapes
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class KernelCall:
     headers: tuple[str, ...]
     fields: Mapping[str, Field]
     inner_loop: InnerLoop | None = None
+    second_loop: InnerLoop | None = None
 
 
 @functools.singledispatch

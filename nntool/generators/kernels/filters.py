@@ -1,5 +1,7 @@
 """The arguments of the convolution and dense kernels."""
 
+from collections.abc import Mapping
+
 from nntool.generators.c_syntax import Field, Symbol
 from nntool.generators.kernels.base import (
     Assembly,
@@ -17,6 +19,15 @@ from nntool.tiler.plan import Call
 from nntool.tiler.primitives.convolution import Convolution, Depthwise3
 from nntool.tiler.primitives.dense import Dense
 from nntool.tiler.primitives.direct import Direct
+from nntool.tiler.primitives.planar import Planar
+
+_ACROSS_FOR_DOWN = {
+    "rows": "columns",
+    "row_stride": "pixel_stride",
+    "stride_y": "stride_x",
+    "dilation_y": "dilation_x",
+    "pad_top": "pad_left",
+}
 
 
 @describes
@@ -33,11 +44,17 @@ def _convolution(primitive: Convolution, call: Call) -> KernelCall:
         "block_bytes": call.views["weights"].shape[-1],
         "scratch": call.scratch or Symbol("NULL"),
         "scratch_bytes": primitive.core_scratch_bytes,
+        "most_blocks": primitive.most_blocks,
         "locate": Symbol(f"nn_locate_{primitive.locate}"),
     }
     twin = None if form == "full" else Assembly("conv.inc", "nn_define_multiply", (kind, form))
     inner_loop = InnerLoop("multiply", f"{kind}_{form}", twin)
-    return KernelCall("nn_conv", "nn_conv_args", ("conv_locate.h", "conv_multiply.h"), fields, inner_loop)
+    copy_loop = None
+    if primitive.locate == "patches":
+        run = fields["run"] = primitive.run_bytes
+        copy_twin = Assembly("copy_runs.inc", "nn_define_copy_runs", (str(run),))
+        copy_loop = InnerLoop("copy_runs", "copy_runs", copy_twin, f"_{run}")
+    return KernelCall("nn_conv", "nn_conv_args", ("conv_locate.h", "conv_multiply.h"), fields, inner_loop, copy_loop)
 
 
 @describes
@@ -53,6 +70,36 @@ def _depthwise3(primitive: Depthwise3, call: Call) -> KernelCall:
     twin = None if primitive.form == "full" else Assembly("depthwise3.inc", "nn_define_depthwise3", (primitive.form,))
     inner_loop = InnerLoop("filter", f"depthwise3_{primitive.form}", twin)
     return KernelCall("nn_depthwise3", "nn_depthwise3_args", ("depthwise3.h",), fields, inner_loop)
+
+
+@describes
+def _planar(primitive: Planar, call: Call) -> KernelCall:
+    geometry: dict[str, Field] = {**image_fields(call), "window": window_fields(primitive.window, call)}
+    fields: dict[str, Field] = {
+        **(_transposed(geometry) if primitive.is_transposed else geometry),
+        **length_fields(call, "group"),
+        "multiplier": primitive.multiplier,
+        "block_rows": primitive.block_rows,
+        "band_rows": primitive.band_rows,
+        "parts": primitive.parts,
+        "weights": call.views["weights"],
+        "channel_bytes": primitive.operand("weights").item // primitive.multiplier,
+        "zero_point": primitive.zero_point,
+        "scratch": call.scratch or Symbol("NULL"),
+    }
+    down, across = primitive.slides
+    shape = primitive.block_rows, down.taps, primitive.words, primitive.parts, down.stride, across.stride, down.dilation
+    twin = Assembly("planar.inc", "nn_define_planar", (primitive.form, *map(str, shape)))
+    inner_loop = InnerLoop("filter", f"planar_{primitive.form}", twin, "".join(f"_{each}" for each in shape))
+    return KernelCall("nn_planar", "nn_planar_args", ("planar.h",), fields, inner_loop)
+
+
+def _transposed(fields: Mapping[str, Field]) -> dict[str, Field]:
+    opposites = _ACROSS_FOR_DOWN | {across: down for down, across in _ACROSS_FOR_DOWN.items()}
+    return {
+        opposites.get(name, name): _transposed(value) if isinstance(value, Mapping) else value
+        for name, value in fields.items()
+    }
 
 
 @describes

@@ -47,9 +47,13 @@ struct nn_conv_args {
     int block_bytes;
     int8_t *scratch;
     int scratch_bytes; /* for each core */
-    /* Fills the table for at least one and at most `wanted` blocks of pixels. */
+    int most_blocks;   /* of pixels, that the scratch holds */
+    /* Fills the table for `wanted` blocks of pixels. */
     void (*locate)(const nn_conv_args *, nn_conv_cursor *, int wanted);
     void (*multiply)(const nn_blocks *);
+    /* For patches: the bytes of a row of taps if they lie side by side, or else of one tap, and what copies them. */
+    int run;
+    void (*copy_runs)(int8_t *to, int to_step, const int8_t *from, int from_step, int pixels, int run);
 };
 
 /* Returns the cursor's output and moves on. It stays on the last pixel, which fills a ragged block. */
@@ -85,7 +89,7 @@ NN_KERNEL void nn_conv(const nn_conv_args *args, int core)
         cursor.output = nn_entry(blocks->table, args->output.data) + group * args->channels;
         for (int left = end - begin; left > 0; first = 0) {
             const int count = nn_min(channel_blocks - first, left);
-            args->locate(args, &cursor, first == 0 && left >= 4 * channel_blocks ? 4 : 1);
+            args->locate(args, &cursor, first == 0 && left >= args->most_blocks * channel_blocks ? args->most_blocks : 1);
             blocks->weights = args->weights + (group * channel_blocks + first) * args->block_bytes;
             blocks->first = first * 4;
             blocks->last = nn_min((first + count) * 4, args->channels);

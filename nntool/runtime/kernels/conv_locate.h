@@ -80,7 +80,7 @@ NN_KERNEL void nn_locate_taps(const nn_conv_args *args, nn_conv_cursor *cursor, 
     }
 }
 
-/* Copies a window that crosses the input's edge, or whose taps lie apart. */
+/* Copies a window that crosses the input's left or right edge. */
 NN_KERNEL void nn_gather_taps(const nn_conv_args *args, const int8_t *input, int top, int left, int8_t *to)
 {
     const nn_window window = args->window;
@@ -104,33 +104,59 @@ NN_KERNEL void nn_gather_taps(const nn_conv_args *args, const int8_t *input, int
     }
 }
 
+/* The portable twin of xpulp/copy_runs.inc. */
+NN_KERNEL void nn_copy_runs(int8_t *to, int to_step, const int8_t *from, int from_step, int pixels, int run)
+{
+    for (; pixels > 0; pixels--, to += to_step, from += from_step) nn_copy_bytes(to, from, run);
+}
+
+/* Copies the windows of neighbours in a row, none of which crosses the input's left or right edge. */
+NN_INLINE void nn_gather_runs(const nn_conv_args *args, const int8_t *input, int top, int left, int8_t *to, int to_step, int pixels)
+{
+    const int pixel_stride = args->input.pixel_stride, run = args->run, row_bytes = args->window.columns * args->depth;
+    for (int y = args->window.rows; y > 0; y--, top += args->window.dilation_y) {
+        const int inside = (unsigned)top < (unsigned)args->input.rows, stride = inside ? pixel_stride : 0;
+        const int8_t *from = inside ? input + top * args->input.row_stride + left * pixel_stride : args->padding;
+        for (const int8_t *end = to + row_bytes; to != end; to += run, from += args->window.dilation_x * stride) {
+            args->copy_runs(to, to_step, from, args->window.stride_x * stride, pixels, run);
+        }
+    }
+}
+
 /* Few input channels: each window is copied into one run, so that no dot product is spent on filler. */
 NN_KERNEL void nn_locate_patches(const nn_conv_args *args, nn_conv_cursor *cursor, int wanted)
 {
-    nn_int *table = cursor->blocks.table;
+    nn_int *table = cursor->blocks.table, *entry = table;
     const int8_t *input = nn_address(table, cursor->input);
-    const int rows = args->window.rows, run = args->window.columns * args->depth, row_stride = args->input.row_stride;
-    const int down = args->window.dilation_y * row_stride;
-    const int dense = args->window.dilation_x * args->input.pixel_stride == args->depth;
-    const int last_top = args->input.rows - (rows - 1) * args->window.dilation_y - 1;
-    const int last_left = dense ? args->input.columns - args->window.columns : -1;
-    int8_t *patch = (int8_t *)(table + 8);
+    const int depth = args->window.rows * args->window.columns * args->depth, patch_bytes = (depth + 3) & ~3;
+    const int last_left = args->input.columns - (args->window.columns - 1) * args->window.dilation_x - 1;
+    const int stride = args->window.stride_x, output_step = args->output.pixel_stride;
+    int8_t *patch = (int8_t *)(table + 8 * wanted);
+    int done = 0;
 
-    (void)wanted;
-    cursor->blocks.pixel_blocks = cursor->blocks.segments = 1;
-    cursor->blocks.depth = rows * run;
-    for (int pixel = 0; pixel < 4; pixel++, patch += (rows * run + 3) & ~3) {
+    cursor->blocks.pixel_blocks = wanted;
+    cursor->blocks.segments = 1;
+    cursor->blocks.depth = depth;
+    while (done < 4 * wanted && cursor->row < args->output.rows) {
         const int top = cursor->row * args->window.stride_y - args->window.pad_top;
-        const int left = cursor->column * args->window.stride_x - args->window.pad_left;
-        table[pixel] = nn_entry(table, patch);
-        table[4 + pixel] = nn_take_pixel(args, cursor);
-        if ((top | left | (last_top - top) | (last_left - left)) < 0) {
+        const int left = cursor->column * stride - args->window.pad_left;
+        int32_t output = cursor->output + cursor->row * args->output.row_stride + cursor->column * output_step;
+        int pixels = 1;
+        if (left < 0 || left > last_left) {
             nn_gather_taps(args, input, top, left, patch);
-            continue;
+        } else {
+            pixels = nn_min(4 * wanted - done, args->output.columns - cursor->column);
+            for (int last = left + (pixels - 1) * stride; last > last_left; last -= stride) pixels--;
+            nn_gather_runs(args, input, top, left, patch, patch_bytes, pixels);
         }
-        const int8_t *corner = input + top * row_stride + left * args->depth;
-        for (int y = 0; y < rows; y++) nn_copy_bytes(patch + y * run, corner + y * down, run);
+        cursor->column += pixels;
+        if (cursor->column == args->output.columns) cursor->column = 0, cursor->row++;
+        for (const int end = done + pixels; done != end; done++, patch += patch_bytes, output += output_step) {
+            entry = table + done + (done & ~3);
+            entry[0] = nn_entry(table, patch), entry[4] = output;
+        }
     }
+    for (; done & 3; done++, entry++) entry[1] = entry[0], entry[5] = entry[4];
 }
 
 #endif

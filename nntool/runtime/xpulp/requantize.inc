@@ -33,19 +33,36 @@
     p_addun \b, \v, \intercept, 24
 .endm
 
-.macro nn_apply_high a, b, u, unused, multiplier, shift, zero_point, low, high
+.macro nn_apply_one_line a, u, span, fine_slope, slope, intercept, unused
+    p_clipur \a, \a, \span
+    mul \u, \a, \fine_slope
+    srai \u, \u, 13
+    p_mac \u, \a, \slope
+    p_addun \a, \u, \intercept, 24
+.endm
+
+.macro nn_round_high sum, u, shift, zero_point, low, high
+    srai \u, \sum, 31
+    ori \u, \u, 1
+    p_addrnr \sum, \u, \shift
+    add \sum, \sum, \zero_point
+    p_max \sum, \sum, \low
+    p_min \sum, \sum, \high
+.endm
+
+.macro nn_apply_high a, b, u, unused, multiplier, rest:vararg
     slli \a, \a, 2
     slli \b, \b, 2
     mulh \a, \a, \multiplier
     mulh \b, \b, \multiplier
-    .irp sum, \a, \b
-        srai \u, \sum, 31
-        ori \u, \u, 1
-        p_addrnr \sum, \u, \shift
-        add \sum, \sum, \zero_point
-        p_max \sum, \sum, \low
-        p_min \sum, \sum, \high
-    .endr
+    nn_round_high \a, \u, \rest
+    nn_round_high \b, \u, \rest
+.endm
+
+.macro nn_apply_one_high a, u, multiplier, rest:vararg
+    slli \a, \a, 2
+    mulh \a, \a, \multiplier
+    nn_round_high \a, \u, \rest
 .endm
 
 #endif

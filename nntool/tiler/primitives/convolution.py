@@ -10,13 +10,14 @@ from nntool.graph.ops import FilterParameters
 from nntool.quantization.requantization import Requantization
 from nntool.tiler.access import WORD, Axis, Primitive, Sizes, ceil_div, round_up
 from nntool.tiler.primitives.filtering import Filtering
-from nntool.tiler.primitives.packing import BLOCK, blocks_of, interleave, join_records
+from nntool.tiler.primitives.packing import BLOCK, blocks_of, int8_parts, interleave, is_int8, join_records
 from nntool.tiler.primitives.tensors import Tensors
 from nntool.tiler.primitives.windows import Window
 
 _REQUANTIZE_CYCLES = {"line": 9, "high": 16, "full": 40}  # for one output, with its bias and its store
 _TABLE_ROW_BYTES = 16
-_POINT_BLOCKS_PER_CALL = 4
+_BLOCKS_PER_CALL = 4
+_SCRATCH_BYTES_FOR_PATCHES = 640  # for each core, unless a single block needs more
 _LONGEST_GATHERED_DEPTH = 7
 
 
@@ -30,12 +31,27 @@ class Convolution(Primitive):
     weight_zero: int = 0
 
     @property
+    def run_bytes(self) -> int:
+        """What is copied to a patch in one piece: a row of taps if they lie side by side."""
+        is_dense = self.window.across.dilation == self.axes["group"].size == 1
+        return self.depth * (self.window.across.taps if is_dense else 1)
+
+    @property
+    def most_blocks(self) -> int:
+        """Of pixels, that are located together."""
+        if self.locate == "patches":
+            return int(np.clip(_SCRATCH_BYTES_FOR_PATCHES // self._block_scratch_bytes, 1, _BLOCKS_PER_CALL))
+        return _BLOCKS_PER_CALL if self.locate == "points" else 1
+
+    @property
     def core_scratch_bytes(self) -> int:
-        if self.locate == "points":
-            return _POINT_BLOCKS_PER_CALL * 2 * _TABLE_ROW_BYTES
-        if self.locate == "taps":
-            return (self.window.taps + 1) * _TABLE_ROW_BYTES
-        return int(2 * _TABLE_ROW_BYTES + BLOCK * round_up(self.window.taps * self.depth))
+        return self.most_blocks * self._block_scratch_bytes
+
+    @property
+    def _block_scratch_bytes(self) -> int:
+        if self.locate == "patches":
+            return int(2 * _TABLE_ROW_BYTES + BLOCK * round_up(self.window.taps * self.depth))
+        return (self.window.taps + 1) * _TABLE_ROW_BYTES
 
     def scratch_bytes(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
         return cores * self.core_scratch_bytes
@@ -43,7 +59,7 @@ class Convolution(Primitive):
     def cycles(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
         taps = self.window.taps
         if self.locate == "patches":
-            products, locating = 24 * ceil_div(taps * self.depth, WORD), 330 + 100 * self.window.down.taps
+            products, locating = 24 * ceil_div(taps * self.depth, WORD), self._gathering_cycles()
         else:
             products = (
                 taps * (24 * ceil_div(self.depth, WORD) + 5)
@@ -55,6 +71,18 @@ class Convolution(Primitive):
         blocks = ceil_div(pixel_blocks * ceil_div(tile["channel"], BLOCK), cores)
         block = 1.04 * (products + BLOCK * BLOCK * _REQUANTIZE_CYCLES[self.form] + 14)
         return 200 + tile["group"] * (blocks * block + ceil_div(pixel_blocks, cores) * locating)
+
+    def _gathering_cycles(self) -> float:
+        """For a block of pixels. One whose window crosses an edge is copied alone, and ends a batch of neighbours."""
+        down, across = self.window.down, self.window.across
+        runs = self.window.taps * self.depth // self.run_bytes
+        copying = runs * (2 + (3.5 * ceil_div(self.run_bytes, WORD) if self.run_bytes >= WORD else 2 * self.run_bytes))
+        at_edges = min(
+            (ceil_div(across.pad, across.stride) + ceil_div(across.pad_after, across.stride)) / across.outputs, 1
+        )
+        batches = 1 / self.most_blocks + BLOCK / across.outputs
+        pixel = 12 + (1 - at_edges) * copying + at_edges * (100 + 40 * (runs + down.taps))
+        return float(BLOCK * pixel + 150 / self.most_blocks + batches * (50 + 15 * (runs + down.taps)))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -77,7 +105,7 @@ def convolution(filtering: Filtering, requantization: Requantization, tensors: T
     else:
         locate = "patches" if window.taps > 1 and depth % WORD and depth <= _LONGEST_GATHERED_DEPTH else "taps"
     weights, weight_zero = filtering.true_weights(), 0
-    if not _is_int8(weights):
+    if not is_int8(weights):
         weights, weight_zero = filtering.weights, node.weight_zero_point
     segments = weights.astype(np.int8).reshape(groups, channels, 1 if locate == "patches" else window.taps, -1)
     operands = [
@@ -117,7 +145,7 @@ def depthwise(filtering: Filtering, requantization: Requantization, tensors: Ten
     ]
     padding = tensors.table(node, "padding", _zero_points(node, channels).reshape(-1, WORD), ("channel", WORD))
     slides = window.down, window.across
-    if _is_int8(weights) and all(
+    if is_int8(weights) and all(
         (s.taps, s.stride, s.dilation) == (3, 1, 1) and {s.pad, s.pad_after} <= {0, 1} for s in slides
     ):
         columns = np.pad(weights.astype(np.int8).swapaxes(1, 2), [(0, 0), (0, 0), (0, 1)])
@@ -125,27 +153,20 @@ def depthwise(filtering: Filtering, requantization: Requantization, tensors: Ten
         operands += [tensors.table(node, "weights", records, ("channel", 1)), padding]
         return Depthwise3(nests=nests, operands=tuple(operands), form=requantization.form)
 
-    kind = "depthwise" if _is_int8(weights) else "split_depthwise"
-    if kind == "split_depthwise":
-        weights = np.stack([weights // 2, weights - weights // 2], axis=-1)
-        if not _is_int8(weights):
-            return None
-    taps = blocks_of(weights.astype(np.int8).reshape(1, channels, -1)).swapaxes(2, 3)
+    if (parts := int8_parts(weights)) is None:
+        return None
+    taps = blocks_of(parts.reshape(1, channels, -1)).swapaxes(2, 3)
     operands.append(tensors.table(node, "weights", _pack(taps, requantization, 1)[0], ("channel", BLOCK)))
     operands += [padding] if window.is_padded else []
     return Convolution(
         nests=nests,
         operands=tuple(operands),
-        kind=kind,
+        kind="depthwise" if parts.shape[-1] == 1 else "split_depthwise",
         window=window,
         depth=0,
         locate="taps",
         form=requantization.form,
     )
-
-
-def _is_int8(values: Array) -> bool:
-    return bool(values.min() >= -128 and values.max() <= 127)
 
 
 def _pack(weight_blocks: Array, requantization: Requantization, groups: int) -> Array:

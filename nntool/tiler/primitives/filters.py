@@ -1,6 +1,7 @@
 """Which primitive does the work of a convolution, a dense layer or a transposed convolution."""
 
 import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from nntool.tiler.primitives.convolution16 import convolution16
 from nntool.tiler.primitives.dense import dense
 from nntool.tiler.primitives.direct import direct
 from nntool.tiler.primitives.filtering import Filtering
+from nntool.tiler.primitives.planar import planar_choices
 from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
 from nntool.tiler.primitives.windows import Slide, Window
@@ -77,14 +79,22 @@ def _phases(size: int, taps: int, stride: int, cropped: int, total: int) -> list
 
 
 def _filter(filtering: Filtering, tensors: Tensors) -> Primitive:
-    """The SIMD kernels take integers, and a whole window in L1. The direct one takes anything, far more slowly."""
-    node, target = filtering.node, tensors.target
+    """The SIMD kernels hold a whole window in L1. The direct one takes anything, far more slowly."""
+    target = tensors.target
+    for choice in sorted(_simd_choices(filtering, tensors), key=lambda each: each.untiled_cycles(target.cores)):
+        if target.is_flat or least_bytes(choice, target.cores) <= GAP8_L1_BYTES:
+            return choice
+    return direct(filtering, tensors)
+
+
+def _simd_choices(filtering: Filtering, tensors: Tensors) -> Iterator[Primitive]:
+    node = filtering.node
+    if node.out_qs[0].dtype == np.int16 and (wide := convolution16(filtering, tensors)):
+        yield wide
     if node.out_qs[0].dtype == np.int8:
         requantization = requantize_convolution(node, filtering.true_weights(), filtering.folded_bias())
         build = depthwise if filtering.depth == filtering.channels == 1 else convolution
-        primitive = build(filtering, requantization, tensors)
-    else:
-        primitive = None if node.is_float else convolution16(filtering, tensors)
-    if primitive and (target.is_flat or least_bytes(primitive, target.cores) <= GAP8_L1_BYTES):
-        return primitive
-    return direct(filtering, tensors)
+        if primitive := build(filtering, requantization, tensors):
+            yield primitive
+        if filtering.depth == 1 and not tensors.target.is_flat:  # a plane only pays where there are dot products
+            yield from planar_choices(filtering, requantization, tensors)

@@ -15,6 +15,16 @@ def _split(values: Array, axis: int, size: int) -> Array:
     return filled.reshape(*shape[:axis], -1, size, *shape[axis + 1 :])
 
 
+def is_int8(values: Array) -> bool:
+    return bool(values.min() >= -128 and values.max() <= 127)
+
+
+def int8_parts(weights: Array) -> Array | None:
+    """Adds an axis of one or two int8 that sum to each weight. None if one is 255, which no two do."""
+    parts = np.stack([weights] if is_int8(weights) else [weights // 2, weights - weights // 2], axis=-1)
+    return parts.astype(np.int8) if is_int8(parts) else None
+
+
 def blocks_of(values: Array) -> Array:
     """[group, channel, ...] to [group, block, channel of the block, ...]."""
     return _split(values, 1, BLOCK)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from nntool.graph.ops import WindowParameters
-from nntool.tiler.access import Axis, Buffer, Extent, Operand, dense_extents
+from nntool.tiler.access import Axis, Buffer, Extent, Operand, Sizes, dense_extents
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,13 @@ class Slide:
     def window(self) -> int:
         return (self.taps - 1) * self.dilation + 1
 
+    def reach(self, outputs: Sizes) -> Sizes:
+        """The inputs that so many outputs span, padding included."""
+        return (outputs - 1) * self.stride + self.window
+
     @property
     def pad_after(self) -> int:
-        return max((self.outputs - 1) * self.stride + self.window - self.pad - self.size, 0)
+        return max(int(self.reach(self.outputs)) - self.pad - self.size, 0)
 
     @property
     def is_padded(self) -> bool:
