@@ -23,7 +23,8 @@ _TWINS = {
     "flip": Assembly("elementwise.inc", "nn_define_flip"),
     "lookup_1": Assembly("elementwise.inc", "nn_define_lookup"),
     "add_scaled": Assembly("elementwise.inc", "nn_define_add_scaled"),
-    "multiply_high": Assembly("elementwise.inc", "nn_define_multiply_high"),
+    "multiply_high": Assembly("elementwise.inc", "nn_define_product_high", ("multiply",)),
+    "squared_difference_high": Assembly("elementwise.inc", "nn_define_product_high", ("squared_difference",)),
 }
 
 

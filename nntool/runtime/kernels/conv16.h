@@ -32,7 +32,7 @@ struct nn_conv16_args {
     /* For each block of 4 channels: int8 [segment][word][channel][byte] or depthwise int16 [tap][channel], then 4 records. */
     const int8_t *weights;
     int block_bytes;
-    const int8_t *padding; /* zeros */
+    const int8_t *padding; /* zeros; NULL if no window meets padding */
     int8_t *scratch;       /* for each core: the table, then room for the segments that are partly padding */
     int scratch_bytes;
     int is_long, has_long_sums;
@@ -47,10 +47,9 @@ NN_KERNEL int8_t *nn_conv16_patch(const nn_conv16_args *args, int8_t *patch, con
     return patch;
 }
 
-/* Fills in one pixel's column of the table. Its inputs start `offset` bytes into each pixel. */
-NN_INLINE void nn_conv16_locate(const nn_conv16_args *restrict args, nn_pair *restrict table, int side, int row, int column, int offset)
+/* Fills in one pixel's column of the table, for a window that starts at `top` and `left`, `offset` bytes into a pixel. */
+NN_KERNEL void nn_conv16_locate_edge(const nn_conv16_args *restrict args, nn_pair *restrict table, int side, int top, int left, int offset)
 {
-    const int top = row * args->window.stride_y - args->window.pad_top, left = column * args->window.stride_x - args->window.pad_left;
     const int taps = args->segment_taps, last = args->input.columns - taps, step = args->window.dilation_x * taps;
     const int right = left + args->window.columns * args->window.dilation_x, pixel_stride = args->input.pixel_stride;
     int8_t *patch = (int8_t *)((nn_short *)(table + 1 + args->segments) + side * args->segments * args->length * (taps > 1));
@@ -67,6 +66,29 @@ NN_INLINE void nn_conv16_locate(const nn_conv16_args *restrict args, nn_pair *re
                 (++table)->at[side] = (int8_t *)args->padding;
             }
         }
+    }
+}
+
+/* Most windows meet no padding, and need no test for each segment. */
+NN_INLINE void nn_conv16_locate(const nn_conv16_args *restrict args, nn_pair *restrict table, int side, int row, int column, int offset)
+{
+    const nn_window *window = &args->window;
+    const int top = row * window->stride_y - window->pad_top, left = column * window->stride_x - window->pad_left;
+    if (args->padding && (top < 0 || left < 0 || top + (window->rows - 1) * window->dilation_y >= args->input.rows ||
+                          left + (window->columns - 1) * window->dilation_x >= args->input.columns)) {
+        nn_conv16_locate_edge(args, table, side, top, left, offset);
+        return;
+    }
+    const int down = window->dilation_y * args->input.row_stride, across = window->dilation_x * args->input.pixel_stride;
+    const int in_a_row = args->segment_taps > 1 ? 1 : window->columns;
+    int8_t *corner = nn_pixel(&args->input, top, left) + offset;
+    const nn_pair *end = table + args->segments;
+
+    for (int start = 0; table != end; start += down) {
+        const nn_pair *row_end = table + in_a_row;
+        int at = start;
+        do (++table)->at[side] = corner + at, at += across;
+        while (table != row_end);
     }
 }
 

@@ -83,6 +83,37 @@ NN_UNARY(nn_int16_tanh, nn_short, nn_short, nn_int16_s_curve, nn_int16_tanh_of(x
 
 NN_OF_INT16(nn_int16_add, nn_short,
             nn_int16_times(NN_INT16_TERM(x, first) + table->sign * NN_INT16_TERM(y, second), &table->result))
+/* A factor that shifts to the right, taken apart so that a loop has no branch and no long product for an input. */
+typedef struct {
+    int32_t upper, lower, shift, half, tie;
+} nn_int16_divisor;
+
+NN_INLINE nn_int16_divisor nn_int16_divisor_of(nn_int16_factor factor)
+{
+    const int32_t lower = (int16_t)factor.multiplier, shift = -factor.shift;
+    return (nn_int16_divisor){(factor.multiplier >> 16) + (lower < 0), lower, shift, (int32_t)(1u << shift >> 1), -(shift > 0)};
+}
+
+NN_INLINE int32_t nn_int16_shifted(int32_t value, nn_int16_divisor by) { return (value + by.half + (value >> 31 & by.tie)) >> by.shift; }
+NN_INLINE int32_t nn_int16_term(int32_t x, nn_int16_divisor by) { return nn_int16_shifted(x * by.upper + ((x * by.lower + 32768) >> 16), by); }
+
+/* The usual sum: inputs gain 15 bits, and no factor shifts to the left. */
+NN_RUN(nn_int16_add_shifted)
+{
+    const nn_int16_constants table = *(const nn_int16_constants *)args->table;
+    const nn_int16_divisor left = nn_int16_divisor_of(table.first), right = nn_int16_divisor_of(table.second);
+    const nn_int16_divisor result = nn_int16_divisor_of(table.result);
+    const int j_step = args->second.item_stride;
+    int j = 0;
+    NN_EACH_ITEM {
+        const int32_t x = nn_int16_term(*(const nn_short *)(first + i), left), y = nn_int16_term(*(const nn_short *)(second + j), right);
+        const int64_t product = (int64_t)(2 * (x + table.sign * y)) * table.result.multiplier;
+        const int32_t steps = nn_int16_shifted((int32_t)(product >> 32) + (int32_t)((uint32_t)product >> 31), result);
+        *(nn_short *)(output + to) = (int16_t)nn_clamp(steps, table.low, table.high);
+        j += j_step;
+    }
+}
+
 NN_OF_INT16(nn_int16_mul, nn_short, nn_int16_times(x * y, &table->result))
 NN_OF_INT16(nn_int16_div, nn_short, nn_quotient(x, y, table->result.multiplier, table->result.shift))
 NN_OF_INT16(nn_int16_prelu, int8_t,

@@ -98,7 +98,37 @@
 3:  ret
 .endm
 
-.macro nn_define_multiply_high name
+/* For each kind of product: what it keeps in s0 and s1, and the next product in t0. */
+.macro nn_prepare_multiply
+    lw s0, 60(a0) /* the inputs' zero points */
+    lw s1, 64(a0)
+.endm
+
+.macro nn_product_multiply
+    p_lb_post_reg t0, a6, a2
+    p_lb_post_reg t1, a7, a3
+    sub t0, t0, s0
+    sub t1, t1, s1
+    mul t0, t0, t1
+.endm
+
+.macro nn_prepare_squared_difference
+    lw s0, 48(a0) /* the inputs' tables */
+    addi s1, s0, 1024
+.endm
+
+.macro nn_product_squared_difference
+    p_lbu_post_reg t0, a6, a2
+    p_lbu_post_reg t1, a7, a3
+    slli t0, t0, 2
+    slli t1, t1, 2
+    p_lw_reg t0, t0, s0
+    p_lw_reg t1, t1, s1
+    sub t0, t0, t1
+    mul t0, t0, t0
+.endm
+
+.macro nn_define_product_high name, kind
     nn_function \name
     addi sp, sp, -16
     sw s0, 0(sp)
@@ -111,14 +141,9 @@
     lb t4, 57(a0)
     lb t5, 58(a0)
     lb t6, 59(a0)
-    lw s0, 60(a0) /* the inputs' zero points */
-    lw s1, 64(a0)
+    nn_prepare_\kind
     lp_setup 0, a4, 1f
-    p_lb_post_reg t0, a6, a2
-    p_lb_post_reg t1, a7, a3
-    sub t0, t0, s0
-    sub t1, t1, s1
-    mul t0, t0, t1
+    nn_product_\kind
     slli t0, t0, 2
     mulh t0, t0, t2
     srai t1, t0, 31

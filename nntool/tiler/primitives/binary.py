@@ -33,6 +33,8 @@ def _int8(node: BinaryParameters, tensors: Tensors) -> list[Primitive]:
             run, table = "add", tables.add_terms(node).astype(np.int32)
         case binary.SquaredDifferenceParameters():
             table = tables.input_terms(node)
+            if int(np.ptp(table)) ** 2 < 2**29 and -29 <= shift <= -1:
+                run, shift = "squared_difference_high", 1 - shift
         case binary.PReluParameters():
             (table,) = node.execute([every_byte(node.in_qs[0]), np.zeros((), np.int8)])
         case binary.MatrixMulParameters() if -29 <= shift <= -1:
@@ -46,6 +48,8 @@ def _int16(node: BinaryParameters, tensors: Tensors) -> list[Primitive]:
     if isinstance(node, binary.SumParameters):
         first, second = node.input_multiplier(0), node.input_multiplier(1)
         run, constants = "add", Int16Constants(first, second, node.multiplier(), node.input_shift, node.SECOND_SIGN)
+        if node.input_shift == 15 and all(-30 <= shift <= 0 for _, shift in (first, second, constants.result)):
+            run = "add_shifted"
     elif isinstance(node, binary.PReluParameters):
         slopes_zero_point = node.in_qs[1].tensor_zero_point
         constants = constants._replace(first=node.positive_multiplier(), input_zero_point=slopes_zero_point)

@@ -47,11 +47,12 @@ class Convolution16(Primitive):
         return cores * self.core_scratch_bytes
 
     def cycles(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
+        pixels = tile["row"] * tile["column"]
         locating = 190 + 40 * self.window.down.taps + 24 * self.segments
         block = self.segments * (30 * ceil_div(self.length, WORD) + 5) + 150 if self.depth else 16 * self.segments + 125
         if self.is_long:
-            block += (1000 if self.node.rounding is Rounding.DOUBLE else 750) + locating * (not self.depth)
-        pairs = ceil_div(tile["row"] * tile["column"], _PIXELS) * tile["group"]
+            block += 150 + 420 * np.minimum(pixels, _PIXELS) + locating * (not self.depth)
+        pairs = ceil_div(pixels, _PIXELS) * tile["group"]
         blocks = ceil_div(pairs * ceil_div(tile["channel"], BLOCK), cores)
         return 300 + 1.05 * blocks * block + ceil_div(pairs, cores) * locating
 

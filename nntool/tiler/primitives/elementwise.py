@@ -13,7 +13,16 @@ from nntool.tiler.access import WORD, Axis, Buffer, Extent, Operand, Primitive, 
 from nntool.tiler.primitives.tensors import Tensors
 
 KERNEL_AXES = ("plane", "line", "item")
-_ITEM_CYCLES = {"copy": 1, "flip": 1, "float32_to_byte": 60, "add_scaled": 12, "multiply_high": 19}
+_ITEM_CYCLES = {
+    "copy": 1,
+    "flip": 1,
+    "float32_to_byte": 60,
+    "add_scaled": 12,
+    "multiply_high": 19,
+    "squared_difference_high": 22,
+    "int16_add": 120,
+    "int16_add_shifted": 55,
+}
 _FAMILY_CYCLES = {
     "copy": 3,
     "lookup": 4,
