@@ -13,10 +13,15 @@ from nntool.graph.fixed_point import INT32_MAX, INT32_MIN, wrap_int32
 from nntool.graph.ops import FilterParameters
 from nntool.graph.ops.products import Rounding
 
-# These records are nn_line and nn_scaling of runtime/kernels/requantize.h.
+# These records are nn_line, nn_bent_line and nn_scaling of runtime/kernels/requantize.h.
 LINE = np.dtype([("span", "<i4"), ("fine_slope", "<i4"), ("slope", "<u4"), ("intercept", "<u4")])
+BENT_LINE = np.dtype([*LINE.descr, ("bend", "<u4")])
 SCALING = np.dtype([("multiplier", "<i4"), ("shift", "i1"), ("zero_point", "i1"), ("low", "i1"), ("high", "i1")])
 
+FORM_CYCLES = {"line": 5, "bent": 8, "high": 12, "full": 22}  # for one output on GAP8
+
+_NO_BEND = 2**32 - 1
+_BEND_EXPONENT_MASK = 31
 _LINE_FRACTION_BITS = 24
 _FINE_BITS = 13
 _SLOPE_NUDGES = (0, 1, -1, 2, -2)
@@ -24,7 +29,7 @@ _SLOPE_NUDGES = (0, 1, -1, 2, -2)
 
 @dataclass(frozen=True)
 class Requantization:
-    """`form` is "line", "high" or "full". `bias` and `constants` have one entry for each channel."""
+    """`form` is a key of `FORM_CYCLES`. `bias` and `constants` have one entry for each channel."""
 
     form: str
     bias: Array
@@ -46,10 +51,15 @@ class _Channels:
         return np.asarray(self.rises & (self.low_output == self.high_output))
 
 
-def requantize_convolution(node: FilterParameters, weights: Array, bias: Array) -> Requantization:
-    """The cheapest exact form. `bias` has the input's zero point folded in."""
+def requantize_convolution(
+    node: FilterParameters, weights: Array, bias: Array, *, may_bend: bool = True
+) -> Requantization:
+    """The cheapest exact form. `bias` has the input's zero point folded in.
+
+    A bent line only pays on a core whose high product is slow.
+    """
     channels = _channels(node, weights, bias)
-    return _fit_line(node, channels, bias) or _scaling(node, channels, bias)
+    return _fit_line(node, channels, bias, may_bend=may_bend) or _scaling(node, channels, bias)
 
 
 def requantize_by_line(node: FilterParameters, weights: Array, bias: Array) -> Requantization | None:
@@ -98,7 +108,9 @@ def _scaling(node: FilterParameters, channels: _Channels, bias: Array) -> Requan
     return Requantization("high" if is_short else "full", bias, constants)
 
 
-def _fit_line(node: FilterParameters, channels: _Channels, bias: Array) -> Requantization | None:
+def _fit_line(
+    node: FilterParameters, channels: _Channels, bias: Array, *, may_bend: bool = False
+) -> Requantization | None:
     if not channels.rises.all():
         return None
     # Arrays are [step, channel]. A channel with fewer steps than another repeats its last.
@@ -112,18 +124,25 @@ def _fit_line(node: FilterParameters, channels: _Channels, bias: Array) -> Requa
     if np.any((steps > 0) & ((channels.low - foot < INT32_MIN) | (channels.high - foot > INT32_MAX))):
         return None
 
-    constants = np.zeros(len(bias), LINE)
-    constants["intercept"] = channels.low_output << _LINE_FRACTION_BITS
+    lines = np.zeros(len(bias), BENT_LINE)
+    lines["intercept"], lines["bend"] = channels.low_output << _LINE_FRACTION_BITS, _NO_BEND
     slopes = np.round(np.clip(node.scales(), 2.0**-_LINE_FRACTION_BITS, 64) * 2.0 ** (_LINE_FRACTION_BITS + _FINE_BITS))
+    attempts = [(nudge, np.zeros_like(foot)) for nudge in _SLOPE_NUDGES]
+    shifts = node.multipliers()[1]
+    if may_bend and node.rounding is Rounding.TWICE:
+        zeros = np.where(levels == node.out_qs[0].tensor_zero_point, thresholds, 0).max(axis=0) * (shifts < 0)
+        attempts += [(nudge, zeros) for nudge in _SLOPE_NUDGES]
     open_channels = np.flatnonzero(steps)
-    for nudge in _SLOPE_NUDGES:
-        lines, is_exact = _lines_through(
-            slopes[open_channels].astype(np.int64) + nudge, thresholds[:, open_channels], levels[:, open_channels]
+    for nudge, bends_at in attempts:
+        lines[open_channels], is_exact = _lines_through(
+            slopes[open_channels].astype(np.int64) + nudge,
+            *(each[..., open_channels] for each in (thresholds, levels, bends_at, shifts)),
         )
-        constants[open_channels] = lines
         open_channels = open_channels[~is_exact]
         if not open_channels.size:
-            return Requantization("line", wrap_int32(bias - foot), constants)
+            if np.any(lines["bend"] != _NO_BEND):
+                return Requantization("bent", wrap_int32(bias - foot), lines)
+            return Requantization("line", wrap_int32(bias - foot), lines[list(LINE.names or ())].astype(LINE))
     return None
 
 
@@ -146,18 +165,32 @@ def _thresholds(node: FilterParameters, channels: _Channels, levels: Array) -> A
     return None
 
 
-def _lines_through(slopes: Array, thresholds: Array, levels: Array) -> tuple[Array, Array]:
-    """For each channel, the line of this slope that best fits the staircase, and whether it fits exactly."""
+def _lines_through(
+    slopes: Array, thresholds: Array, levels: Array, bends_at: Array, shifts: Array
+) -> tuple[Array, Array]:
+    """For each channel, the line of this slope that best fits the staircase, and whether it fits exactly.
+
+    Unless `bends_at` is 0, the line is raised from about there by one unit of the reference's first rounding.
+    """
     coarse = (slopes + (1 << _FINE_BITS - 1)) >> _FINE_BITS
     fine, span = slopes - (coarse << _FINE_BITS), thresholds[-1]
 
-    def height(x: Array) -> Array:
+    def straight(x: Array) -> Array:
         return np.asarray(x * coarse + (x * fine >> _FINE_BITS))
+
+    exponents = np.clip(_LINE_FRACTION_BITS + shifts.astype(np.int64), 0, _LINE_FRACTION_BITS)
+    bends = np.where(bends_at > 0, straight(bends_at) & (_NO_BEND - _BEND_EXPONENT_MASK) | exponents, _NO_BEND)
+
+    def height(x: Array) -> Array:
+        heights = straight(x)
+        return np.asarray(heights + ((heights > bends) * (bends_at > 0) << exponents) if bends_at.any() else heights)
 
     floors, one = levels << _LINE_FRACTION_BITS, 1 << _LINE_FRACTION_BITS
     lowest = np.maximum((floors - height(thresholds)).max(axis=0), floors[0] - one)
     ceiling = np.minimum((floors - height(thresholds - 1)).min(axis=0), floors[-1] + one - height(span))
 
-    lines = np.zeros(len(slopes), LINE)
+    lines = np.zeros(len(slopes), BENT_LINE)
     lines["span"], lines["fine_slope"], lines["slope"], lines["intercept"] = span, fine, coarse, lowest
-    return lines, (lowest < ceiling) & (coarse >= 1) & (span * np.abs(fine) <= INT32_MAX)
+    lines["bend"] = bends
+    never_falls = (coarse >= 1) & ((bends_at == 0) | (straight(span) <= _NO_BEND))
+    return lines, (lowest < ceiling) & never_falls & (span * np.abs(fine) <= INT32_MAX)

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from nntool.quantization.requantization import requantize_convolution
 from nntool.tiler.plan import Loop, Transfer
+from nntool.tiler.primitives import filters
 from nntool.tiler.primitives.convolution import Convolution, Depthwise3
 from nntool.tiler.primitives.dense import Dense
 from nntool.tiler.primitives.planar import Planar
@@ -20,17 +22,20 @@ def check(b, outputs, port, inputs=None, **budgets):
     return assert_exact(model, inputs or random_inputs(model, 0, samples=3), port, **budgets)
 
 
-def test_every_filter_kernel_in_every_requantization_form(port):
+def test_every_filter_kernel_in_every_requantization_form(port, monkeypatch):
+    def high_at_zero_point_1(node, *arguments, may_bend):
+        return requantize_convolution(node, *arguments, may_bend=node.out_qs[0].tensor_zero_point != 1)
+
+    monkeypatch.setattr(filters, "requantize_convolution", high_at_zero_point_1)
     b = ModelBuilder()
     x = b.input([1, 7, 5, 6], zero_point=9)
     outputs = []
-    for options in ({"activation": "RELU"}, {}, {"scale": 1e-5}):
+    for options in ({"activation": "RELU"}, {"zero_point": 0}, {"zero_point": 1}, {"scale": 1e-5}):
         outputs += [b.conv(x, 7, **options), b.depthwise(x, **options), b.depthwise(x, (2, 5), **options)]
         outputs.append(b.depthwise(x, (9, 9), **options))
     kernels = {(type(each), getattr(each, "depth", 0) > 0, each.form) for each in primitives(check(b, outputs, port))}
-    kinds = (Convolution, True), (Convolution, False), (Depthwise3, False)
-    expected = {(*kind, form) for kind in kinds for form in ("line", "high", "full")}
-    assert kernels == expected | {(Planar, False, "line"), (Planar, False, "high")}
+    kinds = (Convolution, True), (Convolution, False), (Depthwise3, False), (Planar, False)
+    assert kernels == {(*kind, form) for kind in kinds for form in ("line", "bent", "high", "full")}
 
 
 def test_planar_windows_in_both_orientations(port):

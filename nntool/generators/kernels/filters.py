@@ -47,7 +47,7 @@ def _convolution(primitive: Convolution, call: Call) -> KernelCall:
         "most_blocks": primitive.most_blocks,
         "locate": Symbol(f"nn_locate_{primitive.locate}"),
     }
-    twin = None if form == "full" else Assembly("conv.inc", "nn_define_multiply", (kind, form))
+    twin = Assembly("conv.inc", "nn_define_multiply", (kind, form))
     inner_loop = InnerLoop("multiply", f"{kind}_{form}", twin)
     copy_loop = None
     if primitive.locate == "patches":
@@ -67,7 +67,7 @@ def _depthwise3(primitive: Depthwise3, call: Call) -> KernelCall:
         "padding": call.views["padding"],
         "channel_bytes": call.views["weights"].shape[-1],
     }
-    twin = None if primitive.form == "full" else Assembly("depthwise3.inc", "nn_define_depthwise3", (primitive.form,))
+    twin = Assembly("depthwise3.inc", "nn_define_depthwise3", (primitive.form,))
     inner_loop = InnerLoop("filter", f"depthwise3_{primitive.form}", twin)
     return KernelCall("nn_depthwise3", "nn_depthwise3_args", ("depthwise3.h",), fields, inner_loop)
 

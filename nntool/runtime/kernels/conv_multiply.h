@@ -112,6 +112,7 @@ NN_INLINE void nn_multiply_blocks(const nn_blocks *blocks, nn_kind kind, nn_form
 
 #define NN_DEFINE_FORMS(name, kind) \
     NN_KERNEL void name##_line(const nn_blocks *blocks) { nn_multiply_blocks(blocks, kind, NN_LINE); } \
+    NN_KERNEL void name##_bent(const nn_blocks *blocks) { nn_multiply_blocks(blocks, kind, NN_BENT); } \
     NN_KERNEL void name##_high(const nn_blocks *blocks) { nn_multiply_blocks(blocks, kind, NN_HIGH); } \
     NN_KERNEL void name##_full(const nn_blocks *blocks) { nn_multiply_blocks(blocks, kind, NN_FULL); }
 NN_DEFINE_FORMS(nn_conv, NN_CONV)

@@ -90,6 +90,7 @@ NN_INLINE void nn_filter_strip(const nn_strip *strip, nn_form form)
 }
 
 NN_KERNEL void nn_depthwise3_line(const nn_strip *strip) { nn_filter_strip(strip, NN_LINE); }
+NN_KERNEL void nn_depthwise3_bent(const nn_strip *strip) { nn_filter_strip(strip, NN_BENT); }
 NN_KERNEL void nn_depthwise3_high(const nn_strip *strip) { nn_filter_strip(strip, NN_HIGH); }
 NN_KERNEL void nn_depthwise3_full(const nn_strip *strip) { nn_filter_strip(strip, NN_FULL); }
 

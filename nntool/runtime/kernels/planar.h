@@ -119,6 +119,8 @@ NN_INLINE void nn_filter_band(nn_band *band, nn_form form)
 }
 
 NN_KERNEL void nn_planar_line(nn_band *band) { nn_filter_band(band, NN_LINE); }
+NN_KERNEL void nn_planar_bent(nn_band *band) { nn_filter_band(band, NN_BENT); }
 NN_KERNEL void nn_planar_high(nn_band *band) { nn_filter_band(band, NN_HIGH); }
+NN_KERNEL void nn_planar_full(nn_band *band) { nn_filter_band(band, NN_FULL); }
 
 #endif

@@ -24,7 +24,7 @@ typedef struct __attribute__((may_alias)) {
     uint32_t high_and_shift; /* the shift is the top byte */
 } nn_double;
 
-typedef enum { NN_LINE, NN_HIGH, NN_FULL } nn_form;
+typedef enum { NN_LINE, NN_BENT, NN_HIGH, NN_FULL } nn_form;
 
 /* NN_LINE: a straight line with a 37-bit slope, in two 32-bit products. The bias moves its foot to zero. */
 typedef struct __attribute__((may_alias)) {
@@ -32,6 +32,12 @@ typedef struct __attribute__((may_alias)) {
     int32_t fine_slope;
     uint32_t slope, intercept;
 } nn_line;
+
+/* NN_BENT: ties round away from zero, so a line that crosses it is a little higher after that. */
+typedef struct __attribute__((may_alias)) {
+    nn_line line;
+    uint32_t bend; /* the height after which it is raised, by 2 to the power of the low five bits */
+} nn_bent_line;
 
 /* NN_HIGH: one high product, for sums within 2^29 and a shift to the right; `shift` counts one more bit.
  * NN_FULL: the reference itself. */
@@ -46,15 +52,23 @@ NN_INLINE int8_t nn_scale(nn_sum sum, const nn_scaling *scaling)
     return (int8_t)nn_clamp((int32_t)(scaled + (uint32_t)scaling->zero_point), scaling->low, scaling->high);
 }
 
-NN_INLINE int nn_form_bytes(nn_form form) { return form == NN_LINE ? sizeof(nn_line) : sizeof(nn_scaling); }
+NN_INLINE int nn_form_bytes(nn_form form)
+{
+    return form == NN_LINE ? sizeof(nn_line) : form == NN_BENT ? sizeof(nn_bent_line) : sizeof(nn_scaling);
+}
 
 NN_INLINE int8_t nn_requantize(nn_sum sum, const void *constants, nn_form form)
 {
     const nn_line *line = constants;
     const nn_scaling *scaling = constants;
-    if (form == NN_LINE) {
+    if (form == NN_LINE || form == NN_BENT) {
         const int32_t x = nn_clamp((int32_t)sum, 0, line->span);
-        return (int8_t)(((uint32_t)x * line->slope + (uint32_t)((x * line->fine_slope) >> 13) + line->intercept) >> 24);
+        uint32_t height = (uint32_t)x * line->slope + (uint32_t)((x * line->fine_slope) >> 13);
+        if (form == NN_BENT) {
+            const uint32_t bend = ((const nn_bent_line *)constants)->bend;
+            height += (uint32_t)(height > bend) << (bend & 31);
+        }
+        return (int8_t)((height + line->intercept) >> 24);
     }
     if (form == NN_HIGH) {
         const int32_t high = (int32_t)(((int64_t)(int32_t)(sum << 2) * scaling->multiplier) >> 32);

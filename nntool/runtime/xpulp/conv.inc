@@ -166,7 +166,7 @@
     p_sb_reg \sum3, gp, a3
 .endm
 
-/* `kind` is an nn_kind in lower case, `form` is line or high. */
+/* `kind` is an nn_kind and `form` an nn_form, in lower case. */
 .macro nn_define_multiply name, kind, form
     nn_function \name
     addi sp, sp, -CONV_FRAME

@@ -7,14 +7,13 @@ import numpy as np
 
 from nntool.graph import Array
 from nntool.graph.ops import FilterParameters
-from nntool.quantization.requantization import Requantization
+from nntool.quantization.requantization import FORM_CYCLES, Requantization
 from nntool.tiler.access import WORD, Axis, Primitive, Sizes, ceil_div, round_up
 from nntool.tiler.primitives.filtering import Filtering
 from nntool.tiler.primitives.packing import BLOCK, blocks_of, int8_parts, interleave, is_int8, join_records
 from nntool.tiler.primitives.tensors import Tensors
 from nntool.tiler.primitives.windows import Window
 
-_REQUANTIZE_CYCLES = {"line": 9, "high": 16, "full": 40}  # for one output, with its bias and its store
 _TABLE_ROW_BYTES = 16
 _BLOCKS_PER_CALL = 4
 _SCRATCH_BYTES_FOR_PATCHES = 640  # for each core, unless a single block needs more
@@ -69,7 +68,7 @@ class Convolution(Primitive):
             locating = 55 if self.locate == "points" else 270 + 14 * taps
         pixel_blocks = ceil_div(tile["row"] * tile["column"], BLOCK)
         blocks = ceil_div(pixel_blocks * ceil_div(tile["channel"], BLOCK), cores)
-        block = 1.04 * (products + BLOCK * BLOCK * _REQUANTIZE_CYCLES[self.form] + 14)
+        block = 1.04 * (products + BLOCK * BLOCK * (FORM_CYCLES[self.form] + 4) + 14)
         return 200 + tile["group"] * (blocks * block + ceil_div(pixel_blocks, cores) * locating)
 
     def _gathering_cycles(self) -> float:
@@ -93,7 +92,7 @@ class Depthwise3(Primitive):
 
     def cycles(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
         strips = ceil_div(tile["row"], 2)
-        strip = 1.05 * (50 + tile["column"] * (11 + 2 * _REQUANTIZE_CYCLES[self.form] - 2))
+        strip = 1.05 * (50 + tile["column"] * (17 + 2 * FORM_CYCLES[self.form]))
         return 150 + ceil_div(strips * tile["channel"], cores) * strip + ceil_div(strips, cores) * 130
 
 

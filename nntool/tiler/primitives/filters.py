@@ -92,7 +92,9 @@ def _simd_choices(filtering: Filtering, tensors: Tensors) -> Iterator[Primitive]
     if node.out_qs[0].dtype == np.int16 and (wide := convolution16(filtering, tensors)):
         yield wide
     if node.out_qs[0].dtype == np.int8:
-        requantization = requantize_convolution(node, filtering.true_weights(), filtering.folded_bias())
+        requantization = requantize_convolution(
+            node, filtering.true_weights(), filtering.folded_bias(), may_bend=not tensors.target.is_flat
+        )
         build = depthwise if filtering.depth == filtering.channels == 1 else convolution
         if primitive := build(filtering, requantization, tensors):
             yield primitive

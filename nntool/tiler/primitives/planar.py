@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nntool.quantization.requantization import Requantization
+from nntool.quantization.requantization import FORM_CYCLES, Requantization
 from nntool.tiler.access import WORD, Axis, Primitive, Sizes, ceil_div, round_up
 from nntool.tiler.primitives.filtering import Filtering
 from nntool.tiler.primitives.packing import BLOCK, int8_parts, join_records
 from nntool.tiler.primitives.tensors import Tensors
 from nntool.tiler.primitives.windows import Slide, Window
 
-_REQUANTIZE_CYCLES = {"line": 7, "high": 14}  # for one output, with its bias and its store
 _TAP_REGISTERS = 8
 _WIDEST_WINDOW = 32
 _MOST_UNROLLED_LOADS = 40  # which keeps the loop well within the instruction cache
@@ -60,7 +59,7 @@ class Planar(Primitive):
         bands, taps = ceil_div(rows, self.band_rows), self.words * down.taps * self.parts
         misaligned = 1 - np.gcd(across.stride, WORD) / WORD
         column = self.loads * (1 + misaligned) + self.words + taps * (self.words > 1) + 2
-        column += self.block_rows * (taps + _REQUANTIZE_CYCLES[self.form])
+        column += self.block_rows * (taps + FORM_CYCLES[self.form] + 2)
         filtering = 40 + ceil_div(rows, self.block_rows) / bands * (15 + columns * column)
         pairs = ceil_div(np.minimum(down.reach(ceil_div(rows, bands)), down.size), 2)
         copying = 24 + pairs * (5 + 4 * np.minimum(across.reach(columns), across.size))
@@ -74,7 +73,7 @@ def planar_choices(filtering: Filtering, requantization: Requantization, tensors
     """Each orientation and height of block that the kernel can take."""
     node, window, groups, multiplier = filtering.node, filtering.window, filtering.groups, filtering.channels
     parts = int8_parts(filtering.true_weights()[..., 0])
-    if parts is None or requantization.form == "full" or multiplier > _LARGEST_MULTIPLIER:
+    if parts is None or multiplier > _LARGEST_MULTIPLIER:
         return
     for is_transposed in (False, True):
         down, across = _oriented(window.down, window.across, is_transposed)
