@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from nntool.generators.c_syntax import Field, Symbol
 from nntool.generators.kernels.base import KernelCall, describes, length_fields
+from nntool.generators.kernels.reductions import top_byte
 from nntool.graph.ops.detection import SCALE_KEYS, SSDDetectorParameters
 from nntool.tiler.plan import Call
 from nntool.tiler.primitives.detection import Detect, Rank
@@ -12,7 +13,9 @@ from nntool.tiler.primitives.detection import Detect, Rank
 @describes
 def _rank(primitive: Rank, call: Call) -> KernelCall:
     fields = {"scores": _scores(primitive.node, call), "output": call.views["output"], **length_fields(call, "anchor")}
-    return KernelCall("nn_rank", "nn_rank_args", ("detect_rank.h",), fields)
+    scores = primitive.node.in_qs[1]
+    inner_loop = None if scores.is_float else top_byte(scores.dtype.name)
+    return KernelCall("nn_rank", "nn_rank_args", ("detect_rank.h",), fields, inner_loop)
 
 
 @describes

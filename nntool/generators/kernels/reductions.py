@@ -2,6 +2,8 @@
 
 from nntool.generators.c_syntax import Field
 from nntool.generators.kernels.base import (
+    Assembly,
+    InnerLoop,
     KernelCall,
     describes,
     length_fields,
@@ -42,4 +44,9 @@ def _rows(primitive: Rows, call: Call) -> KernelCall:
     }
     if primitive.is_float:
         return KernelCall(f"nn_{primitive.kernel}", "nn_float_row_args", ("softmax_float.h",), fields)
-    return KernelCall(f"nn_{primitive.kernel}", "nn_row_args", ("softmax.h",), fields)
+    inner_loop = top_byte("int8") if primitive.seeks_top_byte else None
+    return KernelCall(f"nn_{primitive.kernel}", "nn_row_args", ("softmax.h",), fields, inner_loop)
+
+
+def top_byte(type_name: str) -> InnerLoop:
+    return InnerLoop("top", f"top_{type_name}", Assembly("top_byte.inc", f"nn_define_top_{type_name}"))

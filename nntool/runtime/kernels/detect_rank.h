@@ -2,7 +2,7 @@
 #ifndef NN_DETECT_RANK_H
 #define NN_DETECT_RANK_H
 
-#include "common.h"
+#include "top_byte.h"
 
 #define NN_NO_KEY INT32_MIN
 
@@ -38,25 +38,8 @@ typedef struct {
     nn_scores scores;
     int8_t *output;
     int anchors;
+    nn_top_finder *top; /* for scores of one byte */
 } nn_rank_args;
-
-NN_INLINE int nn_byte_at(const int8_t *at, int is_signed) { return is_signed ? *at : (uint8_t)*at; }
-
-/* A new maximum is rare, and a branch that is not taken is the cheapest way to pass a byte by. */
-NN_INLINE int nn_top_byte(const int8_t *row, int count, int is_signed)
-{
-    const int8_t *const whole_end = row + (count & ~3), *const end = row + count;
-    int top = INT8_MIN;
-    for (; row != whole_end; row += 4) {
-        const int a = nn_byte_at(row, is_signed), b = nn_byte_at(row + 1, is_signed);
-        const int c = nn_byte_at(row + 2, is_signed), d = nn_byte_at(row + 3, is_signed);
-        if (__builtin_expect(((top - a) | (top - b) | (top - c) | (top - d)) < 0, 0)) {
-            top = nn_max(nn_max(a, b), nn_max(nn_max(c, d), top));
-        }
-    }
-    for (; row != end; row++) top = nn_max(top, nn_byte_at(row, is_signed));
-    return top;
-}
 
 /* Writes the best key of each anchor. */
 NN_KERNEL void nn_rank(const nn_rank_args *args, int core)
@@ -70,8 +53,7 @@ NN_KERNEL void nn_rank(const nn_rank_args *args, int core)
         if (scores.type == NN_STORED_float32) {
             for (int label = 0; label < scores.classes; label++) key = nn_max(key, nn_score_key(&scores, anchor, label));
         } else {
-            const int top = scores.type == NN_STORED_int8 ? nn_top_byte(row, scores.classes, 1) : nn_top_byte(row, scores.classes, 0);
-            key = ((const nn_int *)scores.table)[(uint8_t)top];
+            key = ((const nn_int *)scores.table)[(uint8_t)args->top(row, scores.classes)];
         }
         ((nn_int *)args->output)[anchor] = key;
     }

@@ -4,6 +4,7 @@
 
 #include "requantize.h"
 #include "row_math.h"
+#include "top_byte.h"
 
 typedef struct {
     const int8_t *input;
@@ -13,23 +14,13 @@ typedef struct {
     int32_t multiplier;
     int shift, zero_point;
     int8_t *partials; /* NULL, or an nn_row_partial for each core */
+    nn_top_finder *top;
 } nn_row_args;
 
 typedef struct __attribute__((may_alias)) {
     int32_t top;
     nn_long sum;
 } nn_row_partial;
-
-NN_INLINE int nn_row_top(const int8_t *input, int length)
-{
-    int top = INT8_MIN;
-    for (const int8_t *end = input + (length & ~3); input != end; input += 4) {
-        const int a = input[0], b = input[1], c = input[2], d = input[3];
-        if (((top - a) | (top - b) | (top - c) | (top - d)) < 0) top = nn_max(nn_max(a, b), nn_max(c, d));
-    }
-    for (int i = 0; i < (length & 3); i++) top = nn_max(top, input[i]);
-    return top;
-}
 
 /* In Q12.19. `exps` has the exponential of each of the 256 distances below the maximum, in Q0.31. */
 NN_INLINE uint64_t nn_sum_of_exps(const int8_t *input, int length, int top, const nn_word *exps)
@@ -77,7 +68,7 @@ NN_INLINE void nn_softmax_rows(const nn_row_args *args, int core, int output_bit
 
     for (int row = partials ? 0 : nn_share(args->rows, core); row < end; row++) {
         const int at = row * args->length + first;
-        int top = nn_row_top(args->input + at, length);
+        int top = args->top(args->input + at, length);
         if (partials) {
             partials[core].top = top;
             nn_meet();
@@ -134,7 +125,7 @@ NN_KERNEL void nn_log_softmax(const nn_row_args *args, int core)
     for (int row = nn_share(args->rows, core); row < end; row++) {
         const int8_t *input = args->input + row * length;
         int8_t *output = args->output + row * length;
-        const int top = nn_row_top(input, length);
+        const int top = args->top(input, length);
         const int32_t logarithm = nn_fixed_logarithm(nn_sum_of_exps(input, length, top, (const nn_word *)args->table));
         for (int i = 0; i < length; i++) {
             output[i] = (int8_t)nn_clamp(nn_round_off(exponents[top - input[i]] - logarithm, 22) + 127, INT8_MIN, INT8_MAX);

@@ -23,7 +23,7 @@ class Rank(Primitive):
 
     def cycles(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
         return 100 + ceil_div(tile["anchor"], cores) * (
-            40 + (15 if self.node.in_qs[1].is_float else 5) * self.node.classes
+            45 + (15 if self.node.in_qs[1].is_float else 1) * self.node.classes
         )
 
 

@@ -17,7 +17,7 @@ from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
 
 _BYTE_SOFTMAXES = ("softmax", "softmax_to_int16")
-_BYTE_SOFTMAX_CYCLES = 41
+_BYTE_SOFTMAX_CYCLES = 36
 _PARTIAL_BYTES = 12  # an nn_row_partial
 
 
@@ -27,6 +27,10 @@ class Rows(Primitive):
     is_float: bool
     length: int
     constants: Mapping[str, float]
+
+    @property
+    def seeks_top_byte(self) -> bool:
+        return self.kernel in (*_BYTE_SOFTMAXES, "log_softmax")
 
     def scratch_bytes(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
         return self._shares_rows(cores) * cores * _PARTIAL_BYTES
