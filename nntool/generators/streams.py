@@ -12,7 +12,7 @@ from nntool.tiler.expr import Value
 from nntool.tiler.plan import Pass, Space, Stream, Transfer, View
 from nntool.tiler.streams import ROW_BYTES
 
-_MOVE_BYTES = 12
+_PASS_BYTES, _MOVE_BYTES = 8, 12  # of nn_pass and nn_move
 
 _Numbers = tuple[Value, ...]
 
@@ -28,7 +28,7 @@ class StreamCode:
 
     @property
     def row_bytes(self) -> int:
-        return WORD + _MOVE_BYTES * self.most_moves + WORD * self.most_numbers
+        return _PASS_BYTES + _MOVE_BYTES * self.most_moves + WORD * self.most_numbers
 
 
 def write_stream(stream: Stream, writer: StepWriter) -> StreamCode:
@@ -51,7 +51,7 @@ def write_stream(stream: Stream, writer: StepWriter) -> StreamCode:
         calls.append(writer.call(replace(first, fields=_filled(first.fields, texts))))
         arguments |= {index: (kind, tuple(each[row] for each in tabled)) for row, index in enumerate(kernels)}
 
-    rows = [_row(each, stream, *arguments.get(index, (0, ()))) for index, each in enumerate(stream.passes)]
+    rows = [_row(each, *arguments.get(index, (0, ()))) for index, each in enumerate(stream.passes)]
     most_moves = max(len(each.transfers) for each in stream.passes)
     most_numbers = max(len(numbers) for _, numbers in arguments.values())
     code = StreamCode(stream, calls, rows, max(most_moves, 1), max(most_numbers, 1))
@@ -78,8 +78,8 @@ def _filled(fields: Mapping[str, Field], texts: Iterator[str]) -> dict[str, Fiel
     return filled
 
 
-def _row(each: Pass, stream: Stream, kind: int, numbers: _Numbers) -> str:
-    step = -1 if each.first_of is None else each.first_of - stream.steps.start
+def _row(each: Pass, kind: int, numbers: _Numbers) -> str:
+    step = -1 if each.first_of is None else each.first_of
     moves = ", ".join(map(_move, each.transfers)) or "{0}"
     at = ", ".join(Expressions().value(number) for number in numbers) or "0"
     return f"{{{{{step}, {len(each.transfers)}, {kind}}}, {{{moves}}}, {{{at}}}}}"

@@ -144,6 +144,11 @@ class Primitive:
     def axes(self) -> dict[str, Axis]:
         return {axis.name: axis for nest in self.nests for axis in nest}
 
+    @property
+    def code_name(self) -> str:
+        """The same for primitives that run the same code."""
+        return type(self).__name__
+
     def operand(self, name: str) -> Operand:
         return next(operand for operand in self.operands if operand.name == name)
 

@@ -11,6 +11,9 @@ from nntool.tiler.plan import Action, Barrier, Let, Loop, Part, Step, Wait
 from nntool.tiler.program import Group, Task
 from nntool.tiler.schedule import Home, Schedule, when
 from nntool.tiler.target import Target
+from nntool.tiler.tiling import COLD_KERNEL_CYCLES
+
+_WARM_STEPS = 6  # for which a kernel stays in the instruction cache, roughly
 
 
 class Steps:
@@ -18,6 +21,7 @@ class Steps:
 
     def __init__(self, placement: Placement, homes: Mapping[Buffer, Address], target: Target) -> None:
         self._program, self._layouts, self._homes = placement.program, placement.layouts, homes
+        self._is_flat = target.is_flat
         self._meet: list[Action] = [Barrier()] if target.is_flat else [Wait(), Barrier()]
         # A node's work counts once, however many tasks it has.
         last_tasks = {task.node: index for index, task in enumerate(self._program.tasks)}
@@ -38,8 +42,14 @@ class Steps:
         node, schedule = self._program.tasks[index].node, self._schedule(index)
         prefetches = index + 1 < len(self._layouts) and self._layouts[index + 1].prefetched
         body = schedule.actions(self._schedule(index + 1).prefetch() if prefetches else [], self._meet)
-        cycles = self._layouts[index].tiling.cycles
-        return Step(node.name, node.op_name, self._macs[index], schedule.most_tiles, cycles, tuple(body))
+        return Step(node.name, node.op_name, self._macs[index], schedule.most_tiles, self._cycles(index), tuple(body))
+
+    def _cycles(self, index: int) -> int:
+        """A tiling is priced alone. In its place, its kernel may be in the cache already."""
+        *recent, kernel = (
+            task.primitive.code_name for task in self._program.tasks[max(index - _WARM_STEPS, 0) : index + 1]
+        )
+        return self._layouts[index].tiling.cycles - COLD_KERNEL_CYCLES * (kernel in recent and not self._is_flat)
 
     def _group_step(self, group: Group) -> Step:
         stripe = Variable(0, group.stripes - 1, "stripe")

@@ -2,6 +2,7 @@
 
 A dense layer, or one time step of an LSTM, reads each weight once, so L2 sets its speed. Code that is not in the cache
 waits behind the weights, and L2 then idles while that code runs. One small loop for all such steps stays in the cache.
+It also serves the short elementwise steps between them, whose own code would take longer to fetch than they do to run.
 """
 
 import itertools
@@ -9,36 +10,40 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from nntool.tiler.access import Span
+from nntool.tiler.access import Primitive, Span
 from nntool.tiler.expr import evaluate
 from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Pass, Plan, Step, Stream, Transfer, View, Wait, When
 from nntool.tiler.primitives.dense import Dense
+from nntool.tiler.primitives.elementwise import Elementwise
 from nntool.tiler.primitives.recurrent_litert import Int8Lstm
 from nntool.tiler.tiling import L2_BYTES_PER_CYCLE
 
 ROW_BYTES = 256  # holds a pass with this many transfers, and every argument of its call
 _MOST_TRANSFERS = 8
-_FEWEST_CALLS = 4
+_MOST_L2_BYTES = 1 << 30  # that an nn_move can address
+_FEWEST_CALLS = 4  # for each kernel
 _MOST_TILES = 32  # of one step. A row of the table is code too, and a long loop is warm for most of its passes
 _PASS_CYCLES = 150
-_COLD_CYCLES = 3000  # until the loop and its kernel have settled in the cache
+_COLD_CYCLES = 1200  # for the loop, and for each kernel, to settle in the cache
 
 
 def with_streams(plan: Plan) -> Plan:
     l1_bytes = plan.l1_bytes + 2 * ROW_BYTES
-    if plan.target.is_flat or l1_bytes > plan.target.l1:
+    if plan.target.is_flat or l1_bytes > plan.target.l1 or max(plan.l2_bytes, plan.constant_bytes) > _MOST_L2_BYTES:
         return plan
     unrolled = [_passes(step, index) for index, step in enumerate(plan.steps)]
     streams, steps = [], list(plan.steps)
     for _, run in itertools.groupby(range(len(unrolled)), lambda index: bool(unrolled[index])):
         indexes = list(run)
         passes = tuple(each for index in indexes for each in unrolled[index])
-        if sum(each.call is not None for each in passes) < _FEWEST_CALLS:
+        kernels = [each.call.primitive.code_name for each in passes if each.call]
+        if len(kernels) < _FEWEST_CALLS * max(len(set(kernels)), 1):
             continue
         streams.append(Stream(range(indexes[0], indexes[-1] + 1), passes, plan.l1_bytes))
         for index in indexes:
             cycles = sum(_cycles(each, plan.target.cores) for each in unrolled[index])
-            steps[index] = replace(steps[index], estimated_cycles=cycles + _COLD_CYCLES * (index == indexes[0]))
+            cold = _COLD_CYCLES * (1 + len(set(kernels))) // len(indexes)
+            steps[index] = replace(steps[index], estimated_cycles=cycles + cold)
     return replace(plan, steps=tuple(steps), streams=tuple(streams), l1_bytes=l1_bytes) if streams else plan
 
 
@@ -62,11 +67,15 @@ def _passes(step: Step, index: int) -> list[Pass]:
                 passes.append(Pass(None if passes else index, (), None))
             case Transfer(is_external=False) if is_open and len(passes[-1].transfers) < _MOST_TRANSFERS:
                 passes[-1] = replace(passes[-1], transfers=(*passes[-1].transfers, action))
-            case Call(primitive=Dense() | Int8Lstm()) if is_open:
+            case Call(primitive) if is_open and _is_worth_a_row(primitive, step.tiles):
                 passes[-1] = replace(passes[-1], call=action)
             case _:
                 return []
     return passes
+
+
+def _is_worth_a_row(primitive: Primitive, tiles: int) -> bool:
+    return isinstance(primitive, Dense | Int8Lstm) or (isinstance(primitive, Elementwise) and tiles == 1)
 
 
 def _unrolled(body: Iterable[Action], outer: Mapping[str, int]) -> Iterator[Action]:

@@ -17,7 +17,8 @@ _TRANSFER_CYCLES = 45  # to start one
 _PASS_CYCLES = 110  # a barrier, and the arguments of a call
 _EXTERNAL_ROW_CYCLES = 130  # and then a cycle for each byte
 _COLD_LOADS = 4
-_COLD_STEP_CYCLES = 900  # to fetch a step's code and most of its kernel
+COLD_KERNEL_CYCLES = 550  # to fetch most of a kernel
+_COLD_STEP_CYCLES = 350 + COLD_KERNEL_CYCLES  # and the step's own code
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,7 @@ def test_quantize_on_both_sides_of_every_tie(port):
 
 
 @pytest.mark.parametrize("budgets", [{}, {"l1": 7500, "cores": 3}])
-def test_dense_layers_of_every_form_run_from_one_table(port, budgets):
+def test_dense_layers_of_both_forms_and_elementwise_steps_run_from_one_table(port, budgets):
     b = ModelBuilder()
     x = b.input([2, 333], zero_point=-3)
     for channels, activation in ((70, "RELU"), (37, "NONE"), (6, "RELU")):
@@ -150,6 +150,9 @@ def test_dense_layers_of_every_form_run_from_one_table(port, budgets):
         weights = constant(b.rng.integers(-127, 128, (channels, b.shape(x)[1])), "int8", scale)
         bias = constant(b.rng.integers(-999, 999, channels), "int32", scale * x.scale)
         x = b.op("FULLY_CONNECTED", [x, weights, bias], activation=activation)
-    plan = check(b, [b.dense(x, 9)], port, **budgets)
-    assert [each.line is not None for each in primitives(plan)] == [True, True, True, False]
-    assert [stream.steps for stream in plan.streams] == [range(4)]
+    x = b.dense(x, 9)
+    for _ in range(4):
+        x = b.op("ADD", [x, b.op("MUL", [x, x])])
+    plan = check(b, [x], port, **budgets)
+    assert [each.line is not None for each in primitives(plan)[:4]] == [True, True, True, False]
+    assert [stream.steps for stream in plan.streams] == [range(12)]

@@ -13,9 +13,9 @@ typedef struct __attribute__((may_alias)) {
 } nn_move;
 
 typedef struct __attribute__((may_alias)) {
-    int16_t step; /* that starts here, counted from the stream's first, or -1 */
-    uint8_t moves;
-    uint8_t kind; /* of the call, from 1, or 0 */
+    int32_t step; /* that starts here, or -1 */
+    uint16_t moves;
+    uint16_t kind; /* of the call, from 1, or 0 */
 } nn_pass;
 
 NN_INLINE void nn_start_moves(const nn_move *move, int count, int8_t *l1, int8_t *l2, int8_t *constants)

@@ -76,6 +76,10 @@ class Elementwise(Primitive):
     def family(self) -> str:
         return self.run.partition("_")[0]
 
+    @property
+    def code_name(self) -> str:
+        return self.run
+
     def cycles(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
         runs = tile["plane"] * tile["line"]
         each = _ITEM_CYCLES.get(self.run) or _FAMILY_CYCLES.get(self.family, _OTHER_CYCLES)
