@@ -75,6 +75,8 @@ def _passes(step: Step, index: int) -> list[Pass]:
 
 
 def _is_worth_a_row(primitive: Primitive, tiles: int) -> bool:
+    if any(operand.is_direct for operand in primitive.operands):
+        return False
     return isinstance(primitive, Dense | Int8Lstm) or (isinstance(primitive, Elementwise) and tiles == 1)
 
 

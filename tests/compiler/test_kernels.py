@@ -150,9 +150,9 @@ def test_dense_layers_of_both_forms_and_elementwise_steps_run_from_one_table(por
         weights = constant(b.rng.integers(-127, 128, (channels, b.shape(x)[1])), "int8", scale)
         bias = constant(b.rng.integers(-999, 999, channels), "int32", scale * x.scale)
         x = b.op("FULLY_CONNECTED", [x, weights, bias], activation=activation)
-    x = b.dense(x, 9)
+    x, y = b.dense(x, 9), b.input([2, 9])
     for _ in range(4):
-        x = b.op("ADD", [x, b.op("MUL", [x, x])])
+        x = b.op("ADD", [b.op("MUL", [x, y]), y])
     plan = check(b, [x], port, **budgets)
     assert [each.line is not None for each in primitives(plan)[:4]] == [True, True, True, False]
     assert [stream.steps for stream in plan.streams] == [range(12)]
