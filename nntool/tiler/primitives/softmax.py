@@ -36,7 +36,7 @@ class Rows(Primitive):
         return self._shares_rows(cores) * cores * _PARTIAL_BYTES
 
     def cycles(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
-        return 50 + (self._shared_cycles if self._shares_rows(cores) else self._whole_cycles)(tile["row"], cores)
+        return 300 + (self._shared_cycles if self._shares_rows(cores) else self._whole_cycles)(tile["row"], cores)
 
     def _shares_rows(self, cores: int) -> bool:
         """Whether each core takes a part of every row, rather than whole rows."""
@@ -48,7 +48,7 @@ class Rows(Primitive):
         return ceil_div(rows, cores) * (250 + each * self.length)
 
     def _shared_cycles(self, rows: Sizes, cores: int) -> Sizes:
-        return rows * (600 + _BYTE_SOFTMAX_CYCLES * ceil_div(self.length, cores))
+        return rows * (1400 + _BYTE_SOFTMAX_CYCLES * ceil_div(self.length, cores))
 
 
 @lowers(SoftMaxParameters)
