@@ -27,7 +27,10 @@ class Core(graph.NNGraph):
         return G
 
     def _become(self, plain: graph.NNGraph) -> None:
-        """Take over the nodes of a graph that is not used again."""
+        """Take over the nodes of a graph that is not used again. Each keeps the options of its namesake here."""
+        for node in self.nodes():
+            if node.name in plain:
+                plain[node.name].at_options = node.at_options | plain[node.name].at_options
         vars(self).update({name: vars(plain)[name] for name in vars(graph.NNGraph())})
 
     @classmethod

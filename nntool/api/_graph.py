@@ -17,7 +17,7 @@ from nntool.api._export import Export
 from nntool.api._float_warning import warn_of_float
 from nntool.api._input_options import InputOptions
 from nntool.api._inputs import Source, read_inputs
-from nntool.api._node_options import Option, node_options
+from nntool.api._node_options import Option, kept_options, node_options
 from nntool.api._node_options import option_name as canonical_name
 from nntool.api._quantizing import Quantizing
 from nntool.api._state import Saving
@@ -94,6 +94,10 @@ class NNGraph(
         if self._node_option(name, option_name):
             with self._editing() as G:
                 node_options(G, G[name])[canonical_name(option_name)].set(value)
+        elif kept := kept_options(self[name]).get(canonical_name(option_name)):
+            for each in (self, self._origin.graph if self._origin else self):
+                if name in each:
+                    kept.set(each[name], canonical_name(option_name), value)
         else:
             warnings.warn(f"{name} has no option {option_name}, so nothing changed", stacklevel=2)
 

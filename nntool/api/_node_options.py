@@ -1,8 +1,9 @@
-"""Node options. Each is read from the graph's own structure, so none can go stale."""
+"""Node options. Those that change the graph are read from its structure; the others are kept in `at_options`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from nntool.api._values import MEMORIES, Value, boolean, c_name, one_of
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters
@@ -23,6 +24,39 @@ class Option:
             raise NNToolError(f"a node option is 1 or 0, not {value!r}")
         if wanted != self.is_on:
             (self.turn_on if wanted else self.turn_off)()
+
+
+@dataclass(frozen=True)
+class KeptOption:
+    """One that the code generator reads from `at_options`, which has no entry while it is off."""
+
+    owners: tuple[type[Parameters], ...]
+    parse: Callable[[str], Value]
+
+    def set(self, node: Parameters, name: str, value: object) -> None:
+        try:
+            parsed = str(value).lower() != "none" and self.parse(str(value))
+        except NNToolError as error:
+            raise NNToolError(f"{name} {error}") from None
+        node.at_options.pop(name, None)
+        if parsed:
+            node.at_options[name] = parsed
+
+
+KEPT_OPTIONS = {
+    "ALLOCATE": KeptOption((InputParameters, OutputParameters), boolean),
+    "FIXED_ORDER": KeptOption((InputParameters, OutputParameters), boolean),
+    "EXTERN_INPUT_POINTER": KeptOption((InputParameters,), boolean),
+    "EXTERN_OUTPUT_POINTER": KeptOption((OutputParameters,), boolean),
+    "OUT_HOME_MEM_LOC": KeptOption((Parameters,), one_of(*MEMORIES)),
+    "OUT_EXEC_MEM_LOC": KeptOption((Parameters,), one_of(*MEMORIES)),
+    "NODE_CNAME": KeptOption((Parameters,), c_name),
+    "RESET_NAME": KeptOption((Parameters,), c_name),
+}
+
+
+def kept_options(node: Parameters) -> dict[str, KeptOption]:
+    return {name: option for name, option in KEPT_OPTIONS.items() if isinstance(node, option.owners)}
 
 
 def option_name(text: str) -> str:

@@ -1,17 +1,26 @@
 """The settings behind the shell's `set` and `G.settings`. A new one is a row of `SETTINGS`."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from nntool.api._arithmetic import parse_norm_func
+from nntool.api._core import Core
 from nntool.api._input_options import IMAGE_MODES, MAX_SIDE
+from nntool.api._values import (
+    FLASHES,
+    MEMORIES,
+    RAMS,
+    boolean,
+    c_name,
+    divisor,
+    function,
+    level,
+    number,
+    one_of,
+    whole_number,
+)
+from nntool.api._values import Value as Value
 from nntool.errors import NNToolError
-
-Value = bool | int | float | str
-
-_BOOLEANS = {"true": True, "1": True, "on": True, "yes": True, "false": False, "0": False, "off": False, "no": False}
 
 
 @dataclass(frozen=True)
@@ -20,6 +29,7 @@ class Setting:
     default: Value | None  # None: not set
     parse: Callable[[str], Value]  # raises `NNToolError`, saying what it takes
     description: str
+    loss: str = ""  # what a user who sets it does not get
 
     def checked(self, value: object) -> Value | None:
         """The setting's own type, from that type or from text. "none" and nothing give the default."""
@@ -30,74 +40,99 @@ class Setting:
             raise NNToolError(f"{self.name}: {error}") from None
 
 
-def _boolean(text: str) -> bool:
-    if text.lower() not in _BOOLEANS:
-        raise NNToolError(f"takes true or false, not {text!r}")
-    return _BOOLEANS[text.lower()]
+_count = whole_number(0, 2**31 - 1)
+_memory = one_of(*MEMORIES)
+
+_READING = (
+    Setting("input_norm_func", None, function, 'Arithmetic on the values of input files, such as "x: x/128-1"'),
+    Setting("input_divisor", None, divisor, "What the values of input files are divided by"),
+    Setting("input_offset", None, number, "What is added to them after that"),
+    Setting("image_width", None, whole_number(1, MAX_SIDE), "The width that images are resized to"),
+    Setting("image_height", None, whole_number(1, MAX_SIDE), "The height that images are resized to"),
+    Setting("image_mode", None, one_of(*IMAGE_MODES), "The Pillow mode that images are converted to"),
+    Setting("adjust_image", False, boolean, "Whether images are resized to fit without a warning"),
+)
+
+_GENERATING = (
+    Setting("graph_name", None, c_name, "What generated files and functions are named after, in place of the model"),
+    Setting("model_directory", None, str, "The folder that gen writes to"),
+    Setting("graph_monitor_cycles", False, boolean, "Whether the code counts each layer's cycles"),
+    Setting("graph_produce_node_names", False, boolean, "Whether the code has an array of the layers' names"),
+    Setting("graph_produce_operinfos", False, boolean, "Whether the code has an array of the layers' operations"),
+    Setting("graph_monitor_cvar_name", "AT_GraphPerf", c_name, "The name of the array of cycles"),
+    Setting("graph_produce_node_cvar_name", "AT_GraphNodeNames", c_name, "The name of the array of names"),
+    Setting("graph_produce_operinfos_cvar_name", "AT_GraphOperInfosNames", c_name, "That of the array of operations"),
+    Setting("graph_warm_construct", 0, level(3), "1 or 2 gives construction and destruction a Warm argument"),
+    Setting("graph_const_exec_from_flash", False, boolean, "Whether constants stay in flash, with no copy in RAM"),
+    Setting("l3_ram_device", "AT_MEM_L3_HRAM", one_of(*RAMS), "The external RAM"),
+    Setting("l3_flash_device", "AT_MEM_L3_HFLASH", one_of(*FLASHES), "The flash"),
+    Setting("l3_ram_ext_managed", False, boolean, "Whether the application opens the external RAM"),
+    Setting("l3_flash_ext_managed", False, boolean, "Whether the application opens the flash"),
+    Setting("default_input_home_location", "AT_MEM_L2", _memory, "Where the application keeps the inputs"),
+    Setting("default_input_exec_location", "AT_MEM_L2", _memory, "Where the network reads the inputs"),
+    Setting("default_output_home_location", "AT_MEM_L2", _memory, "Where the application keeps the outputs"),
+    Setting("default_output_exec_location", "AT_MEM_L2", _memory, "Where the network writes the outputs"),
+    Setting("l1_size", 64_000, _count, "The budget for L1 in bytes, unless --L1 is given"),
+    Setting("l2_size", 300_000, _count, "The budget for L2 in bytes, unless --L2 is given"),
+    Setting("l3_size", 8_000_000, _count, "The budget for external RAM in bytes, unless --L3 is given"),
+    Setting("cluster_num_cores", 8, whole_number(1, 9), "The cores that share the work"),
+    Setting("cluster_stack_size", 4096, _count, "The stack of the cluster's first core in gen_project, in bytes"),
+    Setting("cluster_slave_stack_size", 1024, _count, "The stack of each other core in gen_project, in bytes"),
+    Setting("fc_freq", None, _count, "The controller's clock in gen_project"),
+    Setting("cl_freq", None, _count, "The cluster's clock in gen_project"),
+)
 
 
-def _number(text: str) -> float:
-    try:
-        if math.isfinite(number := float(text)):
-            return number
-    except ValueError:
-        pass
-    raise NNToolError(f"takes a number, such as 127.5, not {text!r}")
+def _old(name: str, default: Value | None, parse: Callable[[str], Value], loss: str = "") -> Setting:
+    return Setting(name, default, parse, "Accepted for NNTool's scripts, and has no effect", loss)
 
 
-def _divisor(text: str) -> float:
-    if (number := _number(text)) == 0:
-        raise NNToolError("cannot be 0")
-    return number
+_NO_TENSORS = "the chip prints no tensors; `dump FILE -q` shows the same values"
+
+_WITHOUT_EFFECT = (
+    _old("graph_dump_tensor", 0, level(255), _NO_TENSORS),
+    _old("graph_dump_one_node", None, str, _NO_TENSORS),
+    _old("graph_dump_graph_outputs", False, boolean, _NO_TENSORS),
+    _old("graph_checksum", 0, level(255), "the chip prints no checksums; `dump FILE -q` shows the tensors"),
+    _old("graph_trace_exec", False, boolean, "the chip prints no trace; graph_monitor_cycles counts cycles by layer"),
+    _old("graph_arg2struct", False, boolean, "the network takes its arguments one by one, not in a structure"),
+    _old("graph_async_fork", False, boolean, "the network's function returns only when it has finished"),
+    _old("template_file", None, str, "there is no AutoTiler model to write from a template"),
+    _old("gen_name_suffix", None, str, "names get no suffix, as in NNTool 4.22; graph_name renames a network"),
+    _old("l2_ram_ext_managed", True, boolean),
+    _old("graph_reorder_constant_in", True, boolean),
+    _old("graph_size_opt", 0, level(255)),
+    _old("graph_noinline_node", False, boolean),
+    _old("graph_group_weights", False, boolean),
+    _old("graph_pref_l3_exec", None, str),
+    _old("graph_pref_l3_home", None, str),
+    _old("default_global_home_location", "AT_MEM_L3_HFLASH", _memory),
+    _old("default_global_exec_location", "AT_MEM_UNDEF", _memory),
+    _old("default_local_location", "AT_MEM_UNDEF", _memory),
+    _old("privileged_l3_flash_device", None, str),
+    _old("privileged_l3_flash_size", None, str),
+    _old("l3_flash_mb", 64, _count),
+    _old("AT_force_relu", True, boolean),
+    _old("at_ver", None, str),
+    _old("model_file", None, str),
+    _old("tensor_directory", None, str),
+)
+
+SETTINGS = {each.name: each for each in (*_READING, *_GENERATING, *_WITHOUT_EFFECT)}
 
 
-def _function(text: str) -> str:
-    parse_norm_func(text)
-    return text
-
-
-def _whole_number(low: int, high: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        try:
-            if low <= (number := int(text)) <= high:
-                return number
-        except ValueError:
-            pass
-        raise NNToolError(f"takes a whole number from {low:,} to {high:,}, not {text!r}")
-
-    return parse
-
-
-def _one_of(*choices: str) -> Callable[[str], str]:
-    def parse(text: str) -> str:
-        if (choice := {each.lower(): each for each in choices}.get(text.lower())) is None:
-            raise NNToolError(f"takes one of {', '.join(choices)}, not {text!r}")
-        return choice
-
-    return parse
-
-
-SETTINGS = {
-    setting.name: setting
-    for setting in (
-        Setting("input_norm_func", None, _function, 'Arithmetic on the values of input files, such as "x: x/128-1"'),
-        Setting("input_divisor", None, _divisor, "What the values of input files are divided by"),
-        Setting("input_offset", None, _number, "What is added to them after that"),
-        Setting("image_width", None, _whole_number(1, MAX_SIDE), "The width that images are resized to"),
-        Setting("image_height", None, _whole_number(1, MAX_SIDE), "The height that images are resized to"),
-        Setting("image_mode", None, _one_of(*IMAGE_MODES), "The Pillow mode that images are converted to"),
-        Setting("adjust_image", False, _boolean, "Whether images are resized to fit without a warning"),
-    )
-}
+def setting(G: Core, name: str) -> Value | None:
+    """The graph's value, or the default."""
+    return SETTINGS[name].checked(G.settings.get(name))
 
 
 def checked_settings(settings: Mapping[str, object]) -> dict[str, Value]:
     """Those that differ from their defaults, each in its own type."""
-    values = {name: _setting(name).checked(value) for name, value in settings.items()}
+    values = {name: known_setting(name).checked(value) for name, value in settings.items()}
     return {name: value for name, value in values.items() if value is not None and value != SETTINGS[name].default}
 
 
-def _setting(name: str) -> Setting:
+def known_setting(name: str) -> Setting:
     if name not in SETTINGS:
         similar = get_close_matches(str(name), SETTINGS, n=1)
         raise NNToolError(f"unknown setting {name!r}" + (f": did you mean {similar[0]}?" if similar else ""))

@@ -200,12 +200,12 @@ class NNGraph:
         node.name = name
 
     def replace_node(self, old: Parameters, new: Parameters) -> None:
-        """Give `new` all the edges of `old`, and remove `old`."""
+        """Give `new` all the edges and options of `old`, and remove `old`."""
         incoming, outgoing = self.in_edges(old), self.out_edges(old)
         if new.name != old.name:
             self.add_node(new)  # a clash of names must leave the graph as it was
         self.remove(old)
-        self.add_node(new)
+        self.add_node(new).at_options = old.at_options | new.at_options
         for edge in incoming:
             self.connect(edge.tensor, new, edge.to_idx)
         for edge in outgoing:

@@ -69,9 +69,9 @@ def test_the_cell_state_as_an_output(stateful):
 
 def test_wrong_options(stateful):
     G = NNGraph.load_graph(stateful[0])
-    with pytest.warns(UserWarning, match="input_1 has no option ALLOCATE"):
-        G.set_node_option("input_1", "ALLOCATE", 1)
-    assert G.get_node_option("input_1", "ALLOCATE") is None
+    with pytest.warns(UserWarning, match="input_1 has no option OUTPUT_C_STATE"):
+        G.set_node_option("input_1", "OUTPUT_C_STATE", 1)
+    assert G.get_node_option("input_1", "OUTPUT_C_STATE") is None
     with pytest.raises(NNToolError, match="1 or 0, not 'maybe'"):
         G.set_node_option(LSTM, "OUTPUT_C_STATE", "maybe")
     with pytest.raises(NNToolError, match="no node named 'nobody'"):
@@ -83,12 +83,12 @@ def test_in_a_script(stateful):
         nodeoption * RNN_STATES_AS_INPUTS 1
         nodeoption SVDF* RNN_STATES_AS_INPUTS
         nodeoption {LSTM} OUTPUT_C_STATE true
-        nodeoption -1 ALLOCATE 1
+        nodeoption -1 OUTPUT_C_STATE 1
         nodeoption UNI*,SVDF_0_2
         show
     """
     done = nntool(stateful[0], stdin=script.encode())
-    assert (done.returncode, done.stderr) == (0, "nntool: warning: -1 has no option ALLOCATE, so nothing changed\n")
+    assert (done.returncode, done.stderr) == (0, "nntool: warning: -1 has no option OUTPUT_C_STATE, so nothing changed\n")
     assert done.stdout.splitlines()[:3] == [
         f"{LSTM} RNN_STATES_AS_INPUTS 1",
         f"{LSTM} LSTM_OUTPUT_C_STATE 1",

@@ -6,7 +6,7 @@ from argparse import Namespace
 import cmd2
 
 from nntool.api import NNGraph
-from nntool.api._node_options import node_options, option_name
+from nntool.api._node_options import kept_options, node_options, option_name
 from nntool.api.types import SSDDetectorParameters
 from nntool.errors import NNToolError
 from nntool.reports.steps import steps_table
@@ -106,7 +106,11 @@ class ModelCommands(Commands):
         if args.option is None:
             lines = [f"{node} {name} {each.is_on:d}" for node, own in options.items() for name, each in own.items()]
             self.shell.poutput("\n".join(lines) or "These nodes have no options.")
-        elif owners := [node for node, own in options.items() if option_name(args.option) in own]:
+        elif owners := [
+            node
+            for node, own in options.items()
+            if option_name(args.option) in own | kept_options(self.shell.graph[node])
+        ]:
             for node in owners:
                 self.shell.graph.set_node_option(node, args.option, args.value)
         else:
