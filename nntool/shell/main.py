@@ -5,6 +5,7 @@ import os
 import sys
 from argparse import SUPPRESS, Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
+from pathlib import Path
 
 from nntool.shell import arguments
 from nntool.shell.messages import describe, warnings_to
@@ -33,6 +34,12 @@ class _PrintVersion(Action):
         from importlib.metadata import version
 
         print(f"nntool {version('nntool')}")
+        parser.exit()
+
+
+class _PrintMakefile(Action):
+    def __call__(self, parser: ArgumentParser, *_: object, **__: object) -> None:
+        print(Path(__file__).parents[1] / "model_rules.mk")
         parser.exit()
 
 
@@ -83,6 +90,9 @@ def _parse_shell_arguments(argv: Sequence[str]) -> Namespace:
     parser.add_argument("-s", "--script_file", type=arguments.path, metavar="SCRIPT", help="run this script and exit")
     parser.add_argument("-q", "--load_quantization", action="store_true", help=arguments.QUANTIZATION_HELP)
     parser.add_argument("-v", "--version", action=_PrintVersion, nargs=0, default=SUPPRESS, help="print the version")
+    parser.add_argument(
+        "--makefile", action=_PrintMakefile, nargs=0, default=SUPPRESS, help="print the path of model_rules.mk"
+    )
     return parser.parse_args(argv)
 
 

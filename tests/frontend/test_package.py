@@ -20,6 +20,7 @@ def python(*arguments, **options):
 def test_an_installed_wheel_compiles_and_runs_the_example(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(ROOT / "nntool", source / "nntool", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(ROOT / "bin", source / "bin")
     for name in ("pyproject.toml", "setup.py", "MANIFEST.in"):
         shutil.copy(ROOT / name, source)
     files = {path.relative_to(source).as_posix() for path in (source / "nntool").rglob("*") if path.is_file()}
