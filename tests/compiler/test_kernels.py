@@ -54,12 +54,13 @@ def test_planar_windows_in_both_orientations(port):
 
 
 @pytest.mark.parametrize("l1", [None, 60])
-def test_depthwise3_at_every_edge(port, l1):
+def test_depthwise3_at_every_edge(port, l1, monkeypatch):
+    monkeypatch.setattr(filters, "planar_choices", lambda *_: [])
     b = ModelBuilder()
     outputs = []
-    for rows, columns in ((1, 1), (1, 2), (2, 1), (3, 3), (4, 7)):
+    for rows, columns in ((1, 1), (1, 2), (2, 1), (3, 3), (5, 6), (4, 7)):
         x = b.input([2, rows, columns, 5], zero_point=-20)
-        outputs.append(b.depthwise(x, activation="RELU"))
+        outputs += [b.depthwise(x, activation="RELU", stride=(stride, stride)) for stride in (1, 2)]
     for pads in ([[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, 0], [0, 0]]):
         outputs.append(b.depthwise(b.op("PAD", [x, [[0, 0], *pads, [0, 0]]]), padding="VALID"))
     plan = check(b, outputs, port, cores=3, l1=l1 and l1 + least_l1(graph_of(b.build(outputs)), 3))

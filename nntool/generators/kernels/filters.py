@@ -66,9 +66,12 @@ def _depthwise3(primitive: Depthwise3, call: Call) -> KernelCall:
         "weights": call.views["weights"],
         "padding": call.views["padding"],
         "channel_bytes": call.views["weights"].shape[-1],
+        "stride": primitive.stride,
+        "parts": primitive.parts,
     }
-    twin = Assembly("depthwise3.inc", "nn_define_depthwise3", (primitive.form,))
-    inner_loop = InnerLoop("filter", f"depthwise3_{primitive.form}", twin)
+    form, stride, parts = primitive.form, primitive.stride, primitive.parts
+    twin = Assembly("depthwise3.inc", "nn_define_depthwise3", (form, str(stride), str(parts)))
+    inner_loop = InnerLoop("filter", f"depthwise3_by{stride}_{form}", twin, f"_{parts}")
     return KernelCall("nn_depthwise3", "nn_depthwise3_args", ("depthwise3.h",), fields, inner_loop)
 
 

@@ -1,4 +1,4 @@
-/* Depthwise 3x3 with stride 1 and at most one pixel of padding, in strips of two output rows. */
+/* Depthwise 3x3 with at most one pixel of padding, in strips of two output rows, or of one with stride 2. */
 #ifndef NN_DEPTHWISE3_H
 #define NN_DEPTHWISE3_H
 
@@ -16,11 +16,12 @@ typedef struct {
     int columns;             /* of the output */
     int pad_left, pad_right;
     uint32_t padding;        /* the zero point, four times */
+    int parts;               /* with stride 2, weights of nine bits are the sum of two sets of three words */
 } nn_strip;
 
 typedef struct {
     nn_image input, output;
-    int pad_top, pad_left, channels;
+    int pad_top, pad_left, channels, stride, parts;
     const int8_t *weights, *padding;
     int channel_bytes;
     void (*filter)(const nn_strip *);
@@ -28,20 +29,22 @@ typedef struct {
 
 NN_KERNEL void nn_depthwise3(const nn_depthwise3_args *args, int core)
 {
-    const int items = ((args->output.rows + 1) >> 1) * args->channels;
-    const int begin = nn_share(items, core);
-    int row = 2 * (begin / args->channels);
+    const int stride = args->stride, height = 3 - stride;
+    const int items = ((args->output.rows + height - 1) >> (height - 1)) * args->channels;
+    const int begin = nn_share(items, core), first_strip = begin / args->channels;
+    int row = first_strip * height;
     nn_strip strip;
 
     strip.output_step = args->output.pixel_stride;
     strip.columns = args->output.columns;
     strip.pad_left = args->pad_left;
-    strip.pad_right = args->output.columns + 2 - args->pad_left - args->input.columns > 0;
+    strip.pad_right = (args->output.columns - 1) * stride + 3 - args->pad_left - args->input.columns > 0;
     strip.padding = *(const nn_word *)args->padding;
-    strip.first = begin - row / 2 * args->channels;
-    for (int left = nn_share(items, core + 1) - begin; left > 0; row += 2, strip.first = 0) {
+    strip.parts = args->parts;
+    strip.first = begin - first_strip * args->channels;
+    for (int left = nn_share(items, core + 1) - begin; left > 0; row += height, strip.first = 0) {
         for (int index = 0; index < 4; index++) {
-            const int y = row + index - args->pad_top, inside = (unsigned)y < (unsigned)args->input.rows;
+            const int y = row * stride + index - args->pad_top, inside = (unsigned)y < (unsigned)args->input.rows;
             strip.inputs[index] = inside ? nn_pixel(&args->input, y, 0) : args->padding;
             strip.steps[index] = inside ? args->input.pixel_stride : 0;
         }
@@ -89,9 +92,48 @@ NN_INLINE void nn_filter_strip(const nn_strip *strip, nn_form form)
     }
 }
 
-NN_KERNEL void nn_depthwise3_line(const nn_strip *strip) { nn_filter_strip(strip, NN_LINE); }
-NN_KERNEL void nn_depthwise3_bent(const nn_strip *strip) { nn_filter_strip(strip, NN_BENT); }
-NN_KERNEL void nn_depthwise3_high(const nn_strip *strip) { nn_filter_strip(strip, NN_HIGH); }
-NN_KERNEL void nn_depthwise3_full(const nn_strip *strip) { nn_filter_strip(strip, NN_FULL); }
+/* With stride 2, an output reads two new columns, the second of which also starts the next. */
+NN_INLINE void nn_filter_strided_strip(const nn_strip *strip, nn_form form)
+{
+    const int top_step = strip->steps[0], middle_step = strip->steps[1], bottom_step = strip->steps[2];
+    const int padding = (int8_t)strip->padding, output_step = strip->output_step;
+    const int8_t *weights = strip->weights;
+
+    for (int channel = strip->first; channel < strip->last; channel++, weights += nn_form_bytes(form)) {
+        const nn_sum bias = *(const nn_word *)weights;
+        int w0 = weights[4], w1 = weights[5], w2 = weights[6], w3 = weights[8], w4 = weights[9], w5 = weights[10];
+        int w6 = weights[12], w7 = weights[13], w8 = weights[14], a = padding, b = padding, c = padding;
+        const int8_t *top = strip->inputs[0] + channel, *middle = strip->inputs[1] + channel, *bottom = strip->inputs[2] + channel;
+        int8_t *output = strip->outputs[0] + channel;
+
+        weights += 16;
+        if (strip->parts > 1) {
+            w0 += weights[0], w1 += weights[1], w2 += weights[2], w3 += weights[4], w4 += weights[5], w5 += weights[6];
+            w6 += weights[8], w7 += weights[9], w8 += weights[10], weights += 12;
+        }
+#define NN_NEXT_COLUMN a = *top, b = *middle, c = *bottom, top += top_step, middle += middle_step, bottom += bottom_step
+        if (!strip->pad_left) NN_NEXT_COLUMN;
+        for (int left = strip->columns, last_inside = strip->pad_right; left > 0; left--, output += output_step) {
+            nn_sum sum = bias + a * w0 + b * w1 + c * w2;
+            NN_NEXT_COLUMN;
+            sum += a * w3 + b * w4 + c * w5;
+            if (left > last_inside) {
+                NN_NEXT_COLUMN;
+            } else {
+                a = b = c = padding;
+            }
+            *output = nn_requantize(sum + a * w6 + b * w7 + c * w8, weights, form);
+        }
+#undef NN_NEXT_COLUMN
+    }
+}
+
+#define NN_DEFINE_STRIPS(name, form) \
+    NN_KERNEL void nn_depthwise3_by1_##name(const nn_strip *strip) { nn_filter_strip(strip, form); } \
+    NN_KERNEL void nn_depthwise3_by2_##name(const nn_strip *strip) { nn_filter_strided_strip(strip, form); }
+NN_DEFINE_STRIPS(line, NN_LINE)
+NN_DEFINE_STRIPS(bent, NN_BENT)
+NN_DEFINE_STRIPS(high, NN_HIGH)
+NN_DEFINE_STRIPS(full, NN_FULL)
 
 #endif

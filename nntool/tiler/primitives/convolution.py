@@ -15,6 +15,7 @@ from nntool.tiler.primitives.tensors import Tensors
 from nntool.tiler.primitives.windows import Window
 
 _TABLE_ROW_BYTES = 16
+_BANK_CYCLE_BYTES = 64
 _BLOCKS_PER_CALL = 4
 _SCRATCH_BYTES_FOR_PATCHES = 640  # for each core, unless a single block needs more
 _LONGEST_GATHERED_DEPTH = 7
@@ -68,6 +69,10 @@ class Convolution(Primitive):
             locating = 55 if self.locate == "points" else 270 + 14 * taps
         pixel_blocks = ceil_div(tile["row"] * tile["column"], BLOCK)
         blocks = ceil_div(pixel_blocks * ceil_div(tile["channel"], BLOCK), cores)
+        if self.weight_zero:
+            locating += 45 + products // 3
+        elif not self.depth and self.axes["channel"].size % _BANK_CYCLE_BYTES == 0:
+            products += 8 * taps  # a channel's bytes all lie in one bank of L1
         block = 1.04 * (products + BLOCK * BLOCK * (FORM_CYCLES[self.form] + 4) + 14)
         return 200 + tile["group"] * (blocks * block + ceil_div(pixel_blocks, cores) * locating)
 
@@ -89,10 +94,15 @@ class Depthwise3(Primitive):
     """The commonest depthwise filter has a kernel of its own. See runtime/kernels/depthwise3.h."""
 
     form: str
+    stride: int
+    parts: int  # 2 where a weight has nine bits
 
     def cycles(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
-        strips = ceil_div(tile["row"], 2)
-        strip = 1.05 * (50 + tile["column"] * (17 + 2 * FORM_CYCLES[self.form]))
+        if self.stride == 1:
+            strips, column = ceil_div(tile["row"], 2), 17 + 2 * FORM_CYCLES[self.form]
+        else:
+            strips, column = tile["row"], 14 + 3 * self.parts + FORM_CYCLES[self.form]
+        strip = 1.05 * (45 + tile["column"] * column)
         return 150 + ceil_div(strips * tile["channel"], cores) * strip + ceil_div(strips, cores) * 130
 
 
@@ -143,24 +153,27 @@ def depthwise(filtering: Filtering, requantization: Requantization, tensors: Ten
         window.output(tensors.output(node), channel=channels),
     ]
     padding = tensors.table(node, "padding", _zero_points(node, channels).reshape(-1, WORD), ("channel", WORD))
-    slides = window.down, window.across
-    if is_int8(weights) and all(
-        (s.taps, s.stride, s.dilation) == (3, 1, 1) and {s.pad, s.pad_after} <= {0, 1} for s in slides
-    ):
-        columns = np.pad(weights.astype(np.int8).swapaxes(1, 2), [(0, 0), (0, 0), (0, 1)])
-        records = join_records(1, requantization.bias.astype("<i4"), columns, requantization.constants)
-        operands += [tensors.table(node, "weights", records, ("channel", 1)), padding]
-        return Depthwise3(nests=nests, operands=tuple(operands), form=requantization.form)
-
     if (parts := int8_parts(weights)) is None:
         return None
+    stride, part_count = window.down.stride, parts.shape[-1]
+    if (stride, part_count) in ((1, 1), (2, 1), (2, 2)) and all(
+        (s.taps, s.stride, s.dilation) == (3, stride, 1) and {s.pad, s.pad_after} <= {0, 1}
+        for s in (window.down, window.across)
+    ):
+        columns = np.pad(parts.transpose(0, 3, 2, 1), [(0, 0), (0, 0), (0, 0), (0, 1)])
+        records = join_records(1, requantization.bias.astype("<i4"), columns, requantization.constants)
+        operands += [tensors.table(node, "weights", records, ("channel", 1)), padding]
+        return Depthwise3(
+            nests=nests, operands=tuple(operands), form=requantization.form, stride=stride, parts=part_count
+        )
+
     taps = blocks_of(parts.reshape(1, channels, -1)).swapaxes(2, 3)
     operands.append(tensors.table(node, "weights", _pack(taps, requantization, 1)[0], ("channel", BLOCK)))
     operands += [padding] if window.is_padded else []
     return Convolution(
         nests=nests,
         operands=tuple(operands),
-        kind="depthwise" if parts.shape[-1] == 1 else "split_depthwise",
+        kind="depthwise" if part_count == 1 else "split_depthwise",
         window=window,
         depth=0,
         locate="taps",
