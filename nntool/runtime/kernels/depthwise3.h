@@ -27,11 +27,10 @@ typedef struct {
     void (*filter)(const nn_strip *);
 } nn_depthwise3_args;
 
-NN_KERNEL void nn_depthwise3(const nn_depthwise3_args *args, int core)
+/* An item is one channel of a strip. */
+NN_KERNEL void nn_depthwise3_items(const nn_depthwise3_args *args, int begin, int end)
 {
-    const int stride = args->stride, height = 3 - stride;
-    const int items = ((args->output.rows + height - 1) >> (height - 1)) * args->channels;
-    const int begin = nn_share(items, core), first_strip = begin / args->channels;
+    const int stride = args->stride, height = 3 - stride, first_strip = begin / args->channels;
     int row = first_strip * height;
     nn_strip strip;
 
@@ -42,7 +41,7 @@ NN_KERNEL void nn_depthwise3(const nn_depthwise3_args *args, int core)
     strip.padding = *(const nn_word *)args->padding;
     strip.parts = args->parts;
     strip.first = begin - first_strip * args->channels;
-    for (int left = nn_share(items, core + 1) - begin; left > 0; row += height, strip.first = 0) {
+    for (int left = end - begin; left > 0; row += height, strip.first = 0) {
         for (int index = 0; index < 4; index++) {
             const int y = row * stride + index - args->pad_top, inside = (unsigned)y < (unsigned)args->input.rows;
             strip.inputs[index] = inside ? nn_pixel(&args->input, y, 0) : args->padding;
@@ -55,6 +54,18 @@ NN_KERNEL void nn_depthwise3(const nn_depthwise3_args *args, int core)
         args->filter(&strip);
         left -= strip.last - strip.first;
     }
+}
+
+NN_KERNEL void nn_depthwise3(const nn_depthwise3_args *args, int core)
+{
+    const int items = (args->stride == 1 ? (args->output.rows + 1) >> 1 : args->output.rows) * args->channels;
+    const int begin = nn_share(items, core), end = nn_share(items, core + 1);
+    /* Here a channel lies in one or two banks of L1, so cores must not start on the same one. */
+    const int is_crowded = args->input.pixel_stride % 32 == 0 && (end - begin) % 32 == 0;
+    const int start = is_crowded ? nn_min(begin + 4 * core, end) : begin;
+
+    nn_depthwise3_items(args, start, end);
+    if (start > begin) nn_depthwise3_items(args, begin, start);
 }
 
 /* The portable twin of xpulp/depthwise3.inc. Each input column adds to three outputs, and completes one. */
