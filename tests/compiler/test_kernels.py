@@ -32,7 +32,7 @@ def test_every_filter_kernel_in_every_requantization_form(port, monkeypatch):
     outputs = []
     for options in ({"activation": "RELU"}, {"zero_point": 0}, {"zero_point": 1}, {"scale": 1e-5}):
         outputs += [b.conv(x, 7, **options), b.depthwise(x, **options), b.depthwise(x, (2, 5), **options)]
-        outputs.append(b.depthwise(x, (9, 9), **options))
+        outputs += [b.depthwise(x, (9, 9), **options), b.conv(x, 7, (7, 5), padding="VALID", **options)]
     kernels = {(type(each), getattr(each, "depth", 0) > 0, each.form) for each in primitives(check(b, outputs, port))}
     kinds = (Convolution, True), (Convolution, False), (Depthwise3, False), (Planar, False)
     assert kernels == {(*kind, form) for kind in kinds for form in ("line", "bent", "high", "full")}

@@ -47,8 +47,8 @@ def _convolution(primitive: Convolution, call: Call) -> KernelCall:
         "most_blocks": primitive.most_blocks,
         "locate": Symbol(f"nn_locate_{primitive.locate}"),
     }
-    twin = Assembly("conv.inc", "nn_define_multiply", (kind, form))
-    inner_loop = InnerLoop("multiply", f"{kind}_{form}", twin)
+    twin = Assembly("conv.inc", "nn_define_multiply", (kind, form, str(primitive.block_pixels)))
+    inner_loop = InnerLoop("multiply", f"{kind}_{form}", twin, f"_{primitive.block_pixels}")
     copy_loop = None
     if primitive.locate == "patches":
         run = fields["run"] = primitive.run_bytes

@@ -62,6 +62,24 @@
 4:  p_lw_post a3, 4, ra
 .endm
 
+/* A layer with one pixel, which the table names four times. */
+.macro nn_accumulate_one_pixel
+    lw t0, CONV_SEGMENTS(sp)
+    lw t5, CONV_WORDS(sp)
+    lp_setup 1, t0, 4f
+    lp_setup 0, t5, 3f
+    p_lw_post t0, 4, a0
+    .irp weight, t1, t2, t3, t4
+        p_lw_post \weight, 4, t6
+    .endr
+    pv_sdotsp_b s0, t0, t1
+    pv_sdotsp_b s4, t0, t2
+    pv_sdotsp_b s8, t0, t3
+3:  pv_sdotsp_b a4, t0, t4
+    lw a0, 0(ra)
+4:  addi ra, ra, 16
+.endm
+
 .macro nn_dot_channels
     andi t5, t4, 0xff
     nn_dot_pixels t5, a0, a1, a2, a3, s0, s1, s2, s3
@@ -158,16 +176,21 @@
 
 .macro nn_finish_channel form, sum0, sum1, sum2, sum3
     nn_load_\form t6, t0, t1, t2, t3, t5
-    nn_apply_\form \sum0, \sum1, t4, t5, t0, t1, t2, t3, t5
-    nn_apply_\form \sum2, \sum3, t4, t5, t0, t1, t2, t3, t5
+    .if .Lnn_pixels == 1
+        nn_apply_one_\form \sum0, t4, t0, t1, t2, t3, t5
+    .else
+        nn_apply_\form \sum0, \sum1, t4, t5, t0, t1, t2, t3, t5
+        nn_apply_\form \sum2, \sum3, t4, t5, t0, t1, t2, t3, t5
+        p_sb_reg \sum3, gp, a3
+        p_sb_reg \sum2, gp, a2
+        p_sb_reg \sum1, gp, a1
+    .endif
     p_sb_reg \sum0, gp, a0
-    p_sb_reg \sum1, gp, a1
-    p_sb_reg \sum2, gp, a2
-    p_sb_reg \sum3, gp, a3
 .endm
 
-/* `kind` is an nn_kind and `form` an nn_form, in lower case. */
-.macro nn_define_multiply name, kind, form
+/* `kind` is an nn_kind and `form` an nn_form, in lower case. A block has 4 `pixels`, or 1 for a convolution. */
+.macro nn_define_multiply name, kind, form, pixels
+    .set .Lnn_pixels, \pixels
     nn_function \name
     addi sp, sp, -CONV_FRAME
     nn_each_saved sw
@@ -214,7 +237,11 @@
     nn_start_channel \kind, s4, s5, s6, s7
     nn_start_channel \kind, s8, s9, s10, s11
     nn_start_channel \kind, a4, a5, a6, a7
-    nn_accumulate_\kind
+    .if \pixels == 1
+        nn_accumulate_one_pixel
+    .else
+        nn_accumulate_\kind
+    .endif
     nn_finish_channel \form, s0, s1, s2, s3
     lw s0, CONV_LAST(sp)
     addi gp, gp, 1

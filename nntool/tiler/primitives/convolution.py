@@ -37,6 +37,11 @@ class Convolution(Primitive):
         return self.depth * (self.window.across.taps if is_dense else 1)
 
     @property
+    def block_pixels(self) -> int:
+        """That the assembly multiplies together."""
+        return 1 if self.depth and self.window.down.outputs == self.window.across.outputs == 1 else BLOCK
+
+    @property
     def most_blocks(self) -> int:
         """Of pixels, that are located together."""
         if self.locate == "patches":
@@ -73,7 +78,9 @@ class Convolution(Primitive):
             locating += 45 + products // 3
         elif not self.depth and self.axes["channel"].size % _BANK_CYCLE_BYTES == 0:
             products += 8 * taps  # a channel's bytes all lie in one bank of L1
-        block = 1.04 * (products + BLOCK * BLOCK * (FORM_CYCLES[self.form] + 4) + 14)
+        if self.block_pixels == 1:
+            products = products * 10 // 24 + 30
+        block = 1.04 * (products + self.block_pixels * BLOCK * (FORM_CYCLES[self.form] + 4) + 14)
         return 200 + tile["group"] * (blocks * block + ceil_div(pixel_blocks, cores) * locating)
 
     def _gathering_cycles(self) -> float:
