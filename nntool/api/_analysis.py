@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nntool.api._adjusted_runs import adjusted_results, own_sources
 from nntool.api._core import Core
 from nntool.api._inputs import read_inputs
 from nntool.api._labels import Labels, read_labels
@@ -36,6 +37,8 @@ class Analysis(Core):
 
         They are the float model's; with `quantize` the quantized one's as stored, and with `dequantize` as real values.
         """
+        if self._edge_changes is not None:
+            return self._execute_adjusted(input_tensors, quantize, dequantize)
         if not (quantize or dequantize):
             reference = reference_of(self)
             return reference.float_results(self._real_sample(reference, input_tensors))
@@ -81,7 +84,10 @@ class Analysis(Core):
         if not math.isfinite(threshold):
             raise NNToolError(f"the threshold must be a number, such as 0.5, not {threshold}")
         reference = reference_of(self)
-        answer = self.output_nodes()[0] if node is None else self._find(node)
+        G, name = reference.G, (self.output_nodes()[0] if node is None else self._find(node)).name
+        if name not in G:
+            raise NNToolError(f"{name} only serves the graph's edge: choose the output, or an earlier node")
+        answer = G[name]
         classes = _class_count(answer)
         if (answer, 0) not in reference.counterparts:
             raise NNToolError(f"the float model has no {answer.name}: choose a later node")
@@ -92,7 +98,7 @@ class Analysis(Core):
         for stored, real in progress(pairs, "Validating"):
             floats.append(_prediction(reference.run(real)[answer, 0], threshold))
             if is_quantized:
-                scores = reference.real((answer, 0), execute(self, stored)[answer.step_idx][0])
+                scores = reference.real((answer, 0), execute(G, stored)[answer.step_idx][0])
                 quantized.append(_prediction(scores, threshold))
         return Validation(
             samples=[name for name, _ in places],
@@ -100,6 +106,13 @@ class Analysis(Core):
             float_predictions=np.array(floats),
             quantized_predictions=np.array(quantized) if is_quantized else None,
         )
+
+    def _execute_adjusted(self, sources: Source | Sequence[Source], quantize: bool, dequantize: bool) -> Results:
+        """Runs the model with its own edges, and passes the values at its ends through the nodes of `adjust`."""
+        own = self._unadjusted()
+        given = own_sources(self, own, sources)
+        results = own.execute(given, quantize, dequantize)
+        return adjusted_results(self, own, results, is_stored=quantize and not dequantize)
 
     def _types_table(self, nodes: Sequence[Parameters] | None) -> Table:
         gains = self._origin.calibration.gains if self._origin else {}

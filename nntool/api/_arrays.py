@@ -65,6 +65,23 @@ def fit_array(values: Array, node: Parameters, options: InputOptions) -> Array:
     raise NNToolError(f"its shape is {values.shape}, but {node.name} takes {shape}, or ({several}) for N samples")
 
 
+def channels_last(values: Array, shape: tuple[int, ...]) -> Array:
+    """Samples that have the layout of `adjust`, in that of an input of this shape. Others stay as they are."""
+    moved = _moved_axes(shape)
+    return np.moveaxis(values, -len(moved), -1) if values.shape[-len(moved) :] == moved else values
+
+
+def raw_channels_last(values: Array, shape: tuple[int, ...]) -> Array:
+    """The same for values that were read without a header, so that their shape says nothing."""
+    moved = _moved_axes(shape)
+    return channels_last(values.reshape(*values.shape[: -len(moved)], *moved), shape)
+
+
+def _moved_axes(shape: tuple[int, ...]) -> tuple[int, ...]:
+    has_batch = shape[0] == 1 or len(shape) == 4
+    return shape[-1], *shape[has_batch:-1]
+
+
 def _long_axes(shape: tuple[int, ...]) -> list[int]:
     return [size for size in shape if size != 1]
 

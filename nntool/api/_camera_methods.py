@@ -58,7 +58,7 @@ class CameraMethods(Quantizing):
         """An input's camera, and a copy of the graph without cameras. A refusal leaves this graph as it was."""
         inputs = {node.name: node for node in self.input_nodes() if not node.is_state}
         _check_choice("input", input_name, inputs)
-        G = self.copy()
+        G = self._unadjusted()
         cameras = detach_cameras(G)
         if (dtype := G[input_name].out_qs[0].dtype.name) not in ("float32", "int8", "uint8", "int16"):
             raise NNToolError(f"{input_name} is {dtype}, and a camera needs a float32, int8, uint8 or int16 input")
@@ -66,8 +66,8 @@ class CameraMethods(Quantizing):
         attach_cameras(G, cameras)
         if requantize and G._origin:
             G._requantize()
-        self._become(G)
-        self._origin = G._origin
+        with self._own_edges():
+            self._become(G)
 
 
 def _check_choice(what: str, given: str, choices: Collection[str]) -> None:

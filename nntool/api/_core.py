@@ -1,8 +1,11 @@
 """What the parts of the public `NNGraph` share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 from nntool import graph
+from nntool.graph.edges import EdgeChange, EdgeOptions, attach_edges, detach_edges
 from nntool.graph.passes import optimize
 from nntool.quantization.origin import Origin
 
@@ -12,19 +15,52 @@ class Core(graph.NNGraph):
         super().__init__(name)
         self.settings: dict[str, bool | int | float | str] = {}  # those that differ from their defaults
         self._origin: Origin | None = None  # set once nntool has quantized the graph
+        self._edge_options = EdgeOptions()
+        self._edge_changes: dict[str, EdgeChange] | None = None  # None while the edges are the model's own
+        self._channels_first: frozenset[str] = frozenset()  # the inputs whose files may be in the adjusted layout
 
     def copy(self) -> Self:
         """A graph that can be changed without changing this one."""
         G = self._taking_over(super().copy())
         G.settings = dict(self.settings)
         G._origin = self._origin and self._origin.copy()
+        G._edge_options, G._edge_changes = self._edge_options, self._edge_changes
         return G
 
     def _optimized(self) -> Self:
-        G = self._taking_over(super().copy())
-        G.settings, G._origin = self.settings, self._origin
+        G = self._unadjusted()
         optimize(G)
         return G
+
+    def _unadjusted(self) -> Self:
+        """A copy with the model's own inputs and outputs. It shares the settings and the origin."""
+        G = self._taking_over(super().copy())
+        G.settings, G._origin = self.settings, self._origin
+        G._edge_options, G._edge_changes = self._edge_options, self._edge_changes
+        moved = {name for name, change in (self._edge_changes or {}).items() if change.is_channels_first}
+        G._channels_first = self._channels_first | moved
+        G._detach_edges()
+        return G
+
+    @contextmanager
+    def _own_edges(self) -> Iterator[None]:
+        """Change the graph without the nodes of `adjust`, so that it does not matter which came first."""
+        was_attached = self._edge_changes is not None
+        self._detach_edges()
+        try:
+            yield
+        finally:
+            if was_attached:
+                self._attach_edges()
+
+    def _attach_edges(self) -> None:
+        is_pow2 = self._origin is not None and self._origin.graph_options.get("scheme") == "pow2"
+        self._edge_changes = attach_edges(self, self._edge_options, is_pow2=is_pow2)
+
+    def _detach_edges(self) -> None:
+        if self._edge_changes is not None:
+            detach_edges(self, self._edge_changes)
+        self._edge_changes = None
 
     def _become(self, plain: graph.NNGraph) -> None:
         """Take over the nodes of a graph that is not used again. Each keeps the options of its namesake here."""

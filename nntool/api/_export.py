@@ -17,4 +17,4 @@ class Export(Core):
         if path.suffix.lower() != ".tflite":
             raise NNToolError(f"cannot export to {path}: the name must end in .tflite")
         check_writable([path], other_paths=[])
-        write_files({path: export_tflite(self)})
+        write_files({path: export_tflite(self._unadjusted())})

@@ -13,6 +13,7 @@ from nntool import graph
 from nntool.api._analysis import Analysis
 from nntool.api._camera_methods import CameraMethods
 from nntool.api._core import Core
+from nntool.api._edges import Edges
 from nntool.api._export import Export
 from nntool.api._float_warning import warn_of_float
 from nntool.api._input_options import InputOptions
@@ -61,6 +62,7 @@ class RunResult:
 class NNGraph(
     Analysis,
     CameraMethods,
+    Edges,
     Saving,
     Quantizing,
     Export,
@@ -78,16 +80,13 @@ class NNGraph(
         """The passes that `fusions` knows, in the order in which it runs them all."""
         return list(PASSES)
 
-    def adjust_order(self) -> None:
-        """Put tensors in the kernels' order. An imported graph is in it already, so this only checks the graph."""
-        self.add_dimensions()
-
     def fusions(self, *match_names: str) -> None:
         """Run the named passes in place; all of them for "scaled_match_group" or no name. Results stay the same."""
         if unknown := [name for name in match_names if name not in (*PASSES, ALL_PASSES)]:
             raise NNToolError(f"unknown pass {unknown[0]!r}: choose from {', '.join((ALL_PASSES, *PASSES))}")
-        for name in match_names or (ALL_PASSES,):
-            (optimize if name == ALL_PASSES else PASSES[name])(self)
+        with self._own_edges():
+            for name in match_names or (ALL_PASSES,):
+                (optimize if name == ALL_PASSES else PASSES[name])(self)
 
     def set_node_option(self, name: str, option_name: str, value: object = None) -> None:
         """Turn an option on with 1 or True, and off with 0, False or None. One that the node lacks only warns."""
@@ -95,9 +94,10 @@ class NNGraph(
             with self._editing() as G:
                 node_options(G, G[name])[canonical_name(option_name)].set(value)
         elif kept := kept_options(self[name]).get(canonical_name(option_name)):
-            for each in (self, self._origin.graph if self._origin else self):
-                if name in each:
-                    kept.set(each[name], canonical_name(option_name), value)
+            with self._own_edges():
+                for each in (self, self._origin.graph if self._origin else self):
+                    if name in each:
+                        kept.set(each[name], canonical_name(option_name), value)
         else:
             warnings.warn(f"{name} has no option {option_name}, so nothing changed", stacklevel=2)
 
@@ -157,6 +157,7 @@ class NNGraph(
             raise NNToolError(f"a simulator runs firmware, and {on!r} builds none: run on 'gap8' or 'rv32'")
         machine = make_target("host" if on == "python" else on, cores=cores, l1=l1, l2=l2, l3=l3, optimize=optimize)
         G = self._optimized()
+        G._channels_first = frozenset()
         samples, has_sample_axis = read_inputs(
             G, inputs, InputOptions.from_keywords(input_options), keep_state=keep_state
         )

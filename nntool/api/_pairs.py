@@ -18,6 +18,8 @@ from nntool.quantization.reference import Reference
 
 def reference_of(G: Core) -> Reference:
     """The float graph is the one that `G` was quantized from, or else `G` dequantized."""
+    if G._edge_changes is not None:
+        G = G._unadjusted()
     if G._origin:
         return Reference(G, G._origin.graph, G._origin.calibration.gains)
     bare = G.copy()
@@ -49,7 +51,9 @@ class Pairs:
             reads_itself = bool(G._origin) and any(is_quantized(node.out_qs[0]) for node in G.input_nodes())
         if reads_itself and not G.nodes(InputResizerParameters):
             with warnings.catch_warnings(action="ignore"):  # the first reading gave them
-                self._own_reading = Samples(reference.graph, sources, options)
+                plain = Core._taking_over(reference.graph)
+                plain._channels_first = G._channels_first
+                self._own_reading = Samples(plain, sources, options)
 
     def __len__(self) -> int:
         return len(self.samples)

@@ -100,25 +100,31 @@ class Quantizing(Core):
 
         origin = origin or self._origin
         assert origin is not None
-        cameras = detach_cameras(self.copy())
+        cameras = detach_cameras(self._unadjusted())
         fixed = {name: camera_input_qtype(camera, name, origin.calibration) for name, camera in cameras.items()}
-        G = quantized(origin, {name: qtype for name, qtype in fixed.items() if qtype})
+        input_qs = {name: qtype for name, qtype in fixed.items() if qtype}
+        G = quantized(origin, input_qs, has_symmetric_inputs=self._edge_options.is_adjusted)
         attach_cameras(G, cameras)
-        self._become(G)
-        self._origin = origin
+        for node in G.nodes():
+            if node.name in self:  # an option that was cleared here must not come back from the origin
+                node.at_options = {}
+        with self._own_edges():
+            self._become(G)
+            self._origin = origin
 
     @contextmanager
     def _editing(self) -> Iterator[graph.NNGraph]:
         """The graph whose structure to change: this one, or the float one from which it is then quantized again."""
         if self._origin is None:
-            yield self
+            with self._own_edges():
+                yield self
             return
         origin = self._origin.copy()
         yield origin.graph
         self._requantize(origin)
 
     def _without_cameras(self) -> Core:
-        G = self.copy()
+        G = self._unadjusted()
         detach_cameras(G)
         return G
 
@@ -130,7 +136,7 @@ class Quantizing(Core):
 
         plain = self._origin.graph.copy() if self._origin else self._without_cameras()
         G = self._taking_over(float_twin(plain) if has_integers(plain) else plain)
-        G.settings = self.settings
+        G.settings, G._channels_first = self.settings, self._unadjusted()._channels_first
         prepare(G)
         return G
 

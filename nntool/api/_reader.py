@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nntool.api._arrays import fit_array, fit_raw, map_array
+from nntool.api._arrays import channels_last, fit_array, fit_raw, map_array, raw_channels_last
 from nntool.api._camera import formatter_of
 from nntool.api._core import Core
 from nntool.api._input_files import RAW_SUFFIXES, SOUND_SUFFIXES
@@ -85,6 +85,7 @@ class Reader:
         self._shape = tuple(node.out_dims[0].shape)
         self._watch = RangeWatch(node.name, first_quantization(G, node))
         settings = G.settings if isinstance(G, Core) else {}
+        self._is_channels_first = isinstance(G, Core) and node.name in G._channels_first
         self._warn = warn_once({"size"} if settings.get("adjust_image") else set())
         # The settings describe files: an array made in Python may have been normalized already.
         self._array_options, self._options = options, options.with_settings(settings)
@@ -139,12 +140,16 @@ class Reader:
         suffix = file_suffix(path := Path(source))
         if suffix in RAW_SUFFIXES:
             is_pairs = self._is_packed and self._options.nptype is not None  # whether called uint8 or uint16
-            return fit_raw(path, self.node, replace(self._options, nptype="uint8") if is_pairs else self._options)
+            raw = fit_raw(path, self.node, replace(self._options, nptype="uint8") if is_pairs else self._options)
+            is_moved = self._is_channels_first and not self._options.transpose
+            return raw_channels_last(raw, self._shape) if is_moved else raw
         return self._fit(map_array(path), self._options) if suffix == ".npy" else None
 
     def _fit(self, values: Array, options: InputOptions) -> Array:
         if self._is_packed and values.dtype == np.dtype("<u2"):
             values = values[..., None].view(np.uint8)
+        if self._is_channels_first and not options.transpose:
+            values = channels_last(values, self._shape)
         return fit_array(values, self.node, options)
 
     def _to_real(self, values: Array, options: InputOptions) -> Array:

@@ -28,9 +28,10 @@ def activation_spreads(
     G: Core, nodes: Collection[Parameters] | None, sources: Sequence[Source], options: InputOptions
 ) -> list[tuple[Row, Spread]]:
     reference = reference_of(G)
+    nodes = nodes and [reference.G[node.name] for node in nodes if node.name in reference.G]
     spreads = {
         (node, index): Spread(dim.shape[-1] if dim.rank else 1)
-        for node in listed_nodes(G, nodes)
+        for node in listed_nodes(reference.G, nodes)
         for index, dim in enumerate(node.out_dims)
         if (node, index) in reference.counterparts and (nodes or not isinstance(node, OutputParameters))
     }

@@ -8,6 +8,7 @@ from nntool.api._core import Core
 from nntool.api._files import check_writable, write_files
 from nntool.api._settings import checked_settings
 from nntool.errors import NNToolError
+from nntool.graph.edges import EdgeOptions
 from nntool.importers import load_model
 
 SUFFIX = ".json"
@@ -40,9 +41,12 @@ class Saving(Core):
             state = decode_state(_contents(path))
             G = cls._taking_over(state.graph)
             G.settings = checked_settings(state.settings)
+            G._origin, G._edge_options = state.origin, state.edges or EdgeOptions()
+            if G._edge_options.is_adjusted:
+                G._attach_edges()
         except NNToolError as error:
             raise NNToolError(f"{path}: {error}") from None
-        G._origin, G._folder = state.origin, path.absolute().parent
+        G._folder = path.absolute().parent
         return G
 
     def write_graph_state(self, graphpath: str | os.PathLike[str] | None = None) -> Path:
@@ -54,7 +58,9 @@ class Saving(Core):
         try:
             if path.is_file() and (content := _contents(path)).strip() and not is_state(content):
                 raise NNToolError("the file is there and is not a state; choose another name, or delete it")
-            content = encode_state(State(self, self._origin, dict(sorted(checked_settings(self.settings).items()))))
+            settings = dict(sorted(checked_settings(self.settings).items()))
+            edges = None if self._edge_options == EdgeOptions() else self._edge_options
+            content = encode_state(State(self._unadjusted(), self._origin, settings, edges))
         except NNToolError as error:
             raise NNToolError(f"cannot write {path}: {error}") from None
         write_files({path: content})

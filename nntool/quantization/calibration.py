@@ -16,7 +16,7 @@ from nntool.quantization.drift import drifts, mean_inputs
 from nntool.quantization.equalization import channel_gains, equalized, scalable_groups
 from nntool.quantization.filters import weights_of
 from nntool.quantization.options import graph_option
-from nntool.quantization.origin import Calibration, Origin, Range, Weights, tensor_key, weights_key
+from nntool.quantization.origin import Calibration, Origin, Range, Weights, extremes_key, tensor_key, weights_key
 from nntool.quantization.probing import Probe, decibels
 from nntool.quantization.quantizer import quantized
 from nntool.quantization.ranges import CLIP_TYPES, clipped_ranges, input_range
@@ -100,6 +100,7 @@ class _Calibrator:
         for node in self._G.input_nodes():
             if (key := tensor_key(node.name)) in found:  # what the user gives is never clipped
                 samples = np.stack([sample[node.index] for sample in self.probe.samples[:8]])
+                found[extremes_key(node.name)] = dict.fromkeys(CLIP_TYPES, found[key]["minmax"])
                 found[key] = dict.fromkeys(CLIP_TYPES, input_range(samples, found[key]["minmax"]))
         return {clip_type: {key: each[clip_type] for key, each in found.items()} for clip_type in CLIP_TYPES}
 

@@ -33,7 +33,7 @@ def _decibels(text: str) -> float | None:
 
 
 OPTIONS = {
-    "scheme": _choice("scaled", "float", sq8="scaled"),
+    "scheme": _choice("scaled", "float", "pow2", sq8="scaled", symmetric="pow2"),
     "bits": _choice(8, 16),
     "clip_type": _choice(
         "auto", "minmax", "percentile", "mse", "std3", "std5", none="minmax", laplace="mse", gaus="mse", mix="mse"

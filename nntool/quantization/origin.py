@@ -17,6 +17,11 @@ def inner_key(name: str, part: str) -> str:
     return f"{name}:inner.{part}"
 
 
+def extremes_key(name: str) -> str:
+    """Of the lowest and highest value that an input was given. The input's own range may be a little wider."""
+    return f"{name}:extremes"
+
+
 def weights_key(name: str, index: int = 1) -> str:
     """Of the weights at one of a node's inputs."""
     return f"{name}:in{index}"
@@ -53,6 +58,11 @@ class Calibration:
     interface: dict[str, QType] = field(default_factory=dict)
     # The input options that gave the samples' values their meaning, by their Python keywords.
     reading: Options = field(default_factory=dict)
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether it comes from samples, and not from the types of an imported graph."""
+        return "auto" in self.ranges
 
 
 @dataclass(frozen=True)

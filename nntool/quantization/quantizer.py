@@ -13,24 +13,28 @@ from nntool.graph.ops.variables import AssignVariableParameters
 from nntool.graph.parameters import GraphError
 from nntool.quantization.equalization import equalized
 from nntool.quantization.forms import Form, Site, Stored, integer_form, retyped
-from nntool.quantization.options import node_option
+from nntool.quantization.options import graph_option, node_option
 from nntool.quantization.origin import Origin
 from nntool.quantization.tensor_types import KEEPS_TYPE, TensorTypes, is_real
 
 
-def quantized(origin: Origin, input_qs: Mapping[str, QType] | None = None) -> NNGraph:
+def quantized(
+    origin: Origin, input_qs: Mapping[str, QType] | None = None, *, has_symmetric_inputs: bool = False
+) -> NNGraph:
     """`input_qs` fixes, by an input's name, the integer type that the network starts from."""
-    return _Quantizer(origin, input_qs or {}).build()
+    return _Quantizer(origin, input_qs or {}, has_symmetric_inputs).build()
 
 
 class _Quantizer:
     """Walks the float graph. A tensor is converted when a reader needs a type that it does not have yet."""
 
-    def __init__(self, origin: Origin, input_qs: Mapping[str, QType]) -> None:
-        self._origin, self._input_qs = origin, input_qs
+    def __init__(self, origin: Origin, input_qs: Mapping[str, QType], has_symmetric_inputs: bool) -> None:
+        self._origin = origin
         self._source, self._result = equalized(origin.graph, origin.calibration.gains), NNGraph(origin.graph.name)
         self._types = TensorTypes(self._source, origin)
         self._versions: dict[Tensor, dict[QType, Tensor]] = {}  # the first is the one that was computed
+        is_pow2 = graph_option(origin.graph_options, "scheme") == "pow2"
+        self._input_qs = {**(self._symmetric_inputs() if has_symmetric_inputs or is_pow2 else {}), **input_qs}
 
     def build(self) -> NNGraph:
         for node in self._source.steps():
@@ -42,6 +46,17 @@ class _Quantizer:
                 self._add(node, self._integer_form(node) or Form(retyped(node, node.out_qs), [*node.in_qs]))
         self._result.add_dimensions()
         return self._result
+
+    def _symmetric_inputs(self) -> dict[str, QType]:
+        """A model that came quantized keeps the types that it came with, and pixels stay unsigned."""
+        found = {}
+        for node in self._source.input_nodes():
+            io, tensor = node_option(self._origin, node.name, "io"), (node, 0)
+            is_free = io != "uint8" and self._origin.calibration.is_measured and not node.is_state
+            if is_free and is_real(tensor) and self._is_scaled(node) and self._source.out_edges(node):
+                bits = {"int8": 8, "int16": 16}.get(str(io)) or self._types.bits(tensor)
+                found[node.name] = self._types.edge_qtype(tensor, bits)
+        return found
 
     def _add_input(self, node: InputParameters) -> None:
         tensor = node, 0

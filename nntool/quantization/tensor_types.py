@@ -7,8 +7,16 @@ import numpy as np
 
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph, Parameters, QType
+from nntool.graph.edges import pow2_type
 from nntool.graph.nngraph import Tensor
-from nntool.graph.ops import ConstantInputParameters, OutputParameters, PadParameters, binary, reductions
+from nntool.graph.ops import (
+    ConstantInputParameters,
+    InputParameters,
+    OutputParameters,
+    PadParameters,
+    binary,
+    reductions,
+)
 from nntool.graph.ops.activations import (
     HSwishActivationParameters,
     ReluActivationParameters,
@@ -22,7 +30,7 @@ from nntool.graph.ops.resize import ResizeParameters
 from nntool.graph.ops.softmax import LogSoftMaxParameters, SoftMaxParameters
 from nntool.graph.ops.variables import AssignVariableParameters
 from nntool.quantization.options import Value, graph_option
-from nntool.quantization.origin import Origin, Range, tensor_key
+from nntool.quantization.origin import Origin, Range, extremes_key, tensor_key
 from nntool.quantization.ranges import HEADROOM_16, activation_type
 
 # These work on stored values, so all their tensors need one type.
@@ -69,18 +77,35 @@ class TensorTypes:
         self._G, self._origin = G, origin
         self._groups = {tensor: group for group in sharing_groups(G) for tensor in group}
         self._types: dict[tuple[Tensor, int], QType] = {}
+        self._is_pow2 = graph_option(origin.graph_options, "scheme") == "pow2"
 
     def bits(self, tensor: Tensor) -> int:
         return max(map(int, self._chosen(tensor, "bits")))
 
     def qtype(self, tensor: Tensor, bits: int) -> QType:
         first = self._groups[tensor][0]
+        is_output = any(isinstance(node, OutputParameters) for node, _ in self._groups[tensor])
+        if is_output and self._is_pow2:
+            return self.edge_qtype(tensor, bits)
         if (first, bits) not in self._types:
             clip_type = "minmax" if bits == 16 else str(self._chosen(tensor, "clip_type")[0])
             limits = np.array([self._range(each, clip_type, bits) for each in self._groups[tensor]])
             is_symmetric = not all(self._chosen(tensor, "allow_asymmetric_out"))
             self._types[first, bits] = activation_type((limits.min(), limits.max()), bits, is_symmetric=is_symmetric)
         return self._types[first, bits]
+
+    def edge_qtype(self, tensor: Tensor, bits: int) -> QType:
+        """NNTool's type for the range of an input or output, which applications rely on: symmetric, with no room."""
+        dtype, steps = np.dtype(f"int{bits}"), 2 ** (bits - 1)
+        if isinstance(tensor[0], InputParameters):
+            name, ranges = tensor[0].name, self._origin.calibration.ranges["minmax"]
+            low, high = ranges.get(extremes_key(name)) or self.calibrated(tensor_key(name))
+        else:
+            limits = np.array([self._range(each, "minmax", 8) for each in self._groups[tensor]])
+            low, high = limits.min(), limits.max()
+        if self._is_pow2:
+            return pow2_type(low, high, dtype)
+        return QType(dtype, max(high / (steps - 1), -low / steps) or 1 / steps)
 
     def calibrated(self, key: str, clip_type: str = "minmax") -> Range:
         ranges = self._origin.calibration.ranges

@@ -8,6 +8,7 @@ from typing import Any
 
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph
+from nntool.graph.edges import EdgeOptions
 from nntool.quantization.origin import Origin
 from nntool.state import graphs  # noqa: F401  # it fills CODECS
 from nntool.state.arrays import ArrayPool
@@ -28,6 +29,7 @@ class State:
     graph: NNGraph
     origin: Origin | None = None
     settings: dict[str, bool | int | float | str] = field(default_factory=dict)
+    edges: EdgeOptions | None = None  # `graph` has the model's own
 
 
 def encode_state(state: State) -> bytes:
