@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -26,38 +27,45 @@ _LARGE_CONSTANT_BYTES = 1 << 20
 
 def network_sources(plan: Plan, name: str) -> dict[str, str]:
     """Texts by relative path. `name` is a C identifier."""
-    writer = StepWriter(name, plan.target)
-    writer.headers.update(["swap.h"] if plan.state_inputs else [])
-    writer.headers.update(["flash_checksum.h"] if plan.flash_bytes else [])
-    writer.headers.update(["l3_copy.h"] if any(each.space.is_external for each in plan.inputs + plan.outputs) else [])
-    steps, script = write_steps(plan, writer)
-    assembly = dict(sorted(writer.assembly.items()))
-    macro_files = sorted({twin.file for _, twin in assembly.values()})
-    context = {"name": name, "plan": plan, "c_types": C_TYPES, "comment": _comment, "c_float": c_float}
+    context = steps_context(plan, name, code_reserve(plan))
+    headers = context["headers"]
+    headers += ["swap.h"] if plan.state_inputs else []
+    headers += ["flash_checksum.h"] if plan.flash_bytes else []
+    headers += ["l3_copy.h"] if any(each.space.is_external for each in plan.inputs + plan.outputs) else []
+    headers.sort()
     context["has_large_constants"] = plan.constant_bytes > _LARGE_CONSTANT_BYTES
-    context["is_external"] = uses_external_memory(plan)
 
     sources = {
         f"{name}.h": render("network.h.j2", **context),
-        f"{name}.c": render(
-            "network.c.j2",
-            steps=steps,
-            script=script,
-            is_short_of_room=plan.target.port == "gap8"
-            and estimated_code_bytes(steps.values(), script) > code_reserve(plan),
-            used_spaces={space for code in steps.values() for space in code.spaces},
-            flash_checksum=checksum(flash_contents(plan)),
-            headers=sorted(writer.headers),
-            assembly=assembly,
-            word_lines=_word_lines,
-            **context,
-        ),
-        f"{name}_constants.c": render("constants.c.j2", word_lines=_word_lines, string_lines=_string_lines, **context),
+        f"{name}.c": render("network.c.j2", flash_checksum=checksum(flash_contents(plan)), **context),
+        f"{name}_constants.c": render("constants.c.j2", string_lines=_string_lines, **context),
     }
-    if assembly:
-        sources[f"{name}_xpulp.S"] = render("xpulp.S.j2", files=macro_files, assembly=assembly, **context)
-    included = [*(f"kernels/{header}" for header in writer.headers), *(f"xpulp/{file}" for file in macro_files)]
+    if context["assembly"]:
+        sources[f"{name}_xpulp.S"] = render("xpulp.S.j2", **context)
+    included = [*(f"kernels/{header}" for header in headers), *(f"xpulp/{file}" for file in context["macro_files"])]
     return sources | {f"runtime/{path}": text for path, text in sorted(_with_includes(included).items())}
+
+
+def steps_context(plan: Plan, name: str, code_room: int) -> dict[str, Any]:
+    """What steps.c.j2 and xpulp.S.j2 read, and the kernels' `headers`. `code_room` is in GAP8's L2."""
+    writer = StepWriter(name, plan.target)
+    steps, script = write_steps(plan, writer)
+    return {
+        "name": name,
+        "plan": plan,
+        "steps": steps,
+        "script": script,
+        "headers": sorted(writer.headers),
+        "assembly": dict(sorted(writer.assembly.items())),
+        "macro_files": sorted({twin.file for _, twin in writer.assembly.values()}),
+        "used_spaces": {space for code in steps.values() for space in code.spaces},
+        "is_external": uses_external_memory(plan),
+        "is_short_of_room": plan.target.port == "gap8" and estimated_code_bytes(steps.values(), script) > code_room,
+        "c_types": C_TYPES,
+        "comment": _comment,
+        "c_float": c_float,
+        "word_lines": _word_lines,
+    }
 
 
 def _with_includes(paths: Iterable[str]) -> dict[str, str]:
