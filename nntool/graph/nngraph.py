@@ -21,6 +21,8 @@ from nntool.graph.qtype import QType
 Node = TypeVar("Node", bound=Parameters)
 Tensor = tuple[Parameters, int]  # a node and one of its outputs
 
+FUSION_SUFFIX = "_fusion"
+
 
 @dataclass(frozen=True)
 class NNEdge:
@@ -50,15 +52,16 @@ class NNGraph:
     def __init__(self, name: str = "model") -> None:
         self.name = name
         self.liveness: dict[Tensor, range] = {}  # the steps during which each tensor is needed
+        self.merged: dict[str, str] = {}  # for each node that a pass fused away, the one that does its work
         self._graph = nx.MultiDiGraph()  # an edge's key is its `to_idx`
         self._by_name: dict[str, Parameters] = {}
         self._steps: list[Parameters] | None = None
 
     def __getitem__(self, key: str | int) -> Parameters:
-        return self._by_name[key] if isinstance(key, str) else self._ordered()[key]
+        return self._node(key) if isinstance(key, str) else self._ordered()[key]
 
     def __contains__(self, node: object) -> bool:
-        return node in self._by_name if isinstance(node, str) else node in self._graph
+        return self._own_name(node) in self._by_name if isinstance(node, str) else node in self._graph
 
     def __iter__(self) -> Iterator[Parameters]:
         return iter(self.steps())
@@ -195,6 +198,11 @@ class NNGraph:
             self.reconnect(edge, source)
         self.remove(node)
 
+    def record_merge(self, gone: Parameters, heir: Parameters) -> None:
+        """Once `gone` has left the graph, its name finds `heir`."""
+        self.merged = {name: heir.name if each == gone.name else each for name, each in self.merged.items()}
+        self.merged[gone.name] = heir.name
+
     def rename(self, node: Parameters, name: str) -> None:
         self._by_name = {name if each is node else key: each for key, each in self._by_name.items()}
         node.name = name
@@ -245,6 +253,7 @@ class NNGraph:
     def copy(self) -> NNGraph:
         """A graph that can be changed without changing this one. Constants' values, being read-only, are shared."""
         other = NNGraph(self.name)
+        other.merged = dict(self.merged)
         twins = {node: other.add_node(copy.copy(node)) for node in self._by_name.values()}
         for node, twin in twins.items():
             for name, value in vars(node).items():
@@ -256,7 +265,15 @@ class NNGraph:
         return other
 
     def _node(self, node: Parameters | str) -> Parameters:
-        return self._by_name[node] if isinstance(node, str) else node
+        return self._by_name[self._own_name(node)] if isinstance(node, str) else node
+
+    def _own_name(self, name: str) -> str:
+        """NNTool calls a fused group after its first node, with a suffix."""
+        for each in (name, name.removesuffix(FUSION_SUFFIX)):
+            for candidate in (each, self.merged.get(each)):
+                if candidate in self._by_name:
+                    return candidate
+        return name
 
     def _ordered(self) -> list[Parameters]:
         if self._steps is None:

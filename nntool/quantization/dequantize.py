@@ -49,6 +49,7 @@ def float_twin(G: NNGraph) -> NNGraph:
     if any(not stored.in_edges(node)[index].from_node.is_constant for node in stored for index in _bias_scales(node)):
         fold_constants(stored)
     twin = NNGraph(G.name)
+    twin.merged = dict(G.merged)
     for node in stored.steps():
         if not isinstance(node, ConstantInputParameters):
             _add_twin(twin, stored, node)

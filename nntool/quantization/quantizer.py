@@ -31,6 +31,7 @@ class _Quantizer:
     def __init__(self, origin: Origin, input_qs: Mapping[str, QType], has_symmetric_inputs: bool) -> None:
         self._origin = origin
         self._source, self._result = equalized(origin.graph, origin.calibration.gains), NNGraph(origin.graph.name)
+        self._result.merged = dict(origin.graph.merged)
         self._types = TensorTypes(self._source, origin)
         self._versions: dict[Tensor, dict[QType, Tensor]] = {}  # the first is the one that was computed
         is_pow2 = graph_option(origin.graph_options, "scheme") == "pow2"

@@ -4,7 +4,7 @@ import functools
 import importlib
 import pkgutil
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from nntool.graph import NNGraph, Parameters, ops
@@ -77,13 +77,14 @@ class _Graph:
 
     name: str
     nodes: list[_Link]
+    merged: dict[str, str] = field(default_factory=dict)
 
     @staticmethod
     def of(G: NNGraph) -> "_Graph":
         def inputs(node: Parameters) -> _Inputs:
             return [(edge.from_node.name, edge.from_idx) if edge else None for edge in G.indexed_in_edges(node)]
 
-        return _Graph(G.name, [_Link(node, inputs(node)) for node in G.nodes()])
+        return _Graph(G.name, [_Link(node, inputs(node)) for node in G.nodes()], G.merged)
 
     def restored(self) -> NNGraph:
         if len(self.nodes) > MAX_NODES:
@@ -98,6 +99,7 @@ class _Graph:
                     if source[0] not in G:
                         raise MisfitError(f"{link.node.name} reads {brief(source[0])}, but no node has that name")
                     G.connect((G[source[0]], source[1]), link.node, index)
+        G.merged = self.merged
         check_graph(G)
         return G
 

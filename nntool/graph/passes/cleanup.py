@@ -76,6 +76,8 @@ def remove_noops(G: NNGraph) -> bool:
     def remove(node: Parameters) -> bool:
         if not _is_noop(node):
             return False
+        if isinstance(node, ReluActivationParameters):
+            G.record_merge(node, G.in_edges(node)[0].from_node)
         G.bypass(node)
         return True
 

@@ -48,6 +48,7 @@ def fuse_dilation(G: NNGraph) -> bool:
             wide[axes[0]] = -1
             reshapes[0].shape, reshapes[1].shape = tuple(wide), (batch, -1, conv.out_dims[0].c)
         for node in filter(None, (first, last, crop)):
+            G.record_merge(node, conv)
             G.bypass(node)
         return True
 

@@ -70,6 +70,9 @@ def _replace(G: NNGraph, node: Parameters, source: Tensor, table: Array) -> Para
     for edge in readers:
         G.connect((lookup, 0), edge.to_node, edge.to_idx)
     remove_unread(G, producers)
+    for producer in producers:
+        if producer not in G and not producer.is_constant:
+            G.record_merge(producer, lookup)
     return lookup
 
 

@@ -17,6 +17,7 @@ def fuse_activations(G: NNGraph) -> bool:
         if not isinstance(producer, ClampedParameters) or G.reader_count(producer) > 1:
             return False
         producer.activation = producer.activation.then(node.activation)
+        G.record_merge(node, producer)
         G.bypass(node)
         return True
 
@@ -50,5 +51,6 @@ def _fuse_pad(G: NNGraph, node: WindowParameters) -> bool:
     if max(padding.t, padding.b) >= height or max(padding.l, padding.r) >= width:
         return False  # kernels may assume that every window overlaps the input
     node.padding = padding
+    G.record_merge(pad, node)
     G.reconnect(edge, G.in_edges(pad)[0].tensor)
     return True
