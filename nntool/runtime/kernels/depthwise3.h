@@ -61,7 +61,7 @@ NN_KERNEL void nn_depthwise3(const nn_depthwise3_args *args, int core)
     const int items = (args->stride == 1 ? (args->output.rows + 1) >> 1 : args->output.rows) * args->channels;
     const int begin = nn_share(items, core), end = nn_share(items, core + 1);
     /* Here a channel lies in one or two banks of L1, so cores must not start on the same one. */
-    const int is_crowded = args->input.pixel_stride % 32 == 0 && (end - begin) % 32 == 0;
+    const int is_crowded = args->input.pixel_stride % 32 == 0 && (end - begin) % 16 == 0;
     const int start = is_crowded ? nn_min(begin + 4 * core, end) : begin;
 
     nn_depthwise3_items(args, start, end);
