@@ -11,7 +11,7 @@ from nntool.tiler.expr import Variable
 from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Part, Space, Step, Transfer, Wait, When
 
 _BASE_TYPES = {"l1": "int8_t *", "l2": "int8_t *", "l3": "uint32_t ", "flash": "uint32_t "}
-_PARAMETERS = frozenset({"core", "at", *(space.value for space in Space)})
+_PARAMETERS = frozenset({"core", "at", "args", *(space.value for space in Space)})
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,14 @@ class _Scope:
         return _Scope({**self.names, variable.name: name}, self.taken | {name})
 
 
+@dataclass(frozen=True)
+class _CoveringCall:
+    """A call that hides transfers. Its arguments are set before those start, or their cold code would wait for them."""
+
+    transfers: Sequence[Action]
+    call: Call
+
+
 class StepWriter:
     """Also collects the kernel headers and the assembly functions that the steps need."""
 
@@ -75,13 +83,13 @@ class StepWriter:
             scope = scope.declaring(action.variable) if isinstance(action, Let) else scope
         # Written backwards, so that a `Let` knows whether anything after it uses its variable.
         groups = []
-        for is_dma, run in itertools.groupby(reversed(scoped), lambda each: _is_dma(each[0])):
+        for is_dma, run in itertools.groupby(reversed(_with_covered_calls(scoped)), lambda each: _is_dma(each[0])):
             inner = on_core_0 or is_dma
             lines = [line for each in reversed([self._action(*each, inner) for each in run]) for line in each]
             groups.append(_block("if (core == 0)", lines) if inner != on_core_0 else lines)
         return [line for group in reversed(groups) for line in group]
 
-    def _action(self, action: Action, scope: _Scope, on_core_0: bool) -> list[str]:
+    def _action(self, action: Action | _CoveringCall, scope: _Scope, on_core_0: bool) -> list[str]:
         self._expressions.names = scope.names
         value = self._expressions.value
         match action:
@@ -110,6 +118,10 @@ class StepWriter:
                 return ["nn_barrier();"] if self._target.cores > 1 else []
             case Call():
                 return self.call(kernel_call(action))
+            case _CoveringCall(transfers, call):
+                kernel, starts = kernel_call(call), self._body(transfers, scope, on_core_0=on_core_0)
+                arguments = [f"const {kernel.argument_type} args = {{", *self._fields(kernel), "};"]
+                return _block("", [*arguments, *starts, f"{kernel.function}(&args, core);"])
 
     def _nested(self, body: Sequence[Action], inner: _Scope, outer: _Scope, on_core_0: bool) -> list[str]:
         """The statements after a nested body may declare the same names as it does."""
@@ -149,6 +161,9 @@ class StepWriter:
         return f"{function}({', '.join(addresses + sizes)});"
 
     def call(self, kernel: KernelCall) -> list[str]:
+        return [f"{kernel.function}(&({kernel.argument_type}){{", *self._fields(kernel), "}, core);"]
+
+    def _fields(self, kernel: KernelCall) -> list[str]:
         self.headers.update(kernel.headers)
         fields = dict(kernel.fields)
         for loop in filter(None, (kernel.inner_loop, kernel.second_loop)):
@@ -157,11 +172,22 @@ class StepWriter:
                 function = f"{self._name}_xpulp_{loop.name}{loop.variant}"
                 self.assembly[function] = f"nn_{loop.name}", loop.twin
             fields[loop.field] = Symbol(function)
-        lines = self._expressions.initializer_lines(fields)
-        return [f"{kernel.function}(&({kernel.argument_type}){{", *(f"    {line}" for line in lines), "}, core);"]
+        return [f"    {line}" for line in self._expressions.initializer_lines(fields)]
 
 
-def _is_dma(action: Action) -> bool:
+def _with_covered_calls(scoped: list[tuple[Action, _Scope]]) -> list[tuple[Action | _CoveringCall, _Scope]]:
+    joined: list[tuple[Action | _CoveringCall, _Scope]] = []
+    transfers: list[Action] = []
+    for action, scope in scoped:
+        if isinstance(action, Call) and transfers:
+            joined[-len(transfers) :] = [(_CoveringCall(transfers, action), scope)]
+        else:
+            joined.append((action, scope))
+        transfers = [*transfers, action] if _is_dma(action) and not isinstance(action, Wait) else []
+    return joined
+
+
+def _is_dma(action: Action | _CoveringCall) -> bool:
     if isinstance(action, When | Loop):
         return all(isinstance(inner, Let) or _is_dma(inner) for inner in action.body)
     return isinstance(action, Transfer | Wait)
