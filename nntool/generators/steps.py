@@ -1,16 +1,20 @@
 """A plan's steps as C statements."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from nntool.generators.c_syntax import Expressions, Symbol
 from nntool.generators.kernels.base import Assembly, KernelCall, kernel_call
 from nntool.tiler import Target
-from nntool.tiler.expr import Variable
+from nntool.tiler.expr import Variable, bounds
 from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Part, Space, Step, Transfer, Wait, When
 
 _BASE_TYPES = {"l1": "int8_t *", "l2": "int8_t *", "l3": "uint32_t ", "flash": "uint32_t "}
+_LONG_TRANSFER_BYTES = (
+    4096  # a miss in the instruction cache would wait longer for these than core 0 does for the cache
+)
 _PARAMETERS = frozenset({"core", "at", "args", *(space.value for space in Space)})
 
 
@@ -120,6 +124,8 @@ class StepWriter:
                 return self.call(kernel_call(action))
             case _CoveringCall(transfers, call):
                 kernel, starts = kernel_call(call), self._body(transfers, scope, on_core_0=on_core_0)
+                if self._target.port == "gap8" and self._target.cores > 1 and _bytes(transfers) >= _LONG_TRANSFER_BYTES:
+                    starts.insert(0, "if (core == 0) nn_let_cache_fill();")
                 arguments = [f"const {kernel.argument_type} args = {{", *self._fields(kernel), "};"]
                 return _block("", [*arguments, *starts, f"{kernel.function}(&args, core);"])
 
@@ -185,6 +191,12 @@ def _with_covered_calls(scoped: list[tuple[Action, _Scope]]) -> list[tuple[Actio
             joined.append((action, scope))
         transfers = [*transfers, action] if _is_dma(action) and not isinstance(action, Wait) else []
     return joined
+
+
+def _bytes(actions: Sequence[Action]) -> int:
+    """Of the transfers into L1 that are not in a loop or under a condition, which a step starts once."""
+    loads = [each for each in actions if isinstance(each, Transfer) and each.destination.space is Space.L1]
+    return sum(math.prod(bounds(size)[1] for size in load.source.shape) for load in loads)
 
 
 def _is_dma(action: Action | _CoveringCall) -> bool:

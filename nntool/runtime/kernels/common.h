@@ -41,6 +41,12 @@ NN_INLINE void nn_meet(void)
     if (NN_CORES > 1) nn_barrier();
 }
 
+/* Refills of the instruction cache wait for a whole transfer, so a long one starts once the other cores have fetched the kernel. */
+NN_INLINE void nn_let_cache_fill(void)
+{
+    for (int left = 180; left > 0; left--) __asm__ volatile("");
+}
+
 /* Copies four bytes between addresses of any alignment. */
 NN_INLINE void nn_copy_word(int8_t *to, const int8_t *from)
 {
