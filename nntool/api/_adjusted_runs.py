@@ -38,7 +38,7 @@ def adjusted_results(G: Core, own: Core, results: Results, *, is_stored: bool) -
     for node in G.input_nodes():
         if change := G._edge_changes.get(node.name):
             first = values[change.dropped[0].name] if change.dropped else values[node.name]
-            values[node.name] = [_before(G, change.added, each) for each in first]
+            values[node.name] = [before_moves(G, change.added, each) for each in first]
     added = {name for change in G._edge_changes.values() for name in change.added}
     for node in G.steps():
         if node.name in added or node in G.output_nodes():
@@ -47,7 +47,7 @@ def adjusted_results(G: Core, own: Core, results: Results, *, is_stored: bool) -
     return [values[node.name] for node in G.steps()]
 
 
-def _before(G: Core, moves: list[str], values: Array) -> Array:
+def before_moves(G: Core, moves: list[str], values: Array) -> Array:
     """What must enter a chain of reshapes and transposes for `values` to leave it."""
     for node in (G[name] for name in reversed(moves)):
         order = getattr(node, "transpose", None)
