@@ -16,10 +16,10 @@ from nntool.api._core import Core
 from nntool.api._edges import Edges
 from nntool.api._export import Export
 from nntool.api._float_warning import warn_of_float
+from nntool.api._fusions import passes_named
 from nntool.api._input_options import InputOptions
 from nntool.api._inputs import Source, read_inputs
-from nntool.api._node_options import Option, kept_options, node_options
-from nntool.api._node_options import option_name as canonical_name
+from nntool.api._node_option_methods import NodeOptionMethods
 from nntool.api._quantizing import Quantizing
 from nntool.api._state import Saving
 from nntool.errors import NNToolError
@@ -28,7 +28,7 @@ from nntool.generators.project import project_files
 from nntool.generators.writing import write_project
 from nntool.graph import Array
 from nntool.graph.execution import State, run_graph
-from nntool.graph.passes import PASSES, optimize
+from nntool.graph.passes import PASSES
 from nntool.graph.passes.channels import remove_channels
 from nntool.reports.figures import graph_report, plan_report
 from nntool.reports.outputs import outputs_text
@@ -39,7 +39,6 @@ from nntool.tiler import Plan, make_target, plan_graph
 from nntool.tiler.target import PORTS, Target
 
 RUNNERS = ("python", *PORTS)
-ALL_PASSES = "scaled_match_group"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -63,6 +62,7 @@ class NNGraph(
     Analysis,
     CameraMethods,
     Edges,
+    NodeOptionMethods,
     Saving,
     Quantizing,
     Export,
@@ -80,31 +80,15 @@ class NNGraph(
         """The passes that `fusions` knows, in the order in which it runs them all."""
         return list(PASSES)
 
-    def fusions(self, *match_names: str) -> None:
-        """Run the named passes in place; all of them for "scaled_match_group" or no name. Results stay the same."""
-        if unknown := [name for name in match_names if name not in (*PASSES, ALL_PASSES)]:
-            raise NNToolError(f"unknown pass {unknown[0]!r}: choose from {', '.join((ALL_PASSES, *PASSES))}")
+    def fusions(
+        self, *match_names: str, no_postprocess: bool = False, exclude_match_names: Sequence[str] | None = None
+    ) -> None:
+        """Run the named passes in place; all of them for a match group or no name. Results stay the same."""
+        excluded = passes_named(exclude_match_names or ())
+        names = [name for name in passes_named(match_names or PASSES) if name not in excluded]
         with self._own_edges():
-            for name in match_names or (ALL_PASSES,):
-                (optimize if name == ALL_PASSES else PASSES[name])(self)
-
-    def set_node_option(self, name: str, option_name: str, value: object = None) -> None:
-        """Turn an option on with 1 or True, and off with 0, False or None. One that the node lacks only warns."""
-        if self._node_option(name, option_name):
-            with self._editing() as G:
-                node_options(G, G[name])[canonical_name(option_name)].set(value)
-        elif kept := kept_options(self[name]).get(canonical_name(option_name)):
-            with self._own_edges():
-                for each in (self, self._origin.graph if self._origin else self):
-                    if name in each:
-                        kept.set(each[name], canonical_name(option_name), value)
-        else:
-            warnings.warn(f"{name} has no option {option_name}, so nothing changed", stacklevel=2)
-
-    def get_node_option(self, name: str, option_name: str) -> bool | None:
-        """Whether an option is on; None if the node lacks it."""
-        option = self._node_option(name, option_name)
-        return option.is_on if option else None
+            for name in names:
+                PASSES[name](self)
 
     def show(self, show_constants: bool = False) -> str:
         """A table of the steps, then the quantization of the inputs and outputs."""
@@ -173,11 +157,6 @@ class NNGraph(
         nodes, names = G.output_nodes(), [node.name for node in G.input_nodes() if node.is_state]
         states = dict(zip(names, arrays[len(nodes) :], strict=True))
         return RunResult(outputs=arrays[: len(nodes)], states=states, report=report, _nodes=nodes)
-
-    def _node_option(self, name: str, option: str) -> Option | None:
-        if name not in self:
-            raise NNToolError(f"{self.name} has no node named {name!r}")
-        return node_options(self, self[name]).get(canonical_name(option))
 
 
 def _plan(G: graph.NNGraph, machine: Target, l2: int | None, keep_channels: bool) -> Plan:

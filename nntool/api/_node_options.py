@@ -3,14 +3,28 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from nntool.api._values import MEMORIES, Value, boolean, c_name, one_of
+from nntool.api._values import MEMORIES, OneOf, Value, boolean, c_name
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters
+from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters
 
 _ALIASES = {"OUTPUT_C_STATE": "LSTM_OUTPUT_C_STATE"}
 _SWITCHES = {"1": True, "true": True, "0": False, "false": False, "none": False}
+
+THRESHOLDS = ("NMS_SCORE_THRESHOLD", "NMS_IOU_THRESHOLD")
+
+WITHOUT_EFFECT = {
+    **dict.fromkeys(
+        ("PARALLELFEATURES", "TILEORIENTATION", "ENABLEIM2COL", "HWC", "USEHWCE"),
+        "nntool chooses each layer's kernel and tiles by their cost",
+    ),
+    **dict.fromkeys(("RNN_SAME_INOUT_SCALE", "QUANT_C_STATE_WITH_STAT"), "a recurrent layer's scales are calibrated"),
+    "RNN_USE_HARDACT": "nntool keeps the exact activations",
+    "PADTYPE": "padding is always the model's",
+    "OUTPUT_H_STATE": "the last step of the layer's output is that state",
+}
 
 
 @dataclass(frozen=True)
@@ -48,8 +62,8 @@ KEPT_OPTIONS = {
     "FIXED_ORDER": KeptOption((InputParameters, OutputParameters), boolean),
     "EXTERN_INPUT_POINTER": KeptOption((InputParameters,), boolean),
     "EXTERN_OUTPUT_POINTER": KeptOption((OutputParameters,), boolean),
-    "OUT_HOME_MEM_LOC": KeptOption((Parameters,), one_of(*MEMORIES)),
-    "OUT_EXEC_MEM_LOC": KeptOption((Parameters,), one_of(*MEMORIES)),
+    "OUT_HOME_MEM_LOC": KeptOption((Parameters,), OneOf(*MEMORIES)),
+    "OUT_EXEC_MEM_LOC": KeptOption((Parameters,), OneOf(*MEMORIES)),
     "NODE_CNAME": KeptOption((Parameters,), c_name),
     "RESET_NAME": KeptOption((Parameters,), c_name),
 }
@@ -59,7 +73,15 @@ def kept_options(node: Parameters) -> dict[str, KeptOption]:
     return {name: option for name, option in KEPT_OPTIONS.items() if isinstance(node, option.owners)}
 
 
-def option_name(text: str) -> str:
+def option_values(G: NNGraph, node: Parameters) -> dict[str, object]:
+    """Every option that a node has; False for one that is off."""
+    values: dict[str, object] = {name: option.is_on for name, option in node_options(G, node).items()}
+    if isinstance(node, SSDDetectorParameters):
+        values |= {name: node.parameters[name.lower()] for name in THRESHOLDS}
+    return values | {name: node.at_options.get(name, False) for name in kept_options(node)}
+
+
+def standard_name(text: str) -> str:
     return _ALIASES.get(text.upper(), text.upper())
 
 

@@ -10,13 +10,13 @@ from nntool.api._values import (
     FLASHES,
     MEMORIES,
     RAMS,
+    OneOf,
     boolean,
     c_name,
     divisor,
     function,
     level,
     number,
-    one_of,
     whole_number,
 )
 from nntool.api._values import Value as Value
@@ -29,7 +29,17 @@ class Setting:
     default: Value | None  # None: not set
     parse: Callable[[str], Value]  # raises `NNToolError`, saying what it takes
     description: str
+    has_effect: bool = True
     loss: str = ""  # what a user who sets it does not get
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return self.parse.choices if isinstance(self.parse, OneOf) else ("true", "false") * (self.parse is boolean)
+
+    @property
+    def is_lenient(self) -> bool:
+        """Whether a script goes on after a wrong value. Working ones have placeholders for the names of memories."""
+        return not self.has_effect or self.default in MEMORIES
 
     def checked(self, value: object) -> Value | None:
         """The setting's own type, from that type or from text. "none" and nothing give the default."""
@@ -41,7 +51,7 @@ class Setting:
 
 
 _count = whole_number(0, 2**31 - 1)
-_memory = one_of(*MEMORIES)
+_memory = OneOf(*MEMORIES)
 
 _READING = (
     Setting("input_norm_func", None, function, 'Arithmetic on the values of input files, such as "x: x/128-1"'),
@@ -49,7 +59,7 @@ _READING = (
     Setting("input_offset", None, number, "What is added to them after that"),
     Setting("image_width", None, whole_number(1, MAX_SIDE), "The width that images are resized to"),
     Setting("image_height", None, whole_number(1, MAX_SIDE), "The height that images are resized to"),
-    Setting("image_mode", None, one_of(*IMAGE_MODES), "The Pillow mode that images are converted to"),
+    Setting("image_mode", None, OneOf(*IMAGE_MODES), "The Pillow mode that images are converted to"),
     Setting("adjust_image", False, boolean, "Whether images are resized to fit without a warning"),
 )
 
@@ -64,8 +74,8 @@ _GENERATING = (
     Setting("graph_produce_operinfos_cvar_name", "AT_GraphOperInfosNames", c_name, "That of the array of operations"),
     Setting("graph_warm_construct", 0, level(3), "1 or 2 gives construction and destruction a Warm argument"),
     Setting("graph_const_exec_from_flash", False, boolean, "Whether constants stay in flash, with no copy in RAM"),
-    Setting("l3_ram_device", "AT_MEM_L3_HRAM", one_of(*RAMS), "The external RAM"),
-    Setting("l3_flash_device", "AT_MEM_L3_HFLASH", one_of(*FLASHES), "The flash"),
+    Setting("l3_ram_device", "AT_MEM_L3_HRAM", OneOf(*RAMS), "The external RAM"),
+    Setting("l3_flash_device", "AT_MEM_L3_HFLASH", OneOf(*FLASHES), "The flash"),
     Setting("l3_ram_ext_managed", False, boolean, "Whether the application opens the external RAM"),
     Setting("l3_flash_ext_managed", False, boolean, "Whether the application opens the flash"),
     Setting("default_input_home_location", "AT_MEM_L2", _memory, "Where the application keeps the inputs"),
@@ -84,7 +94,7 @@ _GENERATING = (
 
 
 def _old(name: str, default: Value | None, parse: Callable[[str], Value], loss: str = "") -> Setting:
-    return Setting(name, default, parse, "Accepted for NNTool's scripts, and has no effect", loss)
+    return Setting(name, default, parse, "Accepted for NNTool's scripts, and has no effect", False, loss)
 
 
 _NO_TENSORS = "the chip prints no tensors; `dump FILE -q` shows the same values"
@@ -113,6 +123,7 @@ _WITHOUT_EFFECT = (
     _old("privileged_l3_flash_size", None, str),
     _old("l3_flash_mb", 64, _count),
     _old("AT_force_relu", True, boolean),
+    _old("log_level", "INFO", str.upper),
     _old("at_ver", None, str),
     _old("model_file", None, str),
     _old("tensor_directory", None, str),

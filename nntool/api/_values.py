@@ -54,13 +54,14 @@ def whole_number(low: int, high: int) -> Callable[[str], int]:
     return parse
 
 
-def one_of(*choices: str) -> Callable[[str], str]:
-    def parse(text: str) -> str:
-        if (choice := {each.lower(): each for each in choices}.get(text.lower())) is None:
-            raise NNToolError(f"takes one of {', '.join(choices)}, not {text!r}")
-        return choice
+class OneOf:
+    def __init__(self, *choices: str) -> None:
+        self.choices = choices
 
-    return parse
+    def __call__(self, text: str) -> str:
+        if (choice := {each.lower(): each for each in self.choices}.get(text.lower())) is None:
+            raise NNToolError(f"takes one of {', '.join(self.choices)}, not {text!r}")
+        return choice
 
 
 def level(highest: int) -> Callable[[str], int]:

@@ -17,7 +17,6 @@ CORE_COUNTS = range(1, 9)
 
 COMPILE_SUMMARY = "Write a model as a C project."
 RUN_SUMMARY = "Run a model in NumPy, or compile it and run it on this machine or a simulated chip."
-QUANTIZATION_HELP = "accepted for NNTool's scripts: a model's quantization is always loaded"
 
 
 def path(text: str) -> Path:

@@ -1,8 +1,10 @@
 """The open model, and the base class of the commands that work on it."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import cmd2
 
@@ -11,16 +13,35 @@ from nntool.api._settings import Value, checked_settings
 from nntool.api._state import is_state_file
 from nntool.errors import NNToolError
 
+MAX_UNDO = 20
+
+
+class _Moment(NamedTuple):
+    """What was open and set before a command."""
+
+    command: str
+    graph: NNGraph | None
+    settings: dict[str, Value]
+    typed_settings: dict[str, Value | None]
+    model_path: Path | None
+
 
 class ModelHolder(cmd2.Cmd):
     """Holds one open model between commands."""
 
-    def __init__(self, command_sets: "list[Commands]") -> None:
+    def __init__(self, command_sets: "list[Commands]", history: Path | None = None) -> None:
         # With a terminator, cmd2 would silently drop what follows a semicolon.
-        super().__init__(allow_cli_args=False, terminators=[], command_sets=command_sets)
+        super().__init__(
+            allow_cli_args=False, terminators=[], command_sets=command_sets, persistent_history_file=str(history or "")
+        )
         self._graph: NNGraph | None = None
         self._typed_settings: dict[str, Value | None] = {}
+        self._past: deque[_Moment] = deque(maxlen=MAX_UNDO)
         self.model_path: Path | None = None
+
+    @property
+    def has_model(self) -> bool:
+        return self._graph is not None
 
     @property
     def graph(self) -> NNGraph:
@@ -34,6 +55,7 @@ class ModelHolder(cmd2.Cmd):
 
     def change_setting(self, name: str, value: Value | None) -> None:
         """Change it for the open model, and for those opened later."""
+        self._past.append(self._now())
         if self._graph is not None:
             self._graph.settings = checked_settings({**self._graph.settings, name: value})
         self._typed_settings[name] = value
@@ -43,15 +65,55 @@ class ModelHolder(cmd2.Cmd):
         G = NNGraph.load_graph(path)
         if self._graph is None or not is_state_file(path):
             G.settings = checked_settings(G.settings | self._typed_settings)
-        self._graph, self.model_path = G, path
-        self.prompt = f"nntool {path.stem}> "
+        self._past.append(self._now())
+        self._hold(G, path)
 
     @contextmanager
     def changing(self) -> Iterator[NNGraph]:
         """A copy to change, which becomes the open model unless the command fails."""
         G = self.graph.copy()
         yield G
+        self._past.append(self._now())
         self._graph = G
+
+    @contextmanager
+    def one_change(self) -> Iterator[None]:
+        """Whatever happens to the open model in here is one step for `undo`, or none if it fails."""
+        before, past = self._now(), self._past.copy()
+        self._graph = None if self._graph is None else self._graph.copy()
+        try:
+            yield
+        except BaseException:
+            self._return_to(before)
+            raise
+        else:
+            past.append(before)
+        finally:
+            self._past = past
+
+    def undo(self) -> str:
+        """Take back the last change, and return its command."""
+        if not self._past:
+            raise NNToolError(f"nothing to undo; the last {MAX_UNDO} changes are kept")
+        self._return_to(moment := self._past.pop())
+        return moment.command
+
+    def node_choices(self) -> cmd2.Choices:
+        return cmd2.Choices.from_values([] if self._graph is None else [node.name for node in self._graph])
+
+    def _now(self) -> _Moment:
+        command = self.current_command.raw if self.current_command is not None else "open"
+        return _Moment(command, self._graph, dict(self.settings), dict(self._typed_settings), self.model_path)
+
+    def _return_to(self, moment: _Moment) -> None:
+        self._hold(moment.graph, moment.model_path)
+        self._typed_settings = moment.typed_settings
+        if moment.graph is not None:
+            moment.graph.settings = moment.settings
+
+    def _hold(self, G: NNGraph | None, path: Path | None) -> None:
+        self._graph, self.model_path = G, path
+        self.prompt = f"nntool {path.stem}> " if path else self.DEFAULT_PROMPT
 
 
 class Commands(cmd2.CommandSet[ModelHolder]):

@@ -5,13 +5,16 @@ import os
 import sys
 from argparse import SUPPRESS, Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 from nntool.shell import arguments
 from nntool.shell.messages import describe, warnings_to
+from nntool.shell.opening import add_open_arguments, check_open_arguments
 
 REFUSED = 1
 INTERRUPTED = 130
+HISTORY_FILE = ".nntool_history"
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at the default of 700, imports keep the collector busy
 
 USAGE = """\
@@ -88,12 +91,26 @@ def _parse_shell_arguments(argv: Sequence[str]) -> Namespace:
         "model", type=arguments.path, nargs="?", metavar="MODEL", help="a .tflite file or a state to open"
     )
     parser.add_argument("-s", "--script_file", type=arguments.path, metavar="SCRIPT", help="run this script and exit")
-    parser.add_argument("-q", "--load_quantization", action="store_true", help=arguments.QUANTIZATION_HELP)
+    add_open_arguments(parser)
     parser.add_argument("-v", "--version", action=_PrintVersion, nargs=0, default=SUPPRESS, help="print the version")
     parser.add_argument(
         "--makefile", action=_PrintMakefile, nargs=0, default=SUPPRESS, help="print the path of model_rules.mk"
     )
+    if argv and argv[0].isidentifier() and not Path(argv[0]).exists():
+        _answer_unknown_word(parser, argv)
     return parser.parse_args(argv)
+
+
+def _answer_unknown_word(parser: ArgumentParser, argv: Sequence[str]) -> None:
+    """A first argument that is no file and looks like none was meant as a command."""
+    if argv[0] == "help":
+        for name in argv[1:2]:
+            if name in COMMANDS:
+                COMMANDS[name](["--help"])
+        parser.parse_args(["--help"])
+    similar = get_close_matches(argv[0], COMMANDS, n=1)
+    advice = f"did you mean {similar[0]}?" if similar else "the shell's commands go in the shell, or in a script"
+    parser.error(f"{argv[0]!r} is neither a command nor a file: {advice}")
 
 
 def _shell(argv: Sequence[str]) -> int:
@@ -102,20 +119,25 @@ def _shell(argv: Sequence[str]) -> int:
     from nntool.shell.interpreter import NNToolShell
     from nntool.shell.scripts import read_script
 
-    shell = NNToolShell()
+    check_open_arguments(args)
+    is_interactive = args.script_file is None and sys.stdin.isatty()
+    shell = NNToolShell(Path.home() / HISTORY_FILE if is_interactive else None)
     if args.model:
         shell.open_model(args.model)
-    if args.script_file is None and sys.stdin.isatty():
+    if is_interactive:
         return shell.cmdloop()
     shell.play(read_script(args.script_file))
     return 0
+
+
+COMMANDS = {"compile": _compile, "run": _run}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Return 0 on success and 1 for a refused model or input. A wrong call exits with 2."""
     argv = sys.argv[1:] if argv is None else argv
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    command = {"compile": _compile, "run": _run}.get(argv[0]) if argv else None
+    command = COMMANDS.get(argv[0]) if argv else None
     try:
         with warnings_to(lambda text: print(f"nntool: {text}", file=sys.stderr)):
             status = command(argv[1:]) if command else _shell(argv)

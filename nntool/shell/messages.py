@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from nntool.errors import NNToolError
 
@@ -15,6 +16,23 @@ def describe(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "this machine ran out of memory"
     return f"internal error, {type(error).__name__}: {error} (`set debug true` in the shell shows where)"
+
+
+@contextmanager
+def warnings_located(location: str, warned: set[str]) -> Iterator[None]:
+    """Put the location in front of each warning, and drop those whose text is in `warned` already."""
+    show = warnings.showwarning
+
+    def show_once(message: Warning | str, category: type[Warning], *place: Any, **options: Any) -> None:
+        if str(message) not in warned:
+            warned.add(str(message))
+            show(category(f"{location}: {message}"), category, *place, **options)
+
+    warnings.showwarning = show_once
+    try:
+        yield
+    finally:
+        warnings.showwarning = show
 
 
 @contextmanager

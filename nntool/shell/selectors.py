@@ -1,5 +1,7 @@
 """How a command names nodes."""
 
+from difflib import get_close_matches
+
 from nntool.api import NNGraph
 from nntool.api.types import Parameters
 from nntool.errors import NNToolError
@@ -9,21 +11,36 @@ HELP = "a name, a step (negative from the end), PREFIX*, the steps FIRST:END, or
 
 def select_nodes(G: NNGraph, text: str) -> list[Parameters]:
     """Each node once, in the order of naming."""
-    nodes: dict[Parameters, None] = {}
-    for part in map(str.strip, text.split(",")):
-        if not (found := _select(G, part)):
-            raise NNToolError(f"no node matches {part!r}: `show` lists the names and steps")
-        nodes.update(dict.fromkeys(found))
-    return list(nodes)
+    nodes, missing = match_nodes(G, text)
+    if missing:
+        raise NNToolError(no_match(G, missing[0]))
+    return nodes
+
+
+def match_nodes(G: NNGraph, text: str) -> tuple[list[Parameters], list[str]]:
+    """The nodes, and the parts of the text that name none."""
+    found = {part: _select(G, part) for part in map(str.strip, text.split(","))}
+    nodes = dict.fromkeys(node for each in found.values() for node in each)
+    return list(nodes), [part for part, each in found.items() if not each]
+
+
+def no_match(G: NNGraph, text: str) -> str:
+    similar = get_close_matches(text.removesuffix("_fusion"), [node.name for node in G], n=1, cutoff=0.8)
+    return f"no node matches {text!r}: " + (f"did you mean {similar[0]}?" if similar else "`show` lists them")
 
 
 def _select(G: NNGraph, text: str) -> list[Parameters]:
     if text in G:
         return [G[text]]
     if text.endswith("*"):
-        return [node for node in G.steps() if node.name.startswith(text[:-1])]
+        return _starting_with(G, text[:-1])
     first, colon, end = text.partition(":")
     try:
         return G.steps()[int(first or 0) : int(end) if end else None] if colon else [G[int(text)]]
     except (ValueError, IndexError):
         return []
+
+
+def _starting_with(G: NNGraph, prefix: str) -> list[Parameters]:
+    heirs = {G[name] for name in G.merged if name in G and f"{name}_fusion".startswith(prefix)}
+    return [node for node in G.steps() if node in heirs or f"{node.name}_fusion".startswith(prefix)]

@@ -1,8 +1,9 @@
 """What the commands that print a table share."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import NoReturn
 
 from nntool.api._files import check_writable, write_files
 from nntool.errors import NNToolError
@@ -14,6 +15,14 @@ from nntool.shell.holder import ModelHolder
 def add_table_arguments(parser: ArgumentParser, *, short_flag: bool = True) -> None:
     flags = ["-c", "--csv"] if short_flag else ["--csv"]
     parser.add_argument(*flags, type=arguments.path, metavar="FILE.csv", help="also save the table")
+    if short_flag:  # NNTool's other options: a table is always text, and as wide as it needs to be
+        parser.add_argument("-t", dest="as_text", action="store_true", help=SUPPRESS)
+        parser.add_argument("-w", dest="table_width", type=int, help=SUPPRESS)
+        parser.add_argument("-x", dest="workbook", type=_refuse_workbook, help=SUPPRESS)
+
+
+def _refuse_workbook(_: str) -> NoReturn:
+    raise ArgumentTypeError("no workbook is written: use -c FILE.csv, which spreadsheets open")
 
 
 def check_result_file(path: Path | None, suffix: str, reads: Iterable[Path | None] = ()) -> None:

@@ -88,10 +88,8 @@ def test_in_a_script(stateful):
         show
     """
     done = nntool(stateful[0], stdin=script.encode())
-    assert (done.returncode, done.stderr) == (
-        0,
-        "nntool: warning: -1 has no option OUTPUT_C_STATE, so nothing changed\n",
-    )
+    assert done.returncode == 0
+    assert done.stderr == "nntool: warning: standard input:5: -1 has no option OUTPUT_C_STATE, so nothing changed\n"
     assert done.stdout.splitlines()[:3] == [
         f"{LSTM} RNN_STATES_AS_INPUTS 1",
         f"{LSTM} LSTM_OUTPUT_C_STATE 1",

@@ -66,10 +66,8 @@ def test_utf_16_is_named(play):
         ('open "unclosed', "No closing quotation"),
         ("compile", "required: -o"),
         ("compile -o out --l1 10", "--l1"),
-        ("fusions -a typo", "invalid choice: 'typo'"),
         ("run --input 'a boot.png' --on host --simulator gvsoc", "builds none"),
         ("run --input 'a boot.png' --output 'my models/net #1.tflite'", "would be overwritten"),
-        ("set no_such_setting 1", "no_such_setting"),
         ("history --no-such-flag", "--no-such-flag"),
         ("run_script script", "does one run itself"),
     ],
@@ -113,7 +111,7 @@ def test_help_has_an_example(play, command):
 
 
 def test_a_failed_command_leaves_the_graph_as_it_was(monkeypatch, capsys):
-    def fail_halfway(G):
+    def fail_halfway(G, *names):
         G.remove("CONV_2D_0_0")
         raise NNToolError("halfway")
 

@@ -1,17 +1,19 @@
 """Opening a model, looking at it and changing its structure."""
 
 import warnings
-from argparse import Namespace
+from argparse import SUPPRESS, Namespace
 
 import cmd2
 
 from nntool.api import NNGraph
-from nntool.api._node_options import kept_options, node_options, option_name
+from nntool.api._fusions import GROUPS, passes_named
+from nntool.api._node_options import KEPT_OPTIONS, THRESHOLDS, WITHOUT_EFFECT, option_values, standard_name
 from nntool.api.types import SSDDetectorParameters
 from nntool.errors import NNToolError
 from nntool.reports.steps import steps_table
 from nntool.shell import arguments, selectors
 from nntool.shell.holder import Commands
+from nntool.shell.opening import add_open_arguments, check_open_arguments
 from nntool.shell.parsing import Parser, command_parser
 from nntool.shell.tables import add_table_arguments, print_table
 
@@ -21,7 +23,7 @@ _DETECTOR_SETTINGS = {"max_bb_before_nms": int, "nms_score_threshold": float, "n
 def _open_parser() -> Parser:
     parser = command_parser("Open a model, in place of the one that is open.", 'open "my models/fashion.tflite"')
     parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite file or a state")
-    parser.add_argument("-q", "--load_quantization", action="store_true", help=arguments.QUANTIZATION_HELP)
+    add_open_arguments(parser)
     return parser.complete_paths()
 
 
@@ -39,14 +41,33 @@ def _adjust_parser() -> Parser:
     )
 
 
+def _pass_choices(_: object) -> cmd2.Choices:
+    return cmd2.Choices.from_values([*GROUPS, *NNGraph.fusion_names()])
+
+
+def _option_choices(_: object) -> cmd2.Choices:
+    return cmd2.Choices.from_values(["RNN_STATES_AS_INPUTS", "LSTM_OUTPUT_C_STATE", *KEPT_OPTIONS, *THRESHOLDS])
+
+
+def _undo_parser() -> Parser:
+    return command_parser("Take back the last change to the open model or to a setting. Files stay.", "undo")
+
+
 def _fusions_parser() -> Parser:
     parser = command_parser(
         "Simplify the open model, keeping its results. compile and run do this on a copy.", "fusions --scale8"
     )
-    which = parser.add_mutually_exclusive_group()
-    which.add_argument("--scale8", "--scaled_match_group", action="store_true", help="run every pass (the default)")
-    which.add_argument("-a", "--apply", nargs="+", choices=NNGraph.fusion_names(), metavar="PASS", help="run these")
-    which.add_argument("-l", "--list", action="store_true", help="list the passes")
+    add = parser.add_argument
+    add(
+        "--scale8",
+        "--pow2",
+        *(f"--{group}" for group in GROUPS),
+        action="store_true",
+        help="run every pass (the default)",
+    )
+    add("-a", "--apply", nargs="+", metavar="PASS", choices_provider=_pass_choices, help="run these")
+    add("-l", "--list", action="store_true", help="list the passes")
+    add("--no_postprocess", action="store_true", help=SUPPRESS)
     return parser
 
 
@@ -55,8 +76,10 @@ def _nodeoption_parser() -> Parser:
         "List the options of nodes, or set or clear one.", "nodeoption UNIDIR* RNN_STATES_AS_INPUTS 1"
     )
     parser.add_argument("nodes", nargs="?", default="*", metavar="NODES", help=selectors.HELP)
-    parser.add_argument("option", nargs="?", metavar="OPTION", help="RNN_STATES_AS_INPUTS or LSTM_OUTPUT_C_STATE")
-    parser.add_argument("value", nargs="?", metavar="VALUE", help="1 or 0 (default: 0)")
+    parser.add_argument(
+        "option", nargs="?", metavar="OPTION", choices_provider=_option_choices, help="such as ALLOCATE"
+    )
+    parser.add_argument("value", nargs="?", metavar="VALUE", help="1 or 0 for a switch; none clears the option")
     return parser
 
 
@@ -67,11 +90,28 @@ def _ssd_setter_parser() -> Parser:
     return parser
 
 
+def _options_text(values: dict[str, dict[str, object]]) -> str:
+    """Options that most nodes have are listed only when they are on."""
+    lines = [
+        f"{node} {option} {int(value) if isinstance(value, bool) else value}"
+        for node, own in values.items()
+        for option, value in own.items()
+        if value or option not in KEPT_OPTIONS
+    ]
+    return "\n".join(lines) or "No option of these nodes is set."
+
+
 class ModelCommands(Commands):
     @cmd2.with_argparser(_open_parser)
     def do_open(self, args: Namespace) -> None:
         """Open a model."""
+        check_open_arguments(args)
         self.shell.open_model(args.model)
+
+    @cmd2.with_argparser(_undo_parser)
+    def do_undo(self, _: Namespace) -> None:
+        """Take back the last change."""
+        self.shell.poutput(f"Took back: {self.shell.undo()}")
 
     @cmd2.with_argparser(_show_parser)
     def do_show(self, args: Namespace) -> None:
@@ -92,28 +132,33 @@ class ModelCommands(Commands):
         if args.list:
             self.shell.poutput("\n".join(NNGraph.fusion_names()))
             return
+        names = [*GROUPS[:1]] if args.scale8 or not args.apply else []
+        for name in args.apply or ():
+            try:
+                names += passes_named([name])
+            except NNToolError as error:
+                warnings.warn(f"left out an {error}", stacklevel=1)
         with self.shell.changing() as G:
-            G.fusions(*args.apply or ())
+            if names:
+                G.fusions(*names)
             self.shell.poutput(f"{len(self.shell.graph)} steps before, {len(G)} after.")
 
     @cmd2.with_argparser(_nodeoption_parser)
     def do_nodeoption(self, args: Namespace) -> None:
         """List, set or clear the options of nodes."""
-        options = {
-            node.name: node_options(self.shell.graph, node)
-            for node in selectors.select_nodes(self.shell.graph, args.nodes)
-        }
+        nodes, missing = selectors.match_nodes(self.shell.graph, args.nodes)
+        for text in missing:
+            warnings.warn(selectors.no_match(self.shell.graph, text), stacklevel=1)
+        values = {node.name: option_values(self.shell.graph, node) for node in nodes}
         if args.option is None:
-            lines = [f"{node} {name} {each.is_on:d}" for node, own in options.items() for name, each in own.items()]
-            self.shell.poutput("\n".join(lines) or "These nodes have no options.")
-        elif owners := [
-            node
-            for node, own in options.items()
-            if option_name(args.option) in own | kept_options(self.shell.graph[node])
-        ]:
-            for node in owners:
-                self.shell.graph.set_node_option(node, args.option, args.value)
-        else:
+            self.shell.poutput(_options_text(values))
+            return
+        option = standard_name(args.option)
+        if owners := [name for name, own in values.items() if option in own or option in WITHOUT_EFFECT]:
+            with self.shell.changing() as G:
+                for name in owners[:1] if option in WITHOUT_EFFECT else owners:
+                    G.set_node_option(name, option, args.value)
+        elif nodes:
             warnings.warn(f"{args.nodes} has no option {args.option}, so nothing changed", stacklevel=1)
 
     @cmd2.with_argparser(_ssd_setter_parser)
@@ -127,7 +172,5 @@ class ModelCommands(Commands):
         except ValueError:
             wanted = "a whole number, such as 300" if kind is int else "a number, such as 0.5"
             raise NNToolError(f"{args.setting} takes {wanted}, not {args.value!r}") from None
-        with self.shell.changing() as changed, changed._editing() as G:
-            for node in G.nodes(SSDDetectorParameters):
-                node.parameters[args.setting] = value
-            G.add_dimensions()
+        with self.shell.changing() as G:
+            G._set_detectors(args.setting, value)

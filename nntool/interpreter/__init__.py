@@ -1,0 +1,1 @@
+"""Where NNTool kept its shell."""
