@@ -1,0 +1,180 @@
+"""Writes the files that an application made for NNTool builds with."""
+
+import os
+import re
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nntool.api._edges import Edges
+from nntool.api._files import check_writable, write_files
+from nntool.api._float_warning import warn_of_float
+from nntool.api._settings import checked_settings, setting
+from nntool.errors import NNToolError
+from nntool.generators.application.options import FLASHES, RAMS, Options
+from nntool.generators.rendering import c_identifier
+from nntool.graph.passes.channels import remove_channels
+
+if TYPE_CHECKING:
+    from nntool.generators.application.sources import Application
+
+_L1_HEAP_BYTES = 64_000  # what PMSIS and an application's own variables leave, before the stacks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Destination:
+    """Where the files go. A name that is not given is made from the network's."""
+
+    directory: Path | None = None
+    model_file: str | None = None
+    header_file: str | None = None
+    basic_kernel_source_file: str | None = None
+    basic_kernel_header_file: str | None = None
+    code_directory: Path | None = None
+    flash_directory: Path | None = None
+    host_flash_folder: str = ""
+
+
+@dataclass(frozen=True)
+class Generated:
+    texts: dict[str, str]
+    summary: str
+
+
+class Generation(Edges):
+    def generate(
+        self,
+        *,
+        directory: str | os.PathLike[str] | None = None,
+        settings: Mapping[str, object] | None = None,
+        write_constants: bool = True,
+        **unused: object,
+    ) -> dict[str, str]:
+        """Write NAMEKernels.c, its headers and its flash file, with `settings` in force for this call only.
+
+        Returns the texts under "model" (NAMEKernels.c), "basic_kernels" and "basic_kernel_headers". The flash file is
+        written whatever `write_constants` says, and NNTool's other keywords have no effect.
+        """
+        if unknown := unused.keys() - {"anonymise", "gen_model", "gen_expressions", "template_file"}:
+            raise NNToolError(f"generate has no argument {min(unknown)!r}")
+        destination = Destination(directory=None if directory is None else Path(directory))
+        return self._generate(destination, settings or {}).texts
+
+    def gen_at_model(
+        self,
+        directory: str | os.PathLike[str] | None = None,
+        settings: Mapping[str, object] | None = None,
+        write_constants: bool = True,
+    ) -> None:
+        """`generate` under its later name."""
+        self.generate(directory=directory, settings=settings, write_constants=write_constants)
+
+    def _generate(
+        self, to: Destination, settings: Mapping[str, object], budgets: Mapping[str, int] | None = None
+    ) -> Generated:
+        """`budgets` has any of "l1", "l2" and "l3", and overrules the settings."""
+        from nntool.generators.application.sources import MARK, application_of
+
+        G = self._for_application()
+        G.settings = checked_settings({**self.settings, **settings})
+        options = _options(G, budgets or {}, to.host_flash_folder)
+        remove_channels(G)
+        application = application_of(G, options)
+        warn_of_float(G, "gap8")
+        _warn_of_memories(application, options)
+
+        prefix, folder = options.prefix, to.directory or Path(str(setting(G, "model_directory") or "."))
+        code = to.code_directory or folder
+        note = f"/* {MARK} It is here for Makefiles that name it: all the code is in a network's Kernels.c. */\n"
+        texts = {
+            "model": application.source,
+            "basic_kernels": f"{note}typedef int nntool_expression_kernels; /* C has no empty files */\n",
+            "basic_kernel_headers": note,
+        }
+        files = [
+            (folder / (to.model_file or f"{prefix}Model.c"), note.encode()),
+            (folder / (to.basic_kernel_source_file or "Expression_Kernels.c"), texts["basic_kernels"].encode()),
+            (folder / (to.basic_kernel_header_file or "Expression_Kernels.h"), note.encode()),
+            (folder / (to.header_file or f"{prefix}Info.h"), application.info.encode()),
+            (code / f"{prefix}Kernels.c", application.source.encode()),
+            (code / f"{prefix}Kernels.h", application.header.encode()),
+            ((to.flash_directory or code) / application.flash_file, application.flash),
+        ]
+        check_writable([path for path, _ in files], other_paths=[])
+        if users := [str(path) for path, _ in files if _is_users(path, MARK.encode())]:
+            raise NNToolError(
+                f"{', '.join(users)} would be overwritten, and this nntool did not generate "
+                f"{'it' if len(users) == 1 else 'them'}: move what you want to keep, or choose another folder"
+            )
+        write_files(dict(files))
+        return Generated(texts, _summary(application, options, code))
+
+
+def _options(G: Generation, budgets: Mapping[str, int], host_flash_folder: str) -> Options:
+    def get(name: str) -> Any:
+        return setting(G, name)
+
+    def is_in_l3(side: str) -> bool:
+        return any("_L3_" in get(f"default_{side}_{kind}_location") for kind in ("home", "exec"))
+
+    name, cores = get("graph_name") or G.name, min(get("cluster_num_cores"), 8)
+    stacks = get("cluster_stack_size") + 7 * get("cluster_slave_stack_size")
+    return Options(
+        prefix=name if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) else c_identifier(name),
+        cores=cores,
+        l1=budgets.get("l1", min(get("l1_size"), max(_L1_HEAP_BYTES - stacks, 0))),
+        l2=budgets.get("l2", get("l2_size")),
+        l3=budgets.get("l3", get("l3_size")),
+        ram=RAMS[get("l3_ram_device")],
+        flash=FLASHES[get("l3_flash_device")],
+        is_ram_managed=get("l3_ram_ext_managed"),
+        is_flash_managed=get("l3_flash_ext_managed"),
+        keeps_weights_in_flash=get("graph_const_exec_from_flash"),
+        warm=min(get("graph_warm_construct"), 2),
+        inputs_in_l3=is_in_l3("input"),
+        outputs_in_l3=is_in_l3("output"),
+        cycles_array=get("graph_monitor_cvar_name") if get("graph_monitor_cycles") else None,
+        names_array=get("graph_produce_node_cvar_name") if get("graph_produce_node_names") else None,
+        operations_array=get("graph_produce_operinfos_cvar_name") if get("graph_produce_operinfos") else None,
+        host_flash_folder=host_flash_folder,
+    )
+
+
+def _is_users(path: Path, mark: bytes) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(2 * len(mark))
+    return bool(start) and mark not in start
+
+
+def _warn_of_memories(application: "Application", options: Options) -> None:
+    left = application.plan.flash_bytes - application.memory.weights_in_ram
+    if left and not options.keeps_weights_in_flash:
+        warnings.warn(
+            f"{left} bytes of weights do not fit in --L3 and stay in flash, "
+            "which the cluster cannot read if a task callback starts it",
+            stacklevel=2,
+        )
+    passed = [each.name for each in application.interface.tensors if each.is_in_l3 and not each.is_allocated]
+    if passed and application.memory.l3 and not options.is_ram_managed:
+        warnings.warn(
+            f"{passed[0]} is in external RAM, which the network also opens and allocates, so the two may overlap: "
+            "set l3_ram_ext_managed true",
+            stacklevel=2,
+        )
+
+
+def _summary(application: "Application", options: Options, folder: Path) -> str:
+    memory, interface = application.memory, application.interface
+    return "\n".join(
+        [
+            f"Wrote {folder / options.prefix}Kernels.c",
+            f"int {options.prefix}CNN({', '.join(interface.parameters).replace('__restrict__ ', '')})",
+            *(f"  {tensor.description}" for tensor in interface.tensors),
+            f"Construction allocates {memory.l1} bytes of L1, {memory.l2 + memory.arena} of L2 and {memory.l3} of L3; "
+            f"the flash file has {len(application.flash)}",
+        ]
+    )
