@@ -13,10 +13,10 @@ from nntool import graph
 from nntool.api._analysis import Analysis
 from nntool.api._camera_methods import CameraMethods
 from nntool.api._core import Core
-from nntool.api._edges import Edges
 from nntool.api._export import Export
 from nntool.api._float_warning import warn_of_float
 from nntool.api._fusions import passes_named
+from nntool.api._generation import Generation
 from nntool.api._input_options import InputOptions
 from nntool.api._inputs import Source, read_inputs
 from nntool.api._node_option_methods import NodeOptionMethods
@@ -61,8 +61,8 @@ class RunResult:
 class NNGraph(
     Analysis,
     CameraMethods,
-    Edges,
     NodeOptionMethods,
+    Generation,
     Saving,
     Quantizing,
     Export,

@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from nntool.shell import arguments
+from nntool.shell.generation import add_generation_arguments, generate
 from nntool.shell.messages import describe, warnings_to
 from nntool.shell.opening import add_open_arguments, check_open_arguments
 
@@ -20,7 +21,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at the default of 700, imports keep th
 USAGE = """\
 nntool compile MODEL -o DIR [OPTIONS]
        nntool run MODEL --input FILE... [OPTIONS]
-       nntool [MODEL] [-s SCRIPT] [-q]"""
+       nntool [MODEL] [-s SCRIPT] [-q]
+       nntool -g STATE [-M DIR] [--L1 BYTES] [--L2 BYTES] [--L3 BYTES] [OPTIONS]"""
 
 DESCRIPTION = f"""\
 Compiles neural networks to multicore C for RISC-V microcontrollers.
@@ -98,7 +100,12 @@ def _parse_shell_arguments(argv: Sequence[str]) -> Namespace:
     )
     if argv and argv[0].isidentifier() and not Path(argv[0]).exists():
         _answer_unknown_word(parser, argv)
-    return parser.parse_args(argv)
+    parser.add_argument("-g", "--generate", action="store_true", help="write an application's network and exit")
+    add_generation_arguments(parser)
+    args = parser.parse_args(argv)
+    if args.generate and (args.script_file or not args.model):
+        parser.error("-g takes a state or a model, and no script: end the script with save_state, or use gen in it")
+    return args
 
 
 def _answer_unknown_word(parser: ArgumentParser, argv: Sequence[str]) -> None:
@@ -115,6 +122,11 @@ def _answer_unknown_word(parser: ArgumentParser, argv: Sequence[str]) -> None:
 
 def _shell(argv: Sequence[str]) -> int:
     args = _parse_shell_arguments(argv)
+    if args.generate:
+        from nntool.api import NNGraph
+
+        generate(args, NNGraph.load_graph(args.model), print)
+        return 0
 
     from nntool.shell.interpreter import NNToolShell
     from nntool.shell.scripts import read_script
