@@ -28,6 +28,7 @@ def add_generation_arguments(parser: ArgumentParser) -> None:
     add("-d", "--dont_dump_tensors", action="store_true", help="no effect")
     add("--template_file", metavar="FILE", help="no effect: there is no AutoTiler model")
     add("--anonymise", action="store_true", help="no effect")
+    add("-l", "--log_level", metavar="LEVEL", help="no effect")
 
 
 def generate(args: Namespace, G: "NNGraph", write: Callable[[str], None]) -> None:
