@@ -19,6 +19,7 @@ from nntool.api._fusions import passes_named
 from nntool.api._generation import Generation
 from nntool.api._input_options import InputOptions
 from nntool.api._inputs import Source, read_inputs
+from nntool.api._inspection import Inspection
 from nntool.api._node_option_methods import NodeOptionMethods
 from nntool.api._quantizing import Quantizing
 from nntool.api._state import Saving
@@ -61,6 +62,8 @@ class RunResult:
 class NNGraph(
     Analysis,
     CameraMethods,
+    Edges,
+    Inspection,
     NodeOptionMethods,
     Generation,
     Saving,
