@@ -62,7 +62,6 @@ class RunResult:
 class NNGraph(
     Analysis,
     CameraMethods,
-    Edges,
     Inspection,
     NodeOptionMethods,
     Generation,
