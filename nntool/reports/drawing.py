@@ -75,7 +75,7 @@ class Drawing:
 
 def _lines(G: NNGraph, node: Parameters, all_dims: bool, with_types: bool) -> Iterator[str]:
     yield node.name
-    yield f"{node.step_idx}: {node.op_name}"
+    yield node.op_name
     yield from (f"+ {name}" for name, heir in G.merged.items() if heir == node.name)
     if all_dims and node.in_dims:
         yield f"from {' '.join(map(str, node.in_dims))}"

@@ -1,24 +1,32 @@
 """The tables of a graph's steps and of their types."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from nntool.graph import NNGraph, Parameters, QType
 from nntool.graph.ops import ConstantInputParameters
 from nntool.reports.table import Figure, Row, Table
 
 
-def steps_table(G: NNGraph, nodes: Collection[Parameters] | None = None, *, show_constants: bool = False) -> Table:
+def steps_table(
+    G: NNGraph,
+    nodes: Collection[Parameters] | None = None,
+    *,
+    show_constants: bool = False,
+    numbers: Mapping[str, int] | None = None,
+) -> Table:
     def is_listed(node: object) -> bool:
         return show_constants or not isinstance(node, ConstantInputParameters)
 
     listed = listed_nodes(G, nodes, show_constants=show_constants)
-    live_bytes = G.live_bytes()
+    live_bytes, steps = G.live_bytes(), numbers or {node.name: node.step_idx for node in G}
     rows: list[Row] = [
         {
-            "step": node.step_idx,
+            "step": steps[node.name],
             "name": node.name,
             "operation": node.op_name,
-            "inputs": ",".join(str(edge.from_node.step_idx) for edge in G.in_edges(node) if is_listed(edge.from_node)),
+            "inputs": ",".join(
+                str(steps[each.from_node.name]) for each in G.in_edges(node) if is_listed(each.from_node)
+            ),
             "shape": " ".join(map(str, node.out_dims)),
             "type": " ".join(qtype.dtype.name for qtype in node.out_qs),
             "live bytes": live_bytes[node.step_idx],

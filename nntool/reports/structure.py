@@ -1,6 +1,7 @@
 """Tables of what a graph is made of, and of the tensors that are alive at each step."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.ops import ConstantInputParameters, OutputParameters
@@ -25,16 +26,16 @@ def operations_table(G: NNGraph) -> Table:
     return Table(rows, [f"Constants take {constants:,} bytes."])
 
 
-def live_tensors_table(G: NNGraph) -> Table:
+def live_tensors_table(G: NNGraph, numbers: Mapping[str, int]) -> Table:
     sources: dict[int, dict[int, None]] = defaultdict(dict)
     for (node, _), steps in G.liveness.items():
         if not isinstance(node, ConstantInputParameters | OutputParameters):
             for step in steps:
-                sources[step][node.step_idx] = None
+                sources[step][numbers[node.name]] = None
     live_bytes, nodes = G.live_bytes(), listed_nodes(G, None)
     rows: list[Row] = [
         {
-            "step": node.step_idx,
+            "step": numbers[node.name],
             "name": node.name,
             "live bytes": live_bytes[node.step_idx],
             "outputs of steps": ",".join(map(str, sources[node.step_idx])),
@@ -45,7 +46,7 @@ def live_tensors_table(G: NNGraph) -> Table:
     return Table(
         rows,
         [
-            f"The peak is {live_bytes[peak.step_idx]:,} bytes, at step {peak.step_idx}, {peak.name}.",
+            f"The peak is {live_bytes[peak.step_idx]:,} bytes, at {peak.name}.",
             "`compile` reorders steps and shares buffers, and prints what the chip needs.",
         ],
     )

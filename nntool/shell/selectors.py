@@ -29,14 +29,30 @@ def no_match(G: NNGraph, text: str) -> str:
     return f"no node matches {text!r}: " + (f"did you mean {similar[0]}?" if similar else "`show` lists them")
 
 
+def step_numbers(G: NNGraph) -> dict[str, int]:
+    """By name. A node that `adjust` added shares the step of its input or output, so that scripts' numbers hold."""
+    numbers = {node.name: number for number, node in enumerate(_numbered_steps(G))}
+    return numbers | {name: numbers[edge] for name, edge in _added_at_edges(G).items()}
+
+
+def _numbered_steps(G: NNGraph) -> list[Parameters]:
+    added = _added_at_edges(G)
+    return [node for node in G.steps() if node.name not in added]
+
+
+def _added_at_edges(G: NNGraph) -> dict[str, str]:
+    return {name: edge for edge, change in (G._edge_changes or {}).items() for name in change.added}
+
+
 def _select(G: NNGraph, text: str) -> list[Parameters]:
     if text in G:
         return [G[text]]
     if text.endswith("*"):
         return _starting_with(G, text[:-1])
     first, colon, end = text.partition(":")
+    steps = _numbered_steps(G)
     try:
-        return G.steps()[int(first or 0) : int(end) if end else None] if colon else [G[int(text)]]
+        return steps[int(first or 0) : int(end) if end else None] if colon else [steps[int(text)]]
     except (ValueError, IndexError):
         return []
 
