@@ -1,6 +1,7 @@
 """nntool from Python. What this package and `nntool.api.types` export is public; the rest is not."""
 
 from nntool.api._graph import NNGraph, RunResult
+from nntool.api._on_target import TargetResult
 from nntool.errors import BudgetError, NNToolError
 from nntool.graph import Conv2DFilterDim, DilationDim, Dim, FcFilterDim, PadDim, PoolFilterDim, StrideDim
 from nntool.quantization.layer_errors import LayerError
@@ -23,5 +24,6 @@ __all__ = [
     "Report",
     "RunResult",
     "StrideDim",
+    "TargetResult",
     "Validation",
 ]

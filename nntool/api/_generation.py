@@ -79,7 +79,7 @@ class Generation(Edges):
 
         G = self._for_application()
         G.settings = checked_settings({**self.settings, **settings})
-        options = _options(G, budgets or {}, to.host_flash_folder)
+        options = application_options(G, budgets or {}, to.host_flash_folder)
         remove_channels(G)
         application = application_of(G, options)
         warn_of_float(G, "gap8")
@@ -112,7 +112,7 @@ class Generation(Edges):
         return Generated(texts, _summary(application, options, code))
 
 
-def _options(G: Generation, budgets: Mapping[str, int], host_flash_folder: str) -> Options:
+def application_options(G: Generation, budgets: Mapping[str, int], host_flash_folder: str) -> Options:
     def get(name: str) -> Any:
         return setting(G, name)
 

@@ -16,11 +16,11 @@ from nntool.api._core import Core
 from nntool.api._export import Export
 from nntool.api._float_warning import warn_of_float
 from nntool.api._fusions import passes_named
-from nntool.api._generation import Generation
 from nntool.api._input_options import InputOptions
 from nntool.api._inputs import Source, read_inputs
 from nntool.api._inspection import Inspection
 from nntool.api._node_option_methods import NodeOptionMethods
+from nntool.api._on_target import OnTarget
 from nntool.api._quantizing import Quantizing
 from nntool.api._state import Saving
 from nntool.errors import NNToolError
@@ -64,7 +64,7 @@ class NNGraph(
     CameraMethods,
     Inspection,
     NodeOptionMethods,
-    Generation,
+    OnTarget,
     Saving,
     Quantizing,
     Export,

@@ -10,7 +10,7 @@ import hashlib
 import os
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
 
 from nntool.errors import NNToolError
@@ -21,8 +21,10 @@ MANIFEST = ".nntool-files"  # in the format of sha256sum
 _MANIFEST_LINE = re.compile(r"^([0-9a-f]{64})  (\w[\w.-]*(?:/\w[\w.-]*)*)$", re.MULTILINE)  # never leaves the project
 
 
-def write_project(files: Mapping[str, str | bytes], directory: str | os.PathLike[str]) -> list[str]:
-    """Create or update a project. Returns the paths at which the user's own version was kept."""
+def write_project(
+    files: Mapping[str, str | bytes], directory: str | os.PathLike[str], editable: Set[str] = frozenset({EXAMPLE})
+) -> list[str]:
+    """Create or update a project. Returns the `editable` paths at which the user's own version was kept."""
     root = Path(directory)
     if root.exists() and not root.is_dir():
         raise NNToolError(f"{root} is a file: choose a directory for the project")
@@ -32,7 +34,7 @@ def write_project(files: Mapping[str, str | bytes], directory: str | os.PathLike
             lock = os.open(root, os.O_RDONLY)
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                kept = _update(root, {path: as_bytes(content) for path, content in files.items()})
+                kept = _update(root, {path: as_bytes(content) for path, content in files.items()}, editable)
             finally:
                 os.close(lock)
             undo.pop_all()
@@ -46,7 +48,7 @@ def as_bytes(content: str | bytes) -> bytes:
     return content.encode() if isinstance(content, str) else content
 
 
-def _update(root: Path, wanted: dict[str, bytes]) -> list[str]:
+def _update(root: Path, wanted: dict[str, bytes], editable: Set[str]) -> list[str]:
     manifest = root / MANIFEST
     lines = _MANIFEST_LINE.findall(manifest.read_text("ascii", "replace")) if manifest.exists() else []
     recorded = {path: digest for digest, path in lines}
@@ -55,7 +57,7 @@ def _update(root: Path, wanted: dict[str, bytes]) -> list[str]:
     unedited = {path for path in found if found[path] == recorded.get(path)}
     changed = {path for path in wanted if found.get(path) != digests[path]}
     users = (changed & found.keys()) - unedited
-    if in_the_way := sorted(users - {EXAMPLE}):
+    if in_the_way := sorted(users - editable):
         raise NNToolError(
             f"{root}: the project would overwrite {', '.join(in_the_way)}, which you wrote or edited; "
             "move what you want to keep and delete the rest, or choose another directory"
@@ -105,7 +107,8 @@ def _remove_if_empty(directory: Path) -> None:
 
 def _digest(name: str, content: bytes) -> str:
     """In a text, line ends that version control has converted are no edit."""
-    return hashlib.sha256(content if name.endswith(".bin") else content.replace(b"\r\n", b"\n")).hexdigest()
+    is_binary = name.endswith((".bin", ".dat"))
+    return hashlib.sha256(content if is_binary else content.replace(b"\r\n", b"\n")).hexdigest()
 
 
 def _digest_on_disk(path: Path) -> str:

@@ -117,11 +117,17 @@ class DumpCommands(Commands):
     def _names(self, args: Namespace) -> set[str] | None:
         return {node.name for node in selectors.select_nodes(self.shell.graph, args.nodes)} if args.nodes else None
 
-    def _chosen(self, source: Path, args: Namespace) -> Dump:
+    def keep(self, name: Path, dump: Dump) -> None:
+        self._dumps[name] = dump
+
+    def find(self, source: Path) -> Dump:
         if source not in self._dumps and not source.exists():
             known = ", ".join(map(str, self._dumps)) or "none; `dump FILES -S NAME` keeps one"
             raise NNToolError(f"{source} is neither a file nor a dump (dumps: {known})")
-        dump = self._dumps[source] if source in self._dumps else read_dump(source)
+        return self._dumps[source] if source in self._dumps else read_dump(source)
+
+    def _chosen(self, source: Path, args: Namespace) -> Dump:
+        dump = self.find(source)
         if names := self._names(args):
             dump = {name: each for name, each in dump.items() if name.partition(":")[0] in names}
             if not dump:

@@ -1,0 +1,118 @@
+"""`gen_project`."""
+
+import math
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from nntool.api._float_warning import warn_of_float
+from nntool.api._generation import Generation, application_options
+from nntool.api._input_options import InputOptions
+from nntool.api._settings import checked_settings, setting
+from nntool.api._test_samples import Sources, application_sample, model_sample
+from nntool.errors import NNToolError
+from nntool.generators.rendering import c_identifier
+from nntool.generators.writing import write_project
+from nntool.graph import Array
+from nntool.graph.execution import run_graph
+from nntool.graph.passes.channels import remove_channels
+
+# They would have main.c open the memory devices.
+_DEVICE_SETTINGS = (
+    "l3_ram_ext_managed",
+    "l3_flash_ext_managed",
+    *(f"default_{side}_{kind}_location" for side in ("input", "output") for kind in ("home", "exec")),
+)
+_DEVICE_OPTIONS = ("OUT_HOME_MEM_LOC", "OUT_EXEC_MEM_LOC")
+_LOWEST_HERTZ = 1_000_000
+
+
+class Projects(Generation):
+    def gen_project(
+        self,
+        input_tensors: Sources = None,
+        directory: str | os.PathLike[str] | None = None,
+        settings: Mapping[str, object] | None = None,
+        script: object = None,
+        output_tensors: bool = False,
+        *,
+        test_results: bool = False,
+        tolerance: float = 0.0,
+    ) -> None:
+        """Write a GAP SDK application that runs the network once and prints its outputs.
+
+        `input_tensors` are as for `execute`. With `test_results` the application compares its outputs with NumPy's,
+        within `tolerance` as a real value, and without `input_tensors` it runs on noise.
+        """
+        if directory is None:
+            raise NNToolError("gen_project needs a directory")
+        warn_of_script(script)
+        G = self._with_settings(settings)
+        has_sample = test_results or input_tensors is not None
+        sample = model_sample(G, input_tensors, InputOptions()) if has_sample else None
+        G._write_project(Path(directory), sample, test_results, tolerance)
+
+    def _with_settings(self, settings: Mapping[str, object] | None) -> Self:
+        G = self.copy()
+        G.settings = checked_settings({**self.settings, **(settings or {})})
+        return G
+
+    def _write_project(self, directory: Path, sample: list[Array] | None, is_checked: bool, tolerance: float) -> None:
+        from nntool.generators.application.sources import application_of
+        from nntool.generators.sdk_project import Main, editable_files, sdk_project_files
+
+        if not 0 <= tolerance < math.inf:
+            raise NNToolError(f"the tolerance is {tolerance}: give a real value of 0 or more")
+        if tolerance and not is_checked:
+            raise NNToolError("a tolerance is for checked results: add test_results")
+        G = self._for_application()
+        _leave_devices_to_the_network(G)
+        name = c_identifier(str(setting(G, "graph_name") or G.name))
+        G.settings = G.settings | {"graph_name": name}
+        if sample is None:
+            inputs = {node.name: node.start for node in G.input_nodes() if node.start is not None}
+        else:
+            inputs = dict(zip([n.name for n in G.input_nodes()], application_sample(self, G, sample), strict=True))
+        outputs = run_graph(G, list(inputs.values()), {}) if is_checked else []
+        stacks: Any = setting(G, "cluster_stack_size"), setting(G, "cluster_slave_stack_size")
+        main = Main(
+            stacks=stacks,
+            frequencies=_frequencies(G),
+            inputs=inputs,
+            expected={node.name: values for node, values in zip(G.output_nodes(), outputs, strict=is_checked)},
+            tolerance=tolerance,
+        )
+        options = application_options(G, {}, "")
+        remove_channels(G)
+        files = sdk_project_files(application_of(G, options), options, main)
+        warn_of_float(G, "gap8")
+        for kept in write_project(files, directory, editable_files(name)):
+            warnings.warn(f"kept your own {directory / kept}; delete it to get a new one", stacklevel=3)
+
+
+def warn_of_script(script: object) -> None:
+    if script:
+        warnings.warn("script is not used: the project holds the graph as it is now", stacklevel=3)
+
+
+def _leave_devices_to_the_network(G: Generation) -> None:
+    dropped = [name for name in _DEVICE_SETTINGS if name in G.settings]
+    G.settings = {name: value for name, value in G.settings.items() if name not in dropped}
+    for node in (*G.input_nodes(), *G.output_nodes()):
+        dropped += [f"{name} of {node.name}" for name in _DEVICE_OPTIONS if name in node.at_options]
+        node.at_options = {name: value for name, value in node.at_options.items() if name not in _DEVICE_OPTIONS}
+    if dropped:
+        warnings.warn(
+            f"the project's main.c opens no device and passes arguments in L2, so it ignores {', '.join(dropped)}",
+            stacklevel=4,
+        )
+
+
+def _frequencies(G: Generation) -> dict[str, int]:
+    given = {domain: int(hertz) for domain in ("FC", "CL") if (hertz := setting(G, f"{domain.lower()}_freq"))}
+    for domain, hertz in given.items():
+        if hertz < _LOWEST_HERTZ:
+            raise NNToolError(f"{domain.lower()}_freq is {hertz}, and is in Hz: write 175000000 for 175 MHz")
+    return given

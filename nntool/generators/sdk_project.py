@@ -1,0 +1,78 @@
+"""A whole GAP SDK application around a network: a Makefile, a main, and the data that it checks itself with."""
+
+import math
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from nntool.generators.application.interface import Tensor
+from nntool.generators.application.options import Options
+from nntool.generators.application.sources import Application
+from nntool.generators.c_syntax import c_float
+from nntool.generators.project import EXAMPLE
+from nntool.generators.rendering import render
+from nntool.graph import Array
+
+GENERATED = "nntool-generated"  # with a dash, since the SDK builds the program beside it under the network's name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Main:
+    """What main.c does. Arrays go by their nodes' names, and `tolerance` is a real value."""
+
+    stacks: tuple[int, int]
+    frequencies: Mapping[str, int]
+    inputs: Mapping[str, Array]
+    expected: Mapping[str, Array]
+    tolerance: float
+
+
+def editable_files(name: str) -> set[str]:
+    return {"Makefile", EXAMPLE, f"{name}.h"}
+
+
+def sdk_project_files(application: Application, options: Options, main: Main) -> dict[str, str | bytes]:
+    name, interface = options.prefix, application.interface
+    passed = [[each.name for each in side if not each.is_global] for side in (interface.inputs, interface.outputs)]
+    inputs, expected = (
+        {each: _initializer(arrays[each.node.name]) for each in interface.tensors if each.node.name in arrays}
+        for arrays in (main.inputs, main.expected)
+    )
+    context = {
+        "name": name,
+        "generated": GENERATED,
+        "options": options,
+        "interface": interface,
+        "arguments": [*passed[0], *["reset"] * len(interface.states_by_flag), *passed[1]],
+        "counts": {each: each.node.out_dims[0].size() for each in interface.tensors},
+        "inputs": inputs,
+        "expected": expected,
+        "tolerances": {each: _stored_tolerance(each, main.tolerance) for each in expected},
+        "stacks": main.stacks,
+        "frequencies": main.frequencies,
+    }
+    files: dict[str, str | bytes] = {
+        "Makefile": render("sdk_project/Makefile.j2", **context),
+        EXAMPLE: render("sdk_project/main.c.j2", **context),
+        f"{name}.h": render("sdk_project/header.h.j2", **context),
+        f"{GENERATED}/{name}Kernels.c": application.source,
+        f"{GENERATED}/{name}Kernels.h": application.header,
+        f"{GENERATED}/{name}Info.h": application.info,
+        f"{GENERATED}/{application.flash_file}": application.flash,
+    }
+    if inputs or expected:
+        files[f"{GENERATED}/{name}_test_data.h"] = render("sdk_project/test_data.h.j2", **context)
+    return files
+
+
+def _initializer(values: Array) -> str:
+    texts = (c_float(value) if values.dtype.kind == "f" else str(int(value)) for value in values.ravel().tolist())
+    return textwrap.fill(", ".join(texts), 120, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False)
+
+
+def _stored_tolerance(tensor: Tensor, tolerance: float) -> str:
+    qtype = tensor.node.out_qs[0]
+    if qtype.is_float:
+        return c_float(tolerance)
+    # The allowance is for scales that float32 has rounded up, so that 0.1 is one step of 0.1.
+    return str(math.floor(min(tolerance / qtype.tensor_scale * (1 + 1e-6), 2**32)))
