@@ -44,7 +44,7 @@ def adjusted_results(G: Core, own: Core, results: Results, *, is_stored: bool) -
         if node.name in added or node in G.output_nodes():
             source, index = G.in_edges(node)[0].tensor
             values[node.name] = [_through(node, each, is_stored) for each in values[source.name][index : index + 1]]
-    return [values[node.name] for node in G.steps()]
+    return [values[node.name] for node in G._numbered()]
 
 
 def before_moves(G: Core, moves: list[str], values: Array) -> Array:

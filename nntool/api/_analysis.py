@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,11 +32,17 @@ Tensors = Sequence[Sequence[ArrayLike]]
 
 class Analysis(Core):
     def execute(
-        self, input_tensors: Source | Sequence[Source], quantize: bool = False, dequantize: bool = False
+        self,
+        input_tensors: Source | Sequence[Source],
+        quantize: bool = False,
+        dequantize: bool = False,
+        output_fusion_tensors: bool = False,
+        check_quantization: bool = True,
     ) -> Results:
         """Every node's outputs for one sample, as `result[step][output]`.
 
         They are the float model's; with `quantize` the quantized one's as stored, and with `dequantize` as real values.
+        The last two arguments change nothing.
         """
         if self._edge_changes is not None:
             return self._execute_adjusted(input_tensors, quantize, dequantize)
@@ -57,8 +64,8 @@ class Analysis(Core):
         """Like `qsnrs`, for the cosine similarity."""
         return _by_step(error.cos_sim, tensors1, tensors2, idx)
 
-    def qshow(self, nodes: Iterable[Parameters | str | int] | None = None) -> str:
-        """A table of the types, scales and ranges of all nodes, or of those given."""
+    def qshow(self, nodes: Iterable[Parameters | str | int] | None = None, width: int = 150) -> str:
+        """A table of the types, scales and ranges of all nodes, or of those given. It is as wide as it needs."""
         return self._types_table(None if nodes is None else [self._find(node) for node in nodes]).show()
 
     def qerror(
@@ -68,7 +75,8 @@ class Analysis(Core):
         self._require_quantized()
         reference = reference_of(self)
         pairs = Pairs(reference, inputs, InputOptions.from_keywords(input_options))
-        return layer_errors(reference, progress(pairs, "Comparing"), keep_state=keep_state)
+        errors = layer_errors(reference, progress(pairs, "Comparing"), keep_state=keep_state)
+        return [replace(each, step=self[each.name].step_idx) for each in errors if each.name in self]
 
     def validate(
         self,
@@ -117,17 +125,6 @@ class Analysis(Core):
     def _types_table(self, nodes: Sequence[Parameters] | None) -> Table:
         gains = self._origin.calibration.gains if self._origin else {}
         return types_table(self, nodes, {node.name for node in self if tensor_key(node.name) in gains})
-
-    def _find(self, node: Parameters | str | int) -> Parameters:
-        try:
-            return self[node.name if isinstance(node, Parameters) else node]
-        except (KeyError, IndexError):
-            raise NNToolError(f"{self.name} has no node {node!r}") from None
-
-    def _is_quantized(self) -> bool:
-        from nntool.quantization.adoption import has_integers  # it brings the quantizer
-
-        return self._origin is not None or has_integers(self)
 
     def _require_quantized(self) -> None:
         if not self._is_quantized():

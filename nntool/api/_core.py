@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Self
 
 from nntool import graph
+from nntool.errors import NNToolError
 from nntool.graph.edges import EdgeChange, EdgeOptions, attach_edges, detach_edges
 from nntool.graph.passes import optimize
 from nntool.quantization.origin import Origin
@@ -25,7 +26,43 @@ class Core(graph.NNGraph):
         G.settings = dict(self.settings)
         G._origin = self._origin and self._origin.copy()
         G._edge_options, G._edge_changes = self._edge_options, self._edge_changes
+        G._number_steps()
         return G
+
+    def __getitem__(self, key: str | int) -> graph.Parameters:
+        if isinstance(key, str) or not self._edge_changes:
+            return super().__getitem__(key)
+        return self._numbered()[key]
+
+    def add_dimensions(self) -> None:
+        super().add_dimensions()
+        self._number_steps()
+
+    def _numbered(self) -> list[graph.Parameters]:
+        """The node of each step. Those of `adjust` share their input's or output's step, so that scripts' hold."""
+        added = {name for change in (self._edge_changes or {}).values() for name in change.added}
+        return [node for node in self.steps() if node.name not in added]
+
+    def _number_steps(self) -> None:
+        if not self._edge_changes:
+            return
+        for step, node in enumerate(self._numbered()):
+            node.step_idx = step
+        for end, change in self._edge_changes.items():
+            for name in change.added:
+                if end in self and name in self:
+                    self[name].step_idx = self[end].step_idx
+
+    def _find(self, node: graph.Parameters | str | int) -> graph.Parameters:
+        try:
+            return self[node.name if isinstance(node, graph.Parameters) else node]
+        except (KeyError, IndexError):
+            raise NNToolError(f"{self.name} has no node {node!r}") from None
+
+    def _is_quantized(self) -> bool:
+        from nntool.quantization.adoption import has_integers  # it brings the quantizer
+
+        return self._origin is not None or has_integers(self)
 
     def _optimized(self) -> Self:
         G = self._unadjusted()
@@ -56,11 +93,12 @@ class Core(graph.NNGraph):
     def _attach_edges(self) -> None:
         is_pow2 = self._origin is not None and self._origin.graph_options.get("scheme") == "pow2"
         self._edge_changes = attach_edges(self, self._edge_options, is_pow2=is_pow2)
+        self._number_steps()
 
     def _detach_edges(self) -> None:
-        if self._edge_changes is not None:
-            detach_edges(self, self._edge_changes)
-        self._edge_changes = None
+        changes, self._edge_changes = self._edge_changes, None
+        if changes is not None:
+            detach_edges(self, changes)
 
     def _become(self, plain: graph.NNGraph) -> None:
         """Take over the nodes of a graph that is not used again. Each keeps the options of its namesake here."""

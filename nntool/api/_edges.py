@@ -6,6 +6,7 @@ from typing import Self
 
 from nntool.api._quantizing import Quantizing
 from nntool.errors import NNToolError
+from nntool.graph.edges import check_order
 from nntool.graph.passes import optimize
 
 
@@ -39,6 +40,7 @@ class Edges(Quantizing):
         optimize(G)
         G._attach_edges()
         G._edge_changes = None  # the passes merge the edges' nodes with their neighbours
+        G.add_dimensions()
         optimize(G)
         return G
 
@@ -48,6 +50,8 @@ class Edges(Quantizing):
             ends = [node.name for node in (*self.input_nodes(), *self.output_nodes())]
             if name not in ends:
                 raise NNToolError(f"{name} is no input or output: choose from {', '.join(ends)}")
+            if order is not None:
+                check_order(self[name], order)
             is_frozen = self[name].at_options.pop("FIXED_ORDER", None) is None or order is not None
             orders = {key: each for key, each in self._edge_options.orders.items() if key != name}
             if is_frozen:

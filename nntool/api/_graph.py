@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from nntool import graph
 from nntool.api._analysis import Analysis
 from nntool.api._camera_methods import CameraMethods
 from nntool.api._core import Core
+from nntool.api._cutting import Cutting
 from nntool.api._export import Export
 from nntool.api._float_warning import warn_of_float
 from nntool.api._fusions import passes_named
@@ -63,6 +64,7 @@ class NNGraph(
     Analysis,
     CameraMethods,
     Inspection,
+    Cutting,
     NodeOptionMethods,
     OnTarget,
     Saving,
@@ -73,8 +75,25 @@ class NNGraph(
     """A network. Every refusal is an `NNToolError`."""
 
     @classmethod
-    def load_graph(cls, filepath_or_model: str | os.PathLike[str], load_quantization: bool = False) -> Self:
-        """Read a .tflite file or a state. Its quantization is always kept, whatever `load_quantization` says."""
+    def load_graph(
+        cls,
+        filepath_or_model: str | os.PathLike[str],
+        load_quantization: bool = False,
+        remove_quantize_ops: bool = True,
+        use_hard_sigmoid: bool = False,
+        use_hard_tanh: bool = False,
+        fold_batchnorm: bool = True,
+        rescale_perchannel: bool = True,
+        **opts: object,
+    ) -> Self:
+        """Read a .tflite file or a state. Its quantization and arithmetic are kept, whatever the options say."""
+        if not isinstance(filepath_or_model, str | os.PathLike):
+            raise NNToolError(
+                f"load_graph takes a path, not a {type(filepath_or_model).__name__}: save the model first"
+            )
+        unused = {"use_hard_sigmoid": use_hard_sigmoid, "use_hard_tanh": use_hard_tanh, **opts}
+        if names := [name for name, value in unused.items() if value]:
+            warnings.warn(f"the model is read as it is, without {' and '.join(names)}", stacklevel=2)
         return cls._opened(Path(filepath_or_model))
 
     @staticmethod
@@ -92,8 +111,17 @@ class NNGraph(
             for name in names:
                 PASSES[name](self)
 
-    def show(self, show_constants: bool = False) -> str:
-        """A table of the steps, then the quantization of the inputs and outputs."""
+    def insert_dsp_preprocessing(
+        self, input_node: object, dsp_node_type: object, dsp_node_name: str = "dsp_node", config_dict: object = None
+    ) -> NoReturn:
+        """Refused: nntool has no MFCC or FFT front end."""
+        raise NNToolError(
+            "insert_dsp_preprocessing is not supported: compute the MFCC or FFT features in the application, "
+            "and give them to the network"
+        )
+
+    def show(self, show_constants: bool = False, width: int = 150) -> str:
+        """A table of the steps, then the quantization of the inputs and outputs. It is as wide as it needs."""
         return steps_table(self, show_constants=show_constants).show()
 
     def compile(

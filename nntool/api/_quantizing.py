@@ -18,6 +18,7 @@ from nntool.errors import NNToolError
 from nntool.progress import progress
 from nntool.quantization.options import OPTIONS, checked_options
 from nntool.quantization.origin import Calibration, Options, Origin, Range
+from nntool.quantization.vocabulary import translated
 
 if TYPE_CHECKING:
     from nntool.quantization.statistics import Statistics
@@ -53,15 +54,40 @@ class Quantizing(Core):
         graph_options: Mapping[str, object] | None = None,
         node_options: Mapping[str, Mapping[str, object]] | None = None,
         read_existing_options: bool = True,
+        no_postprocess: bool = False,
     ) -> None:
         """Quantize in place. Without `statistics`, change the options of a graph that is quantized already."""
+        scheme = {"scheme": schemes if isinstance(schemes, str) else schemes[0]} if schemes else {}
+        options, at_edges = translated({**scheme, **(graph_options or {})})
+        by_node = {}
+        for name, given in (node_options or {}).items():
+            by_node[name], own = translated(given)
+            at_edges |= own
+        checked = checked_options(options, has_samples=statistics is not None)
+        by_node = {name: each for name, each in by_node.items() if each}
+        G = self.copy()
+        G._edge_options = replace(G._edge_options, **at_edges)  # type: ignore[arg-type]
+        is_retuned = bool(checked or by_node) or not (graph_options or node_options) or not read_existing_options
+        stays_float = checked == {"scheme": "float"} and not by_node and not self._is_quantized()
+        if statistics is not None or (is_retuned and not stays_float):
+            G._quantize(statistics, checked, by_node, read_existing_options)
+        G._detach_edges()
+        with self._own_edges():
+            self._become(G)
+            self._origin, self._edge_options = G._origin, G._edge_options
+
+    def _quantize(
+        self,
+        statistics: Mapping[str, list[Range]] | None,
+        options: Options,
+        node_options: Mapping[str, Mapping[str, object]],
+        read_existing_options: bool,
+    ) -> None:
         from nntool.quantization.adoption import adopted, has_integers, interface_options
         from nntool.quantization.calibration import calibrate
         from nntool.quantization.statistics import Statistics
         from nntool.quantization.widening import widened
 
-        scheme = {"scheme": schemes if isinstance(schemes, str) else schemes[0]} if schemes else {}
-        options = checked_options({**scheme, **(graph_options or {})}, has_samples=statistics is not None)
         old, bare = self._origin, self._without_cameras()
         if statistics is None and old is None:
             if not has_integers(bare):
@@ -71,9 +97,12 @@ class Quantizing(Core):
         # What is now said of the whole graph replaces what was said of single nodes.
         by_node = {name: {key: each[key] for key in each if key not in options} for name, each in by_node.items()}
         kept = old.graph_options if old and read_existing_options else {}
+        if kept.get("scheme") == "pow2" and "scheme" in options:  # its 16 bits were only its default
+            kept = {key: value for key, value in kept.items() if key != "bits"}
         G = self._prepared() if statistics is not None or old is None else old.graph
-        for name, own in (node_options or {}).items():
-            by_node[self._float_name(G, name)] = by_node.get(name, {}) | checked_options(own, has_samples=False)
+        for given, own in node_options.items():
+            name = self._float_name(G, given)
+            by_node[name] = by_node.get(name, {}) | checked_options(own, has_samples=False)
         by_node = {name: each for name, each in by_node.items() if each}
         if statistics is None:
             assert old is not None
@@ -103,7 +132,7 @@ class Quantizing(Core):
         cameras = detach_cameras(self._unadjusted())
         fixed = {name: camera_input_qtype(camera, name, origin.calibration) for name, camera in cameras.items()}
         input_qs = {name: qtype for name, qtype in fixed.items() if qtype}
-        G = quantized(origin, input_qs, has_symmetric_inputs=self._edge_options.is_adjusted)
+        G = quantized(origin, input_qs, is_adjusted=self._edge_options.is_adjusted)
         attach_cameras(G, cameras)
         for node in G.nodes():
             if node.name in self:  # an option that was cleared here must not come back from the origin
@@ -144,4 +173,4 @@ class Quantizing(Core):
         if name not in G:
             why = "it was merged into a neighbour, or only converts types" if name in self else "`show` lists the names"
             raise NNToolError(f"{name} takes no quantization options: {why}")
-        return name
+        return G[name].name

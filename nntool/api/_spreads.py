@@ -39,4 +39,5 @@ def activation_spreads(
         values = reference.run(real)
         for tensor, spread in spreads.items():
             spread.add(values[tensor])
-    return [({"step": each[0].step_idx, "name": tensor_name(*each)}, spread) for each, spread in spreads.items()]
+    listed = [(G[node.name], index, spread) for (node, index), spread in spreads.items() if node.name in G]
+    return [({"step": node.step_idx, "name": tensor_name(node, index)}, spread) for node, index, spread in listed]

@@ -1,6 +1,7 @@
 """Saving a graph with its origin and settings, and opening it again."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
@@ -49,7 +50,9 @@ class Saving(Core):
         G._folder = path.absolute().parent
         return G
 
-    def write_graph_state(self, graphpath: str | os.PathLike[str] | None = None) -> Path:
+    def write_graph_state(
+        self, graphpath: str | os.PathLike[str] | None = None, build_settings: Mapping[str, object] | None = None
+    ) -> Path:
         """Save the graph, its quantization and its settings, by default beside the model. Returns the file's path."""
         from nntool.state.document import State, encode_state, is_state
 
@@ -58,7 +61,7 @@ class Saving(Core):
         try:
             if path.is_file() and (content := _contents(path)).strip() and not is_state(content):
                 raise NNToolError("the file is there and is not a state; choose another name, or delete it")
-            settings = dict(sorted(checked_settings(self.settings).items()))
+            settings = dict(sorted(checked_settings({**self.settings, **(build_settings or {})}).items()))
             edges = None if self._edge_options == EdgeOptions() else self._edge_options
             content = encode_state(State(self._unadjusted(), self._origin, settings, edges))
         except NNToolError as error:

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -57,7 +58,7 @@ def attach_edges(G: NNGraph, options: EdgeOptions, *, is_pow2: bool = False) -> 
     """The result is by the name of an input or output. State stays as it is, since it is updated in place."""
     ends: list[Parameters] = [*(node for node in G.input_nodes() if not node.is_state), *G.output_nodes()]
     orders = {node: _axis_order(G, node, options) for node in ends}
-    is_quantized = any(node.compute_load() and not node.out_qs[0].is_float for node in G.nodes())
+    is_quantized = any(qtype.dtype.itemsize < 4 for node in G if not node.is_constant for qtype in node.out_qs)
     changes = {}
     for node, order in orders.items():
         shape = node.out_dims[0].shape
@@ -102,6 +103,11 @@ def detach_edges(G: NNGraph, changes: dict[str, EdgeChange]) -> None:
     G.add_dimensions()
 
 
+def check_order(end: Parameters, order: Sequence[int]) -> None:
+    if sorted(order) != list(range(rank := len(_without_batch(end.out_dims[0].shape)))):
+        raise NNToolError(f"{','.join(map(str, order))} is not an order of the {rank} axes of {end.name}")
+
+
 def pow2_type(low: float, high: float, dtype: np.dtype[np.generic]) -> QType:
     """The finest Qm.n that holds a range, but for its top step."""
     largest = max(-low, high) or 1.0
@@ -121,8 +127,7 @@ def _axis_order(G: NNGraph, node: Parameters, options: EdgeOptions) -> tuple[int
     axes = list(range(len(_without_batch(node.out_dims[0].shape))))
     if node.at_options.get("FIXED_ORDER"):
         order = options.orders.get(node.name, tuple(axes))
-        if sorted(order) != axes:
-            raise NNToolError(f"{','.join(map(str, order))} is not an order of the {len(axes)} axes of {node.name}")
+        check_order(node, order)
         return order
     if not options.hwc and len(axes) > 1 and _is_image(G, node):
         axes.insert(len(axes) == 4, axes.pop())  # a batch of several stays first

@@ -6,7 +6,6 @@ import copy
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from types import MappingProxyType
 from typing import Protocol, TypeVar, overload
 
 import networkx as nx
@@ -44,6 +43,26 @@ class QRec(Protocol):
 
     in_qs: list[QType]
     out_qs: list[QType]
+
+
+class QSet(Mapping[str, QRec]):
+    """Each node's types, by its name, or by a pair of a fusion's name and its own."""
+
+    def __init__(self, G: NNGraph) -> None:
+        self._G = G
+
+    def __getitem__(self, key: str | tuple[str, str]) -> QRec:
+        if isinstance(key, tuple):
+            key = key[1] if key[1] in self._G else key[0]
+        if not isinstance(key, str):
+            raise KeyError(key)
+        return self._G[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return (node.name for node in self._G.nodes())
+
+    def __len__(self) -> int:
+        return len(self._G)
 
 
 class NNGraph:
@@ -115,9 +134,9 @@ class NNGraph:
         return sum(node.compute_load() for node in self._by_name.values())
 
     @property
-    def quantization(self) -> Mapping[str, QRec]:
+    def quantization(self) -> QSet:
         """Each node's types, by its name."""
-        return MappingProxyType(self._by_name)
+        return QSet(self)
 
     def live_bytes(self) -> list[int]:
         """For each step, the size of the tensors alive during it, constants excluded."""

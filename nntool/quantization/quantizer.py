@@ -18,31 +18,32 @@ from nntool.quantization.origin import Origin
 from nntool.quantization.tensor_types import KEEPS_TYPE, TensorTypes, is_real
 
 
-def quantized(
-    origin: Origin, input_qs: Mapping[str, QType] | None = None, *, has_symmetric_inputs: bool = False
-) -> NNGraph:
-    """`input_qs` fixes, by an input's name, the integer type that the network starts from."""
-    return _Quantizer(origin, input_qs or {}, has_symmetric_inputs).build()
+def quantized(origin: Origin, input_qs: Mapping[str, QType] | None = None, *, is_adjusted: bool = False) -> NNGraph:
+    """`input_qs` fixes, by an input's name, the integer type that the network starts from.
+
+    With `is_adjusted`, calibrated inputs are symmetric, and a float edge is only ever a conversion of an integer one.
+    """
+    return _Quantizer(origin, input_qs or {}, is_adjusted).build()
 
 
 class _Quantizer:
     """Walks the float graph. A tensor is converted when a reader needs a type that it does not have yet."""
 
-    def __init__(self, origin: Origin, input_qs: Mapping[str, QType], has_symmetric_inputs: bool) -> None:
-        self._origin = origin
+    def __init__(self, origin: Origin, input_qs: Mapping[str, QType], is_adjusted: bool) -> None:
+        self._origin, self._has_integer_edges = origin, is_adjusted and origin.calibration.is_measured
         self._source, self._result = equalized(origin.graph, origin.calibration.gains), NNGraph(origin.graph.name)
         self._result.merged = dict(origin.graph.merged)
         self._types = TensorTypes(self._source, origin)
         self._versions: dict[Tensor, dict[QType, Tensor]] = {}  # the first is the one that was computed
         is_pow2 = graph_option(origin.graph_options, "scheme") == "pow2"
-        self._input_qs = {**(self._symmetric_inputs() if has_symmetric_inputs or is_pow2 else {}), **input_qs}
+        self._input_qs = {**(self._symmetric_inputs() if is_adjusted or is_pow2 else {}), **input_qs}
 
     def build(self) -> NNGraph:
         for node in self._source.steps():
             if isinstance(node, InputParameters) and not node.is_state:
                 self._add_input(node)
             elif isinstance(node, OutputParameters):
-                self._add(node, Form(retyped(node, []), [self._output_type(node)]))
+                self._add_output(node)
             elif _start(node) is None:  # constants and state take the type that their reader wants
                 self._add(node, self._integer_form(node) or Form(retyped(node, node.out_qs), [*node.in_qs]))
         self._result.add_dimensions()
@@ -67,6 +68,20 @@ class _Quantizer:
         self._add(node, Form(retyped(node, [qtype]), []))
         if fixed and self._is_scaled(node):
             self._read(tensor, fixed)
+            if self._has_integer_edges and qtype.is_float:
+                del self._versions[tensor][qtype]  # a float operator must read what the chip will be given
+
+    def _add_output(self, node: OutputParameters) -> None:
+        tensor, qtype = self._source.in_edges(node)[0].tensor, self._output_type(node)
+        # An operator with no integer form is float by need, not by the user's choice.
+        is_forced = qtype.is_float and next(iter(self._versions.get(tensor, ())), None) == qtype
+        is_free = self._is_scaled(tensor[0]) and self._is_scaled(node) and _start(tensor[0]) is None
+        if not (self._has_integer_edges and is_forced and is_free) or isinstance(tensor[0], SSDDetectorParameters):
+            self._add(node, Form(retyped(node, []), [qtype]))
+            return
+        conversion = QuantizeParameters(self._free_name(f"{node.name}_to_float32"), out_qs=[qtype])
+        self._result.connect(self._read(tensor, self._type_at(tensor, self._types.bits(tensor))), conversion)
+        self._result.connect((conversion, 0), retyped(node, []))
 
     def _output_type(self, node: OutputParameters) -> QType:
         tensor = self._source.in_edges(node)[0].tensor
@@ -172,7 +187,8 @@ class _Quantizer:
         conversion = self._result.add_node(QuantizeParameters(name, out_qs=[qtype]))
         # An input's readers must all see what the chip will be given: its first integer version.
         is_input = isinstance(tensor[0], InputParameters) and tensor[0].name in self._input_qs
-        self._result.connect(list(versions.values())[min(is_input, len(versions) - 1)], conversion)
+        integers = (each for qtype, each in versions.items() if is_input and not qtype.is_float)
+        self._result.connect(next(integers, next(iter(versions.values()))), conversion)
         versions[qtype] = conversion, 0
         return conversion, 0
 

@@ -18,7 +18,8 @@ def steps_table(
         return show_constants or not isinstance(node, ConstantInputParameters)
 
     listed = listed_nodes(G, nodes, show_constants=show_constants)
-    live_bytes, steps = G.live_bytes(), numbers or {node.name: node.step_idx for node in G}
+    live_bytes = dict(zip(G.steps(), G.live_bytes(), strict=True))
+    steps = numbers or {node.name: node.step_idx for node in G}
     rows: list[Row] = [
         {
             "step": steps[node.name],
@@ -29,7 +30,7 @@ def steps_table(
             ),
             "shape": " ".join(map(str, node.out_dims)),
             "type": " ".join(qtype.dtype.name for qtype in node.out_qs),
-            "live bytes": live_bytes[node.step_idx],
+            "live bytes": live_bytes[node],
             "parameters": node.get_parameter_size() or None,
             "MACs": node.compute_load() or None,
         }

@@ -31,17 +31,7 @@ def no_match(G: NNGraph, text: str) -> str:
 
 def step_numbers(G: NNGraph) -> dict[str, int]:
     """By name. A node that `adjust` added shares the step of its input or output, so that scripts' numbers hold."""
-    numbers = {node.name: number for number, node in enumerate(_numbered_steps(G))}
-    return numbers | {name: numbers[edge] for name, edge in _added_at_edges(G).items()}
-
-
-def _numbered_steps(G: NNGraph) -> list[Parameters]:
-    added = _added_at_edges(G)
-    return [node for node in G.steps() if node.name not in added]
-
-
-def _added_at_edges(G: NNGraph) -> dict[str, str]:
-    return {name: edge for edge, change in (G._edge_changes or {}).items() for name in change.added}
+    return {node.name: node.step_idx for node in G}
 
 
 def _select(G: NNGraph, text: str) -> list[Parameters]:
@@ -50,7 +40,7 @@ def _select(G: NNGraph, text: str) -> list[Parameters]:
     if text.endswith("*"):
         return _starting_with(G, text[:-1])
     first, colon, end = text.partition(":")
-    steps = _numbered_steps(G)
+    steps = G._numbered()
     try:
         return steps[int(first or 0) : int(end) if end else None] if colon else [steps[int(text)]]
     except (ValueError, IndexError):

@@ -27,6 +27,29 @@ class _InterfaceParameters(Parameters):
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         return [inputs[0]]
 
+    @property
+    def allocate(self) -> bool:
+        """Whether the generated constructor allocates it, in place of the application."""
+        return bool(self.at_options.get("ALLOCATE"))
+
+    @allocate.setter
+    def allocate(self, is_on: bool) -> None:
+        self._switch("ALLOCATE", is_on)
+
+    @property
+    def fixed_order(self) -> bool:
+        """Whether `adjust_order` keeps the model's order of its axes."""
+        return bool(self.at_options.get("FIXED_ORDER"))
+
+    @fixed_order.setter
+    def fixed_order(self, is_on: bool) -> None:
+        self._switch("FIXED_ORDER", is_on)
+
+    def _switch(self, option: str, is_on: bool) -> None:
+        self.at_options.pop(option, None)
+        if is_on:
+            self.at_options[option] = True
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class InputParameters(_InterfaceParameters):

@@ -95,6 +95,17 @@ class RecurrentParameters(OperatorParameters):
         return self._steps_and_batch(self.in_dims[0])[0]
 
     @property
+    def n_input_cells(self) -> int:
+        """Every step has an input and an output."""
+        return self.n_cells
+
+    n_output_cells = n_input_cells
+
+    @property
+    def rnn_states_as_inputs(self) -> bool:
+        return self.has_state_inputs
+
+    @property
     def n_batches(self) -> int:
         return self._steps_and_batch(self.in_dims[0])[1]
 

@@ -15,7 +15,9 @@ def _gen_parser() -> Parser:
         "gen -M BUILD_MODEL --L1 48000 --L2 250000",
     )
     parser.add_argument("file", nargs="?", metavar="FILE", help="the same as -m")
-    parser.add_argument("-t", "--output_tensors", action="store_true", help="no effect: the flash file is always written")
+    parser.add_argument(
+        "-t", "--output_tensors", action="store_true", help="no effect: the flash file is always written"
+    )
     add_generation_arguments(parser)
     return parser.complete_paths()
 

@@ -8,6 +8,7 @@ import cmd2
 from nntool.api import NNGraph
 from nntool.api._fusions import GROUPS, passes_named
 from nntool.api._node_options import KEPT_OPTIONS, THRESHOLDS, WITHOUT_EFFECT, option_values, standard_name
+from nntool.api._quantization_summary import edges_text
 from nntool.api.types import SSDDetectorParameters
 from nntool.errors import NNToolError
 from nntool.reports.steps import steps_table
@@ -37,7 +38,7 @@ def _show_parser() -> Parser:
 
 def _adjust_parser() -> Parser:
     return command_parser(
-        "Check the open model. Its tensors are channels-last, as the kernels need, so none moves.", "adjust"
+        "Give the inputs and outputs NNTool's layout and types. compile, run and export keep the model's own.", "adjust"
     )
 
 
@@ -123,9 +124,10 @@ class ModelCommands(Commands):
 
     @cmd2.with_argparser(_adjust_parser)
     def do_adjust(self, _: Namespace) -> None:
-        """Check that tensors are in the kernels' order."""
-        self.shell.graph.adjust_order()
-        self.shell.poutput("The tensors are already in the kernels' order, channels last: nothing changed.")
+        """Give the inputs and outputs NNTool's layout and types."""
+        with self.shell.changing() as G:
+            G.adjust_order()
+        self.shell.poutput(edges_text(G))
 
     @cmd2.with_argparser(_fusions_parser)
     def do_fusions(self, args: Namespace) -> None:

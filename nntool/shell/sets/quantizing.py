@@ -1,7 +1,8 @@
 """Calibrating, quantizing and tuning."""
 
 import json
-from argparse import Namespace
+import warnings
+from argparse import REMAINDER, SUPPRESS, Namespace
 from pathlib import Path
 
 import cmd2
@@ -10,23 +11,42 @@ import numpy as np
 from nntool.api import NNGraph
 from nntool.api._quantization_summary import quantization_summary
 from nntool.errors import NNToolError
+from nntool.quantization.vocabulary import EDGE_OPTIONS, NNTOOL_OPTIONS
 from nntool.shell import arguments, selectors
 from nntool.shell.holder import Commands
 from nntool.shell.input_options import add_input_arguments, input_options
 from nntool.shell.parsing import Parser, command_parser
 from nntool.shell.quantization_options import add_quantization_arguments, quantization_options
 
+_ON_BY_DEFAULT = ("narrow_weights", "narrow_state")
+_OFF_BY_DEFAULT = (*EDGE_OPTIONS, "use_ne16", "force_ne16", "force_rnn_1_minus_1_out")
+
 
 def _add_script_arguments(parser: Parser) -> None:
-    parser.add_argument("-s", "--scheme", metavar="SCHEME", help="SQ8 (the default) or FLOAT")
+    parser.add_argument("-s", "--scheme", metavar="SCHEME", help="SQ8 (the default), POW2 or FLOAT")
     parser.add_argument("-f", "--force_width", dest="bits", metavar="BITS", help="the same as --bits")
     parser.add_argument("--json", type=arguments.path, metavar="FILE", help="options by node, as for qtune")
     add_quantization_arguments(parser)
+    add = parser.add_argument_group("NNTool's options (docs/quantization.md)").add_argument
+    for name in NNTOOL_OPTIONS:
+        if name in _ON_BY_DEFAULT:
+            add(f"--no_{name}", dest=name, action="store_false", default=None)
+        elif name in _OFF_BY_DEFAULT:
+            add(f"--{name}", action="store_true", default=None)
+        else:
+            add(f"--{name}", metavar="VALUE")
+
+
+def _script_options(args: Namespace) -> dict[str, object]:
+    return quantization_options(args) | {
+        name: value for name in NNTOOL_OPTIONS if (value := vars(args)[name]) is not None
+    }
 
 
 def _aquant_parser() -> Parser:
     parser = command_parser("Calibrate the open model on samples, and quantize it.", 'aquant images -N "x: x/128-1"')
-    parser.add_argument("files", type=arguments.path, nargs="+", metavar="FILES", help="files, folders or patterns")
+    parser.add_argument("files", type=arguments.path, nargs="*", metavar="FILES", help="files, folders or patterns")
+    parser.add_argument("--stats", metavar="PICKLE", help="refused, since reading a pickle can run any code")
     parser.add_argument("--keep-state", action="store_true", help="carry the model's state from sample to sample")
     _add_script_arguments(parser)
     add_input_arguments(parser)
@@ -53,6 +73,7 @@ def _qtune_parser() -> Parser:
         "--step", nargs="+", action="append", default=[], metavar=("NODES", "KEY=VALUE"), help=selectors.HELP
     )
     parser.add_argument("--json", type=arguments.path, metavar="FILE", help='{"NODES": {"KEY": VALUE, ...}, ...}')
+    parser.add_argument("old_form", nargs=REMAINDER, help=SUPPRESS)
     return parser.complete_paths()
 
 
@@ -62,8 +83,12 @@ class QuantizingCommands(Commands):
     @cmd2.with_argparser(_aquant_parser)
     def do_aquant(self, args: Namespace) -> None:
         """Calibrate on samples, and quantize."""
+        if args.stats is not None:
+            raise NNToolError("--stats is refused, since reading a pickle can run any code: give the samples instead")
+        if not args.files:
+            raise NNToolError("aquant needs FILES: the samples to calibrate on")
         with self.shell.changing() as G:
-            tuning = _tuning(G, _read_tuning(args.json), quantization_options(args))
+            tuning = _tuning(G, _read_tuning(args.json), _script_options(args))
             G.quantize(G._statistics(args.files, input_options(args), args.keep_state), None, *tuning)
         self.shell.poutput(quantization_summary(G))
 
@@ -86,13 +111,20 @@ class QuantizingCommands(Commands):
             samples = (
                 [values(node.dims.shape, node.out_qs[0].dtype) for node in inputs] for _ in range(args.num_inference)
             )
-            tuning = _tuning(G, _read_tuning(args.json), plain | quantization_options(args))
+            tuning = _tuning(G, _read_tuning(args.json), plain | _script_options(args))
             G.quantize(G.collect_statistics(samples), None, *tuning)
         self.shell.poutput(quantization_summary(G))
 
     @cmd2.with_argparser(_qtune_parser)
     def do_qtune(self, args: Namespace) -> None:
         """Quantize again with other options for some nodes."""
+        if args.old_form and (args.step or args.json):
+            raise NNToolError(f"qtune cannot place {args.old_form[0]!r}: options follow --step NODES")
+        if args.old_form:
+            warnings.warn(
+                "qtune without --step changes nothing, as in NNTool 4.22: write --step NODES KEY=VALUE", stacklevel=1
+            )
+            return
         steps = _read_tuning(args.json)
         for nodes, *pairs in args.step:
             if not pairs or not all("=" in pair for pair in pairs):
