@@ -8,7 +8,7 @@ import numpy as np
 from nntool.api._core import Core
 from nntool.api._samples import Source
 from nntool.graph import Array, Parameters
-from nntool.graph.ops import QuantizeParameters
+from nntool.graph.ops import OutputParameters, QuantizeParameters
 from nntool.quantization.reference import Results
 
 
@@ -35,13 +35,13 @@ def adjusted_results(G: Core, own: Core, results: Results, *, is_stored: bool) -
     """By the steps of `G`. Real values pass a change of type as they are."""
     assert G._edge_changes is not None
     values = {node.name: results[node.step_idx] for node in own}
-    for node in G.input_nodes():
-        if change := G._edge_changes.get(node.name):
-            first = values[change.dropped[0].name] if change.dropped else values[node.name]
-            values[node.name] = [before_moves(G, change.added, each) for each in first]
+    for name in (node.name for node in G.input_nodes()):
+        if change := G._edge_changes.get(name):
+            first = values[change.dropped[0].name] if change.dropped else values[name]
+            values[name] = [before_moves(G, change.added, each) for each in first]
     added = {name for change in G._edge_changes.values() for name in change.added}
     for node in G.steps():
-        if node.name in added or node in G.output_nodes():
+        if node.name in added or isinstance(node, OutputParameters):
             source, index = G.in_edges(node)[0].tensor
             values[node.name] = [_through(node, each, is_stored) for each in values[source.name][index : index + 1]]
     return [values[node.name] for node in G._numbered()]

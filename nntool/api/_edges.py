@@ -6,7 +6,7 @@ from typing import Self
 
 from nntool.api._quantizing import Quantizing
 from nntool.errors import NNToolError
-from nntool.graph.edges import check_order
+from nntool.graph.edges import check_order, sparing_outputs
 from nntool.graph.passes import optimize
 
 
@@ -37,7 +37,8 @@ class Edges(Quantizing):
             G._edge_options = replace(G._edge_options, is_adjusted=True, hwc=True, orders={})
             if G._origin:
                 G._requantize()
-        optimize(G)
+        with sparing_outputs(G):
+            optimize(G)
         G._attach_edges()
         G._edge_changes = None  # the passes merge the edges' nodes with their neighbours
         G.add_dimensions()

@@ -29,6 +29,7 @@ from nntool.generators.code_size import code_bytes
 from nntool.generators.project import project_files
 from nntool.generators.writing import write_project
 from nntool.graph import Array
+from nntool.graph.edges import sparing_outputs
 from nntool.graph.execution import State, run_graph
 from nntool.graph.passes import PASSES
 from nntool.graph.passes.channels import remove_channels
@@ -107,7 +108,7 @@ class NNGraph(
         """Run the named passes in place; all of them for a match group or no name. Results stay the same."""
         excluded = passes_named(exclude_match_names or ())
         names = [name for name in passes_named(match_names or PASSES) if name not in excluded]
-        with self._own_edges():
+        with self._own_edges(), sparing_outputs(self):
             for name in names:
                 PASSES[name](self)
 

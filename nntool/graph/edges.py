@@ -2,7 +2,8 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -101,6 +102,19 @@ def detach_edges(G: NNGraph, changes: dict[str, EdgeChange]) -> None:
             for step in dropped:
                 G.insert_node_before(step, G[name])
     G.add_dimensions()
+
+
+@contextmanager
+def sparing_outputs(G: NNGraph) -> Iterator[None]:
+    """Hide the outputs' conversions from the passes: once one is part of a table, its integer type is lost."""
+    changes = {node.name: EdgeChange() for node in G.output_nodes()}
+    for node in G.output_nodes():
+        _integer_source(G, node, changes[node.name])
+    G.add_dimensions()
+    try:
+        yield
+    finally:
+        detach_edges(G, changes)
 
 
 def check_order(end: Parameters, order: Sequence[int]) -> None:

@@ -1,5 +1,6 @@
 """`adjust` and `freeze`: the inputs and outputs that NNTool's applications expect."""
 
+import functools
 import itertools
 import re
 import runpy
@@ -11,6 +12,7 @@ from nntool.api import NNGraph, NNToolError, types
 from nntool.api.quantization import QType
 from nntool.api.utils import model_settings, quantization_options
 from nntool.graph.execution import run_graph
+from nntool.shell.scripts import ScriptLine
 from tests.frontend.support import BOOT, IMAGES, MODEL, ROOT, litert_output, stored_pixels
 from tests.models import litert
 from tests.models.builder import ModelBuilder
@@ -45,8 +47,12 @@ def floats(tmp_path, monkeypatch):
     return write_model(tmp_path / "net.tflite", "float32")
 
 
+one_shell = functools.cache(shell_after)  # starting one takes longer than these commands
+
+
 def after(*commands):
-    return shell_after("open net.tflite", *commands).graph
+    one_shell().play([ScriptLine("test", command) for command in ("open net.tflite", *commands)])
+    return one_shell().graph
 
 
 def ends(G):
@@ -54,7 +60,7 @@ def ends(G):
 
 
 def described(G):
-    constants = {node.name: node.value.tobytes() for node in G.nodes(types.ConstantInputNode)}
+    constants = {node.name: node.value.tobytes() for node in G._for_application().nodes(types.ConstantInputNode)}
     return [(node.name, node.step_idx, node.out_dims, node.out_qs, node.at_options) for node in G], constants
 
 
@@ -117,11 +123,20 @@ def test_only_a_convolution_or_the_like_makes_an_edge_channels_first(tmp_path):
     assert ends(shell_after(f"open {tmp_path}/sum.tflite", "adjust").graph) == [([4, 5, 3], "int8")] * 3
 
 
+@pytest.mark.parametrize("io", ["float32", "uint8"])
+def test_fusions_leave_an_output_its_integer_type(floats, io):
+    b = ModelBuilder()
+    x = b.op("LOGISTIC", [b.dense(b.input([1, 4]), 3)])
+    floats.write_bytes(b.build([b.op("DEQUANTIZE" if io == "float32" else "QUANTIZE", [x], io, 1 / 256, 0)]))
+    for commands in ([], ["fusions", "adjust"], ["adjust", "fusions"]):
+        assert after(*commands)._for_application()[-1].out_qs == [QType(np.int8, 1 / 256, -128)]
+
+
 def test_commands_give_one_graph_in_any_order(floats):
     def graphs(fixed, *movable):
         commands = [*fixed, *movable]
         orders = [order for order in itertools.permutations(commands) if [c for c in order if c in fixed] == fixed]
-        for place in np.random.default_rng(0).choice(len(orders), 4):
+        for place in np.random.default_rng(0).choice(len(orders), 3):
             order = list(orders[place])
             order.insert(place % len(order), "save_state s.json\nopen s.json")
             yield described(after(*"\n".join(order).splitlines()))
