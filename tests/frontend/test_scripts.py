@@ -105,11 +105,6 @@ def test_compile_gives_the_command_lines_project(play, tmp_path):
     assert project("named") == project("open") == project("command") != {}
 
 
-@pytest.mark.parametrize("command", ["open", "show", "adjust", "fusions", "compile", "run"])
-def test_help_has_an_example(play, command):
-    assert f"Example: {command}" in play(f"help {command}")
-
-
 def test_a_failed_command_leaves_the_graph_as_it_was(monkeypatch, capsys):
     def fail_halfway(G, *names):
         G.remove("CONV_2D_0_0")

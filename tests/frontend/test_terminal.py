@@ -7,6 +7,7 @@ import select
 import shutil
 import subprocess
 import termios
+from contextlib import contextmanager
 
 import pytest
 
@@ -21,7 +22,7 @@ class Terminal:
     def __init__(self, folder):
         self.keyboard, device = pty.openpty()
         termios.tcsetwinsize(device, (40, 160))
-        environment = os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
+        environment = os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1", "HOME": str(folder)}
         self.process = subprocess.Popen(
             [NNTOOL], stdin=device, stdout=device, stderr=device, cwd=folder, env=environment
         )
@@ -37,11 +38,9 @@ class Terminal:
         return ESCAPE_SEQUENCE.sub("", screen)
 
 
-@pytest.fixture
-def terminal(tmp_path):
-    shutil.copy(MODEL, tmp_path)
-    shutil.copy(BOOT, tmp_path)
-    terminal = Terminal(tmp_path)
+@contextmanager
+def started(folder):
+    terminal = Terminal(folder)
     try:
         terminal.type("")
         yield terminal
@@ -49,6 +48,14 @@ def terminal(tmp_path):
         terminal.process.kill()
         terminal.process.wait()
         os.close(terminal.keyboard)
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    shutil.copy(MODEL, tmp_path)
+    shutil.copy(BOOT, tmp_path)
+    with started(tmp_path) as terminal:
+        yield terminal
 
 
 def test_a_session_goes_on_after_errors(terminal, tmp_path):
@@ -65,10 +72,24 @@ def test_a_session_goes_on_after_errors(terminal, tmp_path):
     assert terminal.process.wait(SILENCE_SECONDS) == 0
 
 
-def test_commands_files_and_choices_complete(terminal):
+def test_completion_undo_and_history(terminal, tmp_path):
     terminal.type("op\t", until="en")
     terminal.type("fas\t", until="hion.tflite")
     terminal.type("\r")
     terminal.type("run --input an\t", until="kle_boot.png")
     terminal.type("--on py\t", until="thon")
     assert "at index 9" in terminal.type("\r")
+    terminal.type("show SOF\t", until="TMAX_0_")
+    assert " softmax " in terminal.type("\r")
+    terminal.type("nodeoption inp\t", until="ut_1")
+    terminal.type("ALL\t", until="OCATE")
+    terminal.type("1\r")
+    terminal.type("set l3_ram_d\t", until="evice")
+    terminal.type("AT_MEM_L3_Q\t", until="SPIRAM")
+    terminal.type("\r")
+    assert "Took back: set l3_ram_device" in terminal.type("undo\r")
+    assert "input_1 ALLOCATE 1" in terminal.type("nodeoption\r")
+    os.write(terminal.keyboard, b"exit\r")
+    assert terminal.process.wait(SILENCE_SECONDS) == 0
+    with started(tmp_path) as later:
+        assert "open fashion.tflite" in later.type("history -a\r")
