@@ -1,5 +1,6 @@
 """How a command names nodes."""
 
+import re
 from difflib import get_close_matches
 
 from nntool.api import NNGraph
@@ -25,7 +26,9 @@ def match_nodes(G: NNGraph, text: str) -> tuple[list[Parameters], list[str]]:
 
 
 def no_match(G: NNGraph, text: str) -> str:
-    similar = get_close_matches(text.removesuffix("_fusion"), [node.name for node in G], n=1, cutoff=0.8)
+    name, names = text.removesuffix("_fusion"), [node.name for node in G]
+    place = re.search(r"_\d+_\d+$", name)  # an operator's subgraph and index
+    similar = get_close_matches(name, [each for each in names if not place or each.endswith(place[0])], n=1)
     return f"no node matches {text!r}: " + (f"did you mean {similar[0]}?" if similar else "`show` lists them")
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 
+import numpy as np
 import pytest
 
 from nntool.api import NNGraph, NNToolError
@@ -9,7 +10,7 @@ from nntool.api.types import SSDDetectorParameters
 from nntool.interpreter.nntool_shell import NNToolShell
 from nntool.shell.main import main
 from nntool.shell.selectors import select_nodes
-from tests.frontend.support import MODEL
+from tests.frontend.support import BOOT, MODEL
 from tests.models.builder import ModelBuilder
 from tests.operators.test_detection import one_detector
 from tests.state.support import shell_after
@@ -104,7 +105,7 @@ def test_harmless_lines_are_quiet(capsys):
         ("dsp_preprocessing input_1 MFCCPreprocessingNode --n_fft 512", "DSP preprocessing .* is not generated"),
         ("savegraph net", "`save_state`"),
         ("show -x steps.xls", "use -c FILE.csv"),
-        ("show CONV_2D_0_2", "did you mean CONV_2D_0_1"),
+        ("show DW_CONV_2D_0_1_fusion", "did you mean CONV_2D_0_1"),
         ("open net.tflite --subs batch=1", "--subs is not supported"),
     ],
 )
@@ -163,6 +164,15 @@ def test_a_detectors_thresholds_are_node_options(tmp_path):
     (tmp_path / "ssd.tflite").write_bytes(one_detector("uint8")[0])
     G = shell_after("open ssd.tflite", "nodeoption * NMS_SCORE_THRESHOLD 0.75").graph
     assert G.nodes(SSDDetectorParameters)[0].parameters["nms_score_threshold"] == 0.75
+
+
+def test_a_script_that_dumps_can_run_again(capsys):
+    dump = f"dump '{BOOT}' -S quant -q -d -P"
+    shell_after(OPEN, f"dump '{BOOT}' -S float", f"{dump} kept.npy", f"{dump} kept.npy", "tensors -t float kept.npy -Q")
+    assert "QSNR" in capsys.readouterr().out
+    np.save("sample.npy", [1])
+    with pytest.raises(NNToolError, match="would be overwritten"):
+        shell_after(OPEN, f"{dump} sample.npy")
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def _qerror_parser() -> Parser:
     parser = _sampling_parser("Compare each layer with float, after the layers before it and alone.", "qerror samples")
     add = parser.add_argument
     add("-r", "--report_lowest", type=_decibels, metavar="QSNR", help="mark layers below this (default: the worst 3)")
-    add("-s", "--step", action="store_true", help="accepted for NNTool's scripts: layers are always measured alone too")
+    add("-s", "--step", "--compare_quantized", action="store_true", help="no effect: layers are also measured alone")
     add("--keep-state", action="store_true", help=KEEP_STATE_HELP)
     return parser.complete_paths()
 

@@ -1,6 +1,7 @@
 """Keeping the tensors of a run, and comparing two runs."""
 
-from argparse import Namespace
+import zipfile
+from argparse import SUPPRESS, Namespace
 from pathlib import Path
 
 import cmd2
@@ -33,6 +34,7 @@ def _dump_parser() -> Parser:
     add("files", type=arguments.path, nargs="+", metavar="FILES", help=FILES_HELP)
     add("-q", "--quantize", action="store_true", help="run the quantized model, and give stored values")
     add("-d", "--dequantize", action="store_true", help="run the quantized model, and give real values")
+    add("--quantize_and_dequantize", dest="dequantize", action="store_true", help=SUPPRESS)
     add("--on", choices=arguments.RUNNERS, help="where to run the model as it is compiled; implies -q")
     _add_choices(parser)
     add("-S", "--save", metavar="NAME", help="keep the tensors for `tensors`, and do not print them")
@@ -49,6 +51,7 @@ def _tensors_parser() -> Parser:
     parser.add_argument("-t", "--tensors", type=arguments.path, nargs="+", metavar="DUMP", help="a name or a .npz file")
     _add_choices(parser)
     parser.add_argument("--write_numpy", type=arguments.path, metavar="FILE.npz", help="save one dump")
+    parser.add_argument("-Q", "-C", "-E", action="store_true", help=SUPPRESS)  # NNTool's choice of one measure
     add_table_arguments(parser, short_flag=False)
     return parser.complete_paths()
 
@@ -66,7 +69,10 @@ class DumpCommands(Commands):
         is_compiled = args.on not in (None, "python")
         if args.simulator is not None and args.on not in ("gap8", "rv32"):
             raise NNToolError("--simulator runs firmware: add --on gap8 or --on rv32")
-        check_result_file(args.output, ".npz", [self.shell.model_path])
+        # NNTool's scripts call their dumps .npy. Under that name, an archive is an earlier dump and no sample.
+        is_old_dump = args.output and args.output.is_file() and zipfile.is_zipfile(args.output)
+        suffix = ".npy" if is_old_dump and args.output.suffix == ".npy" else ".npz"
+        check_result_file(args.output, suffix, [self.shell.model_path, *args.files])
         dumper = Dumper(self.shell.graph, args.files, input_options(args), self._names(args), args.keep_state)
         if is_compiled:
             dump, builds = dumper.compiled(args.on, args.simulator, **arguments.target_options(args))
