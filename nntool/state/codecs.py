@@ -206,6 +206,8 @@ CODECS: dict[Any, Codec] = {
 def codec_for(hint: Any) -> Codec:
     """Raises `TypeError` for a type that cannot be stored."""
     kind, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if hasattr(kind, "__value__"):  # made by a `type` statement, as NDArray is since NumPy 2.5
+        return codec_for(kind.__value__)
     if kind in CODECS:
         return CODECS[kind]
     if kind in (Any, object):
