@@ -19,7 +19,7 @@ needs_gcc = needs("gcc")
 def two_sided_model():
     """Two inputs and two outputs, and more tensors and weights than a small L2 holds."""
     b = ModelBuilder()
-    image, extra = b.input([1, 13, 11, 7], zero_point=-3), b.input([1, 5])
+    image, extra = b.input([1, 25, 21, 7], zero_point=-3), b.input([1, 5])
     x = b.conv(b.conv(image, 24), 8)
     return b.build([x, b.dense(extra, 301)])
 

@@ -22,7 +22,7 @@ def test_an_emulation_gives_the_same_floats_under_flags_that_would_change_them(t
     b = ModelBuilder()
     G = graph(tmp_path, "real", b.build([b.dense(b.input([1, 50], "float32"), 9)]))
     G.set_node_option("input_1", "ALLOCATE", 1)
-    G.save_state(tmp_path / "real.json")
+    G.write_graph_state(tmp_path / "real.json")
     assert main(["-g", str(tmp_path / "real.json"), "-M", str(tmp_path / 'a "b"??/'), "-f", 'a "b"??/']) == 0
     x = np.random.default_rng(0).normal(size=(1, 50)).astype(np.float32)
     (expected,) = G.run([x], on="host").outputs

@@ -25,7 +25,7 @@ def contents(folder):
 def test_the_flags_of_old_makefiles_and_gen_write_the_same_files(G, tmp_path, capsys):
     old = "-g -M B -m netModel.c -T B/tensors -H netInfo.h net.tflite -o B -c B --log_level=1 --L1 9000"
     assert main(old.split()) == main(old.split()) == 0
-    assert "Input_1: signed char 13x11x7, scale 0.0500000007, zero point -3" in capsys.readouterr().out
+    assert "Input_1: signed char 25x21x7, scale 0.0500000007, zero point -3" in capsys.readouterr().out
     (tmp_path / "script").write_text("gen netModel.c -t -M C --L1 9000\n")
     assert main(["net.tflite", "-s", "script"]) == 0
     assert contents(tmp_path / "B").keys() == {*FILES, FLASH_FILE}
@@ -50,7 +50,7 @@ def test_a_file_of_the_user_stops_everything(G, tmp_path, name):
 @pytest.mark.parametrize("flags", [["--L1", "100"], ["--L2", "100"], ["--L2", "3500", "--L3", "100"]])
 def test_a_refused_budget_names_one_that_works(G, flags, capsys):
     G.set_node_option("input_2", "ALLOCATE", 1)
-    G.save_state("net.json")
+    G.write_graph_state("net.json")
     assert main(["-g", "net.json", *flags]) == 1
     needed = re.search(rf"{flags[-2]} (\d+)", capsys.readouterr().err)[1]
     assert main(["-g", "net.json", *flags[:-1], needed]) == 0

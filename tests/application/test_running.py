@@ -15,10 +15,10 @@ from tests.operators.support import assert_close
 
 pytestmark = needs_gcc
 
-BUDGETS = {"l1_size": 6000, "l2_size": 3500, "l3_size": 50_000}
+BUDGETS = {"l1_size": 9000, "l2_size": 3500, "l3_size": 50_000}
 PROFILE = {"graph_monitor_cycles": True, "graph_produce_node_names": True, "graph_produce_operinfos": True}
 MODEL = two_sided_model()
-INPUTS = [np.random.default_rng(0).integers(-128, 128, shape, np.int8) for shape in ((1, 13, 11, 7), (1, 5))]
+INPUTS = [np.random.default_rng(0).integers(-128, 128, shape, np.int8) for shape in ((1, 25, 21, 7), (1, 5))]
 EXPECTED = litert.run(MODEL, INPUTS)
 
 
@@ -37,13 +37,13 @@ def built(tmp_path_factory):
     G = graph(folder, "flashed", MODEL)
     G.set_node_option("input_1", "ALLOCATE", 1)
     G.set_node_option("output_2", "ALLOCATE", 1)
-    G.generate(directory=folder, settings=BUDGETS | {"l2_size": 4800, "graph_const_exec_from_flash": True})
+    G.generate(directory=folder, settings=BUDGETS | {"l2_size": 7500, "graph_const_exec_from_flash": True})
 
     managed = {"l3_ram_ext_managed": True, "l3_flash_ext_managed": True, "cluster_num_cores": 3}
     places = {f"default_{side}_exec_location": "AT_MEM_L3_HRAM" for side in ("input", "output")}
     with pytest.warns(match="do not fit in --L3 and stay in flash"):
         graph(folder, "far", MODEL).generate(
-            directory=folder, settings=BUDGETS | managed | places | {"l2_size": 5000, "l3_size": 8500}
+            directory=folder, settings=BUDGETS | managed | places | {"l2_size": 5500, "l3_size": 30_000}
         )
 
     graph(folder, "kept", lstm(2)[1]).gen_at_model(folder, {"graph_warm_construct": 2})
@@ -84,7 +84,7 @@ def test_two_networks_share_the_ram_and_one_has_allocated_arguments(program):
     before = list(program.used)
     assert program.c.flashedCNN_Construct() == 0
     assert program.used[RAM] > before[RAM]
-    assert program.used[L2] - before[L2] <= 4800
+    assert program.used[L2] - before[L2] <= 7500
     ctypes.memmove(program.pointer("Input_1"), INPUTS[0].tobytes(), INPUTS[0].nbytes)
     check_copied(program)
     program.c.copiedCNN_Destruct(0)
@@ -143,7 +143,7 @@ def test_arguments_in_the_ram_of_an_application_that_manages_the_devices(program
     program.c.mock_ram_open(ram)
     program.pointer("HyperFlash").value = program.c.mock_file_open(b"far_L3_Flash_Const.dat")
     assert program.c.farCNN_Construct() == 0
-    assert program.used[RAM] <= 8500
+    assert program.used[RAM] <= 30_000
     tensors = {program.c.mock_ram_allocate(ram, each.nbytes): each for each in (*INPUTS, *EXPECTED)}
     for address, tensor in list(tensors.items())[:2]:
         program.ram[address : address + tensor.nbytes] = tensor.view(np.uint8).ravel()
@@ -169,7 +169,7 @@ def test_the_profile_whether_or_not_the_application_started_the_timer(program, s
     assert min(cycles) > 0
     assert sum(cycles) == program.number("Cycles_CNN_Total").value
     assert b"FULLY_CONNECTED_0_2" in list(program.array("AT_GraphNodeNames", ctypes.c_char_p, count))
-    assert sum(program.array("AT_GraphOperInfosNames", ctypes.c_uint, count)) >= 11 * 9 * 24 * 63 + 5 * 301
+    assert sum(program.array("AT_GraphOperInfosNames", ctypes.c_uint, count)) >= 23 * 19 * 24 * 63 + 5 * 301
 
 
 def sequence():
