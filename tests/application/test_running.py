@@ -43,7 +43,7 @@ def built(tmp_path_factory):
     places = {f"default_{side}_exec_location": "AT_MEM_L3_HRAM" for side in ("input", "output")}
     with pytest.warns(match="do not fit in --L3 and stay in flash"):
         graph(folder, "far", MODEL).generate(
-            directory=folder, settings=BUDGETS | managed | places | {"l2_size": 5500, "l3_size": 30_000}
+            directory=folder, settings=BUDGETS | managed | places | {"l2_size": 5500, "l3_size": 14_000}
         )
 
     graph(folder, "kept", lstm(2)[1]).gen_at_model(folder, {"graph_warm_construct": 2})
@@ -143,7 +143,7 @@ def test_arguments_in_the_ram_of_an_application_that_manages_the_devices(program
     program.c.mock_ram_open(ram)
     program.pointer("HyperFlash").value = program.c.mock_file_open(b"far_L3_Flash_Const.dat")
     assert program.c.farCNN_Construct() == 0
-    assert program.used[RAM] <= 30_000
+    assert program.used[RAM] <= 14_000
     tensors = {program.c.mock_ram_allocate(ram, each.nbytes): each for each in (*INPUTS, *EXPECTED)}
     for address, tensor in list(tensors.items())[:2]:
         program.ram[address : address + tensor.nbytes] = tensor.view(np.uint8).ravel()
