@@ -28,6 +28,12 @@ ifeq ($(_nn_source),)
   $(error TRAINED_MODEL is not set: name the .tflite file before including nntool's model_rules.mk)
 endif
 
+# The SDK's emulation defines variables in a header, which GCC 10 and later refuse, and its kernels call libm.
+ifneq ($(filter -D__EMUL__,$(CFLAGS)),)
+  CFLAGS += -fcommon
+  LIBS += -lm
+endif
+
 # The variables that the script names, as $(NAME) or {NAME}.
 _nn_reference := \$$\([A-Za-z_][A-Za-z0-9_]*\)|\{[A-Za-z_][A-Za-z0-9_]*\}
 _nn_named := $(sort $(shell grep -saoE '$(_nn_reference)' '$(_nn_script)' | tr -d '$$(){}'))
