@@ -7,6 +7,7 @@
 #pragma clang fp contract(off)
 #else
 #pragma GCC optimize("O2", "no-fast-math", "fp-contract=off", "no-tree-loop-distribute-patterns")
+#define NN_OPTIMIZES_ITSELF /* a preprocessor that runs apart does not see that */
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
 #ifdef __i386__
 #pragma GCC target("sse2,fpmath=sse") /* the x87 keeps more bits than a float has */

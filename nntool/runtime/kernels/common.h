@@ -10,7 +10,7 @@
 #error "the network defines NN_CORES before it includes a kernel"
 #endif
 
-#if defined(NN_XPULP) && !defined(__OPTIMIZE__)
+#if defined(NN_XPULP) && !defined(__OPTIMIZE__) && !defined(NN_OPTIMIZES_ITSELF)
 #error "compile the network with -O1 or more: unoptimized code overruns the cluster's stacks"
 #endif
 
