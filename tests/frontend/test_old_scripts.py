@@ -103,6 +103,8 @@ def test_harmless_lines_are_quiet(capsys):
         ("nodeoption 0 NODE_CNAME 'a b'", "takes a name of letters"),
         ("save_state $(NOT_SET)/net.json", "would lie in the root folder"),
         ("dsp_preprocessing input_1 MFCCPreprocessingNode --n_fft 512", "DSP preprocessing .* is not generated"),
+        ("fquant --use_ne16", "NE16"),
+        ("compile netModel.c", "`gen` writes the kernels"),
         ("savegraph net", "`save_state`"),
         ("show -x steps.xls", "use -c FILE.csv"),
         ("show DW_CONV_2D_0_1_fusion", "did you mean CONV_2D_0_1"),

@@ -1,6 +1,7 @@
 """Compiling and running."""
 
 from argparse import Namespace
+from pathlib import Path
 
 import cmd2
 
@@ -11,8 +12,21 @@ from nntool.shell.holder import Commands
 from nntool.shell.parsing import Parser, command_parser
 
 
+def _model(text: str) -> Path:
+    if text.endswith(".c"):
+        raise NNToolError(f"{text}: AutoTiler models are not compiled; `gen` writes the kernels of the open model")
+    return arguments.path(text)
+
+
 def _add_optional_model(parser: Parser) -> None:
-    parser.add_argument("model", type=arguments.path, nargs="?", metavar="MODEL", help="default: the open model")
+    parser.add_argument(
+        "model",
+        type=_model,
+        nargs="?",
+        metavar="MODEL",
+        completer=cmd2.Cmd.path_complete,
+        help="default: the open model",
+    )
 
 
 def _compile_parser() -> Parser:
