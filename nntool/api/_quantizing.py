@@ -1,6 +1,7 @@
 """Calibrating and quantizing. The quantizer is imported when it is needed, since most runs do without it."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,7 +12,9 @@ import numpy as np
 from nntool import graph
 from nntool.api._camera import attach_cameras, camera_input_qtype, detach_cameras
 from nntool.api._core import Core
-from nntool.api._input_options import InputOptions
+from nntool.api._input_files import IMAGE_SUFFIXES
+from nntool.api._input_options import WHITE, InputOptions
+from nntool.api._input_ranges import first_quantization, likely_pixel_range
 from nntool.api._inputs import Source, read_inputs
 from nntool.api._samples import Samples
 from nntool.errors import NNToolError
@@ -116,12 +119,27 @@ class Quantizing(Core):
         lasting: Options = {key: value for key, value in origin.graph_options.items() if not OPTIONS[key].needs_samples}
         self._requantize(replace(origin, graph_options=lasting))
 
-    def _statistics(self, sources: Sequence[Source], options: InputOptions, keep_state: bool) -> "Statistics":
+    def _statistics(
+        self, sources: Sequence[Source], options: InputOptions, keep_state: bool, *, takes_raw_pixels: bool = False
+    ) -> "Statistics":
+        """With `takes_raw_pixels`, images that nothing normalizes are read as NNTool's scripts expect."""
         from nntool.quantization.statistics import collect
 
         G = self._prepared()
-        samples = progress(Samples(G, sources, options), "Calibrating")
-        return collect(G, (sample.arrays for sample in samples), options.reading(self.settings), keep_state=keep_state)
+        samples = Samples(G, sources, options)
+        is_open = options.pixel_range is None and not options.with_settings(self.settings).normalizes
+        if is_open and any(path and path.suffix.lower() in IMAGE_SUFFIXES for _, path in samples.places()):
+            bare = self._origin.graph if self._origin else self._without_cameras()
+            if not (qtype := first_quantization(bare, bare.input_nodes()[0])).is_float:
+                options = replace(options, pixel_range=likely_pixel_range(qtype)[0])
+            elif takes_raw_pixels:
+                warnings.warn(
+                    "pixels are taken as 0 to 255; -D 255 or `set input_norm_func` normalizes them", stacklevel=2
+                )
+                options = replace(options, pixel_range=(0, WHITE))
+            samples = Samples(G, sources, options)
+        arrays = (sample.arrays for sample in progress(samples, "Calibrating"))
+        return collect(G, arrays, options.reading(self.settings), keep_state=keep_state)
 
     def _requantize(self, origin: Origin | None = None) -> None:
         """Build the graph again from its origin, or from a new one. The cameras stay."""

@@ -89,7 +89,8 @@ class QuantizingCommands(Commands):
             raise NNToolError("aquant needs FILES: the samples to calibrate on")
         with self.shell.changing() as G:
             tuning = _tuning(G, _read_tuning(args.json), _script_options(args))
-            G.quantize(G._statistics(args.files, input_options(args), args.keep_state), None, *tuning)
+            statistics = G._statistics(args.files, input_options(args), args.keep_state, takes_raw_pixels=True)
+            G.quantize(statistics, None, *tuning)
         self.shell.poutput(quantization_summary(G))
 
     @cmd2.with_argparser(_fquant_parser)
