@@ -35,8 +35,9 @@ def generate(args: Namespace, G: "NNGraph", write: Callable[[str], None]) -> Non
     from nntool.api._generation import Destination
 
     # NNTool's -c names a file, and the tiler's a folder.
-    is_file = args.flash_directory is not None and args.flash_directory.is_file()
-    if ignored := args.template_file or (args.flash_directory if is_file else None):
+    given = args.flash_directory
+    is_file = given is not None and not given.is_dir() and (given.exists() or bool(given.suffix))
+    if ignored := args.template_file or (given if is_file else None):
         warnings.warn(f"{ignored} is not used: there is no AutoTiler model to write", stacklevel=2)
     if args.anonymise:
         warnings.warn("--anonymise has no effect: the code's comments name the layers", stacklevel=2)
@@ -47,7 +48,7 @@ def generate(args: Namespace, G: "NNGraph", write: Callable[[str], None]) -> Non
         basic_kernel_source_file=args.basic_kernel_source_file,
         basic_kernel_header_file=args.basic_kernel_header_file,
         code_directory=args.code_directory,
-        flash_directory=None if is_file else args.flash_directory,
+        flash_directory=None if is_file else given,
         host_flash_folder=args.host_flash_folder,
     )
     budgets = {level.lower(): size for level in ("L1", "L2", "L3") if (size := getattr(args, level)) is not None}

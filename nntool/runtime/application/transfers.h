@@ -113,17 +113,15 @@ static void nn_finish_flash(unsigned left_pending)
     }
 }
 
-static void nn_file_read(void *l2, uint32_t offset, int row_bytes, int rows, int stride)
+/* Weights seldom have gaps, and the SDK's emulation of QSPI flash lacks a working two-dimensional copy. */
+static void nn_file_read(char *l2, uint32_t offset, int row_bytes, int rows, int stride)
 {
     nn_port_state *const port = nn_port;
-    const int bytes = row_bytes * rows;
-    if (bytes <= 0) return;
-    nn_finish_flash(NN_LENGTH(port->flash) - 1);
-    __attribute__((unused)) NN_FLASH(CL_EVENT) *const event = &port->flash[port->flash_started++ % NN_LENGTH(port->flash)];
-    if (rows == 1 || stride == row_bytes) {
+    const int bytes = stride == row_bytes ? row_bytes * rows : row_bytes;
+    for (const char *end = l2 + row_bytes * rows; l2 < end; l2 += bytes, offset += stride) {
+        nn_finish_flash(NN_LENGTH(port->flash) - 1);
+        __attribute__((unused)) NN_FLASH(CL_EVENT) *const event = &port->flash[port->flash_started++ % NN_LENGTH(port->flash)];
         NN_FLASH(CL_COPY)(&NN_FLASH_DEVICE, offset, l2, bytes, NN_INWARD, event);
-    } else {
-        NN_FLASH(CL_COPY2D)(&NN_FLASH_DEVICE, offset, l2, bytes, stride, row_bytes, NN_INWARD, event);
     }
 }
 #endif

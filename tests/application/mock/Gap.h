@@ -74,10 +74,8 @@ typedef mock_request AT_HYPERFLASH_FS_CL_EVENT, AT_HYPERFLASH_FS_FC_EVENT;
 #define AT_HYPERFLASH_FS_CONF_INIT AT_HYPERRAM_CONF_INIT
 #define AT_HYPERFLASH_FS_OPEN(file, configuration, name, failure) (*(failure) = !(*(file) = mock_file_open(name)))
 #define AT_HYPERFLASH_FS_CLOSE(file) mock_file_close(*(file))
-#define AT_HYPERFLASH_FS_CL_COPY2D(file, far, near, size, stride, length, direction, request) \
-    mock_start((mock_event *)(request), MOCK_FLASH, *(file), far, (uintptr_t)(near), size, stride, length, direction)
 #define AT_HYPERFLASH_FS_CL_COPY(file, far, near, size, direction, request) \
-    AT_HYPERFLASH_FS_CL_COPY2D(file, far, near, size, 0, 0, direction, request)
+    mock_start((mock_event *)(request), MOCK_FLASH, *(file), far, (uintptr_t)(near), size, 0, 0, direction)
 #define AT_HYPERFLASH_FS_CL_WAIT AT_HYPERRAM_CL_WAIT
 #define AT_HYPERFLASH_FS_FC_COPY AT_HYPERFLASH_FS_CL_COPY
 #define AT_HYPERFLASH_FS_FC_WAIT AT_HYPERRAM_CL_WAIT
