@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from nntool.generators.application.sources import Application
 
 _L1_HEAP_BYTES = 64_000  # what PMSIS and an application's own variables leave, before the stacks
+_CAPACITIES = {"l1": 64 * 1024, "l2": 512 * 1024}
+_MODEST_BUDGETS = {"l1": 45_000, "l2": 300_000}  # they leave room for a 6 KB master stack, and for the program
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +81,7 @@ class Generation(Edges):
 
         G = self._for_application()
         G.settings = checked_settings({**self.settings, **settings})
-        options = application_options(G, budgets or {}, to.host_flash_folder)
+        options = application_options(G, _within_the_chip(budgets or {}), to.host_flash_folder)
         remove_channels(G)
         application = application_of(G, options)
         warn_of_float(G, "gap8")
@@ -110,6 +112,14 @@ class Generation(Edges):
             )
         write_files(dict(files))
         return Generated(texts, _summary(application, options, code))
+
+
+def _within_the_chip(budgets: Mapping[str, int]) -> dict[str, int]:
+    """Some Makefiles give GAP8 the budgets of GAP9."""
+    beyond = {level: _MODEST_BUDGETS[level] for level, most in _CAPACITIES.items() if budgets.get(level, 0) > most}
+    for level, size in beyond.items():
+        warnings.warn(f"--{level.upper()} {budgets[level]} is more than GAP8 has, so {size} is used", stacklevel=2)
+    return {**budgets, **beyond}
 
 
 def application_options(G: Generation, budgets: Mapping[str, int], host_flash_folder: str) -> Options:

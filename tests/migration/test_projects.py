@@ -142,3 +142,11 @@ def test_the_commands_refuse(tmp_path, monkeypatch, commands, message):
     with pytest.raises(NNToolError, match=message):
         play(*commands)
     assert not list(tmp_path.iterdir())
+
+
+def test_budgets_beyond_the_chip_give_way_to_modest_ones(tmp_path, recwarn):
+    play(f"gen -M {tmp_path} --L1 110712 --L2 1200000")
+    warned = " ".join(str(each.message) for each in recwarn)
+    assert "--L1 110712 is more than GAP8 has, so 45000 is used" in warned
+    assert "--L2 1200000 is more than GAP8 has, so 300000 is used" in warned
+    assert int(re.search(r"L1_Memory_SIZE (\d+)", (tmp_path / "fashionKernels.h").read_text())[1]) <= 45_000
