@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from nntool.api._edges import Edges
 from nntool.api._files import check_writable, write_files
 from nntool.api._float_warning import warn_of_float
-from nntool.api._settings import checked_settings, setting
+from nntool.api._settings import accepted_settings, checked_settings, setting
 from nntool.errors import NNToolError
 from nntool.generators.application.options import FLASHES, RAMS, Options
 from nntool.generators.rendering import c_identifier
@@ -48,19 +48,22 @@ class Generated:
 class Generation(Edges):
     def generate(
         self,
+        anonymise: bool = False,
+        gen_model: bool = True,
+        gen_expressions: bool = True,
+        template_file: str = "",
+        write_constants: bool = False,
+        settings: Mapping[str, object] | None = None,
         *,
         directory: str | os.PathLike[str] | None = None,
-        settings: Mapping[str, object] | None = None,
-        write_constants: bool = True,
-        **unused: object,
     ) -> dict[str, str]:
         """Write NAMEKernels.c, its headers and its flash file, with `settings` in force for this call only.
 
-        Returns the texts under "model" (NAMEKernels.c), "basic_kernels" and "basic_kernel_headers". The flash file is
-        written whatever `write_constants` says, and NNTool's other keywords have no effect.
+        Returns the texts under "model" (NAMEKernels.c), "basic_kernels" and "basic_kernel_headers". The first five
+        arguments are NNTool's, and change nothing.
         """
-        if unknown := unused.keys() - {"anonymise", "gen_model", "gen_expressions", "template_file"}:
-            raise NNToolError(f"generate has no argument {min(unknown)!r}")
+        if isinstance(anonymise, str | os.PathLike):
+            raise NNToolError(f"generate takes its folder by name: directory={os.fspath(anonymise)!r}")
         destination = Destination(directory=None if directory is None else Path(directory))
         return self._generate(destination, settings or {}).texts
 
@@ -80,12 +83,13 @@ class Generation(Edges):
         from nntool.generators.application.sources import MARK, application_of
 
         G = self._for_application()
-        G.settings = checked_settings({**self.settings, **settings})
+        G.settings = checked_settings(self.settings | accepted_settings(settings))
         options = application_options(G, _within_the_chip(budgets or {}), to.host_flash_folder)
         remove_channels(G)
         application = application_of(G, options)
         warn_of_float(G, "gap8")
         _warn_of_memories(application, options)
+        _warn_of_states(application)
 
         prefix, folder = options.prefix, to.directory or Path(str(setting(G, "model_directory") or "."))
         code = to.code_directory or folder
@@ -175,6 +179,18 @@ def _warn_of_memories(application: "Application", options: Options) -> None:
             "set l3_ram_ext_managed true",
             stacklevel=2,
         )
+
+
+def _warn_of_states(application: "Application") -> None:
+    """An application written for NNTool allocates a byte for each unit of a state, and clears it to 0."""
+    for tensor in application.interface.inputs:
+        qtype = tensor.node.out_qs[0]
+        if tensor.node.is_state and not qtype.is_float and (qtype.dtype.itemsize > 1 or qtype.tensor_zero_point):
+            warnings.warn(
+                f"the state {tensor.name} takes {tensor.nbytes} bytes of {tensor.c_type}, and is clear when each "
+                f"value is {qtype.tensor_zero_point}: check how the application allocates and clears it",
+                stacklevel=2,
+            )
 
 
 def _summary(application: "Application", options: Options, folder: Path) -> str:

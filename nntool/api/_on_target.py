@@ -59,6 +59,8 @@ class OnTarget(Projects):
         platform: str = "gvsoc",
         do_clean: bool = True,
         *,
+        cmake: bool = False,
+        write_out_to_file: bool = False,
         simulator: str | None = None,
     ) -> TargetResult | None:
         """Run one sample on the built-in GAP8 simulator, or on `simulator`. No SDK is needed.

@@ -1,8 +1,6 @@
 """Dictionaries of options, checked where they are written."""
 
-import warnings
-
-from nntool.api._settings import SETTINGS, checked_settings
+from nntool.api._settings import accepted_settings
 from nntool.quantization.options import checked_options
 from nntool.quantization.vocabulary import translated
 
@@ -15,8 +13,4 @@ def quantization_options(**options: object) -> dict[str, object]:
 
 def model_settings(**settings: object) -> dict[str, object]:
     """For the `settings` of methods that write code. An unknown one is left out, with a warning."""
-    for name in settings.keys() - SETTINGS.keys():
-        warnings.warn(f"unknown setting {name!r}, so nothing changed", stacklevel=2)
-    known = {name: value for name, value in settings.items() if name in SETTINGS}
-    checked_settings(known)
-    return known
+    return accepted_settings(settings)

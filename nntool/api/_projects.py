@@ -10,7 +10,7 @@ from typing import Any, Self
 from nntool.api._float_warning import warn_of_float
 from nntool.api._generation import Generation, application_options
 from nntool.api._input_options import InputOptions
-from nntool.api._settings import checked_settings, setting
+from nntool.api._settings import accepted_settings, checked_settings, setting
 from nntool.api._test_samples import Sources, application_sample, model_sample
 from nntool.errors import NNToolError
 from nntool.generators.rendering import c_identifier
@@ -56,7 +56,7 @@ class Projects(Generation):
 
     def _with_settings(self, settings: Mapping[str, object] | None) -> Self:
         G = self.copy()
-        G.settings = checked_settings({**self.settings, **(settings or {})})
+        G.settings = checked_settings(self.settings | accepted_settings(settings or {}))
         return G
 
     def _write_project(self, directory: Path, sample: list[Array] | None, is_checked: bool, tolerance: float) -> None:

@@ -1,5 +1,6 @@
 """The settings behind the shell's `set` and `G.settings`. A new one is a row of `SETTINGS`."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -141,6 +142,21 @@ def checked_settings(settings: Mapping[str, object]) -> dict[str, Value]:
     """Those that differ from their defaults, each in its own type."""
     values = {name: known_setting(name).checked(value) for name, value in settings.items()}
     return {name: value for name, value in values.items() if value is not None and value != SETTINGS[name].default}
+
+
+def accepted_settings(settings: Mapping[str, object]) -> dict[str, object]:
+    """A program's dictionary as `set` would take it: without the unknown names, and with the same warnings."""
+    accepted = {}
+    for name, value in settings.items():
+        try:
+            known = known_setting(name)
+        except NNToolError as error:
+            warnings.warn(f"nothing was set: {error}", stacklevel=3)
+            continue
+        if known.checked(value) != known.default and known.loss:
+            warnings.warn(f"{name} has no effect: {known.loss}", stacklevel=3)
+        accepted[name] = value
+    return accepted
 
 
 def known_setting(name: str) -> Setting:

@@ -49,3 +49,12 @@ def test_the_chip_build_has_small_frames_and_only_its_own_symbols(tmp_path, leve
         "nntool_HyperRam",
         "nntool_HyperRam_users",
     ]
+
+
+@needs(f"{RISCV}gcc")
+def test_under_gcc_7_no_assembly_leaves_the_form_of_an_address_to_the_compiler(tmp_path):
+    graph(tmp_path, "net", two_sided_model()).generate(directory=tmp_path)
+    flags = ["-march=rv32imc", "-mabi=ilp32", "-ffreestanding", "-U__GNUC__", "-D__GNUC__=7", *STRICT]
+    subprocess.run([f"{RISCV}gcc", *flags, "-S", "netKernels.c"], cwd=tmp_path, check=True)
+    offsets = re.findall(r'^# \d+ "netKernels.c" 1\n\t[ls]w \w+, (.*)\(', (tmp_path / "netKernels.s").read_text(), re.M)
+    assert set(offsets) == {"0"}

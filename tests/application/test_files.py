@@ -56,10 +56,12 @@ def test_a_refused_budget_names_one_that_works(G, flags, capsys):
     assert main(["-g", "net.json", *flags[:-1], needed]) == 0
 
 
-def test_a_pointer_of_the_application_leaves_the_arguments_and_is_not_defined(G, tmp_path):
-    G.set_node_option("input_1", "EXTERN_INPUT_POINTER", 1)
-    source = G.generate(settings={"graph_name": "other"})["model"]
-    assert "extern signed char *__restrict__ Input_1;" in (tmp_path / "otherKernels.h").read_text()
-    assert "(uintptr_t)Input_1" in source
-    assert "__restrict__ Input_1" not in source
+def test_generate_takes_the_arguments_and_settings_that_programs_give_nntool(G, tmp_path):
+    settings = {"graph_name": "other", "basic_kernel_header_file": "E.h", "graph_arg2struct": True}
+    with pytest.warns() as warned:
+        source = G.generate(False, True, True, "", True, settings)["model"]
+    assert [str(each.message).split(":")[0] for each in warned] == ["nothing was set", "graph_arg2struct has no effect"]
+    assert source == (tmp_path / "otherKernels.c").read_text()
     assert G.settings == {}
+    with pytest.raises(NNToolError, match="directory='build'"):
+        G.generate("build")

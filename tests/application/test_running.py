@@ -46,10 +46,20 @@ def built(tmp_path_factory):
             directory=folder, settings=BUDGETS | managed | places | {"l2_size": 5500, "l3_size": 14_000}
         )
 
+    G = graph(folder, "pointed", lstm(2)[1])
+    G.set_node_option("input_1", "EXTERN_INPUT_POINTER", 1)
+    G.set_node_option("output_1", "EXTERN_OUTPUT_POINTER", 1)
+    G.set_node_option("output_1", "ALLOCATE", 1)
+    G.set_node_option("input_1", "NODE_CNAME", "Frame")
+    G.generate(directory=folder)
+    (folder / "pointed.h").write_text("unsigned char *Frame;\nvoid *Output_1;\n")
+
     graph(folder, "kept", lstm(2)[1]).gen_at_model(folder, {"graph_warm_construct": 2})
     G = graph(folder, "handed", lstm(2)[1])
     G.nodes(RecurrentParameters)[0].set_states_as_inputs(G)
-    G.generate(directory=folder)
+    with pytest.warns(match="the state [CI]_state") as warned:
+        G.generate(directory=folder)
+    assert "takes 14 bytes of signed short" in str(warned[0].message)
     return Program(folder)
 
 
@@ -203,3 +213,14 @@ def test_states_as_inputs_come_first_and_are_updated_in_place(program):
     for x, y in sequence():
         assert_close(program.call("handedCNN", cell, hidden, x, 1, outputs=[y]), [y])
     program.c.handedCNN_Destruct()
+
+
+def test_pointers_that_the_application_defines_with_types_of_its_own(program):
+    x, y = next(sequence())
+    program.c.pointedCNN_Construct()
+    frame = program.pointer("Frame").value = program.c.mock_allocate(L2, x.nbytes)
+    ctypes.memmove(frame, x.tobytes(), x.nbytes)
+    program.call("pointedCNN", 1)
+    assert ctypes.string_at(program.pointer("Output_1"), y.nbytes) == y.tobytes()
+    program.c.mock_free(L2, ctypes.c_void_p(frame), x.nbytes)
+    program.c.pointedCNN_Destruct()

@@ -89,7 +89,8 @@ def test_edits_survive_and_the_network_is_replaced(tmp_path):
 def test_execute_on_target_gives_the_adjusted_outputs_and_cycles(tmp_path):
     G = NNGraph.load_graph(MODEL)
     G.adjust_order()
-    result = G.execute_on_target([stored_pixels(BOOT).reshape(1, 28, 28)], tmp_path, output_tensors=True)
+    sample = [stored_pixels(BOOT).reshape(1, 28, 28)]
+    result = G.execute_on_target(sample, tmp_path, output_tensors=True, cmake=True, write_out_to_file=True)
     q15 = (litert_output(stored_pixels(BOOT))[0].astype(int) + 128) * 128
     np.testing.assert_array_equal(result.output_tensors[-1][0], q15)
     *layers, (name, cycles, macs, _) = result.performance

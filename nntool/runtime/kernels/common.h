@@ -47,14 +47,21 @@ NN_INLINE void nn_let_cache_fill(void)
     for (int left = 180; left > 0; left--) __asm__ volatile("");
 }
 
+/* For "m", GreenWaves' GCC 7 may choose a sum of two registers, which its assembler refuses in lw and sw. */
+#if __GNUC__ == 7
+#define NN_ADDRESS "A"
+#else
+#define NN_ADDRESS "m"
+#endif
+
 /* Copies four bytes between addresses of any alignment. */
 NN_INLINE void nn_copy_word(int8_t *to, const int8_t *from)
 {
 #if defined(NN_XPULP)
     /* GAP8 takes a misaligned word in two cycles, which a compiler for plain RV32 does not know. */
     uint32_t word;
-    __asm__("lw %0, %1" : "=r"(word) : "m"(*(const int8_t(*)[4])from));
-    __asm__("sw %1, %0" : "=m"(*(int8_t(*)[4])to) : "r"(word));
+    __asm__("lw %0, %1" : "=r"(word) : NN_ADDRESS(*(const int8_t(*)[4])from));
+    __asm__("sw %1, %0" : "=" NN_ADDRESS(*(int8_t(*)[4])to) : "r"(word));
 #else
     __builtin_memcpy(to, from, 4);
 #endif
