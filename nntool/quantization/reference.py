@@ -1,6 +1,7 @@
 """A graph beside the float one that it is measured against."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from nntool.graph.nngraph import Tensor
 from nntool.graph.ops import ConstantInputParameters, InputParameters, QuantizeParameters
 from nntool.graph.ops.camera import ImageFormatParameters, InputResizerParameters
 from nntool.quantization.dequantize import is_quantized
+from nntool.quantization.equalization import equalized
 from nntool.quantization.origin import tensor_key
 
 Results = list[list[Array]]  # by step, then output
@@ -19,7 +21,7 @@ class Reference:
     """Finds, for a tensor of `G`, the one that it stands for in `graph`, which is float and has no camera."""
 
     def __init__(self, G: NNGraph, graph: NNGraph, gains: dict[str, Array]) -> None:
-        self.G, self.graph = G, graph
+        self.G, self.graph, self._named_gains = G, graph, gains
         self.counterparts: dict[Tensor, Tensor] = {}
         self.gains: dict[Tensor, Array] = {}
         self._cameras = {node: self._camera_nodes(node) for node in G.input_nodes()}
@@ -39,7 +41,8 @@ class Reference:
         if not (qtype.is_float or is_quantized(qtype) or (qtype.scale != 1).any()):
             return stored
         real = qtype.dequantize(stored)
-        return np.asarray(real / self.gains[tensor], np.float32) if tensor in self.gains else real
+        gains = self._constant_gains if tensor[0].is_constant else self.gains
+        return np.asarray(real / gains[tensor], np.float32) if tensor in gains else real
 
     def stored(self, tensor: Tensor, real: Array) -> Array:
         if real.dtype.kind != "f":
@@ -66,6 +69,18 @@ class Reference:
         for node in self.G.nodes(ConstantInputParameters):
             values.setdefault((node, 0), self.real((node, 0), node.value))
         return [[values[node, i] for i in range(len(node.out_qs)) if (node, i) in values] for node in self.G.steps()]
+
+    @cached_property
+    def _constant_gains(self) -> dict[Tensor, Array]:
+        """What equalization multiplied each weight and bias by."""
+        gains = {}
+        for scaled in equalized(self.graph, self._named_gains).nodes(ConstantInputParameters):
+            if scaled.name in self.G and (counterpart := self.counterparts.get((self.G[scaled.name], 0))):
+                own = counterpart[0]
+                if isinstance(own, ConstantInputParameters) and not np.array_equal(own.value, scaled.value):
+                    ones = np.ones_like(own.value)
+                    gains[self.G[scaled.name], 0] = np.divide(scaled.value, own.value, ones, where=scaled.value != 0)
+        return gains
 
     def _camera_nodes(self, node: Parameters) -> list[Parameters]:
         """The nodes after an input that turn raw pixels into what the float graph's input holds."""

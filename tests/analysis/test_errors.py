@@ -56,6 +56,8 @@ def test_qerror_is_what_execute_gives_over_all_samples(tmp_path, io):
     wanted = litert.run((tmp_path / "net.tflite").read_bytes(), [SAMPLES[0]])[0]
     np.testing.assert_allclose(floats[0][-1][0], wanted, atol=1e-5)
     assert len(G.qsnrs(floats[0], reals[0])) == len(G.cos_sim(floats[0], reals[0])) == len(G)
+    weights = [node.step_idx for node in G if node.is_constant and node.out_dims[0].rank > 1]
+    assert min(G.qsnrs(floats[0], reals[0])[step] for step in weights) > 25  # equalization is no error
     errors = G.qerror(SAMPLES[:4])
     assert [each.name for each in errors] == [node.name for node in G if not node.is_constant]
     for each in errors:
