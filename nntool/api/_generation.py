@@ -185,7 +185,7 @@ def _warn_of_states(application: "Application") -> None:
     """An application written for NNTool allocates a byte for each unit of a state, and clears it to 0."""
     for tensor in application.interface.inputs:
         qtype = tensor.node.out_qs[0]
-        if tensor.node.is_state and not qtype.is_float and (qtype.dtype.itemsize > 1 or qtype.tensor_zero_point):
+        if tensor.is_written and not qtype.is_float and (qtype.dtype.itemsize > 1 or qtype.tensor_zero_point):
             warnings.warn(
                 f"the state {tensor.name} takes {tensor.nbytes} bytes of {tensor.c_type}, and is clear when each "
                 f"value is {qtype.tensor_zero_point}: check how the application allocates and clears it",
