@@ -10,6 +10,7 @@ import pytest
 
 from nntool.shell.main import main
 from tests.application.support import MOCK, STRICT, graph, needs_gcc, two_sided_model
+from tests.frontend.support import ROOT
 from tests.models.builder import ModelBuilder
 from tests.runners.tools import needs
 
@@ -52,9 +53,13 @@ def test_the_chip_build_has_small_frames_and_only_its_own_symbols(tmp_path, leve
 
 
 @needs(f"{RISCV}gcc")
-def test_under_gcc_7_no_assembly_leaves_the_form_of_an_address_to_the_compiler(tmp_path):
-    graph(tmp_path, "net", two_sided_model()).generate(directory=tmp_path)
-    flags = ["-march=rv32imc", "-mabi=ilp32", "-ffreestanding", "-U__GNUC__", "-D__GNUC__=7", *STRICT]
-    subprocess.run([f"{RISCV}gcc", *flags, "-S", "netKernels.c"], cwd=tmp_path, check=True)
-    offsets = re.findall(r'^# \d+ "netKernels.c" 1\n\t[ls]w \w+, (.*)\(', (tmp_path / "netKernels.s").read_text(), re.M)
-    assert set(offsets) == {"0"}
+@pytest.mark.parametrize(("version", "offsets"), [(7, ["0", "0"]), (12, ["4", "8"])])
+def test_under_gcc_7_a_copied_word_has_its_address_in_one_register(version, offsets):
+    source = """#include "application/compiler.h"
+        void nn_barrier(void);
+        #include "kernels/common.h"
+        void copy(int8_t *to, const int8_t *from) { nn_copy_word(to + 8, from + 4); }"""
+    flags = ["-march=rv32imc", "-mabi=ilp32", "-ffreestanding", "-O2", "-U__GNUC__", f"-D__GNUC__={version}"]
+    command = [f"{RISCV}gcc", *flags, "-DNN_CORES=8", f"-I{ROOT / 'nntool' / 'runtime'}", "-S", "-xc", "-", "-o-"]
+    assembly = subprocess.check_output(command, input=source, text=True)
+    assert re.findall(r"\t[ls]w \w+, (\d+)\(", assembly) == offsets
