@@ -12,7 +12,7 @@ from nntool.runners.toolchain import cache_directory, zig_cc
 
 _SOURCES = Path(__file__).with_name("simulator")
 _OPTIONS = [
-    *("-std=c11", "-O2", "-Wall", "-Wextra", "-s"),
+    *("-std=c11", "-O2", "-flto", "-Wall", "-Wextra", "-s"),
     *("-fomit-frame-pointer", "-fno-stack-protector"),  # zig's defaults cost a fifth of the speed
     "-mcpu=baseline",  # machines with different processors may share a cache
     "-rtlib=none",  # not needed, and zig takes ten seconds to build it

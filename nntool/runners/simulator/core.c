@@ -141,7 +141,8 @@ INLINE void fetch(Core *core, uint32_t address)
     core->operation = core->instruction->operation;
 }
 
-INLINE void step(Core *core)
+/* Returns the cycles until the next instruction, or SUSPENDED. */
+INLINE Cycle step(Core *core)
 {
     const Instruction *instruction = core->instruction;
     const uint32_t a = core->x[instruction->rs1], rs2 = core->x[instruction->rs2], b = rs2 + instruction->constant;
@@ -235,7 +236,27 @@ INLINE void step(Core *core)
     if (is_profiling && is_in_cluster(core)) count_in_profile(core, latency == SUSPENDED);
     core->fetch_stall = 0;
     fetch(core, next);
-    if (latency != SUSPENDED) schedule(&core->event, cycles);
+    return latency == SUSPENDED ? SUSPENDED : cycles;
+}
+
+/* Whether no other core can tell when the next instruction runs: it is arithmetic, and fetches no missing line. */
+INLINE bool is_private(const Core *core)
+{
+    if (core->operation < ADD || core->operation > VECTOR) return false;
+    const Cycle ready_at = core->cache->ready_at[(core->pc + 7 - L2_BASE) / LINE_BYTES];
+    return ready_at && ready_at <= now;
+}
+
+/* Running private instructions ahead of the clock is much quicker. It only changes who wins a bank in a tie. */
+INLINE void take_turn(Core *core)
+{
+    Cycle delay = 0;
+    do {
+        const Cycle cycles = step(core);
+        if (cycles == SUSPENDED) return;
+        delay += cycles;
+    } while (delay < WHEEL_SLOTS - 8 && is_private(core));
+    schedule(&core->event, delay);
 }
 
 void start_core(int index, uint32_t address)
@@ -262,7 +283,7 @@ void run_cores(void)
                 event->is_requested = false;
                 event->run(event);
             } else {
-                step((Core *)event);
+                take_turn((Core *)event);
             }
         }
     }
