@@ -1,0 +1,50 @@
+"""Inputs, outputs, constants and changes of type."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nntool.generators.application.interface import c_name
+from nntool.generators.autotiler import moves
+from nntool.generators.autotiler.builder import Builder
+from nntool.generators.autotiler.model import Role, Value, places_in_order
+from nntool.generators.autotiler.registry import converts, refusal
+from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters, QuantizeParameters
+from nntool.graph.qtype import QType
+
+
+@converts(ConstantInputParameters)
+def _constant(builder: Builder, node: ConstantInputParameters) -> None:
+    """Its readers write it, each in the form that its kernel takes."""
+
+
+@converts(InputParameters)
+def _input(builder: Builder, node: InputParameters) -> None:
+    qtype = builder.planned_type(node)
+    if qtype.dtype.itemsize > 2:
+        raise refusal(node, f"{qtype.dtype.name} tensors: quantize the model to 8 bits")
+    tensor = builder.tensor(c_name(node), Role.INPUT, qtype.dtype, node.dims.size())
+    tensor.options = node.at_options
+    builder.values[node, 0] = builder.model.edges[node.name] = Value(tensor, qtype, places_in_order(node.dims.shape))
+
+
+@converts(OutputParameters)
+def _output(builder: Builder, node: OutputParameters) -> None:
+    value = builder.read(node)
+    tensor = value.tensor
+    if tensor.role is not Role.LOCAL or any(tensor in stack.parts for stack in builder.model.stacks):
+        tensor = moves.copied(builder, node, tensor)
+    tensor.name, tensor.role, tensor.options = builder.unique(c_name(node)), Role.OUTPUT, node.at_options
+    builder.values[node, 0] = builder.model.edges[node.name] = replace(value, tensor=tensor)
+
+
+def _wish(node: QuantizeParameters, index: int, planned: QType) -> QType | None:
+    return planned if planned.dtype == np.int8 else None
+
+
+@converts(QuantizeParameters, wish=_wish)
+def _quantize(builder: Builder, node: QuantizeParameters) -> None:
+    value, planned = builder.given(node), builder.planned_type(node)
+    if value.qtype.dtype != planned.dtype:
+        value = moves.converted(builder, node, moves.compact(builder, node, value), planned)
+    builder.values[node, 0] = value

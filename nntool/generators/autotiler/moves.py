@@ -1,0 +1,89 @@
+"""The calls between layers: transposes, copies and changes of type."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nntool.generators.autotiler.model import Call, Role, Stack, Tensor, Value, reads, writes
+from nntool.generators.autotiler.registry import refusal
+from nntool.graph import Parameters
+from nntool.graph.qtype import Array, QType
+
+if TYPE_CHECKING:
+    from nntool.generators.autotiler.builder import Builder
+
+
+def arranged(builder: "Builder", node: Parameters, value: Value, places: Array) -> Value:
+    """The same values at other places."""
+    value = compact(builder, node, value)
+    sources = np.empty(places.size, np.int32)
+    sources[places.ravel()] = value.places.ravel()
+    axes = _strided_axes(sources)
+    if axes is None or len(axes) > 3:
+        raise refusal(node, "a change of order over more than three axes")
+    if len(axes) < 2:
+        return Value(value.tensor, value.qtype, places)
+    stored = sorted(axes, key=lambda axis: -axis[1])
+    shape, order = [size for size, _ in stored], [stored.index(axis) for axis in axes]
+    channels, height, width = [1, *shape][-3:]
+    generator, operation = "CNN_MatTranspose", "KOP_MATTRANSP"
+    if len(axes) == 3:
+        generator, operation = "CNN_3DTensorPermute", f"KOP_MATPERM_CHW2{''.join('CHW'[axis] for axis in order)}"
+    result = builder.local(node, value.tensor.dtype, places.size)
+    builder.add(
+        Call(
+            f"S{node.step_idx}_Transpose",
+            generator,
+            [result.dtype.itemsize, channels, width, height, operation],
+            [*reads(value.tensor), *writes(result)],
+            lambda data: [data.reshape(shape).transpose(order)],
+        )
+    )
+    return Value(result, value.qtype, places)
+
+
+def compact(builder: "Builder", node: Parameters, value: Value) -> Value:
+    """A value that fills its buffer. A slice becomes a part of a stack, so it must be one run of bytes."""
+    if value.fills_tensor:
+        return value
+    start, size, whole = int(value.places.min()), value.places.size, value.tensor
+    if value.places.max() + 1 - start != size:
+        raise refusal(node, "a slice with gaps")
+    if whole.role is not Role.LOCAL or is_stacked(builder, whole):
+        whole = copied(builder, node, whole)
+    sizes = [start, size, whole.size - start - size]
+    parts = [builder.local(node, whole.dtype, each) for each in sizes if each]
+    builder.model.stacks.append(Stack(whole, parts))
+    return Value(parts[start > 0], value.qtype, value.places - start)
+
+
+def is_stacked(builder: "Builder", tensor: Tensor) -> bool:
+    return any(tensor in (stack.whole, *stack.parts) for stack in builder.model.stacks)
+
+
+def copied(builder: "Builder", node: Parameters, tensor: Tensor) -> Tensor:
+    result = builder.local(node, tensor.dtype, tensor.size)
+    arguments, bindings = [tensor.size, tensor.dtype.itemsize], [*reads(tensor), *writes(result)]
+    builder.add(Call(f"S{node.step_idx}_Copy", "CNN_Copy", arguments, bindings, lambda data: [data]))
+    return result
+
+
+def converted(builder: "Builder", node: Parameters, value: Value, qtype: QType) -> Value:
+    """The same real values in another type."""
+    if qtype == value.qtype:
+        return value
+    raise refusal(node, f"a conversion from {value.qtype} to {qtype}")
+
+
+def _strided_axes(sources: Array) -> list[tuple[int, int]] | None:
+    """The sizes and strides, the slowest first, of the view that reads these places in turn, if there is one."""
+    axes: list[tuple[int, int]] = []
+    while sources.size > 1:
+        stride = int(sources[1] - sources[0])
+        breaks = np.flatnonzero(np.diff(sources) != stride)
+        size = int(breaks[0]) + 1 if breaks.size else sources.size
+        if stride < 1 or sources.size % size or (np.diff(sources.reshape(-1, size)) != stride).any():
+            return None
+        axes.insert(0, (size, stride))
+        sources = sources[::size]
+    return axes
