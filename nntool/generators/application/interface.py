@@ -124,15 +124,22 @@ def _is_in_l3(node: Parameters, default: bool) -> bool:
     return any("_L3_" in place for place in places) if places else default
 
 
-def _reset_flags(G: NNGraph) -> dict[str, set[str]]:
+def reset_flag(G: NNGraph, node: Parameters) -> str:
     """A layer whose states are arguments has a flag of its own, which does nothing, as in NNTool 4.22."""
+    is_handed_out = isinstance(node, RecurrentParameters) and node.has_state_inputs
+    owners = (node, *_kept_states(G, node))
+    named = [each.at_options["RESET_NAME"] for each in owners if "RESET_NAME" in each.at_options]
+    return str(named[0]) if named else f"{_identifier(node.name)}_Reset" if is_handed_out else "Reset"
+
+
+def _kept_states(G: NNGraph, node: Parameters) -> list[ConstantInputParameters]:
+    sources = [edge.from_node for edge in G.in_edges(node)]
+    return [each for each in sources if isinstance(each, ConstantInputParameters) and each.is_mutated]
+
+
+def _reset_flags(G: NNGraph) -> dict[str, set[str]]:
     flags: dict[str, set[str]] = {}
     for node in G.steps():
-        sources = [edge.from_node for edge in G.in_edges(node)]
-        kept = [each for each in sources if isinstance(each, ConstantInputParameters) and each.is_mutated]
-        if kept or isinstance(node, RecurrentParameters):
-            is_handed_out = isinstance(node, RecurrentParameters) and node.has_state_inputs
-            named = [each.at_options["RESET_NAME"] for each in (node, *kept) if "RESET_NAME" in each.at_options]
-            flag = str(named[0]) if named else f"{_identifier(node.name)}_Reset" if is_handed_out else "Reset"
-            flags.setdefault(flag, set()).update(each.name for each in kept)
+        if (kept := _kept_states(G, node)) or isinstance(node, RecurrentParameters):
+            flags.setdefault(reset_flag(G, node), set()).update(each.name for each in kept)
     return flags

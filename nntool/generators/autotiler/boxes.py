@@ -1,0 +1,62 @@
+"""The arithmetic of the SDK's detector, from the contents of its constant files."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nntool.generators.autotiler.numbers import rounded_shift, scaled
+from nntool.graph.qtype import Array
+
+
+class Limits(NamedTuple):
+    """The generator's last four arguments."""
+
+    rows: int
+    candidates: int
+    score_threshold: float
+    iou_threshold: float
+
+
+def detect(limits: Limits, offsets: Array, scores: Array, anchors: Array, scales: Array, shifts: Array) -> list[Array]:
+    """Boxes, classes from 1, and scores. The kernel leaves a spare row's box and class as they were."""
+    offsets, scores, anchors = (each.reshape(anchors.size // 4, -1) for each in (offsets, scores, anchors))
+    found = np.argwhere(scores[:, 1:] > _q7(limits.score_threshold))[: limits.candidates]
+    ranked = scores[:, 1:][*found.T]
+    order = np.argsort(-ranked, kind="stable")
+    (places, classes), ranked = found[order].T, ranked[order]
+    starts, sides = _decode(offsets[places].astype(np.int64), anchors[places].astype(np.int64), scales, shifts)
+    survivors = _survivors(starts, sides, classes, limits)
+    columns = np.hstack([starts, starts + sides]), classes, ranked
+    boxes, classes, ranked = (
+        np.concatenate([each[survivors], np.zeros((limits.rows - len(survivors), *each.shape[1:]), np.int64)])
+        for each in columns
+    )
+    return [boxes.astype(np.int16), (classes + 1).astype(np.int8), ranked.astype(np.int8)]
+
+
+def _q7(threshold: float) -> int:
+    return int(threshold * 127)
+
+
+def _decode(offsets: Array, anchors: Array, scales: Array, shifts: Array) -> tuple[Array, Array]:
+    """The top and left, and the height and width, in Q14."""
+    moved = offsets[:, :2] * anchors[:, 2:] + scaled(anchors[:, :2], scales[[3, 1]], shifts[[3, 1]])
+    centres = scaled(moved, scales[[2, 0]], shifts[[2, 0]])
+    growth = np.exp(np.minimum(offsets[:, 2:] * scales[4:6] / 2.0 ** shifts[4:6], 11))
+    sides = scaled(anchors[:, 2:] * np.rint(growth * 2**15), scales[6], shifts[6]).astype(np.int16)
+    return (centres - (sides >> 1)).astype(np.int16).astype(np.int64), sides.astype(np.int64)
+
+
+def _survivors(starts: Array, sides: Array, classes: Array, limits: Limits) -> list[int]:
+    survivors: list[int] = []
+    is_alive, areas = np.ones(len(classes), bool), sides.prod(axis=1)
+    while is_alive.any() and len(survivors) < limits.rows:
+        survivors.append(best := int(is_alive.argmax()))
+        overlap = np.minimum(starts + sides, starts[best] + sides[best]) - np.maximum(starts, starts[best])
+        shared = overlap.prod(axis=1)
+        # As in the kernel, this product wraps for large boxes.
+        least = rounded_shift((_q7(limits.iou_threshold) * (areas + areas[best] - shared)).astype(np.int32), 7)
+        is_close = np.where((overlap > 0).all(axis=1), shared >= least, not _q7(limits.iou_threshold))
+        is_alive &= ~(is_close & (classes == classes[best]))
+        is_alive[best] = False
+    return survivors
