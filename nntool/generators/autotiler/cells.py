@@ -10,7 +10,7 @@ from nntool.graph.qtype import Array
 # From an input, the states, the gates' weights and biases, and the infos, to the next states with the hidden one last.
 Step = Callable[[Array, Sequence[Array], Sequence[Array], Array], list[Array]]
 
-_SIGMOID = np.append(np.ceil(65535 / (1 + np.exp(-np.arange(255) / 24)) + 0.5), 65535).astype(np.int64)
+_SIGMOID = np.rint(65536 / (1 + np.exp(-np.arange(256) / 24))).astype(np.int64)  # the SDK's is within 1 of it
 
 
 def sigmoid(x: Array) -> Array:
