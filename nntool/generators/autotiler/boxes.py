@@ -39,7 +39,7 @@ def _q7(threshold: float) -> int:
 
 
 def _decode(offsets: Array, anchors: Array, scales: Array, shifts: Array) -> tuple[Array, Array]:
-    """The top and left, and the height and width, in Q14."""
+    """The top and left, and the height and width."""
     moved = offsets[:, :2] * anchors[:, 2:] + scaled(anchors[:, :2], scales[[3, 1]], shifts[[3, 1]])
     centres = scaled(moved, scales[[2, 0]], shifts[[2, 0]])
     growth = np.exp(np.minimum(offsets[:, 2:] * scales[4:6] / 2.0 ** shifts[4:6], 11))
@@ -54,7 +54,7 @@ def _survivors(starts: Array, sides: Array, classes: Array, limits: Limits) -> l
         survivors.append(best := int(is_alive.argmax()))
         overlap = np.minimum(starts + sides, starts[best] + sides[best]) - np.maximum(starts, starts[best])
         shared = overlap.prod(axis=1)
-        # As in the kernel, this product wraps for large boxes.
+        # As in the kernel, this product has 32 bits.
         least = rounded_shift((_q7(limits.iou_threshold) * (areas + areas[best] - shared)).astype(np.int32), 7)
         is_close = np.where((overlap > 0).all(axis=1), shared >= least, not _q7(limits.iou_threshold))
         is_alive &= ~(is_close & (classes == classes[best]))

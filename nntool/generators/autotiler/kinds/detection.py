@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from nntool.generators.autotiler import boxes, cells
+from nntool.generators.autotiler import boxes, cells, moves
 from nntool.generators.autotiler.builder import Builder
 from nntool.generators.autotiler.model import Call, Library, Tensor, reads, writes
 from nntool.generators.autotiler.numbers import clipped, multiplier, packed, scaled, symmetric
@@ -16,6 +16,7 @@ from nntool.graph.qtype import Array, QType
 
 _LIBRARY = Library("SSD_Generators.h", "LoadSSDLibrary", "SSD_BasicKernels.h")
 _BOXES, _SCORES, _LOGITS = QType(np.int16, 2**-14), QType(np.int8, 2**-7), QType(np.int8, 2**-4)
+_COARSE_BOXES = QType(np.int16, 2**-11)  # in Q14, the kernel's test of overlap overflows from a tenth of the image
 _CLASSES = QType(np.int8, 1, 1)  # the kernel counts the background
 _DEFAULT_CANDIDATES = 300
 _MOST = 32_000  # of anchors, rows and candidates, which the kernel counts in 16 bits
@@ -43,7 +44,7 @@ def _detector(builder: Builder, node: SSDDetectorParameters) -> None:
     probabilities = _sigmoid(builder, node, scores.tensor) if scores.qtype == _LOGITS else scores.tensor
     stored, pairs = _stored_anchors(anchors, offsets.qtype.tensor_scale / node.box_scales.astype(np.float64))
     scales, shifts = zip(*pairs, strict=True)
-    outputs = [builder.write(node, index, qtype).tensor for index, qtype in enumerate((_BOXES, _CLASSES, _SCORES))]
+    outputs = [builder.write(node, *each).tensor for each in enumerate((_COARSE_BOXES, _CLASSES, _SCORES))]
     bindings = [
         *reads(offsets.tensor, probabilities, builder.constant(node, "Anchors", stored)),
         *writes(*outputs),
@@ -52,6 +53,7 @@ def _detector(builder: Builder, node: SSDDetectorParameters) -> None:
     arguments = [len(anchors), node.classes + 1, rows, limits.candidates, *(f"{each:.3f}" for each in limits[2:])]
     name, arithmetic = builder.call_name(node), partial(boxes.detect, limits)
     builder.add(Call(name, "CNN_SSD_PostProcess_SQ8", arguments, bindings, arithmetic), _LIBRARY)
+    builder.values[node, 0] = moves.converted(builder, node, builder.values[node, 0], _BOXES)
 
 
 def _obstacles(builder: Builder, node: SSDDetectorParameters, anchors: Array, limits: boxes.Limits) -> Iterator[str]:
@@ -99,12 +101,13 @@ def _stored_anchors(anchors: Array, steps: Array) -> tuple[Array, list[tuple[int
     """The anchors and the eight multipliers. `steps` has what one step of each offset means, in anchor sides."""
     reaches = np.maximum(np.abs(anchors).max(axis=0), 2**-7)
     # A short multiplier leaves room in 32 bits for the exponential that it scales.
-    to_side = _at_least(reaches.max() / 127 / 2, 31)
-    side_unit = 2 * _factor(to_side)
+    box_unit = _COARSE_BOXES.tensor_scale
+    to_side = _at_least(reaches.max() / 127 / 2**15 / box_unit, 31)
+    side_unit = _factor(to_side) * 2**15 * box_unit
     pairs, units = [], []
     for axis in (1, 0):
-        to_centre = multiplier(steps[axis] * side_unit / _BOXES.tensor_scale)
-        moved_unit = _factor(to_centre) * _BOXES.tensor_scale
+        to_centre = multiplier(steps[axis] * side_unit / box_unit)
+        moved_unit = _factor(to_centre) * box_unit
         to_moved = _at_least(reaches[axis] / 127 / moved_unit, 255)
         pairs += [to_centre, to_moved]
         units.insert(0, _factor(to_moved) * moved_unit)
