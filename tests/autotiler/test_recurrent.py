@@ -17,7 +17,7 @@ from tests.operators.test_recurrent_integer import INPUT_TYPES, decibels, float_
 GRU = GRUParameters, {"linear_before_reset": True}
 LAYERS = {"lstm": lstm(), "coupled": lstm(is_coupled=True), "gru": GRU, "rnn": (RNNParameters, {})}
 STEPS = 6
-LEAST_QSNR = 20  # the kernels' tables allow about 25 dB on these layers; a misplaced gate gives under 15
+LEAST_QSNR = 20  # these layers reach 23 dB or more, and under 13 with two gates swapped
 
 
 def layer_graph(layer, units=8, depth=4, before=None, after=None, batch=1, start=0, dtype="int8", **attributes):
@@ -131,7 +131,12 @@ def test_states_as_inputs_are_updated_in_place():
     G["layer"].set_c_state_as_output(G)
     model = model_of(G, {})
     results = simulate(model, {"input_1": x, "c_state_layer": 0.3, "i_state_layer": 0.3})
-    for name, expected in {"output_1": sequence, "output_2": cell, "c_state_layer": cell, "i_state_layer": hidden}.items():
+    for name, expected in {
+        "output_1": sequence,
+        "output_2": cell,
+        "c_state_layer": cell,
+        "i_state_layer": hidden,
+    }.items():
         assert decibels(expected, results[name]) > LEAST_QSNR
     assert layer_call(model).bindings[-1] == "Imm(0)"
     assert [each.name for each in model.tensors if each.role in (Role.FLAG, Role.STATE)] == ["layer_Reset"]
