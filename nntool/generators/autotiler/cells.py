@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from nntool.generators.autotiler.numbers import clipped, rounded_shift, scaled
+from nntool.graph.ops.activations import SigmoidActivationParameters
 from nntool.graph.qtype import Array
 
 # From an input, the states, the gates' weights and biases, and the infos, to the next states with the hidden one last.
 Step = Callable[[Array, Sequence[Array], Sequence[Array], Array], list[Array]]
 
-_SIGMOID = np.rint(65536 / (1 + np.exp(-np.arange(256) / 24))).astype(np.int64)  # the SDK's is within 1 of it
+_SIGMOID = SigmoidActivationParameters("table").points().astype(np.int64)  # the SDK's table is LiteRT's
 
 
 def sigmoid(x: Array) -> Array:
