@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from nntool.generators.autotiler import boxes, cells, moves
+from nntool.generators.autotiler import boxes, cells
 from nntool.generators.autotiler.builder import Builder
 from nntool.generators.autotiler.model import Call, Library, Tensor, reads, writes
 from nntool.generators.autotiler.numbers import clipped, multiplier, packed, scaled, symmetric
@@ -53,7 +53,7 @@ def _detector(builder: Builder, node: SSDDetectorParameters) -> None:
     arguments = [len(anchors), node.classes + 1, rows, limits.candidates, *(f"{each:.3f}" for each in limits[2:])]
     name, arithmetic = builder.call_name(node), partial(boxes.detect, limits)
     builder.add(Call(name, "CNN_SSD_PostProcess_SQ8", arguments, bindings, arithmetic), _LIBRARY)
-    builder.values[node, 0] = moves.converted(builder, node, builder.values[node, 0], _BOXES)
+    _refine_boxes(builder, node, outputs[0])
 
 
 def _obstacles(builder: Builder, node: SSDDetectorParameters, anchors: Array, limits: boxes.Limits) -> Iterator[str]:
@@ -95,6 +95,22 @@ def _sigmoid(builder: Builder, node: SSDDetectorParameters, logits: Tensor) -> T
         )
     )
     return result
+
+
+def _refine_boxes(builder: Builder, node: SSDDetectorParameters, coarse: Tensor) -> None:
+    """To the Q14 that applications read."""
+    factor = round(_COARSE_BOXES.tensor_scale / _BOXES.tensor_scale)
+    fine = builder.write(node, 0, _BOXES).tensor
+    builder.add(
+        Call(
+            f"S{node.step_idx}_Convert",
+            "CNN_Convert",
+            [2, 2, coarse.size, "KOP_CONVERT_FP_FP_SCALE"],
+            [*reads(coarse), *writes(fine), *reads(builder.constant(node, "Box_Infos", packed("iHBx", 0, factor, 0)))],
+            lambda data, _: [np.clip(data.astype(np.int64) * factor, *_BOXES.limits)],
+            controls=None,
+        )
+    )
 
 
 def _stored_anchors(anchors: Array, steps: Array) -> tuple[Array, list[tuple[int, int]]]:
