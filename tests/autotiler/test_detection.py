@@ -43,7 +43,9 @@ def detector(function=None, columns=5, width=4, sides=(0.1, 0.4), **parameters):
 @pytest.mark.parametrize("function", [None, logistic])
 @pytest.mark.parametrize("sides", [(0.1, 0.4), (0.5, 0.9)], ids=["small", "large"])
 def test_the_same_boxes_survive(function, sides):
-    G, inputs, (boxes, classes, scores, count) = detector(function, sides=sides)
+    G, inputs, (boxes, classes, scores, count) = detector(function, sides=sides, nms_iou_threshold=0.28)
+    for near in (0.26, 0.30):  # no overlap is so near the threshold that Q7 and int8 anchors decide it
+        assert np.array_equal(detector(function, sides=sides, nms_iou_threshold=near)[2][0], boxes)
     results = simulate(model_of(G, {}), inputs)
     assert 2 < count < 16
     assert np.array_equal(results["output_2"], classes)
