@@ -50,7 +50,8 @@ def _detector(builder: Builder, node: SSDDetectorParameters) -> None:
         *writes(*outputs),
         *reads(builder.constant(node, "Scales", scales, np.uint8), builder.constant(node, "Shifts", shifts)),
     ]
-    arguments = [len(anchors), node.classes + 1, rows, limits.candidates, *(f"{each:.3f}" for each in limits[2:])]
+    arguments: list[int | str] = [len(anchors), node.classes + 1, rows, limits.candidates]
+    arguments += [f"{each:.3f}" for each in limits[2:]]
     name, arithmetic = builder.call_name(node), partial(boxes.detect, limits)
     builder.add(Call(name, "CNN_SSD_PostProcess_SQ8", arguments, bindings, arithmetic), _LIBRARY)
     _refine_boxes(builder, node, outputs[0])
@@ -120,7 +121,8 @@ def _stored_anchors(anchors: Array, steps: Array) -> tuple[Array, list[tuple[int
     box_unit = _COARSE_BOXES.tensor_scale
     to_side = _at_least(reaches.max() / 127 / 2**15 / box_unit, 31)
     side_unit = _factor(to_side) * 2**15 * box_unit
-    pairs, units = [], []
+    pairs: list[tuple[int, int]] = []
+    units: list[float] = []
     for axis in (1, 0):
         to_centre = multiplier(steps[axis] * side_unit / box_unit)
         moved_unit = _factor(to_centre) * box_unit
