@@ -30,7 +30,7 @@ class Edges(Quantizing):
         self._detach_edges()
         self._attach_edges()
 
-    def _for_application(self) -> Self:
+    def _for_application(self, without_passes: Sequence[str] = ()) -> Self:
         """An optimized copy with the interface that an application sees. Only `adjust` changes the order of axes."""
         G = self._unadjusted()
         if not G._edge_options.is_adjusted:
@@ -38,11 +38,11 @@ class Edges(Quantizing):
             if G._origin:
                 G._requantize()
         with sparing_outputs(G):
-            optimize(G)
+            optimize(G, without_passes)
         G._attach_edges()
         G._edge_changes = None  # the passes merge the edges' nodes with their neighbours
         G.add_dimensions()
-        optimize(G)
+        optimize(G, without_passes)
         return G
 
     def _freeze(self, name: str, order: Sequence[int] | None = None) -> bool:

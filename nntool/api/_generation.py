@@ -35,6 +35,8 @@ class Destination:
     code_directory: Path | None = None
     flash_directory: Path | None = None
     host_flash_folder: str = ""
+    tensor_directory: Path | None = None
+    writes_tensors: bool = True
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,14 @@ class Generation(Edges):
         """Write NAMEKernels.c, its headers and its flash file, with `settings` in force for this call only.
 
         Returns the texts under "model" (NAMEKernels.c), "basic_kernels" and "basic_kernel_headers". The flash file is
-        written whatever `write_constants` says, and NNTool's other keywords have no effect.
+        written whatever `write_constants` says, and NNTool's other keywords have no effect. With the setting
+        `backend` at "autotiler", it writes NAMEModel.c, which is then "model", NAMEInfo.h and the .tensor files.
         """
         if unknown := unused.keys() - {"anonymise", "gen_model", "gen_expressions", "template_file"}:
             raise NNToolError(f"generate has no argument {min(unknown)!r}")
-        destination = Destination(directory=None if directory is None else Path(directory))
+        destination = Destination(
+            directory=None if directory is None else Path(directory), writes_tensors=write_constants
+        )
         return self._generate(destination, settings or {}).texts
 
     def gen_at_model(
@@ -77,8 +82,13 @@ class Generation(Edges):
         """`budgets` has any of "l1", "l2" and "l3", and overrules the settings."""
         from nntool.generators.application.sources import MARK, application_of
 
+        chosen = checked_settings({**self.settings, **settings})
+        if chosen.get("backend") == "autotiler":
+            from nntool.api._autotiler import write_autotiler_model
+
+            return write_autotiler_model(self, to, chosen, budgets or {})
         G = self._for_application()
-        G.settings = checked_settings({**self.settings, **settings})
+        G.settings = chosen
         options = application_options(G, budgets or {}, to.host_flash_folder)
         remove_channels(G)
         application = application_of(G, options)
@@ -102,12 +112,7 @@ class Generation(Edges):
             (code / f"{prefix}Kernels.h", application.header.encode()),
             ((to.flash_directory or code) / application.flash_file, application.flash),
         ]
-        check_writable([path for path, _ in files], other_paths=[])
-        if users := [str(path) for path, _ in files if _is_users(path, MARK.encode())]:
-            raise NNToolError(
-                f"{', '.join(users)} would be overwritten, and this nntool did not generate "
-                f"{'it' if len(users) == 1 else 'them'}: move what you want to keep, or choose another folder"
-            )
+        check_replaceable([path for path, _ in files], MARK)
         write_files(dict(files))
         return Generated(texts, _summary(application, options, code))
 
@@ -140,6 +145,15 @@ def application_options(G: Generation, budgets: Mapping[str, int], host_flash_fo
         operations_array=get("graph_produce_operinfos_cvar_name") if get("graph_produce_operinfos") else None,
         host_flash_folder=host_flash_folder,
     )
+
+
+def check_replaceable(paths: list[Path], mark: str) -> None:
+    check_writable(paths, other_paths=[])
+    if users := [str(path) for path in paths if _is_users(path, mark.encode())]:
+        raise NNToolError(
+            f"{', '.join(users)} would be overwritten, and this nntool did not generate "
+            f"{'it' if len(users) == 1 else 'them'}: move what you want to keep, or choose another folder"
+        )
 
 
 def _is_users(path: Path, mark: bytes) -> bool:

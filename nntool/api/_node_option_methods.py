@@ -3,6 +3,7 @@
 import warnings
 
 from nntool.api._node_options import (
+    AUTOTILER_HINTS,
     THRESHOLDS,
     WITHOUT_EFFECT,
     kept_options,
@@ -11,7 +12,7 @@ from nntool.api._node_options import (
     standard_name,
 )
 from nntool.api._quantizing import Quantizing
-from nntool.api._values import number
+from nntool.api._values import boolean, number
 from nntool.errors import NNToolError
 from nntool.graph import Parameters
 from nntool.graph.ops.detection import SSDDetectorParameters
@@ -21,7 +22,12 @@ class NodeOptionMethods(Quantizing):
     def set_node_option(self, name: str, option_name: str, value: object = None) -> None:
         """Set an option, or clear it with 0, False or None. One that the node lacks only warns."""
         node, option = self._named(name), standard_name(option_name)
-        if option in WITHOUT_EFFECT:
+        if option in AUTOTILER_HINTS and self.settings.get("backend") == "autotiler":
+            with self._own_edges():
+                for each in (self, self._origin.graph if self._origin else self):
+                    if node.name in each:
+                        each[node.name].at_options[option] = value is not None and boolean(str(value))
+        elif option in WITHOUT_EFFECT:
             warnings.warn(f"{option} has no effect: {WITHOUT_EFFECT[option]}", stacklevel=2)
         elif option in node_options(self, node):
             with self._editing() as G:

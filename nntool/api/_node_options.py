@@ -15,9 +15,11 @@ _SWITCHES = {"1": True, "true": True, "0": False, "false": False, "none": False}
 
 THRESHOLDS = ("NMS_SCORE_THRESHOLD", "NMS_IOU_THRESHOLD")
 
+AUTOTILER_HINTS = ("PARALLELFEATURES", "TILEORIENTATION", "ENABLEIM2COL")  # kept only with that back end
+
 WITHOUT_EFFECT = {
     **dict.fromkeys(
-        ("PARALLELFEATURES", "TILEORIENTATION", "ENABLEIM2COL", "HWC", "USEHWCE"),
+        (*AUTOTILER_HINTS, "HWC", "USEHWCE"),
         "nntool chooses each layer's kernel and tiles by their cost",
     ),
     **dict.fromkeys(("RNN_SAME_INOUT_SCALE", "QUANT_C_STATE_WITH_STAT"), "a recurrent layer's scales are calibrated"),

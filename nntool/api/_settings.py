@@ -32,6 +32,10 @@ class Setting:
     has_effect: bool = True
     loss: str = ""  # what a user who sets it does not get
 
+    def is_lost(self, settings: Mapping[str, object]) -> bool:
+        """AutoTiler honours every graph_ setting."""
+        return bool(self.loss) and not (settings.get("backend") == "autotiler" and self.name.startswith("graph_"))
+
     @property
     def choices(self) -> tuple[str, ...]:
         return self.parse.choices if isinstance(self.parse, OneOf) else ("true", "false") * (self.parse is boolean)
@@ -64,6 +68,7 @@ _READING = (
 )
 
 _GENERATING = (
+    Setting("backend", "nntool", OneOf("nntool", "autotiler"), "Whether gen writes kernels or an AutoTiler model"),
     Setting("graph_name", None, c_name, "What generated files and functions are named after, in place of the model"),
     Setting("model_directory", None, str, "The folder that gen writes to"),
     Setting("graph_monitor_cycles", False, boolean, "Whether the code counts each layer's cycles"),
@@ -94,7 +99,7 @@ _GENERATING = (
 
 
 def _old(name: str, default: Value | None, parse: Callable[[str], Value], loss: str = "") -> Setting:
-    return Setting(name, default, parse, "Accepted for NNTool's scripts, and has no effect", False, loss)
+    return Setting(name, default, parse, "Accepted for NNTool's scripts; the default back end ignores it", False, loss)
 
 
 _NO_TENSORS = "the chip prints no tensors; `dump FILE -q` shows the same values"
@@ -107,7 +112,7 @@ _WITHOUT_EFFECT = (
     _old("graph_trace_exec", False, boolean, "the chip prints no trace; graph_monitor_cycles counts cycles by layer"),
     _old("graph_arg2struct", False, boolean, "the network takes its arguments one by one, not in a structure"),
     _old("graph_async_fork", False, boolean, "the network's function returns only when it has finished"),
-    _old("template_file", None, str, "there is no AutoTiler model to write from a template"),
+    _old("template_file", None, str, "nntool has its own templates"),
     _old("gen_name_suffix", None, str, "names get no suffix, as in NNTool 4.22; graph_name renames a network"),
     _old("l2_ram_ext_managed", True, boolean),
     _old("graph_reorder_constant_in", True, boolean),

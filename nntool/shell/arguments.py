@@ -34,7 +34,12 @@ def byte_count(text: str) -> int:
 
 def add_compile_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", dest="directory", type=path, required=True, metavar="DIR", help="the project's folder")
-    parser.add_argument("--target", choices=TARGETS, default="gap8", help="the machine (default: gap8)")
+    parser.add_argument(
+        "--target",
+        choices=(*TARGETS, "autotiler"),
+        default="gap8",
+        help="the machine, or an AutoTiler model (default: gap8)",
+    )
     _add_common_options(parser)
 
 

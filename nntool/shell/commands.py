@@ -24,6 +24,9 @@ def compile_model(args: Namespace, write: Callable[[str], None], graph: NNGraph 
         raise NNToolError(
             f"{args.report} could be one of the project's files: give the report a name that ends in .json"
         )
+    if args.target == "autotiler":
+        _compile_for_autotiler(args, write, graph)
+        return
     graph = _calibrated(args, graph)
     report = graph.compile(args.directory, target=args.target, keep_channels=args.keep_channels, **target_options(args))
     if args.report:
@@ -31,6 +34,21 @@ def compile_model(args: Namespace, write: Callable[[str], None], graph: NNGraph 
     if args.calibrate:
         write(f"{quantization_summary(graph)}\n")
     write(f"Wrote the {args.target} project to {args.directory}\n{report.summary()}\n\n{report.show_memory()}")
+
+
+def _compile_for_autotiler(args: Namespace, write: Callable[[str], None], graph: NNGraph | None) -> None:
+    from nntool.api._autotiler import write_autotiler_model
+    from nntool.api._generation import Destination
+
+    if args.report or args.cores or args.keep_channels or args.optimize != "speed":
+        raise NNToolError(
+            "AutoTiler does its own planning: leave out --report, --cores, --optimize and --keep-channels"
+        )
+    graph = _calibrated(args, graph).copy()
+    graph.adjust_order()
+    budgets = {level: size for level in ("l1", "l2", "l3") if (size := getattr(args, level)) is not None}
+    samples = (args.calibrate, input_options(args)) if args.calibrate else None
+    write(write_autotiler_model(graph, Destination(directory=args.directory), graph.settings, budgets, samples).summary)
 
 
 def run_model(args: Namespace, write: Callable[[str], None], graph: NNGraph | None = None) -> None:

@@ -70,7 +70,7 @@ class SettingShell(ModelHolder):
                 raise
             warnings.warn(f"nothing was set: {error}", stacklevel=1)
             return
-        if setting.loss and value != setting.default:
+        if setting.is_lost(self.settings) and value != setting.default:
             warnings.warn(f"{name} has no effect: {setting.loss}", stacklevel=1)
         self.change_setting(name, value)
 

@@ -9,8 +9,9 @@ from nntool.generators.application.options import Options
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters
 from nntool.graph.ops.recurrent import RecurrentParameters
+from nntool.graph.qtype import QType
 
-_C_TYPES = {
+C_TYPES = {
     "bool": "unsigned char",
     "int8": "signed char",
     "uint8": "unsigned char",
@@ -34,7 +35,7 @@ class Tensor:
 
     @property
     def c_type(self) -> str:
-        return _C_TYPES[self.node.out_qs[0].dtype.name]
+        return C_TYPES[self.node.out_qs[0].dtype.name]
 
     @property
     def declaration(self) -> str:
@@ -105,10 +106,14 @@ def output_scales(G: NNGraph) -> dict[str, tuple[float, int, int, int]]:
     scales = {}
     for node in G.steps():
         if node.out_qs and not isinstance(node, ConstantInputParameters):
-            scale = node.out_qs[0].tensor_scale
-            shift = min(max(7 - math.frexp(scale)[1], 0), _LONGEST_SHIFT)
-            scales[c_name(node)] = scale, round(scale * 2**shift), shift, node.out_qs[0].tensor_zero_point
+            scales[c_name(node)] = header_scale(node.out_qs[0])
     return scales
+
+
+def header_scale(qtype: QType) -> tuple[float, int, int, int]:
+    scale = qtype.tensor_scale
+    shift = min(max(7 - math.frexp(scale)[1], 0), _LONGEST_SHIFT)
+    return scale, round(scale * 2**shift), shift, qtype.tensor_zero_point
 
 
 def _order(tensor: Tensor) -> str:

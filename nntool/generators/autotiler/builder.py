@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from nntool.generators.application.interface import c_name
 from nntool.generators.autotiler import moves
 from nntool.generators.autotiler.model import Call, Library, Model, Role, Tensor, Value, places_in_order
+from nntool.generators.autotiler.numbers import covers
 from nntool.generators.autotiler.registry import kind_of, refusal
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.nngraph import Tensor as GraphTensor
@@ -47,7 +48,7 @@ class Builder:
     def read(
         self, node: Parameters, index: int = 0, qtype: QType | None = None, order: Sequence[int] | None = None
     ) -> Value:
-        """An input in `qtype`, or else as given, with its axes in `order`, or else row-major. Adds what calls it takes."""
+        """An input in `qtype`, or else as given, with its axes in `order`, or else row-major. May add calls."""
         value = self.given(node, index)
         value = moves.arranged(self, node, value, places_in_order(value.places.shape, order))
         return moves.converted(self, node, value, qtype or value.qtype)
@@ -55,6 +56,14 @@ class Builder:
     def planned_type(self, node: Parameters, index: int = 0) -> QType:
         """The type in which the readers would like an output."""
         return self._planned[node, index]
+
+    def int8_type(self, node: Parameters) -> QType:
+        """The planned type of the first output, for a kernel that takes and gives only int8."""
+        for qtype in (node.in_qs[0], node.out_qs[0]):
+            if qtype.dtype != np.int8:
+                raise refusal(node, f"{qtype.dtype.name} tensors: quantize the model to 8 bits")
+        planned = self.planned_type(node)
+        return planned if planned.dtype == np.int8 else node.out_qs[0]
 
     def write(
         self, node: Parameters, index: int = 0, qtype: QType | None = None, order: Sequence[int] | None = None
@@ -113,7 +122,10 @@ def _planned_types(G: NNGraph) -> dict[GraphTensor, QType]:
     wish_of = {node: kind_of(node).wish for node in G.steps()}
     for node, wish in reversed(wish_of.items()):
         for index, own in enumerate(node.out_qs):
-            planned[node, index] = max(wishes.get((node, index), [own]), key=lambda qtype: qtype.scale.max())
+            wished = wishes.get((node, index), [])
+            if sum(edge.from_idx == index for edge in G.out_edges(node)) > 1:
+                wished = [each for each in wished if covers(each, own)]  # a narrower one would clip the other readers
+            planned[node, index] = max(wished or [own], key=lambda qtype: qtype.scale.max())
         for index, edge in enumerate(G.in_edges(node)):
             if wish and (qtype := wish(node, index, planned[node, 0])):
                 wishes.setdefault(edge.tensor, []).append(qtype)

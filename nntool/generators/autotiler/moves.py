@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nntool.generators.autotiler.model import Call, Role, Stack, Tensor, Value, reads, writes
+from nntool.generators.autotiler.numbers import multiplier, packed, scaled
 from nntool.generators.autotiler.registry import refusal
 from nntool.graph import Parameters
 from nntool.graph.qtype import Array, QType
 
 if TYPE_CHECKING:
     from nntool.generators.autotiler.builder import Builder
+
+_CONVERSIONS = {("int8", "int8"), ("uint8", "int8"), ("int16", "int8"), ("int8", "int16")}
 
 
 def arranged(builder: "Builder", node: Parameters, value: Value, places: Array) -> Value:
@@ -72,7 +75,29 @@ def converted(builder: "Builder", node: Parameters, value: Value, qtype: QType) 
     """The same real values in another type."""
     if qtype == value.qtype:
         return value
-    raise refusal(node, f"a conversion from {value.qtype} to {qtype}")
+    source, size = value.qtype, value.tensor.size
+    if (source.dtype.name, qtype.dtype.name) not in _CONVERSIONS:
+        raise refusal(node, f"a conversion from {source.dtype.name} to {qtype.dtype.name}")
+    widens = qtype.dtype.itemsize > 1
+    scale, shift = multiplier(source.tensor_scale / qtype.tensor_scale, 2**15 if widens else 255, 22)
+    factor = scale / 2**shift
+    if widens:
+        offset = round(qtype.tensor_zero_point - source.tensor_zero_point * factor)
+    else:
+        offset = round(qtype.tensor_zero_point / (factor or 1) - source.tensor_zero_point)
+
+    def arithmetic(data: Array, _: Array) -> list[Array]:
+        wide = data.astype(np.int64)
+        steps = scaled(wide, scale, shift) + offset if widens else scaled(wide + offset, scale, shift)
+        return [np.clip(steps, *qtype.limits)]
+
+    infos = builder.constant(node, "Convert_Infos", packed("iHBx", offset, scale, shift))
+    result = builder.local(node, qtype.dtype, size)
+    widths = [each.itemsize * (-1 if each.kind == "u" else 1) for each in (source.dtype, qtype.dtype)]
+    arguments: list[int | str] = [*widths, size, "KOP_CONVERT_FP_FP_SCALE"]
+    bindings = [*reads(value.tensor), *writes(result), *reads(infos)]
+    builder.add(Call(f"S{node.step_idx}_Convert", "CNN_Convert", arguments, bindings, arithmetic, None))
+    return Value(result, qtype, value.places)
 
 
 def _strided_axes(sources: Array) -> list[tuple[int, int]] | None:

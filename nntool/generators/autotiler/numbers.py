@@ -40,6 +40,13 @@ def symmetric(qtype: QType) -> QType:
     return QType(np.int8, max(-low / 128, high / 127))
 
 
+def covers(qtype: QType, other: QType) -> bool:
+    """Whether a type reaches the ends of another's range, to within a step."""
+    (low, high), (other_low, other_high) = (each.dequantize(each.limits) for each in (qtype, other))
+    step = max(qtype.tensor_scale, other.tensor_scale) * 1.01
+    return bool(low <= other_low + step and high >= other_high - step)
+
+
 def packed(layout: str, *fields: int) -> Array:
     """The bytes of an infos tensor, by a `struct` layout."""
     return np.frombuffer(struct.pack(f"<{layout}", *fields), np.int8)

@@ -4,7 +4,7 @@ A pass changes the graph in place, leaves its dimensions up to date, and returns
 The nodes that remain keep their names.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from nntool.graph.nngraph import NNGraph
 from nntool.graph.passes import detection, elementwise, layout, reductions
@@ -29,10 +29,11 @@ PASSES: dict[str, Callable[[NNGraph], bool]] = {
 }
 
 
-def optimize(G: NNGraph) -> None:
-    """Run every pass, in place."""
-    for run_pass in PASSES.values():
-        run_pass(G)
+def optimize(G: NNGraph, without: Collection[str] = ()) -> None:
+    """Run every pass but the named ones, in place."""
+    for name, run_pass in PASSES.items():
+        if name not in without:
+            run_pass(G)
 
 
 __all__ = ["PASSES", "optimize"]

@@ -159,7 +159,11 @@ class ModelCommands(Commands):
         option = standard_name(args.option)
         if owners := [name for name, own in values.items() if option in own or option in WITHOUT_EFFECT]:
             with self.shell.changing() as G:
-                for name in owners[:1] if option in WITHOUT_EFFECT else owners:
+                for name in (
+                    owners[:1]
+                    if option in WITHOUT_EFFECT and self.shell.settings.get("backend") != "autotiler"
+                    else owners
+                ):
                     G.set_node_option(name, option, args.value)
         elif nodes:
             warnings.warn(f"{args.nodes} has no option {args.option}, so nothing changed", stacklevel=1)

@@ -11,7 +11,6 @@ from nntool.api._input_options import InputOptions
 from nntool.api._on_target import TargetResult, check_platform
 from nntool.api._test_samples import Sample, in_model_layout, model_sample
 from nntool.errors import NNToolError
-
 from nntool.reports.table import Table
 from nntool.shell import arguments
 from nntool.shell.holder import Commands

@@ -9,7 +9,10 @@ from nntool.generators.autotiler import moves
 from nntool.generators.autotiler.builder import Builder
 from nntool.generators.autotiler.model import Role, Value, places_in_order
 from nntool.generators.autotiler.registry import converts, refusal
+from nntool.graph import Parameters
+from nntool.graph.edges import Q15
 from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters, QuantizeParameters
+from nntool.graph.ops.layout import ConcatRescaleParameters
 from nntool.graph.qtype import QType
 
 
@@ -38,12 +41,13 @@ def _output(builder: Builder, node: OutputParameters) -> None:
     builder.values[node, 0] = builder.model.edges[node.name] = replace(value, tensor=tensor)
 
 
-def _wish(node: QuantizeParameters, index: int, planned: QType) -> QType | None:
-    return planned if planned.dtype == np.int8 else None
+def _wish(node: Parameters, index: int, planned: QType) -> QType | None:
+    return planned if planned.dtype == np.int8 or planned == Q15 else None
 
 
-@converts(QuantizeParameters, wish=_wish)
-def _quantize(builder: Builder, node: QuantizeParameters) -> None:
+@converts(QuantizeParameters, ConcatRescaleParameters, wish=_wish)
+def _quantize(builder: Builder, node: Parameters) -> None:
+    """A change of scale alone needs no call: readers take their input's type as it comes."""
     value, planned = builder.given(node), builder.planned_type(node)
     if value.qtype.dtype != planned.dtype:
         value = moves.converted(builder, node, moves.compact(builder, node, value), planned)

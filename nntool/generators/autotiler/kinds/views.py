@@ -1,13 +1,13 @@
-"""Reshapes, transposes and slices. They only renumber places: a reader that needs another order moves the values."""
+"""Reshapes and transposes. They only renumber places: a reader that needs another order moves the values."""
 
 from dataclasses import replace
 
 from nntool.generators.autotiler.builder import Builder
+from nntool.generators.autotiler.numbers import covers
 from nntool.generators.autotiler.registry import converts
 from nntool.graph import Parameters
 from nntool.graph.ops import ReshapeParameters
 from nntool.graph.ops.layout import TransposeParameters
-from nntool.graph.ops.slices import StridedSliceParameters
 from nntool.graph.qtype import QType
 
 
@@ -16,7 +16,13 @@ def passed_on(node: Parameters, index: int, planned: QType) -> QType | None:
     return None if planned == node.out_qs[0] else planned
 
 
-@converts(ReshapeParameters, TransposeParameters, StridedSliceParameters, wish=passed_on)
+def passed_on_whole(node: Parameters, index: int, planned: QType) -> QType | None:
+    """The same, where clipping the input would change more than clipping the first output."""
+    is_usable = planned.dtype == node.in_qs[0].dtype and not planned.is_float and covers(planned, node.in_qs[0])
+    return passed_on(node, index, planned) if is_usable else None
+
+
+@converts(ReshapeParameters, TransposeParameters, wish=passed_on)
 def _view(builder: Builder, node: Parameters) -> None:
     value = builder.given(node)
     builder.values[node, 0] = replace(value, places=node.execute([value.places])[0])

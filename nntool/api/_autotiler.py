@@ -1,0 +1,91 @@
+"""Writes an AutoTiler model in place of kernels. Only that back end imports it."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from nntool.api._adjusted_runs import before_moves
+from nntool.api._files import check_writable, write_files
+from nntool.api._generation import Destination, Generated, Generation, application_options, check_replaceable
+from nntool.api._input_options import InputOptions
+from nntool.api._samples import Samples
+from nntool.api._settings import SETTINGS, checked_settings, setting
+from nntool.api._values import MEMORIES
+from nntool.errors import NNToolError
+from nntool.generators.application.interface import C_TYPES
+from nntool.generators.application.sources import MARK
+from nntool.generators.autotiler.conversion import model_of
+from nntool.generators.autotiler.cost import RANDOM_SAMPLES, output_qsnrs, random_inputs
+from nntool.generators.autotiler.sources import info_header, model_source, tensor_files
+from nntool.graph.qtype import Array
+
+WITHOUT_PASSES = ("fuse_lookups",)  # the generators take no tables
+_MOST_SAMPLES = 32
+
+
+def write_autotiler_model(
+    graph: Generation,
+    to: Destination,
+    settings: Mapping[str, object],
+    budgets: Mapping[str, int],
+    samples: tuple[Sequence[Path], InputOptions] | None = None,
+) -> Generated:
+    G = graph._for_application(WITHOUT_PASSES)
+    G.settings = checked_settings({**settings, **{f"{level}_size": size for level, size in budgets.items()}})
+    values: dict[str, Any] = {name: setting(G, name) for name in SETTINGS}
+    controls = {name: value for name, value in G.settings.items() if name.startswith("graph_") and name != "graph_name"}
+    for name in ("graph_pref_l3_exec", "graph_pref_l3_home"):
+        if name in controls and controls[name] not in MEMORIES:
+            raise NNToolError(f"{name} is {controls[name]!r}: choose from {', '.join(MEMORIES)}")
+    model = model_of(G, values)
+    if samples:
+        inputs = list(itertools.islice(_application_samples(graph, G, *samples), _MOST_SAMPLES))
+        basis = f"{len(inputs)} calibration sample(s)"
+    else:
+        inputs, basis = list(random_inputs(G)), f"{RANDOM_SAMPLES} seeded random inputs"
+    qsnrs = output_qsnrs(G, model, inputs)
+
+    prefix, folder = application_options(G, {}, "").prefix, to.directory or Path(values["model_directory"] or ".")
+    tensors = to.tensor_directory or Path(values["tensor_directory"] or folder / "tensors")
+    source = folder / (to.model_file or values["model_file"] or f"{prefix}Model.c")
+    note = f"/* {MARK} It is here for Makefiles that name it: the model has no expression kernels. */\n"
+    texts = {
+        "model": model_source(model, prefix, values, controls, tensors),
+        "basic_kernels": f"{note}typedef int nntool_expression_kernels; /* C has no empty files */\n",
+        "basic_kernel_headers": note,
+    }
+    marked = [
+        (source, texts["model"]),
+        (folder / (to.header_file or f"{prefix}Info.h"), info_header(model, prefix)),
+        (folder / (to.basic_kernel_source_file or "Expression_Kernels.c"), texts["basic_kernels"]),
+        (folder / (to.basic_kernel_header_file or "Expression_Kernels.h"), note),
+    ]
+    constants = tensor_files(model, tensors) if to.writes_tensors else {}
+    check_replaceable([path for path, _ in marked], MARK)
+    check_writable(constants, other_paths=[path for path, _ in marked])
+    write_files({path: text.encode() for path, text in marked} | constants)
+
+    lines = [f"Wrote {source}, with {len(model.calls)} generator call(s), and {len(constants)} file(s) in {tensors}"]
+    for _, edge in sorted(model.edges.items()):
+        qtype, shape = edge.qtype, "x".join(map(str, edge.places.shape))
+        meaning = f"scale {qtype.tensor_scale:.9g}, zero point {qtype.tensor_zero_point}"
+        lines.append(f"  {edge.tensor.name}: {C_TYPES[qtype.dtype.name]} {shape}, {meaning}")
+    lines.append(f"QSNR of AutoTiler's arithmetic against the quantized model, in NumPy, on {basis}:")
+    lines.extend(f"  {name}: {qsnr:.1f} dB" for name, qsnr in qsnrs.items())
+    return Generated(texts, "\n".join(lines))
+
+
+def _application_samples(
+    graph: Generation, G: Generation, sources: Sequence[Path], options: InputOptions
+) -> Iterator[list[Array]]:
+    """Samples are read for the model's own inputs, and then given the layout and types of the adjusted `graph`."""
+    own, changes = graph._unadjusted(), graph._edge_changes or {}
+    for sample in Samples(own, sources, options.with_settings(graph.settings)):
+        arrays = []
+        for node, stored in zip(own.input_nodes(), sample.arrays, strict=True):
+            added = changes[node.name].added if node.name in changes else []
+            arrays.append(
+                G[node.name].out_qs[0].quantize(before_moves(graph, added, node.out_qs[0].dequantize(stored)))
+            )
+        yield arrays
