@@ -11,10 +11,14 @@ from nntool.graph import NNGraph
 
 def model_of(G: NNGraph, settings: Mapping[str, object]) -> Model:
     """`G` is optimized, has an application's edges, and stays as it is."""
+    return converted(G, settings).model
+
+
+def converted(G: NNGraph, settings: Mapping[str, object]) -> Builder:
     builder = Builder(G, settings)
     for node in G.steps():
         if node not in builder.fused:
             kind_of(node).convert(builder, node)
         if value := builder.values.get((node, 0)):
             builder.model.types[c_name(node)] = value.qtype
-    return builder.model
+    return builder
