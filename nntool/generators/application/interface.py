@@ -9,8 +9,9 @@ from nntool.generators.application.options import Options
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters
 from nntool.graph.ops.recurrent import RecurrentParameters
+from nntool.graph.qtype import QType
 
-_C_TYPES = {
+C_TYPES = {
     "bool": "unsigned char",
     "int8": "signed char",
     "uint8": "unsigned char",
@@ -34,7 +35,7 @@ class Tensor:
 
     @property
     def c_type(self) -> str:
-        return _C_TYPES[self.node.out_qs[0].dtype.name]
+        return C_TYPES[self.node.out_qs[0].dtype.name]
 
     @property
     def declaration(self) -> str:
@@ -105,10 +106,14 @@ def output_scales(G: NNGraph) -> dict[str, tuple[float, int, int, int]]:
     scales = {}
     for node in G.steps():
         if node.out_qs and not isinstance(node, ConstantInputParameters):
-            scale = node.out_qs[0].tensor_scale
-            shift = min(max(7 - math.frexp(scale)[1], 0), _LONGEST_SHIFT)
-            scales[c_name(node)] = scale, round(scale * 2**shift), shift, node.out_qs[0].tensor_zero_point
+            scales[c_name(node)] = header_scale(node.out_qs[0])
     return scales
+
+
+def header_scale(qtype: QType) -> tuple[float, int, int, int]:
+    scale = qtype.tensor_scale
+    shift = min(max(7 - math.frexp(scale)[1], 0), _LONGEST_SHIFT)
+    return scale, round(scale * 2**shift), shift, qtype.tensor_zero_point
 
 
 def _order(tensor: Tensor) -> str:
@@ -124,15 +129,22 @@ def _is_in_l3(node: Parameters, default: bool) -> bool:
     return any("_L3_" in place for place in places) if places else default
 
 
-def _reset_flags(G: NNGraph) -> dict[str, set[str]]:
+def reset_flag(G: NNGraph, node: Parameters) -> str:
     """A layer whose states are arguments has a flag of its own, which does nothing, as in NNTool 4.22."""
+    is_handed_out = isinstance(node, RecurrentParameters) and node.has_state_inputs
+    owners = (node, *_kept_states(G, node))
+    named = [each.at_options["RESET_NAME"] for each in owners if "RESET_NAME" in each.at_options]
+    return str(named[0]) if named else f"{_identifier(node.name)}_Reset" if is_handed_out else "Reset"
+
+
+def _kept_states(G: NNGraph, node: Parameters) -> list[ConstantInputParameters]:
+    sources = [edge.from_node for edge in G.in_edges(node)]
+    return [each for each in sources if isinstance(each, ConstantInputParameters) and each.is_mutated]
+
+
+def _reset_flags(G: NNGraph) -> dict[str, set[str]]:
     flags: dict[str, set[str]] = {}
     for node in G.steps():
-        sources = [edge.from_node for edge in G.in_edges(node)]
-        kept = [each for each in sources if isinstance(each, ConstantInputParameters) and each.is_mutated]
-        if kept or isinstance(node, RecurrentParameters):
-            is_handed_out = isinstance(node, RecurrentParameters) and node.has_state_inputs
-            named = [each.at_options["RESET_NAME"] for each in (node, *kept) if "RESET_NAME" in each.at_options]
-            flag = str(named[0]) if named else f"{_identifier(node.name)}_Reset" if is_handed_out else "Reset"
-            flags.setdefault(flag, set()).update(each.name for each in kept)
+        if (kept := _kept_states(G, node)) or isinstance(node, RecurrentParameters):
+            flags.setdefault(reset_flag(G, node), set()).update(each.name for each in kept)
     return flags
