@@ -15,7 +15,7 @@ COMPARED = ("kws_dscnn_int8", "ic_resnet8_int8", "vww_int8", "ad_int8", "sww_int
 
 @pytest.mark.parametrize("name", NAMES)
 def test_tensors_are_declared_once_written_first_and_of_their_size(name, tmp_path):
-    text = network(name).generate(directory=tmp_path, settings={"backend": "autotiler"})["model"]
+    text = network(name).generate(directory=tmp_path, settings={"backend": "autotiler"}, write_constants=True)["model"]
     model = simulated(network(name))[0].model
     assert sorted(re.findall(r'"(\w+)", ARG_SCOPE', text)) == sorted({each.name for each in model.tensors})
     ready = {each for each in model.tensors if each.role.name in ("INPUT", "CONSTANT")}
