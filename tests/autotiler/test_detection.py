@@ -1,10 +1,13 @@
 """The SSD detector as AutoTiler calls, run with the kernels' arithmetic."""
 
+import warnings
+
 import numpy as np
 import pytest
 
 from nntool.errors import NNToolError
 from nntool.generators.autotiler.conversion import model_of
+from nntool.generators.autotiler.cost import output_qsnrs
 from nntool.generators.autotiler.simulation import simulate
 from nntool.graph import Dim, NNGraph, QType
 from nntool.graph.ops.detection import SSDDetectorParameters, all_bytes
@@ -81,3 +84,19 @@ def test_the_call_and_its_types():
 def test_what_the_generator_lacks_is_refused(options, cause):
     with pytest.raises(NNToolError, match=f"detector .*{cause}.*default back end"):
         model_of(detector(**options)[0], {})
+
+
+def test_a_threshold_that_too_many_pass_is_warned_of():
+    with pytest.warns(UserWarning, match=r"threshold of 0, .*\(40\) of the 120 scores.*ssd_setter"):
+        model_of(detector(nms_score_threshold=0, max_bb_before_nms=40)[0], {})
+    with warnings.catch_warnings(action="error"):
+        model_of(detector(nms_score_threshold=0, max_bb_before_nms=120)[0], {})
+        model_of(detector(max_bb_before_nms=40)[0], {})
+
+
+def test_the_cost_is_measured_before_rows_are_sorted():
+    G, inputs, _ = detector(logistic)
+    sample = [node.out_qs[0].quantize(inputs[node.name]) for node in G.input_nodes()]
+    qsnrs = output_qsnrs(G, model_of(G, {}), [sample])
+    assert list(qsnrs) == ["offsets of detector", "scores of detector"]
+    assert all(30 < each < 60 for each in qsnrs.values())

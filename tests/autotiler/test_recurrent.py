@@ -1,14 +1,18 @@
 """Recurrent layers as AutoTiler calls, run with the kernels' arithmetic."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from nntool.api._settings import SETTINGS
 from nntool.errors import NNToolError
 from nntool.generators.autotiler import cells
 from nntool.generators.autotiler.conversion import model_of
 from nntool.generators.autotiler.gates import RealGate, split_gate
 from nntool.generators.autotiler.model import Binding, Role
 from nntool.generators.autotiler.simulation import new_memory, simulate
+from nntool.generators.autotiler.sources import model_source
 from nntool.graph import NNGraph, QType
 from nntool.graph.ops.recurrent import GRUParameters, RNNParameters
 from nntool.graph.ops.slices import StridedSliceParameters
@@ -189,3 +193,11 @@ def test_the_tables_are_within_one_entry_of_their_functions():
     x = np.arange(-(2**16), 2**16, 7)
     assert np.abs(cells.tanh(x) / 2**15 - np.tanh(x / 4096)).max() < 1 / 48
     assert np.abs(cells.sigmoid(x) / 2**15 - 1 / (1 + np.exp(-x / 4096))).max() < 1 / 96
+
+
+def test_a_state_is_allocated_and_aliased_to_itself():
+    G, _, _ = layer_graph(GRU)
+    settings = {name: each.checked(None) for name, each in SETTINGS.items()}
+    text, state = model_source(model_of(G, {}), "P", settings, {}, Path()), f'"S{G["layer"].step_idx}_H_state"'
+    assert f"{state}, ARG_SCOPE_ARG_ALLOC, ARG_DIR_IN, AT_MEM_L2, AT_MEM_L2, 0)" in text
+    assert f"GNodeArg(GNA_INOUT, {state}, {state})" in text

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from nntool.generators.autotiler.model import Model
-from nntool.generators.autotiler.simulation import simulate
-from nntool.graph import NNGraph
-from nntool.graph.execution import run_graph
+from nntool.generators.autotiler.model import Model, Value
+from nntool.generators.autotiler.simulation import new_memory, simulate
+from nntool.graph import NNGraph, Parameters
+from nntool.graph.execution import execute
+from nntool.graph.ops import OutputParameters
 from nntool.graph.qtype import Array
 from nntool.quantization.error import Difference
 
@@ -28,10 +29,28 @@ def random_inputs(G: NNGraph) -> Iterator[list[Array]]:
 
 def output_qsnrs(G: NNGraph, model: Model, samples: Iterable[Sequence[Array]]) -> dict[str, float]:
     """By each output's name in C. A sample has the stored values of each of the graph's inputs."""
-    differences = {node: Difference() for node in G.output_nodes()}
+    measured = list(_measured(G, model))
+    differences = {name: Difference() for name, *_ in measured}
     for sample in samples:
-        inputs = zip(G.input_nodes(), sample, strict=True)
-        results = simulate(model, {node.name: node.out_qs[0].dequantize(stored) for node, stored in inputs})
-        for (node, difference), stored in zip(differences.items(), run_graph(G, sample), strict=True):
-            difference.add(node.out_qs[0].dequantize(stored), results[node.name])
-    return {model.edges[node.name].tensor.name: difference.qsnr for node, difference in differences.items()}
+        inputs, memory = zip(G.input_nodes(), sample, strict=True), new_memory(model)
+        simulate(model, {node.name: node.out_qs[0].dequantize(stored) for node, stored in inputs}, memory)
+        results = dict(zip(G.steps(), execute(G, sample), strict=True))
+        for name, node, index, value in measured:
+            source, output = G.in_edges(node)[index].tensor
+            expected = node.in_qs[index].dequantize(results[source][output])
+            if node.name in model.detector_inputs:  # a logit past the type's range is a score of 0 or 1 either way
+                expected = np.clip(expected, *value.qtype.dequantize(value.qtype.limits))
+            differences[name].add(expected, value.qtype.dequantize(memory[value.tensor][value.places]))
+    return {name: difference.qsnr for name, difference in differences.items()}
+
+
+def _measured(G: NNGraph, model: Model) -> Iterator[tuple[str, Parameters, int, Value]]:
+    """A detector's inputs stand in for its outputs, whose rows change places at the least change of a score."""
+    sorted_rows: set[Parameters] = set()
+    for node in G.steps():
+        for index, (meaning, value) in enumerate(model.detector_inputs.get(node.name, {}).items()):
+            yield f"{meaning} of {node.name}", node, index, value
+        if node.name in model.detector_inputs or any(edge.from_node in sorted_rows for edge in G.in_edges(node)):
+            sorted_rows.add(node)
+        elif isinstance(node, OutputParameters):
+            yield model.edges[node.name].tensor.name, node, 0, model.edges[node.name]

@@ -87,6 +87,7 @@ class Model:
     libraries: list[Library] = field(default_factory=list)
     edges: dict[str, Value] = field(default_factory=dict)  # by the name of an input or output node
     types: dict[str, QType] = field(default_factory=dict)  # of each node's first output, by its name in C
+    detector_inputs: dict[str, dict[str, Value]] = field(default_factory=dict)  # by node, then by meaning, in order
 
 
 def reads(*tensors: Tensor) -> list[Binding]:

@@ -82,7 +82,7 @@ def _declaration(tensor: Tensor, is_written: bool, settings: Mapping[str, Any], 
             place = settings["default_global_exec_location"]
             return Declaration(pointer, tensor.name, "GLOBAL", "CONSTIN", home, place, start)
         case Role.STATE:
-            return Declaration(pointer, tensor.name, "GLOBAL", "INOUT", "AT_MEM_L2", "AT_MEM_UNDEF")
+            return Declaration(pointer, tensor.name, "ARG_ALLOC", "IN", "AT_MEM_L2", "AT_MEM_L2")
         case Role.LOCAL:
             scope, direction, home, place = "LOCAL", "INOUT", "AT_MEM_UNDEF", settings["default_local_location"]
         case _:
@@ -100,7 +100,9 @@ def _binding(binding: Binding | str) -> str:
         return binding
     if binding.tensor.role is Role.FLAG:
         return f'GNodeCArg("{binding.tensor.name}")'
-    return f'GNodeArg(GNA_{binding.direction}, "{binding.tensor.name}", 0)'
+    name = f'"{binding.tensor.name}"'
+    alias = name if binding.direction == "INOUT" else 0  # the input that the output overwrites
+    return f"GNodeArg(GNA_{binding.direction}, {name}, {alias})"
 
 
 def _control(name: str, value: object) -> str:

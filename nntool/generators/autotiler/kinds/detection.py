@@ -1,6 +1,7 @@
 """The SSD detector."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from functools import partial
 
@@ -21,6 +22,7 @@ _CLASSES = QType(np.int8, 1, 1)  # the kernel counts the background
 _DEFAULT_CANDIDATES = 300
 _MOST = 32_000  # of anchors, rows and candidates, which the kernel counts in 16 bits
 _COUNT = 3
+_LEAST_SAFE_THRESHOLD = 0.1  # a rule of thumb: below it, the scores of empty anchors start to pass
 
 
 def _wish(node: SSDDetectorParameters, index: int, planned: QType) -> QType | None:
@@ -40,7 +42,15 @@ def _detector(builder: Builder, node: SSDDetectorParameters) -> None:
     limits = boxes.Limits(rows, parameters["max_bb_before_nms"] or _DEFAULT_CANDIDATES, *thresholds)
     if obstacle := next(_obstacles(builder, node, anchors, limits), None):
         raise refusal(node, obstacle)
+    if limits.score_threshold < _LEAST_SAFE_THRESHOLD and len(anchors) * node.classes > limits.candidates:
+        warnings.warn(
+            f"{node.name}: with a score threshold of {limits.score_threshold:g}, more than max_bb_before_nms "
+            f"({limits.candidates}) of the {len(anchors) * node.classes} scores are likely to pass, and the SDK's "
+            "kernel then writes past its buffer: raise nms_score_threshold with `ssd_setter`",
+            stacklevel=2,
+        )
     offsets, scores = (builder.read(node, index, _wish(node, index, _BOXES)) for index in (0, 1))
+    builder.model.detector_inputs[node.name] = {"offsets": offsets, "scores": scores}
     probabilities = _sigmoid(builder, node, scores.tensor) if scores.qtype == _LOGITS else scores.tensor
     stored, pairs = _stored_anchors(anchors, offsets.qtype.tensor_scale / node.box_scales.astype(np.float64))
     scales, shifts = zip(*pairs, strict=True)
