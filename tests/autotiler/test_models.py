@@ -1,16 +1,50 @@
 import json
 import re
+from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from nntool.api import NNGraph
+from nntool.api._autotiler import WITHOUT_PASSES
+from nntool.errors import NNToolError
+from nntool.generators.autotiler.conversion import model_of
+from nntool.generators.autotiler.cost import output_qsnrs, random_inputs
 from tests.autotiler.layers import layer_errors, simulated
-from tests.autotiler.networks import NAMES, network
+from tests.autotiler.networks import NAMES, loaded, network
 from tests.models import corpus
+from tests.models.builder import ModelBuilder
 
 RECORDED = corpus.ROOT.parent / "autotiler-calls.json"
-COMPARED = ("kws_dscnn_int8", "ic_resnet8_int8", "vww_int8", "ad_int8", "sww_int8")
+COMPARED = ("kws_dscnn_int8", "ic_resnet8_int8", "vww_int8", "ad_int8", "sww_int8", "mnist_lstm_f32")
+FILTER = "in Weights Biases out Mul_scale Mul_shift Infos"
+BINDINGS = {
+    "CNN_ConvolutionPoolAct_SQ8": FILTER,
+    "CNN_GroupedConvolutionPoolAct_SQ8": FILTER,
+    "CNN_LinearAct_SQ8": FILTER,
+    "CNN_PoolAct_SQ8": "in out Infos",
+    "CNN_GlobalPoolAct_SQ8": "in out Infos",
+    "CNN_MatAddAct_SQ8": "in in out Infos",
+    "CNN_Act_SQ8": "in out Infos",
+    "CNN_SoftMax_SQ8": "in out Infos",
+    "CNN_SoftMax2D_SQ8": "in out Infos",
+    "CNN_Convert": "in out Convert_Infos",
+    "CNN_MatTranspose": "in out",
+    "CNN_3DTensorPermute": "in out",
+    "CNN_Copy": "in out",
+    "CNN_Norm": "in out",
+    "GenerateResizeMultiChannel": "in out",
+}
+
+
+def corpus_entries(*names):
+    return [each for each in corpus.entries() if each.name in names]
+
+
+def qsnrs(graph):
+    builder, _ = simulated(graph)
+    return output_qsnrs(builder.G, builder.model, random_inputs(builder.G))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -34,9 +68,92 @@ def test_layers_are_within_two_steps_of_float(name):
     assert max(layer_errors(*simulated(network(name))).values()) <= 2
 
 
-@pytest.mark.parametrize("entry", [each for each in corpus.entries() if each.name in COMPARED], ids=str)
-def test_calls_are_those_of_nntool(entry):
+def test_bindings_are_in_the_generators_order(tmp_path):
+    found = set()
+    for name in NAMES:
+        text = network(name).generate(directory=tmp_path, settings={"backend": "autotiler"})["model"]
+        constants = set(re.findall(r'"(\w+)", ARG_SCOPE_GLOBAL, ARG_DIR_CONSTIN', text))
+        for call, bindings in re.findall(r'AddNode\("(\w+)", (.*?)\);', text, re.DOTALL):
+            roles = [
+                re.sub(r"^S\d+_|_\d+$", "", tensor) if tensor in constants and way == "IN" else way.lower()
+                for way, tensor in re.findall(r'GNA_(\w+), "(\w+)", 0', bindings)
+            ]
+            assert bindings.startswith(f"Bindings({len(roles)},")
+            found.add((re.search(rf'(\w+)\("{call}"', text)[1], " ".join(roles)))
+    assert found == set(BINDINGS.items())
+
+
+def test_a_relu_that_only_the_range_implies_is_kept():
+    net = ModelBuilder()
+    rectified = net.conv(net.input((1, 8, 8, 4)), 4, scale=0.02, zero_point=-128)
+    G = loaded(net, [net.depthwise(rectified)])
+    assert simulated(G)[0].model.calls[0].arguments[-1] == "KOP_RELU"
+    assert qsnrs(G)["Output_1"] > 25
+
+
+def chain(opcode, **options):
+    net = ModelBuilder()
+    x = net.op("QUANTIZE", [net.input((1, 200), scale=0.04, zero_point=20)], scale=0.0401, zero_point=20)
+    G = loaded(net, [net.op(opcode, [x], **options)])
+    G.fusions()
+    assert "lookup" in [node.op_name for node in G.steps()]
+    return G
+
+
+@pytest.mark.parametrize(
+    ("opcode", "options", "operation"),
+    [
+        ("QUANTIZE", {"scale": 0.05}, "CNN_Copy"),
+        ("RELU", {"scale": 0.02, "zero_point": -128}, "KOP_RELUM"),
+        ("RELU_N1_TO_1", {}, "KOP_RELUMN"),
+        ("LOGISTIC", {}, "KOP_SIGMOID"),
+        ("TANH", {}, "KOP_TANH"),
+        ("HARD_SWISH", {"scale": 0.025, "zero_point": -110}, "KOP_HSWISH"),
+        ("LEAKY_RELU", {"alpha": 0.2}, "KOP_LEAKYRELU"),
+    ],
+)
+def test_a_table_of_fusions_goes_back_to_its_function(opcode, options, operation):
+    G = chain(opcode, **options)
+    (call,) = simulated(G)[0].model.calls
+    assert operation in (call.generator, call.arguments[-1])
+    assert qsnrs(G)["Output_1"] > 30
+
+
+def test_any_other_table_is_refused():
+    with pytest.raises(NNToolError, match=r"ABS.*default back end"):
+        simulated(chain("ABS"))
+
+
+def recorded_and_own_calls(entry):
     G = NNGraph.load_graph(entry.path)
+    if G.input_nodes()[0].out_qs[0].is_float:
+        G.quantize(G.collect_statistics([np.random.default_rng(0).random(G.input_nodes()[0].dims.shape, np.float32)]))
     G.adjust_order()
-    calls = [[each.generator, *map(str, each.arguments)] for each in simulated(G)[0].model.calls]
-    assert calls == [[each[0], *each[3:]] for each in json.loads(RECORDED.read_text())[entry.name]]
+    own = model_of(G._for_application(WITHOUT_PASSES), {"AT_force_relu": True}).calls
+    recorded = json.loads(RECORDED.read_text())[entry.name]
+    return (
+        [" ".join([each[0], *each[3:]]) for each in recorded],
+        [" ".join([each.generator, *map(str, each.arguments[each.controls is None :])]) for each in own],
+    )
+
+
+@pytest.mark.parametrize("entry", corpus_entries(*COMPARED), ids=str)
+def test_calls_are_those_of_nntool(entry):
+    recorded, own = recorded_and_own_calls(entry)
+    assert own == recorded
+
+
+@pytest.mark.parametrize("entry", corpus_entries("made_rnn_sequence_float"), ids=str)
+def test_an_rnn_differs_from_nntools_by_its_padding(entry):
+    (recorded,), own = recorded_and_own_calls(entry)
+    assert [each.split()[0] for each in own[:-1]] == ["CNN_MatTranspose", "CNN_Copy", "CNN_MatTranspose"]
+    assert own[-1] == recorded.replace(" 11 6 ", " 11 9 ")
+
+
+@pytest.mark.parametrize("entry", corpus_entries("ssd_mobilenet_v1_uint8"), ids=str)
+def test_a_detector_differs_from_nntools_by_its_sigmoid_and_conversions(entry):
+    with pytest.warns(UserWarning, match="past its buffer"):
+        recorded, own = recorded_and_own_calls(entry)
+    recorded, own = Counter(each.replace("KOP_SIGMOID", "KOP_NONE") for each in recorded), Counter(own)
+    assert recorded - own == {"CNN_Convert 1 138624 KOP_CONVERT_FP_FP_SCALE": 1}
+    assert own - recorded == {"CNN_Act_SQ8 1 91 1917 KOP_SIGMOID": 1, "CNN_Convert 2 40 KOP_CONVERT_FP_FP_SCALE": 1}

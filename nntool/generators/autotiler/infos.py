@@ -8,7 +8,7 @@ import numpy as np
 
 from nntool.generators.autotiler.numbers import packed
 from nntool.graph import Parameters
-from nntool.graph.ops import Activation
+from nntool.graph.ops import Activation, FilterParameters, MatrixAddParameters
 from nntool.graph.qtype import Array, QType
 
 _RELU6 = Activation(0, 6)
@@ -46,6 +46,12 @@ class Clamp:
 
     def __call__(self, steps: Array) -> Array:
         return np.asarray(np.clip(steps, self.low, self.high), np.int8)
+
+
+def activation_of(node: FilterParameters | MatrixAddParameters) -> Activation:
+    """Converters leave out a ReLU that the output's range implies. A wider type needs it back."""
+    low, high = node.out_qs[0].dequantize(node.out_qs[0].limits).tolist()
+    return Activation(0, high) if node.activation == Activation() and low == 0 else node.activation
 
 
 def clamp_of(activation: Activation, qtype: QType, settings: Mapping[str, object]) -> Clamp:

@@ -45,6 +45,11 @@ def kind_of(node: Parameters) -> Kind:
     raise refusal(node, "this operator")
 
 
+def kind_of_class(node_class: type[Parameters]) -> Kind:
+    _import_kinds()
+    return _KINDS[node_class]
+
+
 def refusal(node: Parameters, what: str) -> NNToolError:
     return NNToolError(
         f"{node.name} ({node.op_name}): the AutoTiler back end does not take {what}. "

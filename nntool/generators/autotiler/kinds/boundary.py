@@ -25,7 +25,7 @@ def _constant(builder: Builder, node: ConstantInputParameters) -> None:
 def _input(builder: Builder, node: InputParameters) -> None:
     qtype = builder.planned_type(node)
     if qtype.dtype.itemsize > 2:
-        raise refusal(node, f"{qtype.dtype.name} tensors: quantize the model to 8 bits")
+        raise refusal(node, f"{qtype.dtype.name} tensors: quantize the model to 8 bits, with `--calibrate` or `aquant`")
     tensor = builder.tensor(c_name(node), Role.INPUT, qtype.dtype, node.dims.size())
     tensor.options = node.at_options
     builder.values[node, 0] = builder.model.edges[node.name] = Value(tensor, qtype, places_in_order(node.dims.shape))

@@ -7,12 +7,12 @@ import numpy as np
 
 from nntool.generators.autotiler import moves
 from nntool.generators.autotiler.builder import Builder
-from nntool.generators.autotiler.infos import Infos, clamp_of
+from nntool.generators.autotiler.infos import Infos, activation_of, clamp_of
 from nntool.generators.autotiler.model import Call, Value, reads, writes
 from nntool.generators.autotiler.numbers import clipped, multiplier, rounded_shift, scaled, symmetric
 from nntool.generators.autotiler.registry import converts, refusal
 from nntool.graph import Parameters
-from nntool.graph.ops import MatrixAddParameters, ReluActivationParameters
+from nntool.graph.ops import Activation, MatrixAddParameters, ReluActivationParameters
 from nntool.graph.ops.activations import (
     HSwishActivationParameters,
     LeakyActivationParameters,
@@ -54,7 +54,7 @@ def _add(builder: Builder, node: MatrixAddParameters) -> None:
     if (ratio := coarse.qtype.tensor_scale / fine.qtype.tensor_scale) > 255:
         raise refusal(node, "inputs whose scales differ more than 255 times")
     (scale, shift), to_output = multiplier(ratio), multiplier(fine.qtype.tensor_scale / qtype.tensor_scale)
-    clamp = clamp_of(node.activation, qtype, builder.settings)
+    clamp = clamp_of(activation_of(node), qtype, builder.settings)
     infos = clamp.infos._replace(scale=scale, shift=shift, output_scale=to_output[0], output_shift=to_output[1])
     output, (channels, width, height) = builder.write_at(node, first.places, qtype), _sizes(node)
     infos_tensor = builder.constant(node, "Infos", infos.packed())
@@ -94,17 +94,25 @@ def _activate(
 
 @converts(ReluActivationParameters, wish=lambda node, index, planned: planned if planned.dtype == np.int8 else None)
 def _relu(builder: Builder, node: ReluActivationParameters) -> None:
+    relu(builder, node, node.activation)
+
+
+def relu(builder: Builder, node: Parameters, activation: Activation) -> None:
     qtype = builder.int8_type(node)
-    clamp = clamp_of(node.activation, qtype, builder.settings)
+    clamp = clamp_of(activation, qtype, builder.settings)
     operation = clamp.operation.replace("KOP_NONE", "KOP_ACT_NONE")
     _activate(builder, node, _operand(builder, node, 0, qtype), qtype, operation, clamp.infos, clamp)
 
 
 @converts(LeakyActivationParameters, wish=_symmetric_wish)
 def _leaky(builder: Builder, node: LeakyActivationParameters) -> None:
-    qtype, source, leak = builder.int8_type(node), _operand(builder, node), round(node.leak_factor * 2**_LEAK_BITS)
+    leaky(builder, node, node.leak_factor)
+
+
+def leaky(builder: Builder, node: Parameters, slope: float) -> None:
+    qtype, source, leak = builder.int8_type(node), _operand(builder, node), round(slope * 2**_LEAK_BITS)
     if not -128 <= leak <= 127:
-        raise refusal(node, f"a slope of {node.leak_factor:g}")
+        raise refusal(node, f"a slope of {slope:g}")
     zero = qtype.tensor_zero_point
     infos = Infos(*multiplier(source.qtype.tensor_scale / qtype.tensor_scale), a0=leak, b0=zero)
 
@@ -135,9 +143,13 @@ def _hswish(builder: Builder, node: HSwishActivationParameters) -> None:
 
 @converts(SigmoidActivationParameters, TanHActivationParameters, wish=lambda node, index, planned: _CURVE_INPUT)
 def _s_curve(builder: Builder, node: SCurveParameters) -> None:
+    s_curve(builder, node, is_tanh=isinstance(node, TanHActivationParameters))
+
+
+def s_curve(builder: Builder, node: Parameters, *, is_tanh: bool) -> None:
     """Both read the logistic function's table, without interpolating, and give Q15."""
-    qtype, is_tanh = symmetric(builder.int8_type(node)), isinstance(node, TanHActivationParameters)
-    points = node.points().astype(np.int64)
+    qtype = symmetric(builder.int8_type(node))
+    points = SigmoidActivationParameters("table").points().astype(np.int64)
 
     def curve(steps: Array) -> Array:
         height = points[np.minimum(np.abs(steps) * 3 >> (0 if is_tanh else 1), 255)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from nntool.generators.autotiler import moves
 from nntool.generators.autotiler.builder import Builder
-from nntool.generators.autotiler.infos import Clamp, clamp_of, hints
+from nntool.generators.autotiler.infos import Clamp, activation_of, clamp_of, hints
 from nntool.generators.autotiler.model import Arithmetic, Binding, Call, Value, places_in_order, reads, writes
 from nntool.generators.autotiler.numbers import clipped, scaled, symmetric
 from nntool.generators.autotiler.registry import converts, refusal
@@ -49,7 +49,8 @@ def _convolution(builder: Builder, node: Conv2DParameters) -> None:
     output = builder.write(pool or node, 0, qtype, CHANNELS_FIRST)
     weights = weights_of(builder, node, source.qtype, qtype)
     weights = weights._replace(rows=weights.rows.transpose(CHANNELS_FIRST))
-    clamp = clamp_of(node.activation.then(pool.activation) if pool else node.activation, qtype, builder.settings)
+    activation = activation_of(node)
+    clamp = clamp_of(activation.then(pool.activation) if pool else activation, qtype, builder.settings)
 
     outputs, depth, rows, columns = weights.rows.shape
     is_depthwise = node.is_depthwise and outputs == node.groups
@@ -77,7 +78,7 @@ def _fusable_pool(builder: Builder, node: Conv2DParameters) -> PoolingParameters
     """The kernels pool before they clamp, which only a maximum allows."""
     match [edge.to_node for edge in builder.G.out_edges(node)]:
         case [PoolingParameters() as pool] if not is_padded(pool) and pool.filter.size() <= LARGEST_AVERAGE:
-            commutes = isinstance(pool, MaxPoolParameters) or node.activation == Activation()
+            commutes = isinstance(pool, MaxPoolParameters) or activation_of(node) == Activation()
             return pool if commutes and pool.in_qs == pool.out_qs else None
     return None
 
@@ -89,7 +90,7 @@ def _linear(builder: Builder, node: FcParameters) -> None:
         raise refusal(node, f"more than {_LONGEST_ROW:,} inputs or outputs")
     source, count = moves.compact(builder, node, builder.given(node)), node.in_dims[0].size() // depth
     weights = weights_of(builder, node, source.qtype, qtype)
-    clamp, window = clamp_of(node.activation, qtype, builder.settings), Window((1, count))
+    clamp, window = clamp_of(activation_of(node), qtype, builder.settings), Window((1, count))
     arguments: list[int | str] = [*_WIDTHS, depth, outputs]
     if count == 1:  # the weights follow the input's order, which spares a transpose
         weights = weights._replace(rows=weights.rows[:, np.argsort(source.places.ravel())])
