@@ -14,7 +14,7 @@ from nntool.generators.autotiler.cost import output_qsnrs, random_inputs
 from tests.autotiler.layers import layer_errors, simulated
 from tests.autotiler.networks import NAMES, loaded, network
 from tests.models import corpus
-from tests.models.builder import ModelBuilder
+from tests.models.builder import ModelBuilder, constant
 
 RECORDED = corpus.ROOT.parent / "autotiler-calls.json"
 COMPARED = ("kws_dscnn_int8", "ic_resnet8_int8", "vww_int8", "ad_int8", "sww_int8", "mnist_lstm_f32")
@@ -89,6 +89,14 @@ def test_a_relu_that_only_the_range_implies_is_kept():
     G = loaded(net, [net.depthwise(rectified)])
     assert simulated(G)[0].model.calls[0].arguments[-1] == "KOP_RELU"
     assert qsnrs(G)["Output_1"] > 25
+
+
+def test_weights_with_a_zero_point():
+    net = ModelBuilder()
+    weights = constant(net.rng.integers(0, 256, (6, 3, 3, 4)), "uint8", 0.001, zero_point=100)
+    inputs = [net.input((1, 8, 8, 4), "uint8", 0.05, 128), weights, constant([300] * 6, "int32", 0.05 * 0.001)]
+    G = loaded(net, [net.op("CONV_2D", inputs, scale=0.05, zero_point=120, padding="SAME")])
+    assert qsnrs(G)["Output_1"] > 30
 
 
 def chain(opcode, **options):
