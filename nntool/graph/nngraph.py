@@ -23,6 +23,11 @@ Tensor = tuple[Parameters, int]  # a node and one of its outputs
 FUSION_SUFFIX = "_fusion"
 
 
+def channel_count(tensor: Tensor) -> int:
+    """The size of the last axis; 1 for a scalar."""
+    return (tensor[0].out_dims[tensor[1]].shape or [1])[-1]
+
+
 @dataclass(frozen=True)
 class NNEdge:
     """Output `from_idx` of one node feeds input `to_idx` of another."""

@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 
 from nntool.graph import Array, NNGraph, Parameters
-from nntool.graph.nngraph import Tensor
+from nntool.graph.nngraph import Tensor, channel_count
 from nntool.graph.ops import FcParameters, PadParameters, ReshapeParameters
 from nntool.graph.ops.activations import LeakyActivationParameters, ReluActivationParameters
 from nntool.graph.ops.binary import MatrixMulParameters, PReluParameters, SumParameters
@@ -23,10 +23,6 @@ from nntool.quantization.origin import tensor_key
 MAX_CHANNELS = 4096
 MAX_GAIN = 8  # a channel that the samples hardly woke may be far larger for other inputs
 MARGIN = 1.1
-
-
-def channel_count(tensor: Tensor) -> int:
-    return (tensor[0].out_dims[tensor[1]].shape or [1])[-1]
 
 
 def scalable_groups(G: NNGraph) -> list[list[Tensor]]:
@@ -65,8 +61,7 @@ def _passed_inputs(node: Parameters, inputs: list[Tensor]) -> list[int]:
     if isinstance(node, PadParameters):
         return [0] if node.padding and not node.fill_value and not any(node.padding[-1]) else []
     if isinstance(node, SummingParameters | ExtremeParameters):
-        keeps_last = node.input_axes()[0][-1:] == [node.in_dims[0].rank - 1]
-        return [0] if keeps_last and channel_count((node, 0)) == channel_count(inputs[0]) else []
+        return [0] if node.keeps_last_axis and channel_count((node, 0)) == channel_count(inputs[0]) else []
     kinds = PoolingParameters | ResizeParameters | ReshapeParameters | ReluActivationParameters
     return [0] if isinstance(node, kinds | LeakyActivationParameters) else []
 

@@ -22,12 +22,10 @@ from nntool.graph.qtype import round_half_away
 from nntool.quantization import recurrent
 from nntool.quantization.filters import output_factors
 from nntool.quantization.options import node_option
-from nntool.quantization.origin import Origin, Weights, inner_key, tensor_key, weights_key
+from nntool.quantization.origin import Origin, Stored, Weights, inner_key, tensor_key, weights_key
 from nntool.quantization.ranges import HEADROOM_16, activation_type
 from nntool.quantization.rounding import nearest
 from nntool.quantization.tensor_types import TensorTypes
-
-Stored = tuple[Array, QType]
 
 # Within these, every channel can use the kernels' short requantization, and nothing that matters is rounded away.
 _LARGEST_BIAS = {8: 2**28, 16: 2**40}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from nntool.graph import Array, NNGraph, QType
 
 Range = tuple[float, float]
+Stored = tuple[Array, QType]  # values with their type
 Options = dict[str, bool | int | float | str]
 
 

@@ -12,9 +12,9 @@ from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.ops.variables import AssignVariableParameters
 from nntool.graph.parameters import GraphError
 from nntool.quantization.equalization import equalized
-from nntool.quantization.forms import Form, Site, Stored, integer_form, retyped
+from nntool.quantization.forms import Form, Site, integer_form, retyped
 from nntool.quantization.options import graph_option, node_option
-from nntool.quantization.origin import Origin
+from nntool.quantization.origin import Origin, Stored
 from nntool.quantization.tensor_types import KEEPS_TYPE, TensorTypes, is_real
 
 

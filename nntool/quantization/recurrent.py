@@ -12,9 +12,7 @@ from nntool.graph import Array, QType
 from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters
 from nntool.graph.ops.recurrent_fixed import ONE, STATE_FRACTION_BITS
 from nntool.graph.ops.recurrent_litert import NORM_FRACTION_BITS
-
-Range = tuple[float, float]
-Stored = tuple[Array, QType]
+from nntool.quantization.origin import Range, Stored
 
 MAX_STATE = 2 ** (14 - STATE_FRACTION_BITS[0])
 

@@ -7,10 +7,11 @@ import numpy as np
 from nntool.errors import NNToolError
 from nntool.graph import Array, NNGraph, Parameters
 from nntool.graph.execution import State, execute
+from nntool.graph.nngraph import channel_count
 from nntool.graph.ops import OutputParameters
 from nntool.graph.ops.recurrent import RecurrentParameters
 from nntool.quantization import recurrent
-from nntool.quantization.equalization import channel_count, scalable_groups
+from nntool.quantization.equalization import scalable_groups
 from nntool.quantization.filters import weights_of
 from nntool.quantization.histogram import Histogram
 from nntool.quantization.moments import Moments, filter_rows

@@ -59,6 +59,11 @@ class ReductionParameters(OperatorParameters):
         return [axis for axis in result if axis not in reduced], reduced
 
     @property
+    def keeps_last_axis(self) -> bool:
+        """Whether the input's last axis is also the last of those that are kept."""
+        return self.input_axes()[0][-1:] == [self.in_dims[0].rank - 1]
+
+    @property
     def count(self) -> int:
         """How many inputs make one output."""
         return math.prod(self.in_dims[0][axis] for axis in self.input_axes()[1])

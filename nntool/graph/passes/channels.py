@@ -10,7 +10,7 @@ import numpy as np
 
 from nntool.graph.execution import execute
 from nntool.graph.fixed_point import wrap_int32
-from nntool.graph.nngraph import NNGraph, Tensor
+from nntool.graph.nngraph import NNGraph, Tensor, channel_count
 from nntool.graph.ops import Conv2DParameters, FcParameters, PadParameters, ReshapeParameters, UnaryParameters
 from nntool.graph.ops.binary import BinaryParameters
 from nntool.graph.ops.pools import PoolingParameters
@@ -47,14 +47,14 @@ def remove_channels(G: NNGraph) -> bool:
     constants = _constant_channels(G, layers)
     kept: dict[Tensor, Array] = {}
     for group in reversed(_groups(G, layers)):
-        needed = np.zeros(min(map(_channels, group)), bool)
+        needed = np.zeros(min(map(channel_count, group)), bool)
         for layer in filter(None, (layers.get(edge.to_node) for node, _ in group for edge in G.out_edges(node))):
             if not layer.is_depthwise:
                 reads = layer.reads[kept.get((layer.node, 0), slice(None))].any(axis=0)
                 needed |= (reads & np.isnan(_foldable(layer, constants))).reshape(-1, len(needed)).any(axis=0)
         needed[np.flatnonzero(~needed)[: -needed.sum() % _BLOCK if needed.any() else _BLOCK]] = True
         if not needed.all():
-            kept |= {tensor: np.resize(needed, _channels(tensor)) for tensor in group}
+            kept |= {tensor: np.resize(needed, channel_count(tensor)) for tensor in group}
     for layer in layers.values():
         if layer.source in kept or (layer.node, 0) in kept:
             _cut(G, layer, kept, _foldable(layer, constants))
@@ -65,15 +65,11 @@ def remove_channels(G: NNGraph) -> bool:
     return bool(kept)
 
 
-def _channels(tensor: Tensor) -> int:
-    return (tensor[0].out_dims[tensor[1]].shape or [1])[-1]
-
-
 def _layer(G: NNGraph, node: Parameters) -> _Layer | None:
     if not isinstance(node, Filter) or node.is_float:
         return None
     data, *others = G.in_edges(node)
-    channels, outputs = _channels(data.tensor), node.in_dims[1][0]
+    channels, outputs = channel_count(data.tensor), node.in_dims[1][0]
     groups = node.groups if isinstance(node, Conv2DParameters) else 1
     fits = channels == outputs == groups if groups > 1 else node.in_dims[1].shape[-1] == channels
     if not fits or not all(edge.from_node.is_constant for edge in others):
@@ -99,14 +95,14 @@ def _keeps_channels_apart(G: NNGraph, node: Parameters) -> bool:
     edges = G.in_edges(node)
     if isinstance(node, ReshapeParameters):  # flattening repeats the channels
         is_for_dense = all(isinstance(edge.to_node, FcParameters) for edge in G.out_edges(node))
-        if is_for_dense and _channels((node, 0)) % _channels(edges[0].tensor) == 0:
+        if is_for_dense and channel_count((node, 0)) % channel_count(edges[0].tensor) == 0:
             return True
-    if not edges or any(_channels(edge.tensor) != _channels((node, 0)) for edge in edges):
+    if not edges or any(channel_count(edge.tensor) != channel_count((node, 0)) for edge in edges):
         return False
     if isinstance(node, PadParameters):
         return bool(node.padding) and not any(node.padding[-1])
     if isinstance(node, GlobalPoolingParameters):
-        return node.input_axes()[0][-1:] == [node.in_dims[0].rank - 1]
+        return node.keeps_last_axis
     return isinstance(
         node, ReshapeParameters | UnaryParameters | BinaryParameters | PoolingParameters | ResizeParameters
     )
@@ -135,22 +131,22 @@ def _constant_channels(G: NNGraph, layers: dict[Parameters, _Layer]) -> dict[Ten
     varies: dict[Tensor, Array] = {}
     constants = {}
     for node in G.steps():
-        sources = [varies.get(edge.tensor, np.ones(_channels(edge.tensor), bool)) for edge in G.in_edges(node)]
+        sources = [varies.get(edge.tensor, np.ones(channel_count(edge.tensor), bool)) for edge in G.in_edges(node)]
         if layer := layers.get(node):
             varying = sources[0][:, None] if layer.is_depthwise else sources[0]
             varies[node, 0] = np.asarray((layer.reads & varying).any(axis=1))
         elif _keeps_channels_apart(G, node):
-            varies[node, 0] = np.resize(np.any(sources, axis=0), _channels((node, 0)))
+            varies[node, 0] = np.resize(np.any(sources, axis=0), channel_count((node, 0)))
         else:
             continue
-        rows = results[node.step_idx][0].reshape(-1, _channels((node, 0)))
+        rows = results[node.step_idx][0].reshape(-1, channel_count((node, 0)))
         constants[node, 0] = np.where(varies[node, 0] | np.any(rows != rows[0], axis=0), np.nan, rows[0])
     return constants
 
 
 def _foldable(layer: _Layer, constants: dict[Tensor, Array]) -> Array:
     """The value of each input channel that can go into the bias, or NaN. Padding must look the same as it."""
-    values = constants.get(layer.source, np.full(_channels(layer.source), np.nan))
+    values = constants.get(layer.source, np.full(channel_count(layer.source), np.nan))
     if isinstance(layer.node, Conv2DParameters) and any(layer.node.padding):
         return np.where(values == layer.node.in_qs[0].tensor_zero_point, values, np.nan)
     return values
