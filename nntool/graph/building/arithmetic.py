@@ -1,0 +1,81 @@
+"""Elementwise operators, reductions and row operators, applied in the order in which their inputs are stored."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nntool.graph.building import moves
+from nntool.graph.building.values import Run, Shape, Value, inverse
+from nntool.graph.dim import Dim
+from nntool.graph.ops.layout import checked_axis
+from nntool.graph.ops.reductions import ReductionParameters
+from nntool.graph.parameters import Parameters
+from nntool.graph.qtype import QType
+
+
+def elementwise(node: Parameters, *operands: Value | float) -> Value:
+    """Operands broadcast as in NumPy. A number takes the type of the last value among them."""
+    like = [each for each in operands if isinstance(each, Value)][-1]
+    builder = like.builder
+    values = [each if isinstance(each, Value) else builder.constant(np.asarray(each, like.dtype)) for each in operands]
+    shape = tuple(Dim.broadcast([Dim.unnamed(each.shape) for each in values]).shape)
+    lead = moves.with_rank(moves.leader(values), len(shape))
+    if lead.source is not None and all(each.size == 1 or _is_alike(each, lead) for each in values):
+        # Nothing depends on the axes, so no reshape or transpose needs to part the node from its source.
+        (result,) = builder.add(node, *(_as_stored(each, lead.source_shape) for each in values))
+        return replace(result, shape=shape, runs=lead.runs, order=lead.order)
+    values = [moves.transpose(moves.with_rank(each, len(shape)), lead.order) for each in values]
+    stored = moves.permuted(shape, lead.order)
+    frame = lead.source_shape if _without_ones(lead.source_shape) == _without_ones(stored) else stored
+    (result,) = builder.add(node, *(_in_frame(each, stored, frame) for each in values))
+    return moves.transpose(moves.reshape(result, stored), inverse(lead.order))
+
+
+def reduce(
+    kind: type[ReductionParameters],
+    x: Value,
+    axes: Sequence[int] | None = None,
+    keepdims: bool = False,
+    qtype: QType | None = None,
+) -> Value:
+    """Over all axes if they are None. `qtype` is the result's, if it is not the input's."""
+    reduced = moves.checked_axes(range(x.rank) if axes is None else axes, x.rank)
+    if not reduced and qtype is None:
+        return x
+    stored = tuple(sorted(map(x.order.index, reduced)))
+    node = kind("", axis=stored, keep_dims=True, out_qs=[qtype] if qtype else [])
+    result = moves.transpose(x.builder.add(node, moves.transpose(x, x.order))[0], inverse(x.order))
+    return result if keepdims else moves.squeeze(result, reduced)
+
+
+def along_axis(node: Parameters, x: Value, axis: int) -> Value:
+    """Apply a node that works along the last axis, such as softmax, along another."""
+    axis = checked_axis(axis, x.rank)
+    order = [*(each for each in x.order if each != axis), axis]
+    return moves.transpose(x.builder.add(node, moves.transpose(x, order))[0], inverse(order))
+
+
+def _is_alike(x: Value, lead: Value) -> bool:
+    return x.source is not None and x.runs == lead.runs and moves.with_rank(x, lead.rank).shape == lead.shape
+
+
+def _as_stored(x: Value, shape: Shape) -> Value:
+    """The elements in the order of their source, or a lone one as a scalar."""
+    if x.size == 1:
+        return moves.reshape(x, x.source_shape if x.source else ())
+    return replace(x, shape=shape, runs=(Run(x.size, 1),), order=tuple(range(len(shape))))
+
+
+def _without_ones(shape: Shape) -> Shape:
+    return tuple(size for size in shape if size != 1)
+
+
+def _in_frame(x: Value, whole: Shape, frame: Shape) -> Value:
+    """An operand that broadcasts to `whole`, reshaped to broadcast to `frame`, which differs only by axes of size 1."""
+    sizes = (own for own, size in zip(x.shape, whole, strict=True) if size != 1)
+    shape = tuple(1 if size == 1 else next(sizes) for size in frame)
+    while x.constant is not None and shape[:1] == (1,):
+        shape = shape[1:]
+    is_own = (1,) * (len(shape) - len(x.source_shape)) + x.source_shape == shape and x.source is not None
+    return moves.reshape(x, x.source_shape if is_own else shape)
