@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from nntool.graph.building.expansions import EXPANSIONS
 from nntool.graph.ops import InputParameters
 from nntool.graph.ops.window import MAX_WINDOW
 from nntool.graph.parameters import MAX_ELEMENTS, MAX_RANK
@@ -25,6 +26,7 @@ def with_current_tables(page: str) -> str:
     sections = [
         _table("TFLite operators", ["Operator", "Node", "Notes"], _operators()),
         _table("Rules", ["Rule", "Applies to"], _rules()),
+        _table("Expansions", ["Composite operator", "Becomes", "Needs"], _expansions()),
         _table("Passes", ["Pass, in the order of running", "Effect"], _passes()),
         _table("Limits", ["What", "At most"], _limits()),
     ]
@@ -51,6 +53,14 @@ def _rules() -> Iterable[Sequence[str]]:
             yield text, ", ".join(bound)
         else:
             yield text, f"all but {', '.join(free)}" if free else "all"
+
+
+def _expansions() -> Iterable[Sequence[str]]:
+    for name, each in sorted(EXPANSIONS.items()):
+        takers: dict[str, list[str]] = {}
+        for argument, need in each.needs.items():
+            takers.setdefault(need.text, []).append(f"`{argument}`")
+        yield f"`{name}`", each.result, "; ".join(f"{', '.join(names)}: {text}" for text, names in takers.items())
 
 
 def _passes() -> Iterable[Sequence[str]]:

@@ -1,6 +1,6 @@
 """Elementwise operators, reductions and row operators, applied in the order in which their inputs are stored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +21,8 @@ def elementwise(node: Parameters, *operands: Value | float) -> Value:
     values = [each if isinstance(each, Value) else builder.constant(np.asarray(each, like.dtype)) for each in operands]
     shape = tuple(Dim.broadcast([Dim.unnamed(each.shape) for each in values]).shape)
     lead = moves.with_rank(moves.leader(values), len(shape))
+    if lead.source is not None:
+        values = [unrepeated(x, (axis for axis in range(-x.rank, 0) if lead.shape[axis] > 1)) for x in values]
     if lead.source is not None and all(each.size == 1 or _is_alike(each, lead) for each in values):
         # Nothing depends on the axes, so no reshape or transpose needs to part the node from its source.
         (result,) = builder.add(node, *(_as_stored(each, lead.source_shape) for each in values))
@@ -49,11 +51,19 @@ def reduce(
     return result if keepdims else moves.squeeze(result, reduced)
 
 
-def along_axis(node: Parameters, x: Value, axis: int) -> Value:
+def along_axis(node: Parameters, x: Value, axis: int, *weights: Value) -> Value:
     """Apply a node that works along the last axis, such as softmax, along another."""
     axis = checked_axis(axis, x.rank)
     order = [*(each for each in x.order if each != axis), axis]
-    return moves.transpose(x.builder.add(node, moves.transpose(x, order))[0], inverse(order))
+    return moves.transpose(x.builder.add(node, moves.transpose(x, order), *weights)[0], inverse(order))
+
+
+def unrepeated(x: Value, axes: Iterable[int]) -> Value:
+    """A constant that was broadcast along some of these axes, with those back at size 1."""
+    if x.constant is None or x.qtype.is_per_channel or not x.size:
+        return x
+    repeated = [axis % x.rank for axis in axes if x.shape[axis] > 1 and not x.constant.strides[axis]]
+    return moves.index(x, [slice(1 if axis in repeated else None) for axis in range(x.rank)]) if repeated else x
 
 
 def _is_alike(x: Value, lead: Value) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 
 from nntool.graph.nngraph import NNGraph
 from nntool.graph.passes import detection, elementwise, layout, reductions
+from nntool.graph.passes.broadcasts import defer_broadcasts
 from nntool.graph.passes.cleanup import merge_duplicates, merge_reshapes, remove_dead_nodes, remove_noops
 from nntool.graph.passes.constants import fold_constants, fold_zero_points
 from nntool.graph.passes.fusion import fuse_activations, fuse_pads
@@ -15,6 +16,7 @@ from nntool.graph.passes.fusion import fuse_activations, fuse_pads
 # In the order in which `optimize` runs them.
 PASSES: dict[str, Callable[[NNGraph], bool]] = {
     "remove_dead_nodes": remove_dead_nodes,
+    "defer_broadcasts": defer_broadcasts,
     "fold_constants": fold_constants,
     **layout.PASSES,
     **reductions.PASSES,
