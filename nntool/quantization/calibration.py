@@ -10,11 +10,11 @@ from nntool.errors import NNToolError
 from nntool.graph import Array, Parameters
 from nntool.graph.ops import ClampedParameters, ConstantInputParameters, InputParameters
 from nntool.graph.ops.recurrent import RecurrentParameters
+from nntool.graph.passes.weights import weights_of
 from nntool.progress import progress
 from nntool.quantization import recurrent
 from nntool.quantization.drift import drifts, mean_inputs
 from nntool.quantization.equalization import channel_gains, equalized, scalable_groups
-from nntool.quantization.filters import weights_of
 from nntool.quantization.options import graph_option
 from nntool.quantization.origin import Calibration, Origin, Range, Weights, extremes_key, tensor_key, weights_key
 from nntool.quantization.probing import Probe, decibels

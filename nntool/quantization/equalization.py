@@ -16,7 +16,7 @@ from nntool.graph.ops.binary import MatrixMulParameters, PReluParameters, SumPar
 from nntool.graph.ops.pools import PoolingParameters
 from nntool.graph.ops.reductions import ExtremeParameters, SummingParameters
 from nntool.graph.ops.resize import ResizeParameters
-from nntool.quantization.filters import input_factors, output_factors, set_weights, weights_of
+from nntool.graph.passes.weights import input_factors, output_factors, set_weights, weights_of
 from nntool.quantization.histogram import Histogram
 from nntool.quantization.origin import tensor_key
 

@@ -18,9 +18,9 @@ from nntool.graph.ops.quantize import CastParameters, QuantizeParameters
 from nntool.graph.ops.recurrent import RecurrentParameters
 from nntool.graph.ops.softmax import L2NormalizationParameters, LogSoftMaxParameters, SoftMaxParameters
 from nntool.graph.ops.svdf import SVDFParameters
+from nntool.graph.passes.weights import output_factors
 from nntool.graph.qtype import round_half_away
 from nntool.quantization import recurrent
-from nntool.quantization.filters import output_factors
 from nntool.quantization.options import node_option
 from nntool.quantization.origin import Origin, Stored, Weights, inner_key, tensor_key, weights_key
 from nntool.quantization.ranges import HEADROOM_16, activation_type

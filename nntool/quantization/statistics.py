@@ -10,9 +10,9 @@ from nntool.graph.execution import State, execute
 from nntool.graph.nngraph import channel_count
 from nntool.graph.ops import OutputParameters
 from nntool.graph.ops.recurrent import RecurrentParameters
+from nntool.graph.passes.weights import weights_of
 from nntool.quantization import recurrent
 from nntool.quantization.equalization import scalable_groups
-from nntool.quantization.filters import weights_of
 from nntool.quantization.histogram import Histogram
 from nntool.quantization.moments import Moments, filter_rows
 from nntool.quantization.origin import Options, Range, inner_key, tensor_key, weights_key
