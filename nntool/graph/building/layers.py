@@ -1,0 +1,205 @@
+"""Convolutions, pools and resizes of channels-last values: [batch, *sides, channels].
+
+Strides, dilations and padding have an entry for each side. Left empty, they are 1, 1 and none.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nntool.graph.building import moves
+from nntool.graph.building.values import Value
+from nntool.graph.dim import DilationDim, Dim, DimError, PadDim, PoolFilterDim, StrideDim
+from nntool.graph.ops.filters import Conv2DParameters
+from nntool.graph.ops.pools import AveragePoolParameters, MaxPoolParameters, PoolingParameters
+from nntool.graph.ops.resize import BilinearResizerParameters, NearestNeighborResizerParameters
+from nntool.graph.ops.transposed_convolution import MAX_STRIDE, TransposeConv2DParameters
+from nntool.graph.ops.window import MAX_WINDOW
+
+Pairs = Sequence[tuple[int, int]]  # before and after
+
+
+class Side(NamedTuple):
+    """How a window moves along one axis."""
+
+    taps: int = 1
+    stride: int = 1
+    dilation: int = 1
+    before: int = 0
+    after: int = 0
+
+    @property
+    def extent(self) -> int:
+        return (self.taps - 1) * self.dilation + 1
+
+
+def channels_last(x: Value) -> Value:
+    return moves.transpose(x, (0, *range(2, x.rank), 1))
+
+
+def channels_first(x: Value) -> Value:
+    return moves.transpose(x, (0, -1, *range(1, x.rank - 1)))
+
+
+def window_sides(
+    x: Value, taps: Sequence[int], strides: Sequence[int] = (), dilations: Sequence[int] = (), padding: Pairs = ()
+) -> list[Side]:
+    count = x.rank - 2
+    columns = taps, strides or [1] * count, dilations or [1] * count, padding or [(0, 0)] * count
+    for name, given in zip(("window", "strides", "dilations", "padding"), columns, strict=True):
+        if len(given) != count or count < 1:
+            raise DimError(f"an input with {x.rank} axes does not fit the {name} {list(given)}")
+    sides = [Side(size, stride, gap, *pair) for size, stride, gap, pair in zip(*columns, strict=True)]
+    if not all(1 <= step <= MAX_WINDOW for side in sides for step in (*side[:3], side.extent)):
+        raise DimError(f"windows, strides and dilations must be 1 to {MAX_WINDOW}")
+    return sides
+
+
+def convolution(
+    x: Value,
+    weights: Value,
+    bias: Value | None = None,
+    *,
+    strides: Sequence[int] = (),
+    dilations: Sequence[int] = (),
+    padding: Pairs = (),
+    groups: int = 1,
+) -> Value:
+    """In 1D or 2D. Weights are [outputs, *taps, inputs / groups]. Negative padding crops."""
+    bias = _checked_bias(x, weights, bias, groups)
+    sides = window_sides(x, weights.shape[1:-1], strides, dilations, padding)
+    # Kernels assume that every window overlaps the input.
+    if not all(0 <= size < side.extent for side in sides for size in (side.before, side.after)):
+        x = _bordered(x, [(side.before, side.after) for side in sides])
+        sides = [side._replace(before=0, after=0) for side in sides]
+    node = Conv2DParameters("", groups=groups, **_window(sides))
+    return _like(x, x.builder.add(node, _as_image(x), _as_image(weights), bias)[0])
+
+
+def transposed_convolution(
+    x: Value,
+    weights: Value,
+    bias: Value | None = None,
+    *,
+    strides: Sequence[int] = (),
+    dilations: Sequence[int] = (),
+    padding: Pairs = (),
+    groups: int = 1,
+) -> Value:
+    """In 1D or 2D. Weights are [outputs, *taps, inputs / groups].
+
+    `padding` is cropped from all that the inputs reach. Where it is negative, outputs are added that hold the bias.
+    """
+    bias = _checked_bias(x, weights, bias, groups)
+    sides = window_sides(x, weights.shape[1:-1], strides, dilations, padding)
+    steps = [side.stride for side in sides]
+    is_plain = groups == 1 and all(side.dilation == 1 for side in sides) and 1 < max(steps) <= MAX_STRIDE
+    if not is_plain or not all(side.before >= 0 and side.after > -side.stride for side in sides):
+        flipped = moves.index(weights, [slice(None), *[slice(None, None, -1)] * len(sides)])
+        padding = [(side.extent - 1 - side.before, side.extent - side.stride - side.after) for side in sides]
+        return convolution(_spread(x, steps), flipped, bias, dilations=dilations, padding=padding, groups=groups)
+    if is_same := all(side.taps - side.before - side.after == side.stride for side in sides):
+        # The node crops half of the excess, rounded down, from the start. Taps of zero make that the right amount.
+        zeros = [(max(side.after - side.before - 1, 0), max(side.before - side.after, 0)) for side in sides]
+        weights, cropped = moves.pad(weights, ((0, 0), *zeros, (0, 0))), [(0, 0)] * len(sides)
+        sizes = [size * step for size, step in zip(x.shape[1:-1], steps, strict=True)]
+    else:
+        cropped = [(-side.before, -max(side.after, 0)) for side in sides]
+        pairs = zip(x.shape[1:-1], sides, strict=True)
+        sizes = [(size - 1) * side.stride + side.taps + max(-side.after, 0) for size, side in pairs]
+    node = TransposeConv2DParameters("", stride=StrideDim(*_pair(steps)), is_same=is_same, output_size=_pair(sizes))
+    return _bordered(_like(x, x.builder.add(node, _as_image(x), _as_image(weights), bias)[0]), cropped)
+
+
+def max_pool(
+    x: Value, taps: Sequence[int], *, strides: Sequence[int] = (), dilations: Sequence[int] = (), padding: Pairs = ()
+) -> Value:
+    return _pool(MaxPoolParameters, x, window_sides(x, taps, strides, dilations, padding))
+
+
+def average_pool(
+    x: Value, taps: Sequence[int], *, strides: Sequence[int] = (), dilations: Sequence[int] = (), padding: Pairs = ()
+) -> Value:
+    """The padding does not count."""
+    return _pool(AveragePoolParameters, x, window_sides(x, taps, strides, dilations, padding))
+
+
+def resize(
+    x: Value, sizes: Sequence[int], *, is_linear: bool, align_corners: bool = False, half_pixel_centers: bool = False
+) -> Value:
+    """In 1D or 2D, with TensorFlow's coordinates."""
+    if len(sizes) != x.rank - 2 or len(sizes) not in (1, 2):
+        raise DimError(f"an input of shape {Dim.unnamed(x.shape)} cannot be resized to {list(sizes)}")
+    kind = BilinearResizerParameters if is_linear else NearestNeighborResizerParameters
+    node = kind("", new_shape=_pair(sizes), align_corners=align_corners, half_pixel_centers=half_pixel_centers)
+    return _like(x, x.builder.add(node, _as_image(x))[0])
+
+
+def _checked_bias(x: Value, weights: Value, bias: Value | None, groups: int) -> Value:
+    if x.rank not in (3, 4):
+        raise DimError(f"a convolution must be 1D or 2D, so its input must have 3 or 4 axes, not {x.rank}")
+    if weights.rank != x.rank or groups < 1:
+        raise DimError(f"weights with {weights.rank} axes in {groups} group(s) do not fit an input with {x.rank} axes")
+    if weights.constant is None or (bias and bias.constant is None):
+        raise DimError("a convolution's weights and bias must be constant")
+    return bias or x.builder.constant(np.zeros(weights.shape[0], np.float32))
+
+
+def _pool(kind: type[PoolingParameters], x: Value, sides: Sequence[Side]) -> Value:
+    if all(side == Side() for side in sides):
+        return x
+    if len(sides) > 2:  # both kinds are separable
+        (batch, depth, *rest), first = x.shape, sides[0]
+        x = _pool(kind, moves.reshape(x, (batch, depth, math.prod(rest))), [first])
+        planes = _pool(kind, moves.reshape(x, (-1, *rest)), sides[1:])
+        return moves.reshape(planes, (batch, -1, *planes.shape[1:]))
+    for size, side in zip(x.shape[1:-1], sides, strict=True):
+        if not _always_overlaps(size, side):
+            raise DimError(f"with padding {side.before} and {side.after}, a window would miss the input")
+    node = kind("", filter=PoolFilterDim(*_pair([side.taps for side in sides])), **_window(sides))
+    return _like(x, x.builder.add(node, _as_image(x))[0])
+
+
+def _always_overlaps(size: int, side: Side) -> bool:
+    if min(side.before, side.after) < 0 or max(side.before, side.after) >= side.extent:
+        return False
+    starts = np.arange(-side.before, size + side.after - side.extent + 1, side.stride)
+    return bool(np.all(np.where(starts < 0, starts % side.dilation, starts) < size))
+
+
+def _spread(x: Value, steps: Sequence[int]) -> Value:
+    """With `step - 1` zeros after each value along each side."""
+    apart = moves.expand_dims(x, range(2, 2 * len(steps) + 1, 2))
+    apart = moves.pad(apart, ((0, 0), *(pair for step in steps for pair in ((0, 0), (0, step - 1))), (0, 0)))
+    sizes = [size * step for size, step in zip(x.shape[1:-1], steps, strict=True)]
+    return moves.reshape(apart, (x.shape[0], *sizes, x.shape[-1]))
+
+
+def _bordered(x: Value, padding: Pairs) -> Value:
+    """Padded with zeros, or cropped where the padding is negative."""
+    x = moves.pad(x, ((0, 0), *((max(before, 0), max(after, 0)) for before, after in padding), (0, 0)))
+    return moves.index(x, [slice(None), *(slice(max(-before, 0), min(after, 0) or None) for before, after in padding)])
+
+
+def _window(sides: Sequence[Side]) -> dict[str, Any]:
+    down, across = [Side(), *sides][-2:]
+    return {
+        "stride": StrideDim(down.stride, across.stride),
+        "dilation": DilationDim(down.dilation, across.dilation),
+        "padding": PadDim(down.before, down.after, across.before, across.after),
+    }
+
+
+def _pair(sizes: Sequence[int]) -> tuple[int, int]:
+    return (1, *sizes)[-2], sizes[-1]
+
+
+def _as_image(x: Value) -> Value:
+    """A sequence is an image of one row."""
+    return x if x.rank == 4 else moves.expand_dims(x, [1])
+
+
+def _like(x: Value, image: Value) -> Value:
+    return image if x.rank == 4 else moves.squeeze(image, [1])
