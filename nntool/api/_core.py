@@ -8,6 +8,7 @@ from nntool import graph
 from nntool.errors import NNToolError
 from nntool.graph.edges import EdgeChange, EdgeOptions, attach_edges, detach_edges
 from nntool.graph.passes import optimize
+from nntool.graph.unknown import require_known
 from nntool.quantization.origin import Origin
 
 
@@ -65,6 +66,7 @@ class Core(graph.NNGraph):
         return self._origin is not None or has_integers(self)
 
     def _optimized(self) -> Self:
+        require_known(self)
         G = self._unadjusted()
         optimize(G)
         return G

@@ -18,6 +18,7 @@ from nntool.api._input_ranges import first_quantization, likely_pixel_range
 from nntool.api._inputs import Source, read_inputs
 from nntool.api._samples import Samples
 from nntool.errors import NNToolError
+from nntool.graph.unknown import require_known
 from nntool.progress import progress
 from nntool.quantization.options import OPTIONS, checked_options
 from nntool.quantization.origin import Calibration, Options, Origin, Range
@@ -91,6 +92,7 @@ class Quantizing(Core):
         from nntool.quantization.statistics import Statistics
         from nntool.quantization.widening import widened
 
+        require_known(self)
         old, bare = self._origin, self._without_cameras()
         if statistics is None and old is None:
             if not has_integers(bare):
@@ -181,6 +183,7 @@ class Quantizing(Core):
         from nntool.quantization.dequantize import float_twin
         from nntool.quantization.preparation import prepare
 
+        require_known(self, "NumPy")
         plain = self._origin.graph.copy() if self._origin else self._without_cameras()
         G = self._taking_over(float_twin(plain) if has_integers(plain) else plain)
         G.settings, G._channels_first = self.settings, self._unadjusted()._channels_first

@@ -8,19 +8,23 @@ from nntool.errors import NNToolError
 from nntool.graph.dim import Dim
 from nntool.graph.nngraph import NNGraph, Tensor
 from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters
+from nntool.graph.ops.opaque import OpaqueParameters
 from nntool.graph.parameters import Parameters
 from nntool.graph.qtype import Array
+from nntool.graph.unknown import require_known
 
 State = dict[str, Array]  # by the name of a state's node; one that is absent is at its start
 
 
-def execute(G: NNGraph, inputs: Sequence[Array], state: State | None = None) -> list[list[Array]]:
+def execute(
+    G: NNGraph, inputs: Sequence[Array], state: State | None = None, *, skips_opaque: bool = False
+) -> list[list[Array]]:
     """Every node's outputs, as `result[step][output]`. Each input has its node's shape and type.
 
     A run continues from `state`, and leaves its own there. Without one, it starts afresh. An input that is
-    state counts only while `state` has no value for it.
+    state counts only while `state` has no value for it. With `skips_opaque`, opaque nodes give zeros.
     """
-    return [outputs for _, outputs in _run_steps(G, inputs, {} if state is None else state)]
+    return [outputs for _, outputs in _run_steps(G, inputs, {} if state is None else state, skips_opaque)]
 
 
 def run_graph(G: NNGraph, inputs: Sequence[Array], state: State | None = None) -> list[Array]:
@@ -32,7 +36,11 @@ def run_graph(G: NNGraph, inputs: Sequence[Array], state: State | None = None) -
     ]
 
 
-def _run_steps(G: NNGraph, inputs: Sequence[Array], state: State) -> Iterator[tuple[Parameters, list[Array]]]:
+def _run_steps(
+    G: NNGraph, inputs: Sequence[Array], state: State, skips_opaque: bool = False
+) -> Iterator[tuple[Parameters, list[Array]]]:
+    if not skips_opaque:
+        require_known(G, "NumPy")
     nodes = G.input_nodes()
     if len(inputs) != len(nodes):
         raise NNToolError(f"{G.name} takes {len(nodes)} input(s), but {len(inputs)} were given")
@@ -41,8 +49,11 @@ def _run_steps(G: NNGraph, inputs: Sequence[Array], state: State) -> Iterator[tu
     live: dict[Tensor, Array] = {}
     for step, node in enumerate(G.steps()):
         read = [edge.tensor for edge in G.in_edges(node)]
-        with np.errstate(all="ignore"):  # infinities and NaNs pass through a float network silently
-            outputs = node.execute([given[node]] if isinstance(node, InputParameters) else [live[t] for t in read])
+        if skips_opaque and isinstance(node, OpaqueParameters):
+            outputs = [np.zeros(dim.shape, q.dtype) for dim, q in zip(node.out_dims, node.out_qs, strict=True)]
+        else:
+            with np.errstate(all="ignore"):  # infinities and NaNs pass through a float network silently
+                outputs = node.execute([given[node]] if isinstance(node, InputParameters) else [live[t] for t in read])
         if isinstance(node, ConstantInputParameters | InputParameters) and node.name in earlier:
             outputs = [earlier[node.name]]
         state.update({read[index][0].name: outputs[output] for index, output in node.state_updates().items()})

@@ -8,8 +8,10 @@ import numpy as np
 
 from nntool.graph import Array, DilationDim, Dim, PadDim, PoolFilterDim, QType, StrideDim
 from nntool.graph.ops import ConstantInputParameters
+from nntool.graph.ops.opaque import Plain
 from nntool.state.arrays import DTYPES
 from nntool.state.codecs import CODECS, Converted, codec_for
+from nntool.state.plain import PlainCodec
 from nntool.state.problems import MisfitError, expect
 
 
@@ -92,6 +94,7 @@ def _store(kind: type, hint: Any, to_stored: Callable[[Any], Any], from_stored: 
     CODECS[kind] = Converted(kind, codec_for(hint), to_stored, from_stored)
 
 
+CODECS[Plain] = PlainCodec()
 _store(bytes, Array, lambda data: np.frombuffer(data, np.uint8), np.ndarray.tobytes)
 _store(range, tuple[int, int, int], lambda each: (each.start, each.stop, each.step), _range)
 _store(Dim, _Shape, _Shape.of, _Shape.restored)

@@ -2,6 +2,7 @@
 
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph, Parameters, ops
+from nntool.graph.unknown import require_known
 from nntool.tiler.access import Buffer, Primitive
 from nntool.tiler.primitives import copies, variables
 from nntool.tiler.primitives.registry import LOWERINGS
@@ -15,6 +16,7 @@ _NAMES_IN_A_REFUSAL = 3
 
 def lower(graph: NNGraph, target: Target) -> Program:
     """Refuses, all at once, the nodes that have no kernel."""
+    require_known(graph, "C")
     tensors = Tensors(graph, target)
     repeats = Repeats(graph, tensors, _lower_node)
     tasks: list[Task] = []

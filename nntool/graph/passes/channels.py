@@ -13,6 +13,7 @@ from nntool.graph.fixed_point import wrap_int32
 from nntool.graph.nngraph import NNGraph, Tensor, channel_count
 from nntool.graph.ops import Conv2DParameters, FcParameters, PadParameters, ReshapeParameters, UnaryParameters
 from nntool.graph.ops.binary import BinaryParameters
+from nntool.graph.ops.opaque import OpaqueParameters
 from nntool.graph.ops.pools import PoolingParameters
 from nntool.graph.ops.reductions import GlobalPoolingParameters
 from nntool.graph.ops.resize import ResizeParameters
@@ -97,6 +98,8 @@ def _keeps_channels_apart(G: NNGraph, node: Parameters) -> bool:
         is_for_dense = all(isinstance(edge.to_node, FcParameters) for edge in G.out_edges(node))
         if is_for_dense and channel_count((node, 0)) % channel_count(edges[0].tensor) == 0:
             return True
+    if isinstance(node, OpaqueParameters):
+        return False
     if not edges or any(channel_count(edge.tensor) != channel_count((node, 0)) for edge in edges):
         return False
     if isinstance(node, PadParameters):
@@ -127,7 +130,8 @@ def _groups(G: NNGraph, layers: dict[Parameters, _Layer]) -> list[list[Tensor]]:
 
 def _constant_channels(G: NNGraph, layers: dict[Parameters, _Layer]) -> dict[Tensor, Array]:
     """Each channel's one stored value, or NaN. What no input can change is what any run gives."""
-    results = execute(G, [np.zeros(node.dims.shape, node.out_qs[0].dtype) for node in G.input_nodes()])
+    zeros = [np.zeros(node.dims.shape, node.out_qs[0].dtype) for node in G.input_nodes()]
+    results = execute(G, zeros, skips_opaque=True)
     varies: dict[Tensor, Array] = {}
     constants = {}
     for node in G.steps():

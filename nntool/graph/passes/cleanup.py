@@ -14,6 +14,7 @@ from nntool.graph.ops import (
     ReluActivationParameters,
     ReshapeParameters,
 )
+from nntool.graph.ops.opaque import OpaqueParameters
 from nntool.graph.parameters import Parameters
 from nntool.graph.passes.rewrite import is_unread, rewrite
 
@@ -36,7 +37,7 @@ def merge_duplicates(G: NNGraph) -> bool:
 
     def merge(node: Parameters) -> bool:
         is_state = isinstance(node, ConstantInputParameters) and node.is_mutated
-        if is_state or isinstance(node, InputParameters | OutputParameters):
+        if is_state or isinstance(node, InputParameters | OutputParameters | OpaqueParameters):
             return False
         original = first_seen.setdefault(_signature(G, node), node)
         if original is node:
@@ -85,7 +86,7 @@ def remove_noops(G: NNGraph) -> bool:
 
 
 def _is_noop(node: Parameters) -> bool:
-    if node.in_qs != node.out_qs or node.in_dims[0].shape != node.out_dims[0].shape:
+    if not node.in_qs or node.in_qs != node.out_qs or node.in_dims[0].shape != node.out_dims[0].shape:
         return False
     if isinstance(node, ReluActivationParameters):
         return node.output_range() == Activation().stored_range(node.out_qs[0])

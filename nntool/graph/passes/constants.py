@@ -5,6 +5,7 @@ import numpy as np
 from nntool.graph.fixed_point import wrap_int32
 from nntool.graph.nngraph import NNGraph
 from nntool.graph.ops import ConstantInputParameters, Conv2DParameters, FcParameters, OutputParameters
+from nntool.graph.ops.opaque import OpaqueParameters
 from nntool.graph.parameters import Parameters
 from nntool.graph.passes.rewrite import rewrite
 
@@ -15,7 +16,7 @@ def fold_constants(G: NNGraph) -> bool:
     def fold(node: Parameters) -> bool:
         edges = G.in_edges(node)
         operands = [edge.from_node.execute([])[0] for edge in edges if edge.from_node.is_constant]
-        if not edges or len(operands) < len(edges) or isinstance(node, OutputParameters):
+        if not edges or len(operands) < len(edges) or isinstance(node, OutputParameters | OpaqueParameters):
             return False
         with np.errstate(all="ignore"):
             values = node.execute(operands)

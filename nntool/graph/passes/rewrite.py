@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from nntool.graph.nngraph import NNGraph
 from nntool.graph.ops import InputParameters, OutputParameters
+from nntool.graph.ops.opaque import OpaqueParameters
 from nntool.graph.parameters import Parameters
 
 Passes = dict[str, Callable[[NNGraph], bool]]  # by name, in the order of running
@@ -28,7 +29,7 @@ def rewrite(G: NNGraph, rewrite_node: Callable[[Parameters], bool]) -> bool:
 
 
 def is_unread(G: NNGraph, node: Parameters) -> bool:
-    has_effect = isinstance(node, InputParameters | OutputParameters) or bool(node.state_updates())
+    has_effect = isinstance(node, InputParameters | OutputParameters | OpaqueParameters) or bool(node.state_updates())
     return not has_effect and G.reader_count(node) == 0
 
 
