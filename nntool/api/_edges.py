@@ -8,6 +8,7 @@ from nntool.api._quantizing import Quantizing
 from nntool.errors import NNToolError
 from nntool.graph.edges import check_order, sparing_outputs
 from nntool.graph.passes import optimize
+from nntool.graph.unknown import require_known
 
 
 class Edges(Quantizing):
@@ -32,6 +33,7 @@ class Edges(Quantizing):
 
     def _for_application(self, without_passes: Sequence[str] = ()) -> Self:
         """An optimized copy with the interface that an application sees. Only `adjust` changes the order of axes."""
+        require_known(self)
         G = self._unadjusted()
         if not G._edge_options.is_adjusted:
             G._edge_options = replace(G._edge_options, is_adjusted=True, hwc=True, orders={})

@@ -4,6 +4,7 @@ import numpy as np
 
 from nntool.errors import BudgetError
 from nntool.graph.passes import optimize
+from nntool.graph.unknown import require_known
 from nntool.importers.tflite import import_tflite
 from nntool.runners import run_plan
 from nntool.tiler import make_target, plan_graph
@@ -14,6 +15,7 @@ from tests.runners.tools import SANITIZING_GCC, needs
 
 def graph_of(model):
     G = import_tflite(model, "model")
+    require_known(G)
     optimize(G)
     return G
 

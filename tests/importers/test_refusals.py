@@ -10,13 +10,14 @@ from nntool.graph.passes import optimize
 from nntool.importers import MAX_FILE_BYTES, load_model
 from nntool.importers.tflite import import_tflite
 from nntool.importers.tflite.reader import MAX_OPERATORS
+from tests.compiler.support import graph_of
 from tests.models.builder import ModelBuilder, constant, pack, unpack
 from tests.models.random_models import random_model
 
 
 def refusal(content):
     with pytest.raises(NNToolError) as caught:
-        import_tflite(content)
+        graph_of(content)
     return str(caught.value)
 
 
@@ -34,7 +35,7 @@ def test_everything_unsupported_is_listed_at_once():
         y = b.op("CUMSUM", [y])
     y = b.op("MAX_POOL_2D", [b.op("My\nOp", [y])], window=(2, 2))  # valid, though its input's shape is unknown
     wide = b.op("TANH", [y], "int16")
-    assert refusal(b.build([b.op("ATAN2", [wide, wide], "int8")])).splitlines()[1:] == [
+    assert refusal(b.build([b.op("ATAN2", [wide, wide], "int8")])).splitlines()[1:-1] == [
         "  CONV_2D: the fused activation TANH is not supported, in CONV_2D_0_0",
         "  CUMSUM: the operator is not supported, in CUMSUM_0_1, CUMSUM_0_2 and 2 more",
         "  CUSTOM: the operator 'My\\nOp' is not supported, in CUSTOM_0_5",

@@ -204,7 +204,7 @@ def test_weights_that_a_body_expands_are_expanded_once():
 
 def refusal(model):
     with pytest.raises(NNToolError) as caught:
-        import_tflite(model)
+        graph_of(model)
     return str(caught.value)
 
 

@@ -6,6 +6,7 @@ import pytest
 from nntool.errors import NNToolError
 from nntool.graph.execution import run_graph
 from nntool.importers.tflite import import_tflite
+from tests.compiler.support import graph_of
 from tests.models import litert
 from tests.models.builder import ModelBuilder, Tensor, constant
 from tests.operators.support import assert_close, check_model
@@ -85,4 +86,4 @@ def test_an_int8_state_saturates_after_its_zero_point_is_added():
 def test_refusals(changes, cause):
     b = ModelBuilder()
     with pytest.raises(NNToolError, match=cause):
-        import_tflite(b.build([add_svdf(b, "int16", **changes)]))
+        graph_of(b.build([add_svdf(b, "int16", **changes)]))

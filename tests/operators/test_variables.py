@@ -8,6 +8,7 @@ import pytest
 from nntool.errors import NNToolError
 from nntool.graph.ops import ConstantInputParameters
 from nntool.importers.tflite import import_tflite
+from tests.compiler.support import graph_of
 from tests.models import litert
 from tests.models.builder import ModelBuilder, Tensor, constant
 from tests.operators.support import check_model
@@ -130,4 +131,4 @@ def growing(b):
 def test_refusals(make, cause):
     b = Program()
     with pytest.raises(NNToolError, match=cause):
-        import_tflite(b.build([make(b)]))
+        graph_of(b.build([make(b)]))

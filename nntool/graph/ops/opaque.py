@@ -16,6 +16,7 @@ from nntool.graph.registration import REGISTRATIONS, OperatorInfo, Registration,
 
 UNKNOWN = -1  # the size of an axis
 STAND_IN_TYPE = QType(np.uint8)
+SHARES_VARIABLES = "it may use the model's resource variables"  # an obstacle that also rules out a partition
 MAX_NESTING = 16  # of plain data
 
 

@@ -1,8 +1,7 @@
-"""The graph while it is being built, and everything found so far that is not supported."""
+"""The graph while it is being built."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from nntool.errors import NNToolError
 from nntool.graph import Array, GraphError, NNGraph, Parameters
 from nntool.graph.nngraph import Tensor as GraphTensor
 from nntool.graph.ops import InputParameters, OutputParameters, UnaryParameters
+from nntool.graph.ops.opaque import OpaqueParameters
 from nntool.graph.ops.recurrent import RecurrentParameters
 from nntool.graph.ops.variables import AssignVariableParameters
 from nntool.graph.parameters import RuleError
@@ -17,36 +17,79 @@ from nntool.importers.tflite.reader import DamagedError
 from nntool.importers.tflite.tensors import Operand, UnsupportedError
 
 MAX_CONSTANT_WORK = 2**23  # results and multiply-accumulates of the operators that read only constants
+_MAX_INNER_REASONS = 1000
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why an operator is opaque, in the terms of `OpaqueParameters`."""
+
+    reason: str
+    obstacle: str
+    inner_reasons: tuple[tuple[str, str], ...]
+
+    def node(self, name: str, operator: str) -> OpaqueParameters:
+        return OpaqueParameters(name, operator=operator, **vars(self))
 
 
 class Assembly:
     def __init__(self, name: str) -> None:
         self.graph = NNGraph(name)
-        self.refusals: dict[str, list[str]] = defaultdict(list)  # the nodes for each cause
+        self.opaque: list[OpaqueParameters] = []
         self.depth = 0  # of the subgraph that is being run; 0 for the model's own
         self.variable_tensors: dict[GraphTensor, GraphTensor] = {}  # each one's state, and its latest value
         self._constants: dict[object, GraphTensor] = {}
         self._constant_work = 0
+        self._abandoned: dict[Parameters, None] = {}
 
-    @contextmanager
-    def collecting(self, kind: str, name: str, follows_refusal: Callable[[], bool] = lambda: False) -> Iterator[None]:
+    def attempt(
+        self, kind: str, convert: Callable[[], list[Operand]], is_doomed: bool = False
+    ) -> list[Operand] | Failure:
+        """What `convert` gives, unless it has to become an opaque node. One that `is_doomed` only looks for reasons."""
+        count, opaque_count, states = len(self.graph), len(self.opaque), dict(self.variable_tensors)
+        reason = obstacle = ""
         try:
-            yield
+            results = convert()
+            if not is_doomed and not any(each.is_refused for each in results):
+                return results
         except RuleError as error:
-            self.refusals[f"{kind}: {error.cause}"].append(name)
+            reason = f"{kind}: {error.cause}"
         except UnsupportedError as error:
-            self.refusals[f"{kind}: {error}"].append(name)
-        except GraphError:
-            # Downstream of a refusal shapes are only the declared ones, so a misfit proves nothing.
-            if not follows_refusal():
+            reason = f"{kind}: {error}"
+        except GraphError as error:
+            if not self.opaque:  # after one, shapes are only the declared ones, so a misfit proves nothing
                 raise
+            obstacle = "" if is_doomed else f"it does not fit the shapes that are declared before it ({error})"
+        if len(self.graph) > count:
+            self._abandoned |= dict.fromkeys(self.graph.nodes()[count:])
+        self.variable_tensors = {state: states.get(state, state) for state in self.variable_tensors}
+        inner = [
+            pair for each in self.opaque[opaque_count:] for pair in ((each.reason, each.name), *each.inner_reasons)
+        ]
+        del self.opaque[opaque_count:]
+        return Failure(reason, obstacle, tuple(pair for pair in inner if pair[0])[:_MAX_INNER_REASONS])
 
-    def refusal(self) -> NNToolError:
-        lines = ["the model uses what is not supported (docs/operators.md lists what is):"]
-        for cause, names in self.refusals.items():
-            others = f" and {len(names) - 2} more" if len(names) > 2 else ""
-            lines.append(f"  {cause}, in {', '.join(names[:2])}{others}")
-        return NNToolError("\n".join(lines))
+    def add_opaque(self, node: OpaqueParameters, operands: list[Operand]) -> list[Operand]:
+        if node.name in self.graph and (namesake := self.graph[node.name]) in self._abandoned:
+            self.graph.rename(namesake, self.graph.unique_name(f"{node.name}_attempt"))
+        node.bind([operand.dim for operand in operands], [operand.qtype for operand in operands])
+        self._connect(node, operands)
+        self.opaque.append(node)
+        return [
+            Operand(node.out_dims[index], node.out_qs[index], source=(node, index), is_refused=bool(each.problem))
+            for index, each in enumerate(node.declared)
+        ]
+
+    def finish(self) -> NNGraph:
+        """The graph, without what failed attempts have left. Later nodes may share a constant or a conversion."""
+        waiting = list(self._abandoned)
+        while waiting:
+            node = waiting.pop()
+            if node in self._abandoned and node in self.graph and not self.graph.reader_count(node):
+                waiting += [edge.from_node for edge in self.graph.in_edges(node)]
+                self.graph.remove(node)
+        self.graph.add_dimensions()
+        return self.graph
 
     def add_operation(self, node: Parameters, operands: list[Operand]) -> list[Operand]:
         """A node's outputs, with their values if the inputs are constant: they may serve as weights or shapes."""
@@ -60,7 +103,7 @@ class Assembly:
         values: Sequence[Array | None] = self._fold(node, known) if is_constant else [None] * len(node.out_dims)
         self._hand_over_variable_tensors(node, operands)
         is_kept = not (is_constant and self.depth)  # a loop's counters leave no trace
-        if is_kept and not self.refusals:
+        if is_kept:
             self._connect(node, operands)
         is_refused = any(operand.is_refused for operand in operands)
         return [

@@ -1,18 +1,22 @@
 """Builds the graph by going through a file's operators in the order in which they would run."""
 
+import functools
 from dataclasses import replace
 
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph, QType
 from nntool.graph.ops import InputParameters, OutputParameters
+from nntool.graph.ops.opaque import SHARES_VARIABLES
 from nntool.graph.ops.products import ProductParameters
+from nntool.graph.unknown import OTHER_CHIPS
 from nntool.importers.tflite import legacy, sequences
-from nntool.importers.tflite.assembly import Assembly
+from nntool.importers.tflite.assembly import Assembly, Failure
 from nntool.importers.tflite.call import Call, FlowCall
 from nntool.importers.tflite.converters import CONVERTERS
 from nntool.importers.tflite.converters.base import Converter, Expander, Uint8
 from nntool.importers.tflite.converters.control import Flow
 from nntool.importers.tflite.loop_fusion import fuse_loop
+from nntool.importers.tflite.opaque import OpaqueNodes
 from nntool.importers.tflite.reader import ABSENT, DamagedError, Operator, Subgraph, read_model
 from nntool.importers.tflite.scope import Scope
 from nntool.importers.tflite.sequences import Joiner, RealSequence, Sequence
@@ -22,11 +26,9 @@ from nntool.importers.tflite.variables import Variables, retyped
 MAX_UNROLLED_OPERATORS = 10_000  # of all steps of all loops, their conditions included
 MAX_NESTING = 16
 
-_OTHER_CHIPS = {"ethos-u": "Vela", "edgetpu-custom-op": "the Edge TPU compiler"}
-
 
 def import_tflite(content: bytes, name: str = "model") -> NNGraph:
-    """The graph of a `.tflite` file's content."""
+    """The graph of a `.tflite` file's content. What is not supported becomes opaque nodes."""
     return Importer(read_model(content), name).run()
 
 
@@ -39,6 +41,10 @@ class Importer:
         self._unrolled = 0
         self._invariants: dict[object, list[Operand]] = {}  # what an operator in a loop made of the same constants
         self._joiner = Joiner(self.assembly)
+        inputs = (subgraphs[0].tensors[index] for index in subgraphs[0].inputs)
+        has_free_batch = any(-1 in (*each.signature[:1], *each.shape[:1]) for each in inputs)
+        self._opaque = OpaqueNodes(self.assembly, self._joiner, has_free_batch)
+        self._has_variables = any(each.opcode == "VAR_HANDLE" for one in subgraphs for each in one.operators)
 
     def run(self) -> NNGraph:
         scope, assembly = self._scopes[0], self.assembly
@@ -50,11 +56,8 @@ class Importer:
         for number, index in enumerate(scope.subgraph.outputs):
             self._add_output(scope, index, number)
         self.variables.keep()
-        if assembly.refusals:
-            self._refuse_unreached_operators()
-            raise assembly.refusal()
-        assembly.graph.add_dimensions()
-        return assembly.graph
+        self._note_unreached_operators()
+        return assembly.finish()
 
     def run_subgraph(self, caller: Call, index: int, arguments: list[Operand]) -> list[Operand]:
         """Add the nodes of one more run of a subgraph, and give its outputs."""
@@ -98,17 +101,34 @@ class Importer:
         return operand if is_same else retyped(self.plain(operand), qtype, name, self.assembly)
 
     def _add_input(self, scope: Scope, index: int, number: int) -> None:
-        name, dims = f"input_{number + 1}", declared_dim(scope.subgraph.tensors[index])
+        name, tensor = f"input_{number + 1}", scope.subgraph.tensors[index]
         scope.claim(index, name)
-        with self.assembly.collecting("inputs", name):
-            node = InputParameters(name, dims=dims, index=number, out_qs=[scope.qtype(index)])
-            (scope.operands[index],) = self.assembly.add_operation(node, [])
+
+        def convert() -> list[Operand]:
+            node = InputParameters(name, dims=declared_dim(tensor), index=number, out_qs=[scope.qtype(index)])
+            return self.assembly.add_operation(node, [])
+
+        if isinstance(results := self.assembly.attempt("inputs", convert), Failure):
+            results = self._opaque.add(replace(results, obstacle="it is an input").node(name, "input"), [], [tensor])
+        (scope.operands[index],) = results
 
     def _add_output(self, scope: Scope, index: int, number: int) -> None:
         name = f"output_{number + 1}"
         scope.check_written([index], name)
-        with self.assembly.collecting("outputs", name, lambda: scope.any_refused([index])):
-            self.assembly.add_operation(OutputParameters(name, index=number), [self.plain(scope.as_stored(index))])
+        if (operand := scope.operands.get(index)) and operand.is_refused and operand.source:
+            self.assembly.graph.connect(operand.source, OutputParameters(name, index=number))
+            return
+
+        def convert() -> list[Operand]:
+            return self.assembly.add_operation(
+                OutputParameters(name, index=number), [self.plain(scope.as_stored(index))]
+            )
+
+        if isinstance(failure := self.assembly.attempt("outputs", convert), Failure):
+            passage = Operator(number, "output", None, [index], [index], None, {}, b"", [])
+            (result,) = self._opaque.for_operator(scope, passage, f"{name}_value", failure)
+            assert result.source is not None
+            self.assembly.graph.connect(result.source, OutputParameters(name, index=number))
 
     def _add_operators(self, scope: Scope) -> None:
         for operator in scope.subgraph.operators:
@@ -116,17 +136,33 @@ class Importer:
 
     def _add_operator(self, scope: Scope, operator: Operator) -> None:
         name = scope.name(operator.opcode, operator.index)
-        scope.check_written(operator.inputs, name)
+        if operator.custom_name not in OTHER_CHIPS:  # Vela's scratch tensors have no writer
+            scope.check_written(operator.inputs, name)
         for index in operator.outputs:
             scope.claim(index, name)
-        with self.assembly.collecting(operator.opcode, name, lambda: scope.any_refused(operator.inputs)):
-            results = self._results(scope, operator, name)
-            if not scope.any_refused(operator.inputs):
-                for index, result in zip(operator.outputs, results, strict=True):
-                    scope.operands[index] = None if result.is_refused else result
+        convert = functools.partial(self._results, scope, operator, name)
+        if isinstance(
+            results := self.assembly.attempt(operator.opcode, convert, scope.any_refused(operator.inputs)), Failure
+        ):
+            failure = replace(results, obstacle=self._obstacle(operator) or results.obstacle)
+            results = self._opaque.for_operator(scope, operator, name, failure)
+        scope.operands.update(zip(operator.outputs, results, strict=True))
+
+    def _obstacle(self, operator: Operator) -> str:
+        """What keeps a registered function from standing in for an operator, whatever its tensors are."""
+        if operator.custom_name in OTHER_CHIPS:
+            return "it is code for another chip"
+        if self.variables.is_initializing:
+            return "it runs only once, before the model does"
+        if isinstance(CONVERTERS.get(operator.opcode), Flow) and self._has_variables:
+            return SHARES_VARIABLES
+        return ""
 
     def _results(self, scope: Scope, operator: Operator, name: str) -> list[Operand]:
         converter = _converter(operator)
+        for index in operator.inputs if scope.any_refused(operator.inputs) else ():
+            if index != ABSENT:
+                scope.qtype(index)  # its stand-in would break some other rule
         if isinstance(converter, Flow):
             return self._follow(converter, scope, operator, name)
         given = [scope.operand(index) for index in operator.inputs if index != ABSENT]
@@ -178,22 +214,26 @@ class Importer:
             for index, result, qtype in zip(operator.outputs, results, stored, strict=True)
         ]
 
-    def _refuse_unreached_operators(self) -> None:
+    def _note_unreached_operators(self) -> None:
+        """A refusal also lists what the subgraphs lack that an opaque loop or branch would have run."""
+        owner = next((node for node in self.assembly.opaque if node.operator in ("WHILE", "IF")), None)
+        if owner is None:
+            return
         for subgraph in self._subgraphs:
             for operator in subgraph.operators if subgraph.index not in self._scopes else ():
-                with self.assembly.collecting(operator.opcode, f"{operator.opcode}_{subgraph.index}_{operator.index}"):
-                    _converter(operator)
+                if (operator.custom_name or operator.opcode) not in CONVERTERS:
+                    name = f"{operator.opcode}_{subgraph.index}_{operator.index}"
+                    owner.inner_reasons += ((f"{operator.opcode}: {_unsupported(operator)}", name),)
 
 
 def _converter(operator: Operator) -> Converter | Expander:
-    if operator.custom_name in _OTHER_CHIPS:
-        compiler = _OTHER_CHIPS[operator.custom_name]
-        raise NNToolError(f"the model was compiled for another chip by {compiler}; use the file from before that")
-    converter = CONVERTERS.get(operator.custom_name or operator.opcode)
-    if converter is None:
-        which = "" if operator.custom_name is None else f" {operator.custom_name!r}"
-        raise UnsupportedError(f"the operator{which} is not supported")
-    return converter
+    if converter := CONVERTERS.get(operator.custom_name or operator.opcode):
+        return converter
+    raise UnsupportedError(_unsupported(operator))
+
+
+def _unsupported(operator: Operator) -> str:
+    return f"the operator{'' if operator.custom_name is None else f' {operator.custom_name!r}'} is not supported"
 
 
 def _require_scales(converter: Converter | Expander, scope: Scope, operator: Operator) -> None:

@@ -88,7 +88,7 @@ class Probe:
         for index in self._counters:
             arguments[index] = counted(self._starts[index], step)
         results = self._spare.run_subgraph(self._call, subgraph.index, arguments)
-        require(not self._spare.assembly.refusals)
+        require(not self._spare.assembly.opaque)
         return results
 
     def _goes_on(self, step: int) -> bool:

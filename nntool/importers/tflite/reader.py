@@ -15,7 +15,7 @@ from nntool.graph import Array
 MAX_OPERATORS = 5_000
 MAX_TENSORS = 20_000
 MAX_OPERANDS = 1_000  # of one operator, and of the model
-MAX_CUSTOM_OPTION_BYTES = 4096  # the rest is not read
+MAX_CUSTOM_OPTION_BYTES = 2**16  # the rest is not read
 ABSENT = -1  # the index of an optional input that is left out
 
 
@@ -37,6 +37,8 @@ class Tensor:
     quantized_dimension: int
     is_variable: bool
     is_sparse: bool
+    signature: Array  # the shape with -1 for each free axis; empty if there is none
+    has_rank: bool
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,8 @@ def _read_tensor(content: bytes, model: Any, tensor: Any, index: int) -> Tensor:
         quantization.QuantizedDimension() if quantization else 0,
         tensor.IsVariable(),
         tensor.Sparsity() is not None,
+        _vector(tensor.ShapeSignatureAsNumpy()),
+        tensor.HasRank(),
     )
 
 

@@ -27,7 +27,7 @@ class Scope:
         """`earlier` is the run before of the same subgraph."""
         self.subgraph = subgraph
         self.run: int = earlier.run + 1 if earlier else 0
-        self.operands: dict[int, Operand | None] = {}  # None: written by something that was refused
+        self.operands: dict[int, Operand | None] = {}  # None: its writer is being converted
         self._assembly = assembly
         self._constants: dict[int, Operand] = earlier._constants if earlier else {}
         self._qtypes: dict[int, QType] = earlier._qtypes if earlier else {}
@@ -63,7 +63,7 @@ class Scope:
 
     def any_refused(self, indexes: Iterable[int]) -> bool:
         written = (self.operands[index] for index in indexes if index in self.operands)
-        return any(operand is None or operand.is_refused for operand in written)
+        return any(operand and operand.is_refused for operand in written)
 
     def operand(self, index: int) -> Operand:
         tensor = self.subgraph.tensors[index]
@@ -71,7 +71,9 @@ class Scope:
             written, latest = self.operands[index], self._assembly.variable_tensors
             if tensor.is_variable and written and written.source and written.source in latest:
                 return Operand(written.dim, written.qtype, source=latest[written.source])
-            return written or Operand(declared_dim(tensor), self.qtype(index), is_refused=True)
+            if written is None:
+                raise DamagedError(f"tensor {index} is read by the operator that writes it")
+            return written
         if tensor.is_variable:
             state = self._states[index] = self._states.get(index) or self._state(tensor)
             assert state.source is not None

@@ -17,7 +17,7 @@ HANDLE_TYPE = QType(object)
 
 
 class UnsupportedError(NNToolError):
-    """A valid model uses something that is not implemented. The importer collects these."""
+    """A valid model uses something that is not implemented. The importer makes that an opaque node."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Operand:
     value: Array | None = None  # if it is known at import
     source: GraphTensor | None = None  # None for a constant that has no node yet
     origin: object = None  # constants with the same origin share a node
-    is_refused: bool = False  # it depends on a refused operator, so its shape is only the declared one
+    is_refused: bool = False  # it comes from an opaque node with a shape or a type that no other node can read
     is_shifted: bool = False  # the file has it as uint8, 128 higher
     expansions: dict[object, Array] = field(default_factory=dict, repr=False)  # by origin: a loop asks at every step
 

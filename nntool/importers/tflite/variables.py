@@ -1,11 +1,13 @@
 """Resource variables. Within a run each is just its latest value; between runs it is state."""
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 
 from nntool.graph import QType
 from nntool.graph.ops import ReshapeParameters
+from nntool.graph.ops.opaque import SHARES_VARIABLES
 from nntool.graph.ops.variables import AssignVariableParameters
-from nntool.importers.tflite.assembly import Assembly
+from nntool.importers.tflite.assembly import Assembly, Failure
 from nntool.importers.tflite.reader import DamagedError, Operator, Subgraph
 from nntool.importers.tflite.tensors import Handle, Operand, UnsupportedError
 
@@ -69,11 +71,18 @@ class Variables:
         """Ends the run: the last value of each variable becomes its state."""
         for variable in self._variables.values():
             state, latest = variable.state, variable.latest
-            if state and latest and latest.source != state.source and not latest.is_refused:
-                with self._assembly.collecting("ASSIGN_VARIABLE", variable.writer):
-                    if latest.dim.shape != state.dim.shape:
-                        raise UnsupportedError(f"a variable must keep its shape (found {state.dim} and {latest.dim})")
-                    self._assembly.add_operation(AssignVariableParameters(variable.writer), [state, latest])
+            if state and latest and latest.source != state.source:
+                assign = functools.partial(self._assignment, variable.writer, state, latest)
+                if isinstance(failure := self._assembly.attempt("ASSIGN_VARIABLE", assign, latest.is_refused), Failure):
+                    node = replace(failure, obstacle=SHARES_VARIABLES).node(variable.writer, "ASSIGN_VARIABLE")
+                    self._assembly.add_opaque(node, [state, latest])
+
+    def _assignment(self, name: str, state: Operand, latest: Operand) -> list[Operand]:
+        if latest.is_refused:
+            return []
+        if latest.dim.shape != state.dim.shape:
+            raise UnsupportedError(f"a variable must keep its shape (found {state.dim} and {latest.dim})")
+        return self._assembly.add_operation(AssignVariableParameters(name), [state, latest])
 
 
 def _assigned_variables(subgraphs: list[Subgraph]) -> set[object]:

@@ -50,7 +50,7 @@ def _while(call: FlowCall) -> list[Operand]:
     refusal = "the number of steps must be fixed, and not depend on the model's inputs or state"
     while goes_on := _decide(call, run(call, call.option("CondSubgraphIndex"), values), refusal):
         values = run(call, call.option("BodySubgraphIndex"), values)
-        if call.importer.assembly.refusals:
+        if any(value.is_refused for value in values):
             return _unknown_outputs(call)  # one step has shown what the body lacks
     return _unknown_outputs(call) if goes_on is None else values
 
