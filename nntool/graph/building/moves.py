@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -142,15 +142,15 @@ def pad(x: Value, padding: Padding, mode: str = "constant", value: float | None 
     stored = permuted([(int(before), int(after)) for before, after in padding], x.order)
     if mode == "constant":
         return _as_stored(PadParameters("", padding=stored, value=value), x)[0]
-    if mode in ("reflect", "symmetric"):
+    is_short = all(max(pair) < size + (mode == "symmetric") for pair, size in zip(padding, x.shape, strict=True))
+    if mode in ("reflect", "symmetric") and is_short:
         return _as_stored(MirrorPadParameters("", padding=stored, repeats_edge=mode == "symmetric"), x)[0]
-    if mode not in ("edge", "wrap"):
+    if mode not in ("reflect", "symmetric", "edge", "wrap"):
         raise DimError(f"there is no padding mode {mode!r}")
     for axis, pair in enumerate(padding):
         if any(pair):
             x.builder.count_constant_work(x.shape[axis] + sum(pair))
-            places = np.arange(-pair[0], x.shape[axis] + pair[1])
-            places = places.clip(0, x.shape[axis] - 1) if mode == "edge" else places % x.shape[axis]
+            places = np.pad(np.arange(x.shape[axis]), pair, cast(Any, mode))
             x = take(x, x.builder.constant(places), axis)
     return x
 
