@@ -56,23 +56,25 @@ def lower_dense(node: FcParameters, tensors: Tensors) -> list[Primitive]:
 def lower_transposed_convolution(node: TransposeConv2DParameters, tensors: Tensors) -> list[Primitive]:
     """Outputs a whole stride apart use the same taps, so each such set is an ordinary convolution."""
     weights, bias, image = tensors.value(node, 1), tensors.value(node, 2).ravel(), node.in_dims[0]
+    adds_nothing = weights == node.weight_zero_point
+    blanks = adds_nothing.all(axis=(0, 2, 3)), adds_nothing.all(axis=(0, 1, 3))
     # An output that no tap reaches gets this one, which adds nothing.
     weights = np.pad(weights, [(0, 0), (0, 1), (0, 1), (0, 0)], constant_values=node.weight_zero_point)
-    sides = zip(
-        image.shape[1:3], node.in_dims[1].shape[1:3], node.stride, node.cropped(), node.output_size, strict=True
-    )
+    sides = zip(image.shape[1:3], blanks, node.stride, node.cropped(), node.output_size, strict=True)
     return [
         _filter(Filtering(node, Window(image[0], down, across), weights[:, rows][:, :, columns], bias), tensors)
         for (down, rows), (across, columns) in itertools.product(*(_phases(*side) for side in sides))
     ]
 
 
-def _phases(size: int, taps: int, stride: int, cropped: int, total: int) -> list[tuple[Slide, Array]]:
+def _phases(size: int, is_blank: Array, stride: int, cropped: int, total: int) -> list[tuple[Slide, Array]]:
     """Along one axis, each set's slide and the taps that it uses, in the order of its inputs."""
-    phases = []
+    phases, taps = [], len(is_blank)
     for first in range(min(stride, total)):
         skipped, tap = divmod(first + cropped, stride)
         used = np.arange(tap, taps, stride)[::-1] if tap < taps else np.array([taps])
+        while len(used) > skipped + 1 and is_blank[used[0]]:  # PyTorch's uneven padding comes as taps of zero
+            used = used[1:]
         outputs, pad = ceil_div(total - first, stride), len(used) - 1 - skipped
         phases.append((Slide(size, outputs, len(used), pad=pad, first=first, spacing=stride, total=total), used))
     return phases
