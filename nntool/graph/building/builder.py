@@ -42,7 +42,7 @@ class Builder:
     def input(self, shape: Sequence[int], qtype: QType | None = None, name: str | None = None) -> Value:
         node = self.graph.add_input(Dim.unnamed(shape), name, qtype)
         node.bind([], [])
-        return self._result((node, 0))
+        return self.value((node, 0))
 
     def constant(self, stored: ArrayLike, qtype: QType | None = None) -> Value:
         """It may be empty or of any type, as long as no node reads it."""
@@ -53,7 +53,7 @@ class Builder:
         """A float tensor that its reader updates, and that lasts from one run to the next."""
         node = self.graph.add_constant(name=self._free_name(name), value=start, is_mutated=True)
         node.bind([], [])
-        return self._result((node, 0))
+        return self.value((node, 0))
 
     def add(self, node: Parameters, *inputs: Value) -> list[Value]:
         """The node's outputs. One named "" is named by `naming`, or else after its operator."""
@@ -66,7 +66,7 @@ class Builder:
             with np.errstate(all="ignore"):
                 return [self.constant(*each) for each in zip(node.execute(known), node.out_qs, strict=True)]
         self._connect(node, inputs)
-        return [self._result((node, index)) for index in range(len(node.out_dims))]
+        return [self.value((node, index)) for index in range(len(node.out_dims))]
 
     def output(self, value: Value, name: str | None = None) -> None:
         node = self.graph.add_output(name)
@@ -97,12 +97,13 @@ class Builder:
             raise GraphError(f"{self._scope or self.graph.name}: {cause}")
 
     def _connect(self, node: Parameters, inputs: Sequence[Value]) -> None:
-        tensors = [self._tensor(each, f"{node.name}_{node.input_role(index)}") for index, each in enumerate(inputs)]
+        tensors = [self.tensor(each, f"{node.name}_{node.input_role(index)}") for index, each in enumerate(inputs)]
         self.graph.add_node(node)
         for tensor, index in zip(tensors, node.input_indexes(len(inputs)), strict=True):
             self.graph.connect(tensor, node, index)
 
-    def _tensor(self, value: Value, constant_name: str) -> Tensor:
+    def tensor(self, value: Value, constant_name: str = "constant") -> Tensor:
+        """The graph's tensor with the value's elements and shape."""
         if source := self.in_order(value).source:
             return self._reshaped(source, value.shape)
         if value not in self._constants:
@@ -122,11 +123,11 @@ class Builder:
         key = source, *node.attributes().items()
         if key not in self._moves:
             node.name = self._scoped(node.op_name)
-            self.add(node, self._result(source))
+            self.add(node, self.value(source))
             self._moves[key] = node, 0
         return self._moves[key]
 
-    def _result(self, tensor: Tensor) -> Value:
+    def value(self, tensor: Tensor) -> Value:
         dim, qtype = tensor[0].out_dims[tensor[1]], tensor[0].out_qs[tensor[1]]
         return Value(self, tuple(dim.shape), qtype, tuple(range(dim.rank)), None, tensor, joined([Run(dim.size(), 1)]))
 
