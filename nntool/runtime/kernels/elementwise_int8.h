@@ -23,11 +23,23 @@ NN_OF_TERMS(nn_add_scaled, nn_clamp((table[x] + table[256 + y]) >> scaling.shift
 NN_OF_BYTES(nn_multiply, nn_scale(NN_PRODUCT, &scaling))
 NN_OF_BYTES(nn_multiply_high, nn_requantize(NN_PRODUCT, &scaling, NN_HIGH))
 NN_OF_BYTES(nn_prelu, x >= x_zero ? table[(uint8_t)x] : nn_scale(NN_PRODUCT, &scaling))
-NN_OF_BYTES(nn_divide, nn_clamp(nn_quotient(x - x_zero, y - y_zero, scaling.multiplier, scaling.shift) + scaling.zero_point,
-                                scaling.low, scaling.high))
 NN_OF_BYTES(nn_smaller, nn_clamp(nn_min(x, y), scaling.low, scaling.high))
 NN_OF_BYTES(nn_larger, nn_clamp(nn_max(x, y), scaling.low, scaling.high))
 NN_OF_BYTES(nn_both, x & y)
 NN_OF_BYTES(nn_either, x | y)
+
+/* A divisor that repeats, as a norm's does along its row, is inverted once. */
+NN_RUN(nn_divide)
+{
+    const nn_scaling scaling = args->scaling;
+    const int x_zero = args->first_zero_point, y_zero = args->second_zero_point, j_step = args->second.item_stride;
+    nn_divisor divisor = {0, 0, 0};
+    NN_EACH_ITEM {
+        if (*second - y_zero != divisor.value) divisor = nn_divisor_of(*second - y_zero);
+        const int32_t steps = nn_divided(first[i] - x_zero, divisor, scaling.multiplier, scaling.shift);
+        output[to] = (int8_t)nn_clamp(steps + scaling.zero_point, scaling.low, scaling.high);
+        second += j_step;
+    }
+}
 
 #endif
