@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nntool.graph.building import moves
+from nntool.graph.building.expansions import convolution_as_product
 from nntool.graph.building.values import Value
 from nntool.graph.dim import DilationDim, Dim, DimError, PadDim, PoolFilterDim, StrideDim
 from nntool.graph.ops.filters import Conv2DParameters
@@ -68,6 +69,8 @@ def convolution(
     groups: int = 1,
 ) -> Value:
     """In 1D or 2D. Weights are [outputs, *taps, inputs / groups]. Negative padding crops."""
+    if groups == 1 and _is_product(x, weights, window_sides(x, weights.shape[1:-1], strides, dilations, padding)):
+        return convolution_as_product(x, weights, bias)
     bias = _checked_bias(x, weights, bias, groups)
     sides = window_sides(x, weights.shape[1:-1], strides, dilations, padding)
     # Kernels assume that every window overlaps the input.
@@ -135,6 +138,14 @@ def resize(
     kind = BilinearResizerParameters if is_linear else NearestNeighborResizerParameters
     node = kind("", new_shape=_pair(sizes), align_corners=align_corners, half_pixel_centers=half_pixel_centers)
     return _like(x, x.builder.add(node, _as_image(x))[0])
+
+
+def _is_product(x: Value, weights: Value, sides: Sequence[Side]) -> bool:
+    """One window over the whole image is a dense layer. A pointwise one with constant weights has the same kernel."""
+    if x.rank not in (3, 4) or not x.qtype.is_float or any(side.before or side.after for side in sides):
+        return False
+    is_whole = all(side.taps == side.extent == size for side, size in zip(sides, x.shape[1:-1], strict=True))
+    return is_whole or (weights.constant is None and all(side == Side() for side in sides))
 
 
 def _checked_bias(x: Value, weights: Value, bias: Value | None, groups: int) -> Value:

@@ -62,8 +62,8 @@ def convolution_as_product(x: Value, weights: Value, bias: Value | None = None) 
         shapes = f"weights of shape {Dim.unnamed(weights.shape)} on {Dim.unnamed(x.shape)}"
         raise DimError(f"{shapes} cover neither one pixel nor the whole image")
     filters = moves.reshape(weights, [weights.shape[0], -1])
-    product = matmul(moves.reshape(x, [-1, filters.shape[1]]), _swapped(filters), bias)
-    return moves.reshape(product, [*(x.shape[:-1] if is_pixel else [x.shape[0], *[1] * len(window)]), -1])
+    rows = x if is_pixel else moves.reshape(x, [x.shape[0], *[1] * len(window), -1])
+    return matmul(rows, _swapped(filters), bias)
 
 
 def _is_weights(x: Value) -> bool:
