@@ -1,4 +1,4 @@
-"""nntool from Python. What this package and `nntool.api.types` export is public; the rest is not."""
+"""nntool from Python. What this package, `types` and `builder` export is public; the rest is not."""
 
 from nntool.api._graph import NNGraph, RunResult
 from nntool.api._on_target import TargetResult
