@@ -10,7 +10,7 @@ from typing import Any, ParamSpec
 
 from nntool.graph.building.values import Value
 from nntool.graph.dim import DimError
-from nntool.graph.parameters import MAX_RANK, GraphError
+from nntool.graph.parameters import MAX_RANK, GraphError, RuleError
 
 Arguments = ParamSpec("Arguments")
 
@@ -90,7 +90,7 @@ def expansion(
                 raise GraphError(f"{name}: has no attribute {unknown[0]}; it takes {', '.join(needs)}")
             for key, value in signature.bind(*operands, **attributes).arguments.items():
                 if value is not signature.parameters[key].default and (found := needs[key].offender(value)):
-                    raise GraphError(f"{name}: {key} must be {needs[key].text} (found {found})")
+                    raise RuleError(name, f"{key} must be {needs[key].text} (found {found})")
             try:
                 return expand(*operands, **attributes)
             except DimError as error:
