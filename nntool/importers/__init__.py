@@ -1,6 +1,9 @@
 """Reads model files into graphs."""
 
 import os
+import shlex
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
 from nntool.errors import NNToolError
@@ -9,25 +12,45 @@ from nntool.importers.tflite import import_tflite
 
 MAX_FILE_BYTES = 256 * 2**20
 
+InputShapes = Mapping[str, str | int | Sequence[int]] | Sequence[str]  # by name, or as typed: "NAME=1x3x96x96"
+
+_ONNX_START = b"\x08"  # the tag of `ir_version`, which every model has and protobuf writes first
+
 _OTHER_KINDS = {
-    b"PK\x03\x04": "a zip archive, such as a .keras or PyTorch file; convert the model to .tflite, or unpack it",
+    b"PK\x03\x04": "a zip archive, such as a .keras or PyTorch file; export the model to .tflite or .onnx, or unpack it",
     b"\x89HDF": "a Keras HDF5 file; convert it with the TFLite converter",
     b"\x1f\x8b": "a gzip archive; unpack it",
     b"version https://git-lfs": "a Git LFS pointer; fetch the model with `git lfs pull`",
     b"<": "a web page or other markup; download the raw file",
-    b"\x08": "a protocol buffer, such as an ONNX model or a SavedModel; convert it to .tflite",
 }
 
 
-def load_model(path: str | os.PathLike[str]) -> NNGraph:
+def load_model(path: str | os.PathLike[str], input_shapes: InputShapes = ()) -> NNGraph:
     """The graph of a model file, named after the file. Raises `NNToolError` for a file that cannot be used."""
     path = Path(path)
     try:
-        return import_tflite(_read(path), path.stem)
+        content = _read(path)
+        if content[4:8] != b"TFL3":
+            return _import_onnx(content, path, input_shapes)
+        if input_shapes:
+            raise NNToolError(
+                "--input-shape is for ONNX models: a TFLite model's shapes are fixed when it is converted"
+            )
+        return import_tflite(content, path.stem)
     except OSError as error:
         raise NNToolError(f"{path}: {error.strerror}") from None
     except NNToolError as error:
         raise NNToolError(f"{path}: {error}") from None
+
+
+def _import_onnx(content: bytes, path: Path, input_shapes: InputShapes) -> NNGraph:
+    if not find_spec("onnx"):
+        source = Path(__file__).parents[2]
+        extra = shlex.quote(f"{source if (source / 'pyproject.toml').exists() else 'PATH/TO/nntool'}[onnx]")
+        raise NNToolError(f"ONNX models need the onnx package; install it with: pip install {extra}")
+    from nntool.importers.onnx.importer import import_onnx
+
+    return import_onnx(content, path.stem, path.parent, input_shapes)
 
 
 def _read(path: Path) -> bytes:
@@ -37,11 +60,11 @@ def _read(path: Path) -> bytes:
         content = file.read(size or MAX_FILE_BYTES)  # a pipe reports no size
     if not content:
         raise NNToolError("the file is empty")
-    if content[4:8] != b"TFL3":
+    if content[4:8] != b"TFL3" and not content.startswith(_ONNX_START):
         start = content[:256].lstrip()
         kind = next((kind for magic, kind in _OTHER_KINDS.items() if start.startswith(magic)), None)
-        raise NNToolError(f"not a TFLite model: it looks like {kind}" if kind else "not a TFLite model")
+        raise NNToolError(f"not a TFLite or ONNX model: it looks like {kind}" if kind else "not a TFLite or ONNX model")
     return content
 
 
-__all__ = ["load_model"]
+__all__ = ["InputShapes", "load_model"]

@@ -1,0 +1,11 @@
+"""For each ONNX operator, the values that it gives. Every module here adds to the table, by `base.converts`."""
+
+import importlib
+import pkgutil
+
+from nntool.importers.onnx.converters.base import CONVERTERS
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")
+
+__all__ = ["CONVERTERS"]

@@ -1,0 +1,20 @@
+"""The two ways in which an ONNX model is refused."""
+
+from nntool.errors import NNToolError
+
+
+class DamagedError(NNToolError):
+    """The file contradicts itself or the format, so nothing of it is used."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"the ONNX model is damaged: {cause}")
+
+
+class UnsupportedError(NNToolError):
+    """A valid node that has no primitives. It becomes opaque, and the message, without its name, is the reason."""
+
+
+def shown(text: object) -> str:
+    """A name from the file, fit for one line of a message."""
+    plain = "".join(each if each.isprintable() else "?" for each in str(text)[:201])
+    return plain if len(plain) <= 200 else f"{plain[:197]}..."

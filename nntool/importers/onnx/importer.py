@@ -1,0 +1,226 @@
+"""Builds the graph by going through a file's nodes in the order in which they would run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from nntool.errors import NNToolError
+from nntool.graph import GraphError, NNGraph, QType
+from nntool.graph.building import Builder, Value
+from nntool.graph.dim import DimError
+from nntool.graph.ops.boundary import INTERFACE_TYPES
+from nntool.graph.ops.opaque import OpaqueParameters
+from nntool.graph.parameters import MAX_RANK, RuleError
+from nntool.importers import InputShapes
+from nntool.importers.onnx import opaque, reader
+from nntool.importers.onnx.attributes import checked_attributes, plain_attributes, schema_of
+from nntool.importers.onnx.call import Call, Operand
+from nntool.importers.onnx.converters import CONVERTERS
+from nntool.importers.onnx.errors import DamagedError, UnsupportedError, shown
+from nntool.importers.onnx.interface import bind_inputs, declared_shape
+from nntool.importers.onnx.scope import Scope
+from nntool.importers.onnx.tensors import Tensors, numpy_type
+
+Operands = Sequence[Operand | None]
+
+
+def import_onnx(content: bytes, name: str = "model", folder: Path = Path(), input_shapes: InputShapes = ()) -> NNGraph:
+    """The graph of an `.onnx` file's content. `folder` holds its external data."""
+    return Importer(reader.read_model(content), name, folder).run(input_shapes)
+
+
+class Importer:
+    def __init__(self, model: onnx.ModelProto, name: str, folder: Path) -> None:
+        self._model, self._builder, self._tensors = model, Builder(name), Tensors(folder)
+        self._functions = {(reader.domain_of(each.domain), each.name, each.overload): each for each in model.functions}
+        self._symbols: dict[str, int] = {}
+        self._unreadable: set[Operand | None] = set()  # outputs of opaque nodes that lack a shape or a type
+        self._node_count = 0
+
+    def run(self, input_shapes: InputShapes) -> NNGraph:
+        graph, scope = self._model.graph, Scope(reader.opsets_of(self._model.opset_import))
+        scope.declare(graph)
+        self._add_inputs(scope, [each for each in graph.input if each.name not in scope.stored], input_shapes)
+        self._builder.reserved |= {f"output_{number + 1}" for number in range(len(graph.output))}
+        results = self._add_nodes(scope, graph.node, [each.name for each in graph.output])
+        for number, (output, result) in enumerate(zip(graph.output, results, strict=True), 1):
+            if not isinstance(result, Value):
+                raise NNToolError(f"the output {shown(output.name)} is a sequence, and only tensors are supported")
+            self._builder.reserved.remove(f"output_{number}")
+            self._builder.output(result, f"output_{number}")
+        return self._builder.finish()
+
+    def _add_inputs(self, scope: Scope, inputs: Sequence[onnx.ValueInfoProto], wanted: InputShapes) -> None:
+        reader.limited(len(inputs), reader.MAX_OPERANDS, "inputs")
+        for each in inputs:
+            kind = each.type.WhichOneof("value") or "nothing"
+            found = numpy_type(each.type.tensor_type.elem_type).name if kind == "tensor_type" else kind
+            if found not in INTERFACE_TYPES:
+                found = {"object": "string"}.get(found, found.removesuffix("_type"))
+                types = ", ".join(INTERFACE_TYPES)
+                raise NNToolError(f"the input {shown(each.name)} has the type {found}; export it as one of {types}")
+        shapes, self._symbols = bind_inputs({each.name: declared_shape(each.type) for each in inputs}, wanted)
+        if len(shapes) < len(inputs):
+            raise DamagedError("two inputs have one name")
+        for each in inputs:
+            qtype = QType(numpy_type(each.type.tensor_type.elem_type))
+            scope.operands[each.name] = self._builder.input(shapes[each.name], qtype)
+
+    def _add_nodes(self, scope: Scope, nodes: Sequence[onnx.NodeProto], results: Sequence[str]) -> list[Operand | None]:
+        if scope.depth > reader.MAX_NESTING:
+            raise NNToolError(f"functions and branches are nested past the limit of {reader.MAX_NESTING}")
+        self._node_count += max(len(nodes), 1)
+        reader.limited(self._node_count, reader.MAX_NODES, "nodes or more, with its functions inlined")
+        order, read = reader.running_order(nodes, results)
+        # Nodes that have names choose first, so that none loses its own to a made-up one.
+        names = {i: self._reserve(scope, nodes[i], i) for i in sorted(order, key=lambda i: not nodes[i].name)}
+        for index in order:
+            node, name = scope.with_arguments(nodes[index]), names[index]
+            with self._builder.naming(name):
+                outputs = self._outputs(scope, node, name, [each in read for each in node.output])
+            for tensor, output in zip(node.output, outputs, strict=False):
+                if tensor and scope.holds(tensor):
+                    raise DamagedError(f"{name} writes {shown(tensor)!r}, which is an input or an initializer")
+                scope.operands[tensor] = output
+        return [self._operand(scope, each, "an output") for each in results]
+
+    def _reserve(self, scope: Scope, node: onnx.NodeProto, index: int) -> str:
+        name = scope.prefix + shown(node.name or f"{shown(node.op_type)}_{index}")
+        while name in self._builder.reserved or name in self._builder.graph:
+            name = f"{name}_{index}"
+        self._builder.reserved.add(name)
+        return name
+
+    def _operand(self, scope: Scope, name: str, user: str) -> Operand | None:
+        while not scope.holds(name):
+            if scope.outer is None:
+                raise DamagedError(f"{user} reads {shown(name)!r}, which nothing writes")
+            scope = scope.outer
+        if name not in scope.operands:
+            stored = scope.stored[name]
+            array = self._tensors.array(stored) if isinstance(stored, onnx.TensorProto) else self._tensors.dense(stored)
+            scope.operands[name] = self._builder.constant(array)
+        return scope.operands[name]
+
+    def _outputs(self, scope: Scope, node: onnx.NodeProto, name: str, is_read: list[bool]) -> Operands:
+        operands = [self._operand(scope, each, name) if each else None for each in node.input]
+        domain = reader.domain_of(node.domain)
+        key = f"{shown(domain)}.{shown(node.op_type)}" if domain else shown(node.op_type)
+        function = self._functions.get((domain, node.op_type, node.overload))
+        if function and key not in CONVERTERS:
+            return self._inline(scope, function, node, name, operands)
+        try:
+            if key not in CONVERTERS:
+                raise UnsupportedError("the operator is not supported")
+            if self._unreadable.isdisjoint(operands):
+                return self._convert(scope, node, name, key, operands, is_read)
+            reason = ""
+        except UnsupportedError as error:
+            reason = f"{key}: {error}"
+        except RuleError as error:
+            reason = f"{key}: {error.cause}"
+        return self._add_opaque(scope, node, name, operands, reason)
+
+    def _convert(
+        self, scope: Scope, node: onnx.NodeProto, name: str, key: str, operands: Operands, is_read: list[bool]
+    ) -> Operands:
+        domain, converter = reader.domain_of(node.domain), CONVERTERS[key]
+        opset = scope.opsets.get(domain, 0)
+        schema = schema_of(node, opset)
+        if not schema and not domain:
+            raise UnsupportedError(f"the operator is not part of opset {opset}")
+        attributes = checked_attributes(node, name, schema, converter.attributes, self._tensors)
+
+        def run_graph(graph: onnx.GraphProto) -> list[Operand]:
+            inner = Scope(scope.opsets, scope.prefix, scope.depth + 1, scope, scope.arguments)
+            inner.declare(graph)
+            results = self._add_nodes(inner, graph.node, [each.name for each in graph.output])
+            return [each for each in results if each is not None]
+
+        try:
+            with np.errstate(all="ignore"):
+                made = converter.convert(
+                    Call(name, node.op_type, opset, self._builder, operands, attributes, is_read, run_graph)
+                )
+        except RuleError:
+            raise
+        except (DimError, GraphError, ValueError, IndexError, ArithmeticError) as error:
+            # The last three are NumPy's answers to shapes and numbers that do not fit together.
+            cause = str(error).partition("\n")[0].removeprefix(f"{name}: ")
+            raise NNToolError(f"{name}: {cause}") from error
+        results: Operands = made if isinstance(made, list) else [made]
+        for index in np.flatnonzero(is_read):
+            if index >= len(results) or results[index] is None:
+                role = f" ({schema.outputs[index].name})" if schema and index < len(schema.outputs) else ""
+                raise UnsupportedError(f"output {index}{role} is not supported")
+        return results
+
+    def _inline(
+        self, scope: Scope, function: onnx.FunctionProto, node: onnx.NodeProto, name: str, operands: Operands
+    ) -> Operands:
+        if len(operands) > len(function.input) or len(node.output) > len(function.output):
+            raise DamagedError(f"{name} has more inputs or outputs than the function that it calls")
+        arguments = {each.name: each for each in (*function.attribute_proto, *node.attribute)}
+        opsets = {**scope.opsets, **reader.opsets_of(function.opset_import)}
+        inner = Scope(opsets, f"{name}_", scope.depth + 1, arguments=arguments)
+        inner.operands = dict.fromkeys(function.input) | dict(zip(function.input, operands, strict=False))
+        inner.declared = {each.name: each.type for each in function.value_info}
+        outputs = zip(function.output, node.output, strict=False)
+        inner.declared |= {own: scope.declared[outer] for own, outer in outputs if outer in scope.declared}
+        return self._add_nodes(inner, function.node, function.output[: len(node.output)])
+
+    def _add_opaque(self, scope: Scope, node: onnx.NodeProto, name: str, operands: Operands, reason: str) -> Operands:
+        graph = self._builder.graph
+        if name in graph:  # a part of the failed conversion, which nothing reads
+            graph.rename(graph[name], graph.unique_name(f"{name}_attempt"))
+        schema = schema_of(node, scope.opsets.get(reader.domain_of(node.domain), 0))
+        inferred = (
+            opaque.inferred_types(node, schema, operands) if schema and self._unreadable.isdisjoint(operands) else {}
+        )
+        implicit = [each for each in dict.fromkeys(reader.names_read(node)) if each not in node.input]
+        given = [*operands, *(self._operand(scope, each, name) for each in implicit)]
+        values = [value for each in given if each for value in (each if isinstance(each, tuple) else [each])]
+        held = [each for each in values if _fits_a_graph(each)]
+        usual = QType(held[0].dtype) if held else QType()
+        outputs = [
+            opaque.described([inferred.get(n), scope.declared.get(n)], self._symbols, usual) for n in node.output
+        ]
+        options = {key: each for key, each in plain_attributes(node, self._tensors).items() if _is_plain(each)}
+        is_whole = len(options) == len(node.attribute) and held == [
+            each for each in operands if each and _fits_a_graph(each)
+        ]
+        made = OpaqueParameters(
+            "",
+            operator=shown(node.op_type),
+            reason=reason,
+            declared=tuple(each for each, _ in outputs),
+            out_qs=[qtype for _, qtype in outputs],
+            options=options,
+            absent=tuple(
+                i for i, each in enumerate(operands) if not each or (isinstance(each, Value) and not each.size)
+            ),
+            obstacle="" if is_whole and len(held) == sum(bool(each.size) for each in values) else _NOT_PLAIN,
+        )
+        results = self._builder.add(made, *held)
+        self._unreadable |= {result for result, each in zip(results, made.declared, strict=True) if each.problem}
+        return results
+
+
+_NOT_PLAIN = "it takes a subgraph, a sequence, or a tensor that no graph holds"
+
+
+def _fits_a_graph(operand: Operand) -> bool:
+    return (
+        isinstance(operand, Value)
+        and 0 < operand.size
+        and operand.rank <= MAX_RANK
+        and operand.dtype.name in INTERFACE_TYPES
+    )
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.dtype.name in (*INTERFACE_TYPES, "float64")
+    return all(map(_is_plain, value)) if isinstance(value, list) else isinstance(value, int | float | str)

@@ -1,0 +1,106 @@
+"""The shapes of a model's inputs: what the file declares, completed by what the user gives."""
+
+import operator
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+
+import onnx
+
+from nntool.errors import NNToolError
+from nntool.graph.building.values import Shape
+from nntool.importers import InputShapes
+from nntool.importers.onnx.errors import shown
+
+Declared = (
+    list[int | str] | None
+)  # a size or a symbol for each axis, "" if it has no name; None if even the rank is open
+
+_SIZES = re.compile(r"[\[(]?\s*(\d{1,18}(?:(?:\s*[xX\u00d7,*]\s*|\s+)\d{1,18})*)\s*,?\s*[\])]?", re.ASCII)
+_LENGTH = re.compile("seq|time|len|frame|step|sample|^[tl]$", re.IGNORECASE)
+
+
+def declared_shape(kind: onnx.TypeProto) -> Declared:
+    if not kind.tensor_type.HasField("shape"):
+        return None
+    dims = kind.tensor_type.shape.dim
+    return [each.dim_value if each.dim_value > 0 else str(each.dim_param).strip("?") for each in dims]
+
+
+def bind_inputs(declared: Mapping[str, Declared], wanted: InputShapes) -> tuple[dict[str, Shape], dict[str, int]]:
+    """Each input's shape, and each symbol's size."""
+    given: dict[str, Shape] = {}
+    symbols: dict[str, int] = {}
+    known = {size for shape in declared.values() for size in shape or () if size and isinstance(size, str)}
+    for name, shape in _entries(wanted):
+        if name in known and name not in declared and len(shape) == 1:
+            symbols[name] = shape[0]
+        elif given.setdefault(name := _input_named(name, declared), shape) != shape:
+            raise NNToolError(f"--input-shape gives two shapes for {shown(name)}")
+    for name, shape in given.items():
+        own = declared[name] if declared[name] is not None else [""] * len(shape)
+        pairs = list(zip(own or (), shape, strict=False))
+        if len(own or ()) != len(shape) or any(isinstance(old, int) and old != new for old, new in pairs):
+            raise NNToolError(
+                f"--input-shape gives {_text(shape)} for {shown(name)}, which the model fixes as {_text(own)}: "
+                "export it with that shape, or with dynamic axes"
+            )
+        symbols = {old: new for old, new in pairs if old and isinstance(old, str)} | symbols
+    batches = {name: _batch_axis(shape or []) for name, shape in declared.items()}
+    symbols = {str(shape[axis]): 1 for name, shape in declared.items() if shape for axis in batches[name]} | symbols
+    symbols.pop("", None)
+    bound: dict[str, Declared] = {}
+    for name, own in declared.items():
+        sizes = [symbols.get(str(size), 1 if axis in batches[name] else size) for axis, size in enumerate(own or ())]
+        bound[name] = list(given[name]) if name in given else own and sizes
+    if unbound := {name: own for name, own in bound.items() if own is None or str in map(type, own)}:
+        flags = " ".join(f"--input-shape {shlex.quote(f'{shown(name)}={_text(own)}')}" for name, own in unbound.items())
+        raise NNToolError(f"the model leaves sizes of its inputs open: give them as numbers in {flags}")
+    return {name: tuple(map(int, shape or ())) for name, shape in bound.items()}, symbols
+
+
+def _batch_axis(shape: Sequence[int | str]) -> list[int]:
+    """The open axis that is named as a batch, or else the first, unless that is named as a length or stands alone."""
+    named = [axis for axis, size in enumerate(shape) if "batch" in str(size).lower()]
+    is_first = len(shape) > 1 and isinstance(shape[0], str) and not _LENGTH.search(shape[0])
+    return named or [0] * is_first
+
+
+def _entries(wanted: InputShapes) -> list[tuple[str, Shape]]:
+    if isinstance(wanted, Mapping):
+        return [(name, _shape(shape)) for name, shape in wanted.items()]
+    texts = [wanted] if isinstance(wanted, str) else wanted
+    if not isinstance(texts, Sequence) or not all(isinstance(each, str) for each in texts):
+        raise NNToolError("input_shapes must give a shape for each name, such as {'image': (1, 3, 96, 96)}")
+    # A name may hold either mark, and a shape holds neither.
+    cuts = [max(text.rfind("="), text.rfind(":")) for text in texts]
+    return [(text[: max(cut, 0)].strip(), _shape(text[cut + 1 :])) for text, cut in zip(texts, cuts, strict=True)]
+
+
+def _shape(given: str | int | Sequence[int]) -> Shape:
+    try:
+        if isinstance(given, str):
+            match = _SIZES.fullmatch(given.strip())
+            shape = tuple(map(int, re.findall(r"\d+", match[1]))) if match else (0,)
+        else:
+            shape = (given,) if isinstance(given, int) else tuple(map(operator.index, given))
+    except TypeError:
+        shape = (0,)
+    if min(shape, default=1) < 1:
+        raise NNToolError(f"{shown(given)!r} is not a shape: write sizes above 0, as in --input-shape NAME=1x3x96x96")
+    return shape
+
+
+def _input_named(name: str, declared: Mapping[str, Declared]) -> str:
+    """By the model's name, by nntool's, or by none if only one input can be meant."""
+    is_open = [each for each, shape in declared.items() if shape is None or str in map(type, shape)] or list(declared)
+    names = {f"input_{number}": each for number, each in enumerate(declared, 1)} | {each: each for each in declared}
+    if name in names or (not name and len(is_open) == 1):
+        return names.get(name, is_open[0])
+    fault = f"names {shown(name)!r}, which is not an input" if name else "needs a name, as in NAME=1x3x96x96"
+    listed = ", ".join(f"{shown(each)} ({_text(shape)})" for each, shape in declared.items())
+    raise NNToolError(f"--input-shape {fault}; the model has {listed or 'none'}")
+
+
+def _text(shape: Sequence[int | str] | None) -> str:
+    return "SHAPE" if shape is None else shown("x".join(str(size or "?") for size in shape) or "a scalar")

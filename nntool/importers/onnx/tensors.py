@@ -1,0 +1,93 @@
+"""The arrays that a model stores, in its own file or in others of its folder."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from nntool.errors import NNToolError
+from nntool.graph import Array
+from nntool.graph.parameters import MAX_ELEMENTS
+from nntool.importers.onnx.errors import DamagedError, shown
+
+MAX_EXTERNAL_BYTES = 256 * 2**20  # of all tensors together
+_MAX_STORED_RANK = 32
+
+
+def numpy_type(number: int) -> np.dtype[Any]:
+    try:
+        return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(number))
+    except KeyError:
+        raise DamagedError(f"there is no tensor type number {number}") from None
+
+
+class Tensors:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._external_bytes = 0
+
+    def array(self, tensor: onnx.TensorProto) -> Array:
+        name, dtype = f"the tensor {shown(tensor.name)!r}", numpy_type(tensor.data_type)
+        shape = _checked_shape(list(tensor.dims), name)
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            content = self._external(tensor, name, math.prod(shape) * dtype.itemsize)
+            tensor = onnx.TensorProto(dims=shape, data_type=tensor.data_type, raw_data=content)
+        try:
+            return numpy_helper.to_array(tensor)
+        except (ValueError, TypeError, IndexError):
+            raise DamagedError(f"{name} does not hold the values of its shape, {shape}") from None
+
+    def dense(self, sparse: onnx.SparseTensorProto) -> Array:
+        name = f"the sparse tensor {shown(sparse.values.name)!r}"
+        shape, values, places = (
+            _checked_shape(list(sparse.dims), name),
+            *map(self.array, (sparse.values, sparse.indices)),
+        )
+        self._count(math.prod(shape) * values.itemsize, name)
+        result = np.zeros(shape, values.dtype)
+        try:
+            (result if places.ndim == 2 else result.reshape(-1))[*np.atleast_2d(places.T)] = values
+        except (ValueError, IndexError):
+            raise DamagedError(f"{name} has indexes that do not fit its shape, {shape}") from None
+        return result
+
+    def _external(self, tensor: onnx.TensorProto, name: str, most: int) -> bytes:
+        entries = {each.key: str(each.value) for each in tensor.external_data}
+        location, offset, length = entries.get("location", ""), entries.get("offset", "0"), entries.get("length")
+        if not all(each.isdecimal() and len(each) < 19 for each in (offset, length or "0")) or not location:
+            raise DamagedError(f"{name} does not say where its external data is")
+        relative = Path(location.replace("\\", "/"))
+        if relative.is_absolute() or ".." in relative.parts or "\0" in location:
+            raise NNToolError(f"{name} is stored in {shown(location)}, outside the model's folder")
+        path = self._folder / relative
+        if not path.is_file():
+            raise NNToolError(f"its weights are in {shown(location)}, which is missing: put that file beside the model")
+        if not path.resolve().is_relative_to(self._folder.resolve()):
+            raise NNToolError(f"{shown(location)} is a link to outside the model's folder: put a copy beside the model")
+        if int(length or 0) > most:
+            raise DamagedError(f"{name} has {int(length or 0):,} bytes of external data, more than its shape holds")
+        self._count(size := int(length or most), name)
+        with path.open("rb") as file:
+            file.seek(int(offset))
+            content = file.read(size)
+        if len(content) < int(length or 0):
+            raise NNToolError(f"{shown(location)} ends inside {name}: it is cut short, or belongs to another model")
+        return content
+
+    def _count(self, size: int, name: str) -> None:
+        self._external_bytes += size
+        if self._external_bytes > MAX_EXTERNAL_BYTES:
+            raise NNToolError(
+                f"with {name}, external and sparse data is past the limit of {MAX_EXTERNAL_BYTES:,} bytes"
+            )
+
+
+def _checked_shape(shape: list[int], name: str) -> list[int]:
+    if len(shape) > _MAX_STORED_RANK or min(shape, default=0) < 0:
+        raise DamagedError(f"{name} has the shape {shown(shape)}")
+    if math.prod(filter(None, shape)) > MAX_ELEMENTS:
+        raise NNToolError(f"{name}, of shape {shape}, is past the limit of {MAX_ELEMENTS:,} elements")
+    return shape
