@@ -14,6 +14,7 @@ from nntool.api._float_warning import warn_of_float
 from nntool.api._settings import accepted_settings, checked_settings, setting
 from nntool.errors import NNToolError
 from nntool.generators.application.options import FLASHES, RAMS, Options
+from nntool.generators.operators import HEADER
 from nntool.generators.rendering import c_identifier
 from nntool.graph.passes.channels import remove_channels
 
@@ -118,6 +119,8 @@ class Generation(Edges):
             (code / f"{prefix}Kernels.h", application.header.encode()),
             ((to.flash_directory or code) / application.flash_file, application.flash),
         ]
+        if application.operator_header:
+            files.append((code / HEADER, application.operator_header.encode()))
         check_replaceable([path for path, _ in files], MARK)
         write_files(dict(files))
         return Generated(texts, _summary(application, options, code))

@@ -22,6 +22,7 @@ from nntool.api._inputs import Source, read_inputs
 from nntool.api._inspection import Inspection
 from nntool.api._node_option_methods import NodeOptionMethods
 from nntool.api._on_target import OnTarget
+from nntool.api._partition import Partitioning
 from nntool.api._quantizing import Quantizing
 from nntool.api._state import Saving
 from nntool.errors import NNToolError
@@ -71,6 +72,7 @@ class NNGraph(
     Saving,
     Quantizing,
     Export,
+    Partitioning,
     Core,
 ):
     """A network. Every refusal is an `NNToolError`."""
@@ -139,12 +141,16 @@ class NNGraph(
     ) -> Report:
         """Write a C project for "gap8", "rv32" or "host", within budgets in bytes. The graph is not changed."""
         machine = make_target(target, cores=cores, l1=l1, l2=l2, l3=l3, optimize=optimize)
-        G = self._optimized()
-        macs, plan = G.total_ops, _plan(G, machine, l2, keep_channels)
-        warn_of_float(G, target)
+        plan, report = self._planned(machine, l2, keep_channels)
         for kept in write_project(project_files(plan, self.name), directory):
             warnings.warn(f"kept your own {Path(directory, kept)}; delete it to get a new one", stacklevel=2)
-        return replace(plan_report(plan), macs=macs)
+        return report
+
+    def _planned(self, machine: Target, l2: int | None, keep_channels: bool) -> tuple[Plan, Report]:
+        G = self._optimized()
+        macs, plan = G.total_ops, _plan(G, machine, l2, keep_channels)
+        warn_of_float(G, machine.port)
+        return plan, replace(plan_report(plan), macs=macs)
 
     def run(
         self,

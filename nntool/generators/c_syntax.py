@@ -1,10 +1,14 @@
 """A plan's values as C expressions."""
 
+import os
+import re
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from nntool.graph import Array
 from nntool.tiler.expr import Expr, Operation, Value, Variable
 from nntool.tiler.plan import View
 
@@ -30,6 +34,23 @@ def c_float(value: float) -> str:
     if np.isfinite(single):
         return f"{single!s}f"
     return '__builtin_nanf("")' if np.isnan(single) else f"{'-' if single < 0 else ''}__builtin_inff()"
+
+
+def c_string(text: str | bytes) -> str:
+    """A literal for any text. A question mark could start a trigraph."""
+    named = {ord("\n"): r"\n", ord("\\"): r"\\", ord('"'): r"\"", ord("?"): r"\?"}
+    escaped = (named.get(byte, chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}") for byte in os.fsencode(text))
+    return f'"{"".join(escaped)}"'
+
+
+def c_comment(text: str) -> str:
+    """Text that cannot end or continue a C comment."""
+    return re.sub(r"[^A-Za-z0-9_ .,:;()+-]", "_", text)
+
+
+def c_initializer(values: Array) -> str:
+    texts = (c_float(value) if values.dtype.kind == "f" else str(int(value)) for value in values.ravel().tolist())
+    return textwrap.fill(", ".join(texts), 120, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False)
 
 
 def _c_integer(value: int) -> str:

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from nntool.generators.c_syntax import c_float
+from nntool.generators.c_syntax import c_comment, c_float
 from nntool.generators.code_size import estimated_code_bytes
 from nntool.generators.flash import checksum, flash_contents
+from nntool.generators.operators import HEADER, callers, user_sources
 from nntool.generators.ports import code_reserve, uses_external_memory
 from nntool.generators.rendering import render, runtime_file
 from nntool.generators.sharing import write_steps
@@ -25,8 +26,8 @@ _ESCAPES_PER_LINE = 256
 _LARGE_CONSTANT_BYTES = 1 << 20
 
 
-def network_sources(plan: Plan, name: str) -> dict[str, str]:
-    """Texts by relative path. `name` is a C identifier."""
+def network_sources(plan: Plan, name: str) -> dict[str, str | bytes]:
+    """Contents by relative path. `name` is a C identifier."""
     context = steps_context(plan, name, code_reserve(plan))
     headers = context["headers"]
     headers += ["swap.h"] if plan.state_inputs else []
@@ -35,7 +36,9 @@ def network_sources(plan: Plan, name: str) -> dict[str, str]:
     headers.sort()
     context["has_large_constants"] = plan.constant_bytes > _LARGE_CONSTANT_BYTES
 
-    sources = {
+    context["operators"] = callers(plan, is_one_file=False)
+
+    sources: dict[str, str | bytes] = {
         f"{name}.h": render("network.h.j2", **context),
         f"{name}.c": render("network.c.j2", flash_checksum=checksum(flash_contents(plan)), **context),
         f"{name}_constants.c": render("constants.c.j2", string_lines=_string_lines, **context),
@@ -43,6 +46,8 @@ def network_sources(plan: Plan, name: str) -> dict[str, str]:
     if context["assembly"]:
         sources[f"{name}_xpulp.S"] = render("xpulp.S.j2", **context)
     included = [*(f"kernels/{header}" for header in headers), *(f"xpulp/{file}" for file in context["macro_files"])]
+    included += [HEADER] if context["operators"] else []
+    sources |= {f"operators/{file}": content for file, content in user_sources(plan).items()}
     return sources | {f"runtime/{path}": text for path, text in sorted(_with_includes(included).items())}
 
 
@@ -62,7 +67,7 @@ def steps_context(plan: Plan, name: str, code_room: int) -> dict[str, Any]:
         "is_external": uses_external_memory(plan),
         "is_short_of_room": plan.target.port == "gap8" and estimated_code_bytes(steps.values(), script) > code_room,
         "c_types": C_TYPES,
-        "comment": _comment,
+        "comment": c_comment,
         "c_float": c_float,
         "word_lines": _word_lines,
     }
@@ -87,8 +92,3 @@ def _word_lines(data: bytes) -> list[str]:
 def _string_lines(data: bytes) -> list[str]:
     padded, size = data.ljust(round_up(len(data)), b"\0"), _ESCAPES_PER_LINE
     return ['"\\x' + padded[at : at + size].hex("x").replace("x", "\\x") + '"' for at in range(0, len(padded), size)]
-
-
-def _comment(text: str) -> str:
-    """Text that cannot end or continue a C comment."""
-    return re.sub(r"[^A-Za-z0-9_ .,:;()+-]", "_", text)

@@ -20,23 +20,27 @@ EXAMPLE = "main.c"
 def project_files(plan: Plan, name: str) -> dict[str, str | bytes]:
     """The contents of every file, by relative path. `name` may be any text."""
     name = c_identifier(name)
-    runtime = port_files(plan.target.port, is_external=uses_external_memory(plan))
-    files: dict[str, str | bytes] = {**network_sources(plan, name), **runtime}
+    files = network_sources(plan, name)
     files[EXAMPLE] = render("main.c.j2", plan=plan, name=name, c_types=C_TYPES)
-    port = PORTS[plan.target.port]
+    files["README.md"] = render("README.md.j2", plan=plan, name=name, port=PORTS[plan.target.port])
+    if plan.flash_bytes:
+        files[f"{name}_flash.bin"] = flash_contents(plan)
+    return with_makefile(files, plan, name)
+
+
+def with_makefile(own: dict[str, str | bytes], plan: Plan, name: str) -> dict[str, str | bytes]:
+    """A project's own files, its port, and the Makefile that builds them."""
+    files = own | port_files(plan.target.port, is_external=uses_external_memory(plan))
     sources = compiled_paths(files)
     files["Makefile"] = render(
         "Makefile.j2",
         plan=plan,
         name=name,
-        port=port,
+        port=PORTS[plan.target.port],
         sources=sources,
-        included=sorted(files.keys() - sources),
+        included=sorted(path for path in files.keys() - sources if not path.endswith((".md", ".bin"))),
         code_reserve=code_reserve(plan),
         too_large=too_large_format(plan),
         qemu=qemu_command(plan.target.cores),
     )
-    files["README.md"] = render("README.md.j2", plan=plan, name=name, port=port)
-    if plan.flash_bytes:
-        files[f"{name}_flash.bin"] = flash_contents(plan)
     return dict(sorted(files.items()))

@@ -61,6 +61,10 @@ def runtime_paths(pattern: str) -> list[str]:
     return sorted(path.relative_to(runtime).as_posix() for path in runtime.glob(pattern))
 
 
+def is_c_keyword(name: str) -> bool:
+    return name in _KEYWORDS.split()
+
+
 def c_identifier(text: str) -> str:
     """A name for any text that is safe as a C or C++ identifier, a symbol prefix and a file stem."""
     unaccented = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))

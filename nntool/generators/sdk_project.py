@@ -1,14 +1,14 @@
 """A whole GAP SDK application around a network: a Makefile, a main, and the data that it checks itself with."""
 
 import math
-import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from nntool.generators.application.interface import Tensor
 from nntool.generators.application.options import Options
 from nntool.generators.application.sources import Application
-from nntool.generators.c_syntax import c_float
+from nntool.generators.c_syntax import c_float, c_initializer
+from nntool.generators.operators import HEADER
 from nntool.generators.project import EXAMPLE
 from nntool.generators.rendering import render
 from nntool.graph import Array
@@ -35,7 +35,7 @@ def sdk_project_files(application: Application, options: Options, main: Main) ->
     name, interface = options.prefix, application.interface
     passed = [[each.name for each in side if not each.is_global] for side in (interface.inputs, interface.outputs)]
     inputs, expected = (
-        {each: _initializer(arrays[each.node.name]) for each in interface.tensors if each.node.name in arrays}
+        {each: c_initializer(arrays[each.node.name]) for each in interface.tensors if each.node.name in arrays}
         for arrays in (main.inputs, main.expected)
     )
     context = {
@@ -60,14 +60,11 @@ def sdk_project_files(application: Application, options: Options, main: Main) ->
         f"{GENERATED}/{name}Info.h": application.info,
         f"{GENERATED}/{application.flash_file}": application.flash,
     }
+    if application.operator_header:
+        files[f"{GENERATED}/{HEADER}"] = application.operator_header
     if inputs or expected:
         files[f"{GENERATED}/{name}_test_data.h"] = render("sdk_project/test_data.h.j2", **context)
     return files
-
-
-def _initializer(values: Array) -> str:
-    texts = (c_float(value) if values.dtype.kind == "f" else str(int(value)) for value in values.ravel().tolist())
-    return textwrap.fill(", ".join(texts), 120, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False)
 
 
 def _stored_tolerance(tensor: Tensor, tolerance: float) -> str:

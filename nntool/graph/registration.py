@@ -31,6 +31,11 @@ class TensorInfo:
     def zero_point(self) -> int | Array:
         return self._qtype.zero_point if self._qtype.is_per_channel else self._qtype.tensor_zero_point
 
+    @property
+    def scaled_axis(self) -> int | None:
+        """The axis of those channels."""
+        return self._qtype.quantized_dimension
+
     def quantize(self, real: ArrayLike) -> Array:
         """Stored values for real ones: rounded away from zero at ties, and saturated."""
         return self._qtype.quantize(real)

@@ -45,6 +45,9 @@ def adopted(G: NNGraph) -> Origin:
         if isinstance(node, RecurrentParameters) and not node.is_float:
             ranges |= {inner_key(node.name, name): each for name, each in implied_ranges(node).items()}
         weights.update(_weights(G, twin, node))
+    for node in twin.nodes(QuantizeParameters):
+        if is_quantized(node.in_qs[0]):  # after an operator that has no float form
+            ranges.setdefault(tensor_key(node.name), _range(node.in_qs[0]))
     for node in G.input_nodes():
         if node.out_qs[0].dtype == np.int16:
             options[node.name]["bits"] = 16

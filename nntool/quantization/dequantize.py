@@ -24,6 +24,7 @@ from nntool.graph.ops.gather import GatherParameters
 from nntool.graph.ops.interpolation import InterpolationParameters
 from nntool.graph.ops.layout import ConcatRescaleParameters
 from nntool.graph.ops.lookup import LookupParameters
+from nntool.graph.ops.opaque import OpaqueParameters
 from nntool.graph.ops.quantize import CastParameters
 from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters
 from nntool.graph.ops.reductions import SummingParameters
@@ -81,6 +82,8 @@ def _add_twin(twin: NNGraph, stored: NNGraph, node: Parameters) -> None:
 
 def _float_form(node: Parameters) -> Parameters:
     """The node with the types that it reads and writes in the twin."""
+    if isinstance(node, OpaqueParameters) and not node.takes_integers:
+        return copy.copy(node)
     biases = _bias_scales(node)
     new = _with_real_attributes(node)
     new.in_qs = [FLOAT if is_quantized(q) or index in biases else q for index, q in enumerate(node.in_qs)]

@@ -14,6 +14,7 @@ from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.ops.filters import FilterParameters
 from nntool.graph.ops.lookup import LookupParameters
 from nntool.graph.ops.maths import NegOpParameters
+from nntool.graph.ops.opaque import OpaqueParameters
 from nntool.graph.ops.quantize import CastParameters, QuantizeParameters
 from nntool.graph.ops.recurrent import RecurrentParameters
 from nntool.graph.ops.softmax import L2NormalizationParameters, LogSoftMaxParameters, SoftMaxParameters
@@ -74,6 +75,11 @@ def integer_form(node: Parameters, site: Site) -> Form | None:
 @integer_form.register
 def _(node: CastParameters | QuantizeParameters | NegOpParameters | SSDDetectorParameters, site: Site) -> None:
     """The passes let a detector read 8-bit tensors in place of their conversions."""
+
+
+@integer_form.register
+def _(node: OpaqueParameters, site: Site) -> Form | None:
+    return Form(retyped(node, site.out_qs), [*site.in_qs]) if node.takes_integers else None
 
 
 @integer_form.register

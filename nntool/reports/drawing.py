@@ -9,7 +9,9 @@ from typing import Self
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters
+from nntool.graph.ops.opaque import OpaqueParameters
 from nntool.reports.layering import ROW_GAP, Place, lay_out
+from nntool.reports.steps import operation_text, output_texts
 
 MAX_BOXES = 2_000
 
@@ -75,13 +77,13 @@ class Drawing:
 
 def _lines(G: NNGraph, node: Parameters, all_dims: bool, with_types: bool) -> Iterator[str]:
     yield node.name
-    yield node.op_name
+    yield operation_text(node)
     yield from (f"+ {name}" for name, heir in G.merged.items() if heir == node.name)
     if all_dims and node.in_dims:
         yield f"from {' '.join(map(str, node.in_dims))}"
-    for dim, qtype in zip(node.out_dims, node.out_qs, strict=True):
-        yield f"{dim} {qtype.dtype.name}"
-        if with_types and qtype.dtype.kind in "iu":
+    for (shape, dtype), qtype in zip(output_texts(G, node), node.out_qs, strict=True):
+        yield f"{shape} {dtype}"
+        if with_types and qtype.dtype.kind in "iu" and dtype == qtype.dtype.name:
             yield str(qtype)
 
 
@@ -90,6 +92,8 @@ def _colour(node: Parameters) -> str:
         return "#dcefd9"
     if isinstance(node, ConstantInputParameters):
         return "#eeeeee"
+    if isinstance(node, OpaqueParameters):
+        return "#f7d9d9"
     return "#d9e6f7" if node.get_parameter_size() else "#fcf0d6"
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from nntool.graph import NNGraph, Parameters, QType
-from nntool.graph.ops import ConstantInputParameters
+from nntool.graph.ops import ConstantInputParameters, OutputParameters
+from nntool.graph.ops.opaque import Declared, OpaqueParameters
+from nntool.graph.unknown import lack
 from nntool.reports.table import Figure, Row, Table
 
 
@@ -24,12 +26,12 @@ def steps_table(
         {
             "step": steps[node.name],
             "name": node.name,
-            "operation": node.op_name,
+            "operation": operation_text(node),
             "inputs": ",".join(
                 str(steps[each.from_node.name]) for each in G.in_edges(node) if is_listed(each.from_node)
             ),
-            "shape": " ".join(map(str, node.out_dims)),
-            "type": " ".join(qtype.dtype.name for qtype in node.out_qs),
+            "shape": " ".join(shape for shape, _ in output_texts(G, node)),
+            "type": " ".join(dtype for _, dtype in output_texts(G, node)),
             "live bytes": live_bytes[node],
             "parameters": node.get_parameter_size() or None,
             "MACs": node.compute_load() or None,
@@ -41,7 +43,32 @@ def steps_table(
         "parameters": sum(node.get_parameter_size() for node in listed),
         "MACs": sum(node.compute_load() for node in listed),
     }
-    return Table([*rows, total], [f"{node.name}: {node.out_qs[0]}" for node in (*G.input_nodes(), *G.output_nodes())])
+    ends = [node for node in (*G.input_nodes(), *G.output_nodes()) if not any(_declared(G, node))]
+    notes = [f"{node.name}: {node.out_qs[0]}" for node in ends]
+    opaque = (node for node in listed if isinstance(node, OpaqueParameters))
+    notes += [f"{node.name} is opaque. {lack(node) or 'Its operator is registered'}" for node in opaque]
+    return Table([*rows, total], notes)
+
+
+def operation_text(node: Parameters) -> str:
+    if not isinstance(node, OpaqueParameters):
+        return node.op_name
+    return f"{node.op_name} {node.operator if node.operator.isprintable() else repr(node.operator)}"
+
+
+def output_texts(G: NNGraph, node: Parameters) -> list[tuple[str, str]]:
+    """Each output's shape and type, or what the model declares where the graph only has a stand-in."""
+    return [
+        (each.shape_text, each.foreign_type or qtype.dtype.name) if each else (str(dim), qtype.dtype.name)
+        for each, dim, qtype in zip(_declared(G, node), node.out_dims, node.out_qs, strict=True)
+    ]
+
+
+def _declared(G: NNGraph, node: Parameters) -> list[Declared | None]:
+    tensors = [(node, index) for index in range(len(node.out_dims))]
+    tensors = [G.in_edges(node)[0].tensor] if isinstance(node, OutputParameters) else tensors
+    found = (source.declared[index] if isinstance(source, OpaqueParameters) else None for source, index in tensors)
+    return [each if each and each.problem else None for each in found]
 
 
 def listed_nodes(G: NNGraph, nodes: Collection[Parameters] | None, *, show_constants: bool = False) -> list[Parameters]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nntool.errors import NNToolError
+from nntool.generators.operators import require_sources
 from nntool.generators.ports import too_large_format
 from nntool.generators.project import EXAMPLE, project_files
 from nntool.generators.rendering import c_identifier
@@ -41,6 +42,7 @@ def run_plan(
 
     `simulator` is a command with `{elf}` and `{flash}` in it. `compiler` is a GCC-like command to use in place of zig.
     """
+    require_sources(plan)
     batches = _batches(plan, len(inputs[0]) if inputs else 1, keep_state)
     name = c_identifier(name)
     files = project_files(plan, name) | {EXAMPLE: firmware.firmware_source(plan, name)}

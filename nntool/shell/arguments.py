@@ -16,6 +16,7 @@ GOALS = ("speed", "memory")
 CORE_COUNTS = range(1, 9)
 
 COMPILE_SUMMARY = "Write a model as a C project."
+PARTITION_SUMMARY = "Split a model around the operators that cannot be compiled; with -o, compile the parts."
 RUN_SUMMARY = "Run a model in NumPy, or compile it and run it on this machine or a simulated chip."
 
 
@@ -32,8 +33,22 @@ def byte_count(text: str) -> int:
     return int(text)
 
 
+def add_operators_argument(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--operators", type=path, action="append", metavar="FILE.py", help="run this file, which registers operators"
+    )
+
+
+def add_partition_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", dest="directory", type=path, metavar="DIR", help="the project's folder")
+    parser.add_argument("--target", choices=TARGETS, default="gap8", help="the machine (default: gap8)")
+    parser.set_defaults(partition=True)
+    _add_common_options(parser)
+
+
 def add_compile_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", dest="directory", type=path, required=True, metavar="DIR", help="the project's folder")
+    parser.add_argument("--partition", action="store_true", help="leave what cannot be compiled to the application")
     parser.add_argument(
         "--target",
         choices=(*TARGETS, "autotiler"),
@@ -76,6 +91,7 @@ def target_options(args: Namespace) -> dict[str, Any]:
 
 def _add_common_options(parser: ArgumentParser) -> None:
     add_target_options(parser)
+    add_operators_argument(parser)
     parser.add_argument("--keep-channels", action="store_true", help="compute constant and unread channels too")
     parser.add_argument("--report", type=path, metavar="REPORT.json", help="save operations, memory and cycles")
     parser.add_argument(

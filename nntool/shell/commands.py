@@ -11,6 +11,7 @@ import numpy as np
 from nntool.api import NNGraph, RunResult
 from nntool.api._files import check_writable, write_files
 from nntool.api._quantization_summary import quantization_summary
+from nntool.api._registering import run_operator_file
 from nntool.errors import NNToolError
 from nntool.shell.arguments import target_options
 from nntool.shell.input_options import input_options
@@ -19,6 +20,9 @@ from nntool.shell.quantization_options import quantization_options
 
 def compile_model(args: Namespace, write: Callable[[str], None], graph: NNGraph | None = None) -> None:
     """Compile `graph`, or without one the file that `args` names."""
+    if args.partition:
+        _partition(args, write, graph)
+        return
     check_writable([args.report], other_paths=[args.model, args.directory, *(args.calibrate or ())])
     if args.report and args.report.suffix != ".json" and args.report.resolve().is_relative_to(args.directory.resolve()):
         raise NNToolError(
@@ -34,6 +38,18 @@ def compile_model(args: Namespace, write: Callable[[str], None], graph: NNGraph 
     if args.calibrate:
         write(f"{quantization_summary(graph)}\n")
     write(f"Wrote the {args.target} project to {args.directory}\n{report.summary()}\n\n{report.show_memory()}")
+
+
+def _partition(args: Namespace, write: Callable[[str], None], graph: NNGraph | None) -> None:
+    if args.report or args.target == "autotiler":
+        raise NNToolError("a partition has no --report and no AutoTiler model: get those for a part from Python")
+    partition = _calibrated(args, graph).partition(args.target)
+    lines = [partition.show()]
+    if args.directory:
+        reports = partition.compile(args.directory, keep_channels=args.keep_channels, **target_options(args))
+        lines += [f"{name}: {report.summary()}" for name, report in reports.items()]
+        lines.append(f"Wrote the {args.target} project to {args.directory}")
+    write("\n\n".join(lines))
 
 
 def _compile_for_autotiler(args: Namespace, write: Callable[[str], None], graph: NNGraph | None) -> None:
@@ -75,6 +91,8 @@ def run_model(args: Namespace, write: Callable[[str], None], graph: NNGraph | No
 
 
 def _calibrated(args: Namespace, graph: NNGraph | None) -> NNGraph:
+    for file in args.operators or ():
+        run_operator_file(file)
     graph = NNGraph.load_graph(args.model) if graph is None else graph
     if args.calibrate:
         graph = graph.copy()

@@ -21,6 +21,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at the default of 700, imports keep th
 USAGE = """\
 nntool compile MODEL -o DIR [OPTIONS]
        nntool run MODEL --input FILE... [OPTIONS]
+       nntool partition MODEL [-o DIR] [OPTIONS]
        nntool [MODEL] [-s SCRIPT] [-q]
        nntool -g STATE [-M DIR] [--L1 BYTES] [--L2 BYTES] [--L3 BYTES] [OPTIONS]"""
 
@@ -28,8 +29,9 @@ DESCRIPTION = f"""\
 Compiles neural networks to multicore C for RISC-V microcontrollers.
 
 commands (each has its own --help):
-  compile  {arguments.COMPILE_SUMMARY}
-  run      {arguments.RUN_SUMMARY}
+  compile    {arguments.COMPILE_SUMMARY}
+  run        {arguments.RUN_SUMMARY}
+  partition  {arguments.PARTITION_SUMMARY}
 
 Without a command, nntool starts its shell, or runs the script on standard input."""
 
@@ -63,6 +65,17 @@ def _compile(argv: Sequence[str]) -> int:
     parser = _parser("nntool compile", arguments.COMPILE_SUMMARY, "nntool compile model.tflite -o build/model")
     parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite file or a state")
     arguments.add_compile_arguments(parser)
+    return _compile_with(parser, argv)
+
+
+def _partition(argv: Sequence[str]) -> int:
+    parser = _parser("nntool partition", arguments.PARTITION_SUMMARY, "nntool partition model.tflite -o build/model")
+    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a model or a state")
+    arguments.add_partition_arguments(parser)
+    return _compile_with(parser, argv)
+
+
+def _compile_with(parser: ArgumentParser, argv: Sequence[str]) -> int:
     args = parser.parse_args(argv)
     if conflict := arguments.calibration_conflict(args):
         parser.error(conflict)
@@ -94,6 +107,7 @@ def _parse_shell_arguments(argv: Sequence[str]) -> Namespace:
     )
     parser.add_argument("-s", "--script_file", type=arguments.path, metavar="SCRIPT", help="run this script and exit")
     add_open_arguments(parser)
+    arguments.add_operators_argument(parser)
     parser.add_argument("-v", "--version", action=_PrintVersion, nargs=0, default=SUPPRESS, help="print the version")
     parser.add_argument(
         "--makefile", action=_PrintMakefile, nargs=0, default=SUPPRESS, help="print the path of model_rules.mk"
@@ -122,6 +136,10 @@ def _answer_unknown_word(parser: ArgumentParser, argv: Sequence[str]) -> None:
 
 def _shell(argv: Sequence[str]) -> int:
     args = _parse_shell_arguments(argv)
+    for file in args.operators or ():
+        from nntool.api._registering import run_operator_file
+
+        run_operator_file(file)
     if args.generate:
         from nntool.api import NNGraph
 
@@ -142,7 +160,7 @@ def _shell(argv: Sequence[str]) -> int:
     return 0
 
 
-COMMANDS = {"compile": _compile, "run": _run}
+COMMANDS = {"compile": _compile, "run": _run, "partition": _partition}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -8,6 +8,7 @@ from nntool.tiler.depth_first import Grouping
 from nntool.tiler.external import Divider
 from nntool.tiler.in_place import work_in_place
 from nntool.tiler.placement import Placement, Placer
+from nntool.tiler.primitives.registered import RegisteredCall
 from nntool.tiler.program import Group, Program
 from nntool.tiler.target import (
     ADDRESSABLE_BYTES,
@@ -147,6 +148,9 @@ class _Search:
         if target.port == "gap8" and needed > GAP8_L2_CAPACITY - LEAST_CODE_BYTES:
             remedy = "make the layer smaller" if target.l3 else "allow some --l3"
             advice = f"it needs {needed} there, which is more than GAP8 has beside the code; {remedy}"
+        if calls := [task for task in self._program.tasks if isinstance(task.primitive, RegisteredCall)]:
+            size, caller = max((sum(each.item for each in task.primitive.operands), task.node.name) for task in calls)
+            advice = f"the registered function of {caller} needs its whole tensors there, {size} bytes; {advice}"
         return BudgetError(f"{name} does not fit in {target.l2} bytes of L2: {advice}", "l2", needed)
 
 

@@ -9,7 +9,8 @@ from nntool.tiler.primitives.registry import LOWERINGS
 from nntool.tiler.primitives.tensors import Tensors, Unsupported
 from nntool.tiler.program import Program, Task
 from nntool.tiler.repeats import Repeats
-from nntool.tiler.target import Target
+from nntool.tiler.target import GAP8_L1_BYTES, Target
+from nntool.tiler.tiling import least_bytes
 
 _NAMES_IN_A_REFUSAL = 3
 
@@ -18,16 +19,13 @@ def lower(graph: NNGraph, target: Target) -> Program:
     """Refuses, all at once, the nodes that have no kernel."""
     require_known(graph, "C")
     tensors = Tensors(graph, target)
-    repeats = Repeats(graph, tensors, _lower_node)
-    tasks: list[Task] = []
+    tasks, causes = _tasks(graph, tensors)
     refused: dict[str, list[str]] = {}
-    for node in graph.steps():
-        try:
-            tasks += [Task(node, primitive) for primitive in repeats.lower(node)]
-        except Unsupported as cause:
-            refused.setdefault(str(cause), []).append(node.name)
+    for node, cause in causes.items():
+        refused.setdefault(cause, []).append(node.name)
     if refused:
         lines = [f"  {_some(names)}: {cause}" for cause, names in refused.items()]
+        lines.append("compile --partition compiles the rest")
         raise NNToolError("\n".join([f"{graph.name} cannot be compiled, though it runs with --on python:", *lines]))
 
     outputs: dict[Parameters, Buffer] = {}
@@ -38,6 +36,25 @@ def lower(graph: NNGraph, target: Target) -> Program:
             tasks.append(Task(node, copies.copy(source, [source.size], 1, outputs[node], [1])))
     tasks.sort(key=lambda task: variables.writes_variable(task.node, task.primitive))
     return Program(tasks, {node: tensors.output(node) for node in graph.input_nodes()}, outputs)
+
+
+def uncompilable(graph: NNGraph, target: Target) -> dict[Parameters, str]:
+    """The nodes that have no kernel, or none that fits the machine's L1, each with the cause."""
+    tasks, causes = _tasks(graph, Tensors(graph, target))
+    for task in () if target.is_flat else tasks:
+        if (needed := least_bytes(task.primitive, target.cores)) > GAP8_L1_BYTES:
+            causes[task.node] = f"its smallest tile needs {needed} bytes of L1"
+    return causes
+
+
+def _tasks(graph: NNGraph, tensors: Tensors) -> tuple[list[Task], dict[Parameters, str]]:
+    repeats, tasks, causes = Repeats(graph, tensors, _lower_node), list[Task](), {}
+    for node in graph.steps():
+        try:
+            tasks += [Task(node, primitive) for primitive in repeats.lower(node)]
+        except Unsupported as cause:
+            causes[node] = str(cause)
+    return tasks, causes
 
 
 def _lower_node(node: Parameters, tensors: Tensors) -> list[Primitive]:

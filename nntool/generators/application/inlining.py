@@ -1,9 +1,9 @@
 """The runtime's files as part of one C file, since an application's Makefile fixes the list of sources."""
 
-import os
 import posixpath
 import re
 
+from nntool.generators.c_syntax import c_string
 from nntool.generators.rendering import runtime_file
 
 _INCLUDE = re.compile(r'^#include "(.+)"\n', re.MULTILINE)
@@ -38,10 +38,3 @@ class Inliner:
 
     def _expanded(self, text: str, folder: str) -> str:
         return _INCLUDE.sub(lambda match: self._file(posixpath.join(folder, match[1])), text)
-
-
-def c_string(text: str) -> str:
-    """A literal for any text. A question mark could start a trigraph."""
-    named = {ord("\n"): r"\n", ord("\\"): r"\\", ord('"'): r"\"", ord("?"): r"\?"}
-    escaped = (named.get(byte, chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}") for byte in os.fsencode(text))
-    return f'"{"".join(escaped)}"'

@@ -3,14 +3,16 @@
 import posixpath
 from dataclasses import dataclass
 
-from nntool.generators.application.inlining import Inliner, c_string
+from nntool.generators.application.inlining import Inliner
 from nntool.generators.application.interface import Interface, interface_of, output_scales
 from nntool.generators.application.memory import Memory, plan_application
 from nntool.generators.application.options import Options
+from nntool.generators.c_syntax import c_string
 from nntool.generators.flash import checksum, flash_contents
 from nntool.generators.network import steps_context
+from nntool.generators.operators import HEADER, callers, inlined_sources
 from nntool.generators.ports import code_reserve
-from nntool.generators.rendering import render
+from nntool.generators.rendering import render, runtime_file
 from nntool.graph import NNGraph
 from nntool.tiler import Plan
 
@@ -29,6 +31,7 @@ class Application:
     info: str
     flash_file: str
     flash: bytes
+    operator_header: str  # for the application's own operators; empty if the network calls none
 
 
 def application_of(G: NNGraph, options: Options) -> Application:
@@ -45,6 +48,7 @@ def application_of(G: NNGraph, options: Options) -> Application:
     context = steps_context(plan, f"nn_{options.prefix}", code_reserve(plan) - _APPLICATION_BYTES)
     context |= {"mark": MARK, "P": options.prefix, "options": options, "interface": interface}
     context |= {"memory": memory, "layers": layers}
+    context |= {"operators": callers(plan, is_one_file=True), "user_sources": inlined_sources(plan)}
     inliner = Inliner()
     source = render(
         "application/kernels.c.j2",
@@ -61,7 +65,8 @@ def application_of(G: NNGraph, options: Options) -> Application:
     )
     header = render("application/kernels.h.j2", **context)
     info = render("application/info.h.j2", scales=output_scales(G), **context)
-    return Application(plan, interface, memory, source, header, info, flash_file, _FLASH_HEADER + weights)
+    operators = f"/* {MARK} */\n{runtime_file(HEADER)}" if context["operators"] else ""
+    return Application(plan, interface, memory, source, header, info, flash_file, _FLASH_HEADER + weights, operators)
 
 
 def _operations_by_layer(plan: Plan) -> dict[str, int]:

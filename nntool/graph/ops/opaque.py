@@ -76,6 +76,11 @@ class OpaqueParameters(Parameters):
         return REGISTRATIONS.get(self.operator)
 
     @property
+    def takes_integers(self) -> bool:
+        """Whether its functions work on float and on quantized tensors, so that either can stand for the other."""
+        return bool(self.registration and self.registration.takes_integers)
+
+    @property
     def hindrance(self) -> str:
         """Why no registered function can compute it, if none can."""
         problems = (f"output {index} {each.problem}" for index, each in enumerate(self.declared) if each.problem)
@@ -99,6 +104,10 @@ class OpaqueParameters(Parameters):
 
     def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
         return [Dim.unnamed([1] if each.problem else each.shape or ()) for each in self.declared]
+
+    def attributes(self) -> dict[str, object]:
+        """No two are alike, whatever their fields."""
+        return super().attributes() | {"name": self.name}
 
     def with_gaps(self, inputs: Sequence[Any]) -> list[Any]:
         """One value for each connected input, in the operator's places: None for those that are left out."""

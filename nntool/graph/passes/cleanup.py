@@ -14,7 +14,6 @@ from nntool.graph.ops import (
     ReluActivationParameters,
     ReshapeParameters,
 )
-from nntool.graph.ops.opaque import OpaqueParameters
 from nntool.graph.parameters import Parameters
 from nntool.graph.passes.rewrite import is_unread, rewrite
 
@@ -37,7 +36,7 @@ def merge_duplicates(G: NNGraph) -> bool:
 
     def merge(node: Parameters) -> bool:
         is_state = isinstance(node, ConstantInputParameters) and node.is_mutated
-        if is_state or isinstance(node, InputParameters | OutputParameters | OpaqueParameters):
+        if is_state or isinstance(node, InputParameters | OutputParameters):
             return False
         original = first_seen.setdefault(_signature(G, node), node)
         if original is node:

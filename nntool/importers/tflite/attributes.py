@@ -43,7 +43,7 @@ def _decoded(ref: Any, counter: Iterator[int], depth: int) -> Any:
     if ref.IsMap:
         pairs = zip(ref.AsMap.Keys, ref.AsMap.Values, strict=True)
         return {key.AsKey: _decoded(each, counter, depth + 1) for key, each in pairs}
-    if ref.IsAnyVector:
+    if ref.IsVector or ref.IsTypedVector or ref.IsFixedTypedVector:  # the library's IsAnyVector raises
         items = ref.AsVector if ref.IsVector else ref.AsTypedVector if ref.IsTypedVector else ref.AsFixedTypedVector
         return [_decoded(each, counter, depth + 1) for each in items]
     if ref.IsString:

@@ -36,6 +36,13 @@ def _compile_parser() -> Parser:
     return parser.complete_paths()
 
 
+def _partition_parser() -> Parser:
+    parser = command_parser(arguments.PARTITION_SUMMARY, "partition -o build/model")
+    _add_optional_model(parser)
+    arguments.add_partition_arguments(parser)
+    return parser.complete_paths()
+
+
 def _run_parser() -> Parser:
     parser = command_parser(arguments.RUN_SUMMARY, "run --input photo.png --on gap8")
     _add_optional_model(parser)
@@ -47,6 +54,14 @@ class BuildingCommands(Commands):
     @cmd2.with_argparser(_compile_parser)
     def do_compile(self, args: Namespace) -> None:
         """Write a model as a C project."""
+        self._compile(args)
+
+    @cmd2.with_argparser(_partition_parser)
+    def do_partition(self, args: Namespace) -> None:
+        """Split a model around what cannot be compiled."""
+        self._compile(args)
+
+    def _compile(self, args: Namespace) -> None:
         if conflict := arguments.calibration_conflict(args):
             raise NNToolError(conflict)
         commands.compile_model(args, self.shell.poutput, self._graph_for(args))

@@ -1,0 +1,95 @@
+"""Compiling what can be compiled of a graph, and leaving the rest to the application."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from nntool.api._core import Core
+from nntool.errors import BudgetError, NNToolError
+from nntool.generators.rendering import c_identifier
+from nntool.generators.writing import write_project
+from nntool.graph.partition import Border, Split, Stage, split
+from nntool.graph.passes import optimize
+from nntool.graph.registration import TensorInfo
+from nntool.graph.unknown import refuse_other_chips
+from nntool.reports.partition import partition_text
+from nntool.reports.report import Report
+from nntool.tiler import make_target
+from nntool.tiler.lowering import uncompilable
+
+if TYPE_CHECKING:
+    from nntool.api._graph import NNGraph
+
+# They would change what a missing operator is to compute. Compiling a part runs them.
+_FUSING_PASSES = ("fuse_op_activation_scale8", "fuse_pad", "fold_zero_points")
+
+
+class Partition:
+    """A graph as `stages` that run in order: `parts` that compile, and operators that the application computes."""
+
+    def __init__(self, found: Split, parts: Mapping[str, "NNGraph"], target: str) -> None:
+        self.stages: Sequence[Stage] = found.stages
+        self.parts = parts
+        self.borders: Mapping[str, Border] = found.borders
+        self.outputs: Mapping[str, str] = found.outputs
+        self._split, self._target = found, target
+
+    def show(self) -> str:
+        """The order of the stages, and a table of the borders."""
+        return partition_text(self._split)
+
+    def compile(
+        self,
+        directory: str | os.PathLike[str],
+        *,
+        cores: int | None = None,
+        l1: int | None = None,
+        l2: int | None = None,
+        l3: int | None = None,
+        optimize: str = "speed",
+        keep_channels: bool = False,
+    ) -> dict[str, Report]:
+        """Write one C project with all the parts, each within the budgets. Returns their reports by name."""
+        from nntool.generators.partition import partition_files, summed
+
+        machine = make_target(self._target, cores=cores, l1=l1, l2=l2, l3=l3, optimize=optimize)
+        if not self.parts:
+            raise NNToolError(f"no part of {self._split.name} can be compiled:\n{self.show()}")
+        plans, reports = {}, {}
+        for stage in (stage for stage in self.stages if stage.name in self.parts):
+            self._check_ends(stage)
+            try:
+                plans[stage.name], reports[stage.name] = self.parts[stage.name]._planned(machine, l2, keep_channels)
+            except BudgetError as error:
+                raise BudgetError(f"{stage.name}: {error}", error.level, error.needed) from None
+        if l2 is None and (needed := summed(plans).memory["l2"]) > machine.l2:
+            warnings.warn(f"together the parts take {needed} bytes of L2: --l2 sets what each may take", stacklevel=2)
+        for kept in write_project(partition_files(self._split, plans, self.show()), directory):
+            warnings.warn(f"kept your own {Path(directory, kept)}; delete it to get a new one", stacklevel=2)
+        return reports
+
+    def _check_ends(self, stage: Stage) -> None:
+        part = self.parts[stage.name]
+        ends = [node for node in (*part.input_nodes(), *part.output_nodes()) if not getattr(node, "is_state", False)]
+        found = [TensorInfo(tuple(node.out_dims[0]), node.out_qs[0]) for node in ends]
+        if found != [self.borders[str(name)].tensor for name in (*stage.inputs, *stage.outputs)]:
+            raise NNToolError(
+                f"the inputs or outputs of {stage.name} are no longer its borders: keep them, as the quantization "
+                "option io='float' does, or compile the part on its own"
+            )
+
+
+class Partitioning(Core):
+    def partition(self, target: str = "gap8") -> Partition:
+        """Split into the fewest parts that compile for `target`, around the nodes that do not. The graph stays."""
+        refuse_other_chips(self)
+        G = self._unadjusted()
+        optimize(G, _FUSING_PASSES)
+        fused = G._unadjusted()
+        optimize(fused)
+        missing = {G[node.name]: reason for node, reason in uncompilable(fused, make_target(target)).items()}
+        found = split(G, missing, c_identifier(self.name))
+        parts = {name: self._taking_over(part).copy() for name, part in found.parts.items()}
+        return Partition(found, cast("dict[str, NNGraph]", parts), target)

@@ -1,0 +1,102 @@
+"""Registering the user's own functions for operators that nntool does not know."""
+
+import contextlib
+import os
+import re
+import runpy
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from nntool.errors import NNToolError
+from nntool.generators.operators import file_name
+from nntool.generators.rendering import is_c_keyword
+from nntool.graph.registration import REGISTRATIONS, OperatorInfo, Registration
+from nntool.tiler.target import GAP8_L1_BYTES
+
+_Path = str | os.PathLike[str]
+
+
+def register_operator(
+    name: str,
+    *,
+    numpy: Callable[..., Any] | None = None,
+    c_function: str | None = None,
+    c_sources: _Path | Sequence[_Path] = (),
+    parallel: bool = False,
+    scratch_bytes: int = 0,
+    takes_integers: bool = False,
+    output_shapes: Callable[[OperatorInfo], Sequence[Sequence[int]]] | None = None,
+) -> None:
+    """Compute the opaque nodes of this operator, in every graph, with your functions. It replaces earlier ones.
+
+    `numpy(op, *inputs)` gets an `OperatorInfo` and returns an array for each output. `c_function` names a
+    `void f(const nn_call *)` in `c_sources`; without those the application links it. With `parallel` every core calls
+    it. With `takes_integers` the quantizer gives it integers. `output_shapes(op)` overrules the shapes that a model
+    declares, when that is opened.
+    """
+    if not isinstance(name, str):
+        raise NNToolError(f"an operator's name is text, as `show` prints it, not a {type(name).__name__}")
+    paths = [c_sources] if isinstance(c_sources, str | os.PathLike) else c_sources
+    registration = Registration(
+        numpy=numpy,
+        c_function=c_function,
+        c_sources=tuple(Path(path).expanduser().absolute() for path in paths),
+        parallel=bool(parallel),
+        scratch_bytes=scratch_bytes,
+        takes_integers=bool(takes_integers),
+        output_shapes=output_shapes,
+    )
+    if fault := _fault(registration):
+        raise NNToolError(f"cannot register {name!r}: {fault}")
+    REGISTRATIONS[name] = registration
+
+
+def unregister_operator(name: str) -> None:
+    """Forget an operator's functions, if it has any."""
+    REGISTRATIONS.pop(name, None)
+
+
+def run_operator_file(path: Path) -> list[str]:
+    """Run a Python file in its own folder. Returns the operators that it registered."""
+    if not path.is_file():
+        raise NNToolError(f"{path}: no such file; give a Python file that calls nntool.api.register_operator")
+    before, script = dict(REGISTRATIONS), path.absolute()
+    try:
+        with contextlib.chdir(script.parent):
+            runpy.run_path(str(script))
+    except (Exception, SystemExit) as error:
+        REGISTRATIONS.clear()
+        REGISTRATIONS.update(before)
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(script)]
+        cause = error if isinstance(error, NNToolError) else f"{type(error).__name__}: {error}"
+        raise NNToolError(f"{path}{f', line {lines[-1]}' if lines else ''}: {cause}") from error
+    if not (names := [name for name, each in REGISTRATIONS.items() if each is not before.get(name)]):
+        raise NNToolError(f"{path} registers no operator: call nntool.api.register_operator at its top level")
+    return names
+
+
+def _fault(given: Registration) -> str:
+    function = given.c_function
+    if not (given.numpy or function or given.output_shapes):
+        return "give numpy, c_function or output_shapes"
+    if not all(each is None or callable(each) for each in (given.numpy, given.output_shapes)):
+        return "numpy and output_shapes must be functions"
+    if function is None and given.c_sources:
+        return "c_sources needs c_function, the name of the function to call"
+    is_name = isinstance(function, str) and re.fullmatch(r"(?!(nn|NN)_)[A-Za-z]\w*", function, re.ASCII)
+    if function is not None and (not is_name or is_c_keyword(function)):
+        return f"c_function {function!r} must be a name in C that does not start with nn_"
+    if type(given.scratch_bytes) is not int or not 0 <= given.scratch_bytes <= GAP8_L1_BYTES:
+        return f"scratch_bytes must be a whole number from 0 to {GAP8_L1_BYTES}"
+    for path in given.c_sources:
+        if path.suffix not in (".c", ".h"):
+            return f"{path.name[:80]!r} is not the path of a .c or .h file"
+        if not path.is_file():
+            return f"there is no file {path}"
+        if path.suffix == ".h" and file_name(path) != path.name:
+            return f"the name of the header {path.name!r} may have only letters, digits, dots, dashes and underscores"
+    if given.c_sources and all(path.suffix == ".h" for path in given.c_sources):
+        return "c_sources has only headers: add the .c file"
+    return ""

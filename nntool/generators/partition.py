@@ -1,0 +1,54 @@
+"""One C project with all the parts of a partition, and a main.c that runs them in order."""
+
+import itertools
+import math
+import textwrap
+from collections.abc import Mapping
+from dataclasses import replace
+
+from nntool.generators.c_syntax import c_comment, c_initializer, c_string
+from nntool.generators.flash import flash_contents
+from nntool.generators.network import C_TYPES, network_sources
+from nntool.generators.project import EXAMPLE, with_makefile
+from nntool.generators.rendering import c_identifier, render
+from nntool.graph.partition import Split
+from nntool.tiler.plan import Plan
+
+
+def partition_files(split: Split, plans: Mapping[str, Plan], description: str) -> dict[str, str | bytes]:
+    """`plans` are by the names of the parts, which are C identifiers."""
+    name, total = c_identifier(split.name), summed(plans)
+    starts = itertools.accumulate((plan.flash_bytes for plan in plans.values()), initial=0)
+    flash_addresses = dict(zip(plans, starts, strict=False))
+    files: dict[str, str | bytes] = {}
+    for part, plan in plans.items():
+        files |= network_sources(plan, part)
+    if total.flash_bytes:
+        files[f"{name}_flash.bin"] = b"".join(map(flash_contents, plans.values()))
+    held = {key: each for key, each in split.borders.items() if each.tensor and each.tensor.dtype.name in C_TYPES}
+    context = {"split": split, "plans": plans, "total": total, "name": name, "flash_addresses": flash_addresses}
+    files[EXAMPLE] = render(
+        "partition/main.c.j2",
+        arrays={key: f"t{number}_{c_identifier(key)}" for number, key in enumerate(held, 1)},
+        c_types=C_TYPES,
+        count=math.prod,
+        comment=c_comment,
+        c_string=c_string,
+        initializer=c_initializer,
+        **context,
+    )
+    files["README.md"] = render("partition/README.md.j2", description=textwrap.indent(description, "    "), **context)
+    return with_makefile(files, total, name)
+
+
+def summed(plans: Mapping[str, Plan]) -> Plan:
+    """Only its sizes mean anything. The parts take turns in L1 and in external RAM."""
+    parts = list(plans.values())
+    return replace(
+        parts[0],
+        l1_bytes=max(each.l1_bytes for each in parts),
+        l2_bytes=sum(each.l2_bytes for each in parts),
+        l3_bytes=max(each.l3_bytes for each in parts),
+        constant_bytes=sum(each.constant_bytes for each in parts),
+        flash_bytes=sum(each.flash_bytes for each in parts),
+    )

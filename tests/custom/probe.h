@@ -1,0 +1,2 @@
+#pragma once
+enum { PROMISED_STACK_BYTES = 256 };
