@@ -9,6 +9,7 @@ import onnx
 from nntool.errors import NNToolError
 from nntool.graph import GraphError, NNGraph, QType
 from nntool.graph.building import Builder, Value
+from nntool.graph.building.tidying import tidy
 from nntool.graph.dim import DimError
 from nntool.graph.ops.boundary import INTERFACE_TYPES
 from nntool.graph.ops.opaque import OpaqueParameters
@@ -50,7 +51,9 @@ class Importer:
                 raise NNToolError(f"the output {shown(output.name)} is a sequence, and only tensors are supported")
             self._builder.reserved.remove(f"output_{number}")
             self._builder.output(result, f"output_{number}")
-        return self._builder.finish()
+        G = self._builder.finish()
+        tidy(G)
+        return G
 
     def _add_inputs(self, scope: Scope, inputs: Sequence[onnx.ValueInfoProto], wanted: InputShapes) -> None:
         reader.limited(len(inputs), reader.MAX_OPERANDS, "inputs")

@@ -1,0 +1,71 @@
+"""Resizes with any coordinates and any filter. Those that TensorFlow also has become its nodes, which are faster."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from nntool.graph.building import layers, moves
+from nntool.graph.building.arithmetic import elementwise, reduce
+from nntool.graph.building.values import Value
+from nntool.graph.dim import Dim
+from nntool.graph.ops.binary import MatrixMulParameters
+from nntool.graph.ops.reductions import GlobalSumPoolParameters
+from nntool.graph.ops.resize import BilinearResizerParameters, NearestNeighborResizerParameters
+from nntool.graph.parameters import check_size
+from nntool.graph.qtype import Array, QType
+
+_COORDINATES: tuple[dict[str, bool], ...] = ({}, {"half_pixel_centers": True}, {"align_corners": True})
+_FLOAT32_SLACK = 2.0**-22  # of a place, relative to the side
+
+
+class Sampling(NamedTuple):
+    """Along one axis, [output, tap]: the inputs that each output sums, and their weights."""
+
+    indexes: Array
+    weights: Array
+
+
+def nearest(indexes: Array, size: int) -> Sampling:
+    return Sampling(indexes.astype(np.int64).clip(0, size - 1)[:, None], np.ones((len(indexes), 1)))
+
+
+def filtered(
+    places: Array, size: int, curve: Callable[[Array], Array], radius: float, *, skips_outside: bool = False
+) -> Sampling:
+    """`curve` gives the weight at a distance below `radius`. Taps outside the input read its edge."""
+    reach = int(np.ceil(radius))
+    check_size([len(places), 2 * reach])
+    indexes = np.floor(places).astype(np.int64)[:, None] + np.arange(1 - reach, reach + 1)
+    distances, inside = np.abs(indexes - places[:, None]), indexes.clip(0, size - 1)
+    weights = curve(distances) * (distances < radius) * ((indexes == inside) | (not skips_outside))
+    return Sampling(inside, weights / weights.sum(axis=1, keepdims=True))
+
+
+def resample(x: Value, samplings: Mapping[int, Sampling]) -> Value:
+    """`x` is channels-last. Axes without a sampling stay as they are."""
+    sides = range(1, x.rank - 1)
+    if samplings and x.rank in (3, 4) and samplings.keys() <= set(sides):
+        wanted = [samplings.get(axis) or nearest(np.arange(x.shape[axis]), x.shape[axis]) for axis in sides]
+        is_linear = any(each.indexes.shape[1] > 1 for each in wanted)
+        for options in _COORDINATES:
+            pairs = zip(wanted, x.shape[1:-1], strict=True)
+            if all(_is_native(each, size, is_linear, options) for each, size in pairs):
+                return layers.resize(x, [len(each.indexes) for each in wanted], is_linear=is_linear, **options)
+    for axis, (indexes, weights) in samplings.items():
+        x = moves.take(x, x.builder.constant(indexes.ravel()), axis)
+        if indexes.shape[1] > 1:
+            x = moves.reshape(x, [*x.shape[:axis], *indexes.shape, *x.shape[axis + 1 :]])
+            factors = moves.expand_dims(x.builder.constant(weights.astype(np.float32)), range(2, x.rank - axis))
+            x = reduce(GlobalSumPoolParameters, elementwise(MatrixMulParameters(""), x, factors), [axis + 1])
+    return x
+
+
+def _is_native(wanted: Sampling, size: int, is_linear: bool, options: dict[str, bool]) -> bool:
+    kind = BilinearResizerParameters if is_linear else NearestNeighborResizerParameters
+    node = kind("", new_shape=(len(wanted.indexes), 1), **options)  # type: ignore[arg-type]
+    node.bind([Dim.unnamed([1, size, 1, 1])], [QType()])
+    first, second, weight = node.taps(1)
+    # Two neighbours' weights are decided by the place that they stand for.
+    errors = (wanted.indexes * wanted.weights).sum(axis=1) - (first + weight * (second - first))
+    return wanted.indexes.shape[1] <= 2 and bool(np.abs(errors).max() <= min(size * _FLOAT32_SLACK, 0.01))

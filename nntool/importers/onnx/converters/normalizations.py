@@ -1,0 +1,103 @@
+"""Normalizations."""
+
+from collections.abc import Callable
+
+from nntool.graph.building import Value, expansions, layers, moves
+from nntool.graph.building.arithmetic import elementwise, reduce
+from nntool.graph.ops.binary import (
+    MatrixAddParameters,
+    MatrixDivParameters,
+    MatrixMulParameters,
+    MaxOpParameters,
+    PowOpParameters,
+    SquaredDifferenceParameters,
+)
+from nntool.graph.ops.layout import checked_axis
+from nntool.graph.ops.maths import AbsOpParameters, RSqrtOpParameters, SqrtOpParameters
+from nntool.graph.ops.reductions import GlobalAveragePoolParameters, GlobalSumPoolParameters
+from nntool.importers.onnx.call import Call
+from nntool.importers.onnx.converters.base import converts
+from nntool.importers.onnx.errors import UnsupportedError
+
+_LEAST_NORM = 1e-30  # a row of zeros stays zeros
+_GROUP_NORM_BY_CHANNEL = 21  # before this opset, the scale and bias have a value for each group
+
+
+def lp_norm(x: Value, p: float, total: Callable[[Value], Value]) -> Value:
+    """The `p`th root of the `total` of the magnitudes' `p`th powers."""
+    if p <= 0:
+        raise UnsupportedError(f"p must be positive, not {p}")
+    if p == 2:
+        return elementwise(SqrtOpParameters(""), total(elementwise(MatrixMulParameters(""), x, x)))
+    magnitudes = elementwise(AbsOpParameters(""), x)
+    if p == 1:
+        return total(magnitudes)
+    return elementwise(PowOpParameters(""), total(elementwise(PowOpParameters(""), magnitudes, p)), 1 / p)
+
+
+def _epsilon(call: Call) -> float:
+    return float(call.attribute("epsilon", 1e-5))
+
+
+@converts("BatchNormalization", attributes="epsilon momentum training_mode", note="Inference; constant statistics")
+def _batch_norm(call: Call) -> Value:
+    if call.attribute("training_mode", 0) or len(call.is_read) > 1:
+        raise UnsupportedError("it is in training mode: call model.eval() before exporting")
+    x, scale, bias, mean, variance = map(call.input, range(5))
+    return expansions.batch_norm(x, scale, bias, mean=mean, variance=variance, axis=1, epsilon=_epsilon(call))
+
+
+def _trailing_axes(call: Call) -> list[int]:
+    rank = call.input(0).rank
+    return list(range(checked_axis(call.attribute("axis", -1), rank), rank))
+
+
+@converts("LayerNormalization", attributes="axis epsilon stash_type")
+def _layer_norm(call: Call) -> list[Value]:
+    x, axes = call.input(0), _trailing_axes(call)
+    results = [expansions.layer_norm(x, call.input(1), call.optional(2), axes, _epsilon(call))]
+    if any(call.is_read[1:]):
+        mean = reduce(GlobalAveragePoolParameters, x, axes, keepdims=True)
+        squares = elementwise(SquaredDifferenceParameters(""), x, mean)
+        variance = reduce(GlobalAveragePoolParameters, squares, axes, keepdims=True)
+        spread = elementwise(MatrixAddParameters(""), variance, _epsilon(call))
+        results += [mean, elementwise(RSqrtOpParameters(""), spread)]
+    return results
+
+
+@converts("RMSNormalization", attributes="axis epsilon stash_type")
+def _rms_norm(call: Call) -> Value:
+    return expansions.rms_norm(call.input(0), call.input(1), None, _trailing_axes(call), _epsilon(call))
+
+
+@converts("InstanceNormalization", attributes="epsilon")
+def _instance_norm(call: Call) -> Value:
+    return expansions.instance_norm(call.input(0), call.input(1), call.input(2), 1, _epsilon(call))
+
+
+@converts("GroupNormalization", attributes="epsilon num_groups stash_type")
+def _group_norm(call: Call) -> Value:
+    x, groups, terms = call.input(0), call.attribute("num_groups"), [call.input(1), call.input(2)]
+    if call.opset < _GROUP_NORM_BY_CHANNEL and x.rank > 1 and groups > 0:
+        repeats = [1, x.shape[1] // groups]
+        terms = [moves.reshape(moves.tile(moves.reshape(each, [-1, 1]), repeats), [-1]) for each in terms]
+    return expansions.group_norm(x, *terms, groups=groups, axis=1, epsilon=_epsilon(call))
+
+
+@converts("LpNormalization", attributes="axis p")
+def _lp_normalization(call: Call) -> Value:
+    x, axes = call.input(0), [call.attribute("axis", -1)]
+    norm = lp_norm(x, call.attribute("p", 2), lambda powers: reduce(GlobalSumPoolParameters, powers, axes, True))
+    return elementwise(MatrixDivParameters(""), x, elementwise(MaxOpParameters(""), norm, _LEAST_NORM))
+
+
+@converts("LRN", attributes="alpha beta bias size")
+def _local_response_norm(call: Call) -> Value:
+    x, size = layers.channels_last(call.input(0)), call.attribute("size")
+    squares = moves.reshape(elementwise(MatrixMulParameters(""), x, x), [1, -1, x.shape[-1], 1])
+    squares = moves.pad(squares, ((0, 0), (0, 0), ((size - 1) // 2, size // 2), (0, 0)))
+    means = moves.reshape(layers.average_pool(squares, [1, size]), x.shape)
+    base = elementwise(MatrixMulParameters(""), means, call.attribute("alpha", 1e-4))
+    base = elementwise(MatrixAddParameters(""), base, call.attribute("bias", 1.0))
+    factor = elementwise(PowOpParameters(""), base, -call.attribute("beta", 0.75))
+    return layers.channels_first(elementwise(MatrixMulParameters(""), x, factor))

@@ -1,0 +1,189 @@
+"""Convolutions and pools."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from nntool.graph.building import Value, layers, moves
+from nntool.graph.building.arithmetic import elementwise, reduce
+from nntool.graph.building.expansions import convolution_as_product
+from nntool.graph.building.layers import Side, channels_first, channels_last
+from nntool.graph.ops import MatrixMulParameters
+from nntool.graph.ops.reductions import (
+    GlobalAveragePoolParameters,
+    GlobalMaxPoolParameters,
+    GlobalSumPoolParameters,
+    ReductionParameters,
+)
+from nntool.graph.ops.window import same_padding
+from nntool.importers.onnx.call import Call
+from nntool.importers.onnx.converters.base import converts
+from nntool.importers.onnx.converters.normalizations import lp_norm
+from nntool.importers.onnx.errors import UnsupportedError
+
+_WINDOW = "auto_pad dilations kernel_shape pads strides"
+_SAME = ("SAME_UPPER", "SAME_LOWER")
+
+
+def _image(call: Call, index: int = 0) -> Value:
+    """Channels-last, which also is the order of a convolution's weights."""
+    x = call.input(index)
+    if x.rank < 3:
+        raise call.invalid(f"input {index} needs channels and at least one side, but has only {x.rank} axes")
+    return channels_last(x)
+
+
+def _auto_pad(call: Call) -> str:
+    return call.choice("auto_pad", ("", "NOTSET", "VALID", *_SAME)) or "NOTSET"
+
+
+def _sides(call: Call, x: Value, taps: Sequence[int]) -> list[Side]:
+    """With the padding that `pads` gives."""
+    pads = call.attribute("pads", []) if _auto_pad(call) == "NOTSET" else []
+    if len(pads) not in (0, 2 * len(taps)) or min(pads, default=0) < 0:
+        raise call.invalid(f"the pads {list(pads)} do not fit a window with {len(taps)} side(s)")
+    padding = list(zip(pads[: len(taps)], pads[len(taps) :], strict=True))
+    return layers.window_sides(x, taps, call.attribute("strides", []), call.attribute("dilations", []), padding)
+
+
+def _shared_out(call: Call, side: Side, total: int) -> Side:
+    before = total // 2 if _auto_pad(call) == "SAME_UPPER" else total - total // 2
+    return side._replace(before=before, after=total - before)
+
+
+def _sliding_sides(call: Call, x: Value, taps: Sequence[int]) -> list[Side]:
+    sides = _sides(call, x, taps)
+    if _auto_pad(call) not in _SAME:
+        return sides
+    pairs = zip(x.shape[1:-1], sides, strict=True)
+    return [_shared_out(call, side, sum(same_padding(size, side.extent, side.stride))) for size, side in pairs]
+
+
+def _geometry(sides: Sequence[Side]) -> dict[str, Any]:
+    return {
+        "strides": [side.stride for side in sides],
+        "dilations": [side.dilation for side in sides],
+        "padding": [(side.before, side.after) for side in sides],
+    }
+
+
+def _taps(call: Call, weights: Value) -> list[int]:
+    if len(taps := list(weights.shape[1:-1])) > 2:
+        raise UnsupportedError(f"only 1D and 2D are supported, not {len(taps)}D")
+    if (stated := list(call.attribute("kernel_shape", taps))) != taps:
+        raise call.invalid(f"kernel_shape {stated} is not that of the weights, {taps}")
+    return taps
+
+
+def _check_constants(call: Call) -> None:
+    for index, role in ((1, "weights"), (2, "bias")):
+        if call.has_input(index):
+            call.constant(index, role)
+
+
+@converts("Conv", attributes=f"{_WINDOW} group", note="1D and 2D; constant weights")
+def _conv(call: Call) -> Value:
+    x, weights, bias, groups = _image(call), _image(call, 1), call.optional(2), call.attribute("group", 1)
+    sides = _sliding_sides(call, x, _taps(call, weights))
+    is_pixel = all(side == Side(dilation=side.dilation) for side in sides)
+    is_whole = weights.shape[1:] == x.shape[1:] and all(side == Side(side.taps, side.stride) for side in sides)
+    # A constant 1x1 window on a larger image stays a convolution, which has the same kernel and NNTool's name.
+    if groups == 1 and (is_whole or (is_pixel and weights.constant is None)):
+        return channels_first(convolution_as_product(x, weights, bias))
+    _check_constants(call)
+    return channels_first(layers.convolution(x, weights, bias, groups=groups, **_geometry(sides)))
+
+
+@converts(
+    "ConvTranspose", attributes=f"{_WINDOW} group output_padding output_shape", note="1D and 2D; constant weights"
+)
+def _conv_transpose(call: Call) -> Value:
+    x, stored, groups = _image(call), _image(call, 1), call.attribute("group", 1)
+    taps = _taps(call, stored)
+    _check_constants(call)
+    if groups < 1 or stored.shape[0] % groups:
+        raise call.invalid(f"{stored.shape[0]} input channels do not make {groups} groups")
+    if groups > 1:  # [group, inputs, taps, outputs] to [group, outputs, taps, inputs]
+        grouped = moves.reshape(stored, [groups, stored.shape[0] // groups, -1, stored.shape[-1]])
+        weights = moves.reshape(moves.transpose(grouped, (0, 3, 2, 1)), [groups * stored.shape[-1], *taps, -1])
+    else:
+        weights = moves.transpose(stored, (-1, *range(1, stored.rank - 1), 0))
+    extras, wanted = call.attribute("output_padding", [0] * len(taps)), call.attribute("output_shape", [])[-len(taps) :]
+    if len(extras) != len(taps) or len(wanted) not in (0, len(taps)):
+        raise call.invalid(f"output_padding and output_shape must have {len(taps)} value(s)")
+    sides = []
+    for axis, (size, side) in enumerate(zip(x.shape[1:-1], _sides(call, x, taps), strict=True)):
+        if wanted or _auto_pad(call) in _SAME:
+            excess = (size - 1) * side.stride + side.extent + extras[axis]
+            excess -= wanted[axis] if wanted else size * side.stride
+            side = _shared_out(call, side, excess) if excess > 0 else side._replace(before=0, after=excess)
+        sides.append(side._replace(after=side.after - extras[axis]))
+    return channels_first(
+        layers.transposed_convolution(x, weights, call.optional(2), groups=groups, **_geometry(sides))
+    )
+
+
+def _pool_sides(call: Call, x: Value) -> tuple[list[Side], list[Side]]:
+    """With the stated padding, and with what `ceil_mode` adds to it for a last window that starts inside the input."""
+    stated = _sliding_sides(call, x, call.attribute("kernel_shape"))
+    if not call.attribute("ceil_mode", 0):
+        return stated, stated
+    sides = []
+    for size, side in zip(x.shape[1:-1], stated, strict=True):
+        last_start = size + side.before + side.after - side.extent
+        extra = -last_start % side.stride
+        sides.append(side._replace(after=side.after + extra) if last_start + extra < size + side.before else side)
+    return stated, sides
+
+
+@converts("MaxPool", attributes=f"{_WINDOW} ceil_mode storage_order", note="1D to 3D; no indices")
+def _max_pool(call: Call) -> Value:
+    x = _image(call)
+    _, sides = _pool_sides(call, x)
+    return channels_first(layers.max_pool(x, [side.taps for side in sides], **_geometry(sides)))
+
+
+def _average(x: Value, stated: Sequence[Side], sides: Sequence[Side]) -> Value:
+    """The `stated` padding counts, and the rest does not."""
+    x = moves.pad(x, ((0, 0), *((side.before, side.after) for side in stated), (0, 0)))
+    pairs = zip(sides, stated, strict=True)
+    rest = [side._replace(before=side.before - done.before, after=side.after - done.after) for side, done in pairs]
+    return channels_first(layers.average_pool(x, [side.taps for side in rest], **_geometry(rest)))
+
+
+@converts("AveragePool", attributes=f"{_WINDOW} ceil_mode count_include_pad", note="1D to 3D")
+def _average_pool(call: Call) -> Value:
+    x = _image(call)
+    stated, sides = _pool_sides(call, x)
+    return _average(x, stated if call.attribute("count_include_pad", 0) else [Side()] * len(sides), sides)
+
+
+@converts("LpPool", attributes=f"{_WINDOW} ceil_mode p", note="1D to 3D")
+def _lp_pool(call: Call) -> Value:
+    x = _image(call)
+    _, sides = _pool_sides(call, x)
+    count = float(math.prod(side.taps for side in sides))
+
+    def window_sums(powers: Value) -> Value:
+        return elementwise(MatrixMulParameters(""), _average(powers, sides, sides), count)
+
+    return lp_norm(x, call.attribute("p"), window_sums)
+
+
+def _over_sides(kind: type[ReductionParameters], x: Value) -> Value:
+    return reduce(kind, x, range(2, x.rank), keepdims=True)
+
+
+@converts("GlobalAveragePool")
+def _global_average_pool(call: Call) -> Value:
+    return _over_sides(GlobalAveragePoolParameters, call.input(0))
+
+
+@converts("GlobalMaxPool")
+def _global_max_pool(call: Call) -> Value:
+    return _over_sides(GlobalMaxPoolParameters, call.input(0))
+
+
+@converts("GlobalLpPool", attributes="p")
+def _global_lp_pool(call: Call) -> Value:
+    return lp_norm(call.input(0), call.attribute("p", 2), lambda powers: _over_sides(GlobalSumPoolParameters, powers))
