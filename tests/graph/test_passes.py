@@ -195,3 +195,11 @@ def test_passes_work_in_any_order(seed):
         PASSES[name](graph)
     optimize(graph)
     assert_outputs(graph, model)
+
+
+def test_readers_of_a_broadcast_read_the_small_tensor(b, x):
+    row, pixel = b.input([1, 1, 6, 3], zero_point=5), b.input([3], scale=0.02)
+    rows = b.op("TANH", [b.op("TILE", [row, [1, 7, 1, 1]])])
+    pixels = b.op("BROADCAST_TO", [pixel, [1, 7, 6, 3]])
+    outputs = [b.op("ADD", [x, rows]), b.op("MUL", [rows, pixels], scale=0.02)]
+    assert_fires("defer_broadcasts", b.build(outputs), ["TANH_0_1", "ADD_0_3", "MUL_0_4", "MUL_0_4_broadcast"])
