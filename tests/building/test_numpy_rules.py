@@ -69,3 +69,13 @@ def test_quantized_einsums_run_on_gap8_as_in_numpy():
     for chip, reference, real in zip(on_chip, in_numpy, sums(*samples[0]), strict=True):
         np.testing.assert_array_equal(chip, reference, strict=True)
         assert qsnr(real, chip) > 30
+
+
+def test_reshapes_and_transposes_that_add_up_to_more_axes_than_a_tensor_may_have():
+    def shuffled(x):
+        return x.reshape(2, 3, 2, 2, 2, 16).T.reshape(2, 2, 2, 2, 48).transpose(3, 1, 4, 0, 2)
+
+    trial = Trial(np.random.default_rng(0))
+    array, tensor = trial.operand((768,))
+    trial.expected, trial.outputs = [shuffled(array)], [shuffled(tensor)]
+    trial.check()

@@ -1,6 +1,7 @@
 """The graph under construction: it names and joins nodes, and works out at once what depends only on constants."""
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from nntool.graph.dim import Dim
 from nntool.graph.nngraph import NNGraph, Tensor
 from nntool.graph.ops.base import OperatorParameters
 from nntool.graph.ops.layout import ReshapeParameters, TransposeParameters
-from nntool.graph.parameters import MAX_ELEMENTS, GraphError, Parameters
+from nntool.graph.parameters import MAX_ELEMENTS, MAX_RANK, GraphError, Parameters
 from nntool.graph.passes.cleanup import remove_dead_nodes
 from nntool.graph.qtype import QType
 
@@ -85,8 +86,7 @@ class Builder:
         if value.source is None or value.is_in_order:
             return value
         stored = sorted(range(len(value.runs)), key=lambda index: -value.runs[index].stride)
-        source = self._reshaped(value.source, [value.runs[index].size for index in stored])
-        moved = self._move(TransposeParameters("", transpose=inverse(stored)), source)
+        moved = self._transposed(value.source, [value.runs[index].size for index in stored], inverse(stored))
         return Value(self, value.shape, value.qtype, tuple(range(value.rank)), None, moved, (Run(value.size, 1),))
 
     def count_constant_work(self, amount: int) -> None:
@@ -117,6 +117,18 @@ class Builder:
         if source[0].out_dims[source[1]].shape == list(shape):
             return source
         return self._move(ReshapeParameters("", shape=tuple(shape)), source)
+
+    def _transposed(self, source: Tensor, shape: Sequence[int], order: Sequence[int]) -> Tensor:
+        """With more axes than a tensor may have, they are brought forward one at a time."""
+        if len(shape) <= MAX_RANK:
+            return self._move(TransposeParameters("", transpose=tuple(order)), self._reshaped(source, shape))
+        for place, axis in enumerate(order):
+            passed = math.prod(shape[each] for each in order[place:] if each < axis)
+            if passed > 1:
+                done = math.prod(shape[each] for each in order[:place])
+                rest = math.prod(shape) // (done * passed * shape[axis])
+                source = self._transposed(source, [done, passed, shape[axis], rest], (0, 2, 1, 3))
+        return source
 
     def _move(self, node: Parameters, source: Tensor) -> Tensor:
         """Readers that need the same move share it."""
