@@ -1,7 +1,6 @@
 """What the builder takes for an array, a shape, a type or a name."""
 
 import re
-from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -20,8 +19,8 @@ def checked_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     return np.dtype(np.dtype(dtype).name)
 
 
-def checked_shape(shape: Sequence[int | None]) -> Shape:
-    sizes = tuple(shape)
+def checked_shape(shape: Any) -> Shape:
+    sizes = tuple(shape) if np.iterable(shape) else (shape,)
     if None in sizes[1:]:
         raise NNToolError(f"only the first axis, the batch, may be None in {sizes}: ragged tensors are not supported")
     if not all(size is None or (isinstance(size, Integral) and size > 0) for size in sizes):

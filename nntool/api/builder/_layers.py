@@ -133,10 +133,10 @@ def _depthwise(x: Value, kernel: Value, bias: Value | None, strides: Steps, padd
 def _conv_transpose(x: Value, kernel: Value, bias: Value | None, strides: Steps, padding: Padding) -> Value:
     taps, steps = _window(x, kernel), _each_side(x, strides)
     excesses = [size - step for size, step in zip(taps, steps, strict=True)]
-    if padding == "same":
+    if str(padding) == "same":
         pairs = [(max(excess, 0) // 2, excess - max(excess, 0) // 2) for excess in excesses]
     else:
-        pairs = [(0, min(excess, 0)) for excess in excesses] if padding == "valid" else _pairs(x, padding)
+        pairs = [(0, min(excess, 0)) for excess in excesses] if str(padding) == "valid" else _pairs(x, padding)
     weights = moves.transpose(kernel, [-2, *range(len(taps)), -1])
     return layers.transposed_convolution(x, weights, bias, strides=steps, padding=pairs)
 
@@ -169,8 +169,8 @@ def _each_side(x: Value, given: Any) -> list[int]:
 
 
 def _padding(x: Value, sides: Sequence[layers.Side], padding: Padding) -> list[tuple[int, int]]:
-    if padding != "same":
-        return _pairs(x, 0 if padding == "valid" else padding)
+    if str(padding) != "same":
+        return _pairs(x, 0 if str(padding) == "valid" else padding)
     pairs = zip(x.shape[1:-1], sides, strict=True)
     totals = (max(side.extent - 1 - (size - 1) % side.stride, 0) for size, side in pairs)
     return [(total // 2, total - total // 2) for total in totals]

@@ -40,6 +40,12 @@ class ArraySpelling:
     __pow__, __rpow__ = _operators(np.power)
     __matmul__, __rmatmul__ = _operators(np.matmul)
 
+    def __eq__(self, other: object) -> NoReturn:
+        """Python's answer would pass for NumPy's, as in `x * (x == 0)`."""
+        raise NNToolError("the builder has no comparisons; `is` tells whether two tensors are the same one")
+
+    __hash__ = object.__hash__
+
     def __neg__(self) -> Self:
         return self._call(np.negative)
 
