@@ -5,7 +5,7 @@ import pytest
 
 from nntool.api import NNGraph, NNToolError
 from nntool.exporters import export_tflite
-from nntool.graph import DilationDim, PoolFilterDim, QType, ops
+from nntool.graph import PoolFilterDim, QType, ops
 from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.ops.recurrent import LSTMParameters
 from nntool.graph.ops.softmax import L2NormalizationParameters, LogSoftMaxParameters
@@ -24,12 +24,6 @@ INT8, LOPSIDED = QType("int8", 0.1), QType("int16", 0.1, 7)
         (ops.QuantizeParameters("n", out_qs=[QType()]), (4,), LOPSIDED, "DEQUANTIZE needs zero point 0"),
         (L2NormalizationParameters("n", out_qs=[QType("int8", 0.007813)]), (4,), INT8, "output scale of 1/128"),
         (LogSoftMaxParameters("n", beta=2), (4,), QType(), "beta of 1"),
-        (
-            ops.MaxPoolParameters("n", filter=PoolFilterDim(2, 2), dilation=DilationDim(2, 2)),
-            (1, 4, 4, 1),
-            INT8,
-            "no dilated pool",
-        ),
     ],
 )
 def test_single_nodes(node, shape, qtype, cause):

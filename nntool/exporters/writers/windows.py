@@ -25,8 +25,6 @@ def windowed(node: WindowParameters, out: Emitter, image: Tensor) -> tuple[Tenso
 
 
 def _pool(node: PoolingParameters, out: Emitter, opcode: str, is_legacy: bool) -> Tensor:
-    if tuple(node.dilation) != (1, 1):
-        raise InexpressibleError("LiteRT has no dilated pool")
     image, options = windowed(node, out, out.at_output_scale())
     options |= {"FilterHeight": node.filter.h, "FilterWidth": node.filter.w}
     return out.clamped(maybe_legacy(out, opcode, [image], is_legacy, None, **options))

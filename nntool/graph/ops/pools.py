@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from nntool.graph.dim import Dim, PoolFilterDim
 from nntool.graph.ops.base import Activation, types_rule
 from nntool.graph.ops.window import WindowParameters
+from nntool.graph.parameters import rule
 from nntool.graph.qtype import Array, QType
 
 
@@ -19,6 +20,10 @@ class PoolingParameters(WindowParameters):
     filter: PoolFilterDim
 
     _check_types = types_rule("float32", "int8", "int16")
+
+    @rule("a pool's taps must be adjacent")
+    def _check_dilation(self) -> str | None:
+        return None if tuple(self.dilation) == (1, 1) else f"dilation {self.dilation}"
 
     def window_size(self, in_dims: Sequence[Dim]) -> tuple[int, int]:
         return self.filter.h, self.filter.w
@@ -32,7 +37,7 @@ class PoolingParameters(WindowParameters):
         for index, sides in enumerate([(top, bottom), (left, right)]):
             padded = np.pad(image, [(0, 0), sides, (0, 0), (0, 0)], constant_values=neutral)
             windows = sliding_window_view(padded, self.window_extent(self.in_dims)[index], axis=1)
-            image = function.reduce(windows[:, :: self.stride[index], ..., :: self.dilation[index]], -1).swapaxes(1, 2)
+            image = function.reduce(windows[:, :: self.stride[index]], -1).swapaxes(1, 2)
         return image
 
 

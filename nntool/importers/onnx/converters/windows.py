@@ -6,7 +6,6 @@ from typing import Any
 
 from nntool.graph.building import Value, layers, moves
 from nntool.graph.building.arithmetic import elementwise, reduce
-from nntool.graph.building.expansions import convolution_as_product
 from nntool.graph.building.layers import Side, channels_first, channels_last
 from nntool.graph.ops import MatrixMulParameters
 from nntool.graph.ops.reductions import (
@@ -85,11 +84,6 @@ def _check_constants(call: Call) -> None:
 def _conv(call: Call) -> Value:
     x, weights, bias, groups = _image(call), _image(call, 1), call.optional(2), call.attribute("group", 1)
     sides = _sliding_sides(call, x, _taps(call, weights))
-    is_pixel = all(side == Side(dilation=side.dilation) for side in sides)
-    is_whole = weights.shape[1:] == x.shape[1:] and all(side == Side(side.taps, side.stride) for side in sides)
-    # A constant 1x1 window on a larger image stays a convolution, which has the same kernel and NNTool's name.
-    if groups == 1 and (is_whole or (is_pixel and weights.constant is None)):
-        return channels_first(convolution_as_product(x, weights, bias))
     _check_constants(call)
     return channels_first(layers.convolution(x, weights, bias, groups=groups, **_geometry(sides)))
 
