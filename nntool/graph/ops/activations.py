@@ -190,3 +190,22 @@ class GeluActivationParameters(ActivationParameters, CurveParameters):
             return np.asarray(0.5 * real * libm.apply("erfc", real * -math.sqrt(0.5)))
         inner = math.sqrt(2 / math.pi) * (real + 0.044715 * real * real * real)
         return np.asarray(0.5 * real * (1 + maths("tanh", inner)))
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SoftplusActivationParameters(ActivationParameters, CurveParameters):
+    op_name = "softplus"
+
+    def _curve(self, real: Array, maths: Maths) -> Array:
+        return np.asarray(np.maximum(real, 0) + maths("log1p", maths("exp", -np.abs(real))))
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class MishActivationParameters(ActivationParameters, CurveParameters):
+    """x * tanh(softplus(x)), which is a ratio of polynomials in exp(x). From 20 on, the second factor is 1."""
+
+    op_name = "mish"
+
+    def _curve(self, real: Array, maths: Maths) -> Array:
+        growth = maths("exp", np.minimum(real, 20))
+        return np.asarray(real * (growth * (growth + 2) / (growth * (growth + 2) + 2)))

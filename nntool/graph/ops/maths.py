@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from nntool.graph import libm
 from nntool.graph.fixed_point import multiply_by_quantized_multiplier, quantize_multiplier
 from nntool.graph.ops.activations import SlopesParameters
 from nntool.graph.ops.base import UnaryParameters, types_rule
@@ -38,6 +39,22 @@ class ExpOpParameters(CurveParameters):
 
     def _curve(self, real: Array, maths: Maths) -> Array:
         return maths("exp", real)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ErfOpParameters(CurveParameters):
+    op_name = "erf"
+
+    def _curve(self, real: Array, maths: Maths) -> Array:
+        return libm.apply("erf", real)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class AtanOpParameters(CurveParameters):
+    op_name = "atan"
+
+    def _curve(self, real: Array, maths: Maths) -> Array:
+        return maths("atan", real)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

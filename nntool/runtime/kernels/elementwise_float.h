@@ -7,10 +7,36 @@
 
 #define NN_OF_FLOAT(name, expression) NN_UNARY(nn_float32_##name, nn_float, nn_float, nn_float, expression)
 
+/* The quotient makes up for what 1 + small loses in rounding. */
+NN_INLINE float nn_softplus(float x)
+{
+    const float small = nn_expf(-nn_fabsf(x)), sum = 1 + small;
+    return (x > 0 ? x : 0) + (sum == 1 ? small : nn_logf(sum) * (small / (sum - 1)));
+}
+
+NN_INLINE float nn_mish(float x)
+{
+    const float growth = nn_expf(x > 20 ? 20 : x), product = growth * (growth + 2);
+    return x * (product / (product + 2));
+}
+
+/* Measured from the nearest multiple of pi/4 the tangent is below 0.42, where eight terms of the series suffice. */
+NN_INLINE float nn_atanf(float x)
+{
+    const float size = nn_fabsf(x);
+    const int eighths = (size > 0.41421356f) + (size > 2.41421356f);
+    const float tangent = eighths == 2 ? -1 / size : eighths ? (size - 1) / (size + 1) : size;
+    float series = 0;
+    for (int odd = 15; odd > 0; odd -= 2) series = 1.0f / (float)odd - tangent * tangent * series;
+    return nn_copysignf((float)eighths * 0.78539816f + tangent * series, x);
+}
+
 NN_OF_FLOAT(abs, nn_fabsf(x))
+NN_OF_FLOAT(atan, nn_atanf(x))
 NN_OF_FLOAT(ceil, nn_ceilf(x))
 NN_OF_FLOAT(cos, nn_cosf(x))
 NN_OF_FLOAT(elu, x < 0 ? nn_expm1f(x) : x)
+NN_OF_FLOAT(erf, nn_erff(x))
 NN_OF_FLOAT(exp, nn_expf(x))
 NN_OF_FLOAT(floor, nn_floorf(x))
 NN_OF_FLOAT(gelu, 0.5f * x * (1 + nn_erff(x * 0.707106781f)))
@@ -18,6 +44,7 @@ NN_OF_FLOAT(gelu_approximate, x * nn_logistic(1.59576912f * (x + 0.044715f * x *
 NN_OF_FLOAT(hswish, x * nn_clampf(x + 3, 0, 6) / 6)
 NN_OF_FLOAT(leaky, nn_bits_of(x) & NN_SIGN_BIT ? x * table[0] : x)
 NN_OF_FLOAT(log, nn_logf(x))
+NN_OF_FLOAT(mish, nn_mish(x))
 NN_OF_FLOAT(neg, -x)
 NN_OF_FLOAT(relu, nn_clampf(x, table[0], table[1]))
 NN_OF_FLOAT(round, nn_rintf(x))
@@ -25,6 +52,7 @@ NN_OF_FLOAT(rsqrt, 1 / nn_sqrtf(x))
 NN_OF_FLOAT(sigmoid, nn_logistic(x))
 NN_OF_FLOAT(sign, x > 0 ? 1 : x < 0 ? -1 : x)
 NN_OF_FLOAT(sin, nn_sinf(x))
+NN_OF_FLOAT(softplus, nn_softplus(x))
 NN_OF_FLOAT(sqrt, nn_sqrtf(x))
 NN_OF_FLOAT(square, x * x)
 NN_OF_FLOAT(tanh, nn_tanhf(x))

@@ -1,0 +1,114 @@
+"""Arithmetic, comparisons, logic and casts."""
+
+import functools
+import math
+
+import numpy as np
+
+from nntool.graph.building import Value
+from nntool.graph.ops import logic, maths
+from nntool.importers.onnx.call import Call
+from nntool.importers.onnx.converters import numeric as n
+from nntool.importers.onnx.converters.base import converts
+from nntool.importers.onnx.errors import UnsupportedError
+from nntool.importers.onnx.tensors import numpy_type
+
+_sin, _cos = n.function(maths.SinOpParameters, np.sin), n.function(maths.CosOpParameters, np.cos)
+_atan = n.function(maths.AtanOpParameters, np.atan)
+_rsqrt = n.function(maths.RSqrtOpParameters, lambda x: 1 / np.sqrt(x))
+_both = n.function(logic.LogicalParameters, np.logical_and, needs_both=True)
+_either = n.function(logic.LogicalParameters, np.logical_or, needs_both=False)
+_not = n.function(maths.LogicalNotOpParameters, np.logical_not)
+
+
+def _asin(x: Value) -> Value:
+    return n.multiply(_atan(n.divide(x, n.add(n.sqrt(n.subtract(1, n.square(x))), 1))), 2)
+
+
+_FUNCTIONS: dict[str, n.Function] = {
+    "Abs": n.absolute,
+    "Acos": lambda x: n.subtract(math.pi / 2, _asin(x)),
+    "Acosh": lambda x: n.log(n.add(x, n.sqrt(n.subtract(n.square(x), 1)))),
+    "Add": n.add,
+    "And": _both,
+    "Asin": _asin,
+    "Asinh": lambda x: n.multiply(n.sign(x), n.log(n.add(n.absolute(x), n.sqrt(n.add(n.square(x), 1))))),
+    "Atan": _atan,
+    "Atanh": lambda x: n.multiply(n.subtract(n.log(n.add(x, 1)), n.log(n.subtract(1, x))), 0.5),
+    "Ceil": n.function(maths.CeilOpParameters, np.ceil),
+    "Cos": _cos,
+    "Cosh": lambda x: n.multiply(n.add(n.exp(x), n.exp(n.negative(x))), 0.5),
+    "Div": n.divide,
+    "Equal": n.equal,
+    "Erf": n.function(maths.ErfOpParameters, np.vectorize(math.erf, [float])),
+    "Exp": n.exp,
+    "Floor": n.function(maths.FloorOpParameters, np.floor),
+    "Greater": n.greater,
+    "GreaterOrEqual": n.greater_equal,
+    "IsNaN": lambda x: n.not_equal(x, x),
+    "Less": n.less,
+    "LessOrEqual": n.less_equal,
+    "Log": n.log,
+    "Max": lambda *operands: functools.reduce(n.maximum, operands),
+    "Mean": lambda *operands: n.scaled(functools.reduce(n.add, operands), 1 / len(operands)),
+    "Min": lambda *operands: functools.reduce(n.minimum, operands),
+    "Mul": n.multiply,
+    "Neg": n.negative,
+    "Not": _not,
+    "Or": _either,
+    "Reciprocal": lambda x: n.divide(1, x),
+    "Round": n.function(maths.RoundOpParameters, np.rint),
+    "Sign": n.sign,
+    "Sin": _sin,
+    "Sinh": lambda x: n.multiply(n.subtract(n.exp(x), n.exp(n.negative(x))), 0.5),
+    "Sqrt": n.sqrt,
+    "Sub": n.subtract,
+    "Sum": lambda *operands: functools.reduce(n.add, operands),
+    "Tan": lambda x: n.divide(_sin(x), _cos(x)),
+    "Where": n.where,
+    "Xor": n.not_equal,
+}
+_POWERS: dict[float, n.Function] = {1: lambda x: x, 2: n.square, 3: lambda x: n.multiply(n.square(x), x)}
+_FLOAT_POWERS: dict[float, n.Function] = {**_POWERS, 0.5: n.sqrt, -0.5: _rsqrt, -1: _FUNCTIONS["Reciprocal"]}
+
+
+@converts(*_FUNCTIONS)
+def _plain(call: Call) -> Value:
+    return _FUNCTIONS[call.op_type](*call.inputs)
+
+
+@converts("Pow", note="Integers need a constant exponent")
+def _pow(call: Call) -> Value:
+    base, exponent = call.inputs
+    if base.constant is not None and exponent.constant is not None:
+        return n.cast(
+            n.power(*(n.cast(each, np.result_type(base.dtype, exponent.dtype)) for each in call.inputs)), base.dtype
+        )
+    if exponent.constant is not None and exponent.size == 1 and exponent.rank <= base.rank:
+        if short := (_FLOAT_POWERS if base.qtype.is_float else _POWERS).get(exponent.constant.item()):
+            return short(base)
+    if not base.qtype.is_float:
+        raise UnsupportedError(f"{base.dtype} can only be raised to the constant 1, 2 or 3")
+    return n.power(base, n.cast(exponent, base.dtype))
+
+
+@converts("Mod", attributes="fmod")
+def _mod(call: Call) -> Value:
+    x, y = call.inputs
+    if not call.attribute("fmod"):
+        return n.modulo(x, y)
+    return n.multiply(n.sign(x), n.modulo(n.absolute(x), n.absolute(y)))
+
+
+@converts("IsInf", attributes="detect_negative detect_positive")
+def _is_inf(call: Call) -> Value:
+    sought = [-math.inf] * bool(call.attribute("detect_negative")) + [math.inf] * bool(
+        call.attribute("detect_positive")
+    )
+    return functools.reduce(_either, (n.equal(call.input(0), each) for each in sought or [math.nan]))
+
+
+# The other two attributes matter only to 8-bit floats, which are refused.
+@converts("Cast", "CastLike", attributes="to saturate round_mode")
+def _cast(call: Call) -> Value:
+    return n.cast(call.input(0), call.input(1).dtype if call.has_input(1) else numpy_type(call.attribute("to")))
