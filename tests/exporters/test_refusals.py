@@ -5,7 +5,7 @@ import pytest
 
 from nntool.api import NNGraph, NNToolError
 from nntool.exporters import export_tflite
-from nntool.graph import PoolFilterDim, QType, ops
+from nntool.graph import QType, ops
 from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.ops.recurrent import LSTMParameters
 from nntool.graph.ops.softmax import L2NormalizationParameters, LogSoftMaxParameters
