@@ -25,7 +25,7 @@ ifdef MODEL_AT_ONLY
   $(error $(AT_MODEL_PATH) is a hand-written AutoTiler model, which nntool cannot build: unset AT_MODEL_PATH)
 endif
 ifeq ($(_nn_source),)
-  $(error TRAINED_MODEL is not set: name the .tflite file before including nntool's model_rules.mk)
+  $(error TRAINED_MODEL is not set: name the .tflite or .onnx file before including nntool's model_rules.mk)
 endif
 
 # The SDK's emulation defines variables in a header, which GCC 10 and later refuse, and its kernels call libm.

@@ -34,6 +34,7 @@ from nntool.graph.edges import sparing_outputs
 from nntool.graph.execution import State, run_graph
 from nntool.graph.passes import PASSES
 from nntool.graph.passes.channels import remove_channels
+from nntool.importers import InputShapes
 from nntool.reports.figures import graph_report, plan_report
 from nntool.reports.outputs import outputs_text
 from nntool.reports.report import Report
@@ -87,9 +88,14 @@ class NNGraph(
         use_hard_tanh: bool = False,
         fold_batchnorm: bool = True,
         rescale_perchannel: bool = True,
+        *,
+        input_shapes: InputShapes | None = None,
         **opts: object,
     ) -> Self:
-        """Read a .tflite file or a state. Its quantization and arithmetic are kept, whatever the options say."""
+        """Read a .tflite or .onnx file, or a state. Its quantization and arithmetic are kept, whatever the flags say.
+
+        `input_shapes`, such as {"image": (1, 3, 96, 96)}, gives the sizes that an ONNX model leaves open.
+        """
         if not isinstance(filepath_or_model, str | os.PathLike):
             raise NNToolError(
                 f"load_graph takes a path, not a {type(filepath_or_model).__name__}: save the model first"
@@ -97,7 +103,7 @@ class NNGraph(
         unused = {"use_hard_sigmoid": use_hard_sigmoid, "use_hard_tanh": use_hard_tanh, **opts}
         if names := [name for name, value in unused.items() if value]:
             warnings.warn(f"the model is read as it is, without {' and '.join(names)}", stacklevel=2)
-        return cls._opened(Path(filepath_or_model))
+        return cls._opened(Path(filepath_or_model), input_shapes or ())
 
     @staticmethod
     def fusion_names() -> list[str]:

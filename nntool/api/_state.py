@@ -10,7 +10,7 @@ from nntool.api._files import check_writable, write_files
 from nntool.api._settings import accepted_settings, checked_settings
 from nntool.errors import NNToolError
 from nntool.graph.edges import EdgeOptions
-from nntool.importers import load_model
+from nntool.importers import InputShapes, load_model
 
 SUFFIX = ".json"
 
@@ -76,10 +76,12 @@ class Saving(Core):
         return path if path.suffix or path.exists() else path.with_suffix(SUFFIX)
 
     @classmethod
-    def _opened(cls, path: Path) -> Self:
+    def _opened(cls, path: Path, input_shapes: InputShapes) -> Self:
         if is_state_file(path):
+            if input_shapes:
+                raise NNToolError(f"{path}: --input-shape is for ONNX models: a state keeps the shapes that it has")
             return cls.read_graph_state(path)
-        G = cls._taking_over(load_model(path))
+        G = cls._taking_over(load_model(path, input_shapes))
         G._folder = path.absolute().parent
         return G
 

@@ -93,7 +93,7 @@ def run_model(args: Namespace, write: Callable[[str], None], graph: NNGraph | No
 def _calibrated(args: Namespace, graph: NNGraph | None) -> NNGraph:
     for file in args.operators or ():
         run_operator_file(file)
-    graph = NNGraph.load_graph(args.model) if graph is None else graph
+    graph = NNGraph.load_graph(args.model, input_shapes=args.input_shapes) if graph is None else graph
     if args.calibrate:
         graph = graph.copy()
         statistics = graph._statistics(args.calibrate, input_options(args), getattr(args, "keep_state", False))

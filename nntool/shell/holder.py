@@ -1,7 +1,7 @@
 """The open model, and the base class of the commands that work on it."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -60,9 +60,9 @@ class ModelHolder(cmd2.Cmd):
             self._graph.settings = checked_settings({**self._graph.settings, name: value})
         self._typed_settings[name] = value
 
-    def open_model(self, path: Path) -> None:
+    def open_model(self, path: Path, input_shapes: Sequence[str] = ()) -> None:
         """A state that replaces another model comes back as it was saved, whatever was set for that model."""
-        G = NNGraph.load_graph(path)
+        G = NNGraph.load_graph(path, input_shapes=input_shapes)
         if self._graph is None or not is_state_file(path):
             G.settings = checked_settings(G.settings | self._typed_settings)
         self._past.append(self._now())

@@ -11,7 +11,7 @@ from pathlib import Path
 from nntool.shell import arguments
 from nntool.shell.generation import add_generation_arguments, generate
 from nntool.shell.messages import describe, warnings_to
-from nntool.shell.opening import add_open_arguments, check_open_arguments
+from nntool.shell.opening import add_open_arguments, add_shape_argument, check_open_arguments
 
 REFUSED = 1
 INTERRUPTED = 130
@@ -63,7 +63,8 @@ def _parser(prog: str, description: str, example: str, usage: str | None = None)
 
 def _compile(argv: Sequence[str]) -> int:
     parser = _parser("nntool compile", arguments.COMPILE_SUMMARY, "nntool compile model.tflite -o build/model")
-    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite file or a state")
+    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite or .onnx file, or a state")
+    add_shape_argument(parser)
     arguments.add_compile_arguments(parser)
     return _compile_with(parser, argv)
 
@@ -71,6 +72,7 @@ def _compile(argv: Sequence[str]) -> int:
 def _partition(argv: Sequence[str]) -> int:
     parser = _parser("nntool partition", arguments.PARTITION_SUMMARY, "nntool partition model.tflite -o build/model")
     parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a model or a state")
+    add_shape_argument(parser)
     arguments.add_partition_arguments(parser)
     return _compile_with(parser, argv)
 
@@ -88,7 +90,8 @@ def _compile_with(parser: ArgumentParser, argv: Sequence[str]) -> int:
 
 def _run(argv: Sequence[str]) -> int:
     parser = _parser("nntool run", arguments.RUN_SUMMARY, "nntool run model.tflite --input photo.png --on gap8")
-    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite file or a state")
+    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite or .onnx file, or a state")
+    add_shape_argument(parser)
     arguments.add_run_arguments(parser)
     args = parser.parse_args(argv)
     if conflict := arguments.run_argument_conflict(args):
@@ -103,7 +106,7 @@ def _run(argv: Sequence[str]) -> int:
 def _parse_shell_arguments(argv: Sequence[str]) -> Namespace:
     parser = _parser("nntool", DESCRIPTION, "nntool run model.tflite --input photo.png", USAGE)
     parser.add_argument(
-        "model", type=arguments.path, nargs="?", metavar="MODEL", help="a .tflite file or a state to open"
+        "model", type=arguments.path, nargs="?", metavar="MODEL", help="a .tflite or .onnx file, or a state to open"
     )
     parser.add_argument("-s", "--script_file", type=arguments.path, metavar="SCRIPT", help="run this script and exit")
     add_open_arguments(parser)
@@ -143,7 +146,7 @@ def _shell(argv: Sequence[str]) -> int:
     if args.generate:
         from nntool.api import NNGraph
 
-        generate(args, NNGraph.load_graph(args.model), print)
+        generate(args, NNGraph.load_graph(args.model, input_shapes=args.input_shapes), print)
         return 0
 
     from nntool.shell.interpreter import NNToolShell
@@ -153,7 +156,7 @@ def _shell(argv: Sequence[str]) -> int:
     is_interactive = args.script_file is None and sys.stdin.isatty()
     shell = NNToolShell(Path.home() / HISTORY_FILE if is_interactive else None)
     if args.model:
-        shell.open_model(args.model)
+        shell.open_model(args.model, args.input_shapes)
     if is_interactive:
         return shell.cmdloop()
     shell.play(read_script(args.script_file))

@@ -13,7 +13,17 @@ _HARMLESS_FLAGS = (
     "--no_rescale_perchannel",
 )
 _HARD_ACTIVATIONS = ("use_hard_tanh", "use_hard_sigmoid")
-_RESHAPING = ("subs", "input_shapes", "fixed_inputs")
+
+
+def add_shape_argument(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--input-shape",
+        dest="input_shapes",
+        action="append",
+        default=[],
+        metavar="NAME=1x3x96x96",
+        help="the shape of an ONNX model's input, where the model leaves it open",
+    )
 
 
 def add_open_arguments(parser: ArgumentParser) -> None:
@@ -21,17 +31,17 @@ def add_open_arguments(parser: ArgumentParser) -> None:
     add("-q", "--load_quantization", action="store_true", help="has no effect: a model's quantization is always loaded")
     for flag in ("-n", *_HARMLESS_FLAGS, *(f"--{name}" for name in _HARD_ACTIVATIONS)):
         add(flag, action="store_true", help=SUPPRESS)
-    for name in _RESHAPING:
-        add(f"--{name}", nargs="+", help=SUPPRESS)
+    add_shape_argument(parser)
+    add("--input_shapes", "--subs", nargs="+", action="extend", help=SUPPRESS)
+    add("--fixed_inputs", nargs="+", help=SUPPRESS)
     add("--orgmodel_path", help=SUPPRESS)
     add("--out_ranges", help=SUPPRESS)
 
 
 def check_open_arguments(args: Namespace) -> None:
     """Say what a user does not get."""
-    for name in _RESHAPING:
-        if getattr(args, name):
-            raise NNToolError(f"--{name} is not supported: fix the inputs when you convert the model to .tflite")
+    if args.fixed_inputs:
+        raise NNToolError("--fixed_inputs is not supported: fix the inputs when you export the model")
     for name in _HARD_ACTIVATIONS:
         if getattr(args, name):
             warnings.warn(f"--{name} has no effect: nntool keeps the exact activations", stacklevel=1)

@@ -92,7 +92,7 @@ def test_compile_writes_a_project_with_the_report_inside(call, tmp_path):
     [
         (["compile", "gone.tflite", "-o", "out"], "gone.tflite: No such file"),
         (["compile", MODEL, "-o", "out", "--report", "out/Makefile"], "ends in .json"),
-        (["compile", BOOT, "-o", "out"], "not a TFLite model"),
+        (["compile", BOOT, "-o", "out"], "not a TFLite or ONNX model"),
         (["compile", MODEL, "-o", "out", "--l1", 10, "--report", "r.json"], "--l1"),
         (["compile", MODEL, "-o", "out", "--report", "."], "is a folder"),
         (["compile", MODEL, "-o", "out", "--report", "kept/r.json"], "is not a folder"),

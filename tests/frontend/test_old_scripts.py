@@ -108,7 +108,8 @@ def test_harmless_lines_are_quiet(capsys):
         ("savegraph net", "`save_state`"),
         ("show -x steps.xls", "use -c FILE.csv"),
         ("show DW_CONV_2D_0_1_fusion", "did you mean CONV_2D_0_1"),
-        ("open net.tflite --subs batch=1", "--subs is not supported"),
+        ("open net.tflite --subs batch=1", "--input-shape is for ONNX models"),
+        ("open net.tflite --fixed_inputs x=1", "--fixed_inputs is not supported"),
     ],
 )
 def test_a_real_error_stops_the_script(line, cause, capsys):

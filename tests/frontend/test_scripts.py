@@ -116,7 +116,7 @@ def test_a_failed_command_leaves_the_graph_as_it_was(monkeypatch, capsys):
     monkeypatch.setattr(NNGraph, "fusions", fail_halfway)
     shell.onecmd_plus_hooks("fusions")
     shell.onecmd_plus_hooks(f"open '{BOOT}'")
-    assert re.fullmatch(r"halfway\n.*not a TFLite model\n", capsys.readouterr().err)
+    assert re.fullmatch(r"halfway\n.*not a TFLite or ONNX model\n", capsys.readouterr().err)
     assert shell.graph.show() == before
 
 

@@ -130,7 +130,7 @@ def test_too_many_operators():
     ("content", "cause"),
     [
         (b"", "the file is empty"),
-        (b"abc", "not a TFLite model"),
+        (b"abc", "not a TFLite or ONNX model"),
         (b"PK\x03\x04....", "zip archive"),
         (b"\x89HDF\r\n\x1a\n", "Keras"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),

@@ -24,6 +24,7 @@ from nntool.graph.execution import run_graph
 from nntool.graph.unknown import require_known
 from nntool.importers.onnx.converters import CONVERTERS
 from nntool.importers.onnx.importer import import_onnx
+from nntool.importers.onnx.reader import OPSETS
 
 PAGE = Path(__file__).parents[2] / "docs" / "onnx-operators.md"
 MARKER = "<!-- The rest is written by: python -m tests.onnx_import.node_cases --write -->\n"
@@ -54,6 +55,8 @@ def outcome(case, computed):
     """PASSED, or the refusal, with the first `computed` inputs left as inputs and the rest made initializers."""
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
+    for each in model.opset_import:  # a case has the opset of its operator's last change
+        each.version = max(each.version, 0 if each.domain else OPSETS[0])
     inputs, expected = ([as_array(each) for each in side] for side in case.data_sets[0])
     for declared, value in list(zip(model.graph.input, inputs, strict=True))[computed:]:
         if isinstance(value, np.ndarray | np.generic):
@@ -62,7 +65,7 @@ def outcome(case, computed):
         G = import_onnx(model.SerializeToString())
         require_known(G)
     except NNToolError as error:
-        return " ".join(str(error).split("\n")[-1].split())
+        return " ".join(line.strip() for line in str(error).split("\n")[1:-1]) or str(error)
     actual = run_graph(G, [np.asarray(each) for each in inputs[:computed]])
     for found, wanted in zip(actual, map(np.asarray, expected), strict=True):
         assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape), case.name
@@ -74,12 +77,14 @@ def outcome(case, computed):
 
 
 @functools.cache
-def outcomes(op_type, op_types=tuple(CONVERTERS)):
+def outcomes(op_type):
     """For each case: as it is, with all inputs but the first constant, and with all constant."""
-    return {
-        case.name: [outcome(case, computed) for computed in (len(case.model.graph.input), 1, 0)]
-        for case in cases(op_types)[op_type]
-    }
+    found = {}
+    for case in cases()[op_type]:
+        counts = (count := len(case.model.graph.input)), min(count, 1), 0
+        distinct = {each: outcome(case, each) for each in set(counts)}
+        found[case.name] = [distinct[each] for each in counts]
+    return found
 
 
 def row(op_type):

@@ -24,7 +24,12 @@ def declared_shape(kind: onnx.TypeProto) -> Declared:
     if not kind.tensor_type.HasField("shape"):
         return None
     dims = kind.tensor_type.shape.dim
-    return [each.dim_value if each.dim_value > 0 else str(each.dim_param).strip("?") for each in dims]
+    return [_size(each) for each in dims]
+
+
+def _size(dim: onnx.TensorShapeProto.Dimension) -> int | str:
+    """Exporters also write -1 or ? for an open size."""
+    return dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else str(dim.dim_param).strip("?")
 
 
 def bind_inputs(declared: Mapping[str, Declared], wanted: InputShapes) -> tuple[dict[str, Shape], dict[str, int]]:
@@ -40,7 +45,7 @@ def bind_inputs(declared: Mapping[str, Declared], wanted: InputShapes) -> tuple[
     for name, shape in given.items():
         own = declared[name] if declared[name] is not None else [""] * len(shape)
         pairs = list(zip(own or (), shape, strict=False))
-        if len(own or ()) != len(shape) or any(isinstance(old, int) and old != new for old, new in pairs):
+        if len(own or ()) != len(shape) or any(isinstance(old, int) and old not in (0, new) for old, new in pairs):
             raise NNToolError(
                 f"--input-shape gives {_text(shape)} for {shown(name)}, which the model fixes as {_text(own)}: "
                 "export it with that shape, or with dynamic axes"

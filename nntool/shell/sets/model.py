@@ -23,7 +23,7 @@ _DETECTOR_SETTINGS = {"max_bb_before_nms": int, "nms_score_threshold": float, "n
 
 def _open_parser() -> Parser:
     parser = command_parser("Open a model, in place of the one that is open.", 'open "my models/fashion.tflite"')
-    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite file or a state")
+    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite or .onnx file, or a state")
     add_open_arguments(parser)
     return parser.complete_paths()
 
@@ -107,7 +107,7 @@ class ModelCommands(Commands):
     def do_open(self, args: Namespace) -> None:
         """Open a model."""
         check_open_arguments(args)
-        self.shell.open_model(args.model)
+        self.shell.open_model(args.model, args.input_shapes)
 
     @cmd2.with_argparser(_undo_parser)
     def do_undo(self, _: Namespace) -> None:
