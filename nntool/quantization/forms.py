@@ -121,7 +121,8 @@ def _(node: FilterParameters, site: Site) -> Form | None:
 
 @integer_form.register
 def _(node: RecurrentParameters, site: Site) -> Form | None:
-    if site.values.keys() != set(range(1, len(site.in_qs))):
+    computed = node.state_positions.keys() - site.values.keys()  # starts of which only the range is known
+    if site.values.keys() | computed != set(range(1, len(site.in_qs))):
         return None
     calibration, clip_type = site.origin.calibration, str(node_option(site.origin, node.name, "clip_type"))
     rounded = {
@@ -131,13 +132,16 @@ def _(node: RecurrentParameters, site: Site) -> Form | None:
     }
     found = recurrent.integer_form(
         node,
-        site.values,
+        site.values | {index: site.in_qs[index].dequantize(site.in_qs[index].limits) for index in computed},
         {index: (weights.stored, weights.qtype) for index, weights in rounded.items()},
         site.in_qs[0],
         site.types.calibrated(tensor_key(node.name), clip_type if site.bits == 8 else "minmax"),
         {name: site.types.calibrated(inner_key(node.name, name)) for name in recurrent.inner_names(node)},
     )
-    return found and Form(found[0], [site.in_qs[0], *(found[1][index] for index in site.values)])
+    if found is None:
+        return None
+    inputs = (stored[1] if index in computed else stored for index, stored in found[1].items())
+    return Form(found[0], [site.in_qs[0], *inputs])
 
 
 @integer_form.register

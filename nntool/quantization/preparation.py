@@ -33,9 +33,7 @@ def _as_product(G: NNGraph, node: Parameters) -> bool:
 
 def _as_mean(G: NNGraph, node: Parameters) -> bool:
     """An average pool keeps its input's scale, which is coarse for the average of a whole image. A mean has its own."""
-    if not (isinstance(node, AveragePoolParameters) and node.is_float and node.activation == Activation()):
-        return False
-    if any(node.padding) or [node.filter.h, node.filter.w] != node.in_dims[0].shape[1:3]:
+    if not (isinstance(node, AveragePoolParameters) and node.is_float and node.is_mean_of_image):
         return False
     G.replace_node(node, GlobalAveragePoolParameters(node.name, axis=(1, 2), keep_dims=True))
     return True

@@ -60,6 +60,12 @@ class AveragePoolParameters(PoolingParameters):
 
     offset: int = 0  # added to stored values first: 128 for legacy uint8, whose ties go upwards
 
+    @property
+    def is_mean_of_image(self) -> bool:
+        """Whether its one window is the whole image, with nothing before or after."""
+        is_whole = [self.filter.h, self.filter.w] == self.in_dims[0].shape[1:3]
+        return is_whole and not any(self.padding) and self.activation == Activation()
+
     def tap_counts(self) -> Array:
         """[out_h, out_w]: how many of each window's taps lie inside the input."""
         inside = np.ones((1, self.in_dims[0].h, self.in_dims[0].w, 1), np.int64)

@@ -27,6 +27,8 @@ class QuantizeParameters(SlopesParameters):
 
     op_name = "quantize"
 
+    ties_to_even: bool = False  # as ONNX has it; it counts only from float to 8 bits
+
     _check_types = _converts_among("float32", "int8", "uint8", "int16")
 
     def rescale_factors(self) -> tuple[float, ...]:
@@ -34,6 +36,9 @@ class QuantizeParameters(SlopesParameters):
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         source, target = self.activation_qs()
+        if self.ties_to_even and source.is_float and target.dtype.itemsize == 1:
+            with np.errstate(over="ignore"):
+                return self._clamp(np.nan_to_num(np.rint(inputs[0] / target.scale[0])) + target.tensor_zero_point)
         if source.is_float or target.is_float:
             return [target.quantize(source.dequantize(inputs[0]))]
         return super().execute(inputs)

@@ -18,7 +18,7 @@ def fold_into_readers(G: NNGraph) -> None:
         pass
 
 
-def _affine(G: NNGraph, node: Parameters) -> tuple[int, Array, Array] | None:
+def affine_step(G: NNGraph, node: Parameters) -> tuple[int, Array, Array] | None:
     """For a step of a batch norm: which input is the data, and each channel's factor and offset."""
     kinds = (MatrixAddParameters, MatrixSubParameters, MatrixMulParameters, MatrixDivParameters)
     if type(node) not in kinds or not node.out_qs[0].is_float:
@@ -44,7 +44,7 @@ def _affine(G: NNGraph, node: Parameters) -> tuple[int, Array, Array] | None:
 
 
 def _fold_into_writer(G: NNGraph, node: Parameters) -> bool:
-    if not (affine := _affine(G, node)):
+    if not (affine := affine_step(G, node)):
         return False
     data, factors, offsets = affine
     writer = G.in_edges(node)[data].from_node
@@ -59,7 +59,7 @@ def _fold_into_writer(G: NNGraph, node: Parameters) -> bool:
 
 def _fold_into_reader(G: NNGraph, node: Parameters) -> bool:
     """A batch norm after an activation goes into the next layer, unless that pads with what the norm would change."""
-    if not (affine := _affine(G, node)) or G.reader_count(node) != 1 or vars(node)["activation"] != Activation():
+    if not (affine := affine_step(G, node)) or G.reader_count(node) != 1 or vars(node)["activation"] != Activation():
         return False
     data, factors, offsets = affine
     reader = G.out_edges(node)[0].to_node

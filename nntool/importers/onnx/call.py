@@ -9,6 +9,7 @@ import onnx
 from nntool.graph import Array, GraphError
 from nntool.graph.building import Builder, Value
 from nntool.importers.onnx.errors import UnsupportedError, shown
+from nntool.importers.onnx.integers.rounding import Roundings
 from nntool.importers.onnx.reader import MAX_OPERANDS
 
 Operand = Value | tuple[Value, ...]  # a tensor, or a sequence of them
@@ -24,6 +25,7 @@ class Call:
     attributes: Mapping[str, Any]  # with this opset's defaults: numbers, text, arrays, graphs, and lists of them
     is_read: Sequence[bool]  # for each output
     run_graph: Callable[[onnx.GraphProto], list[Operand]]  # adds a subgraph's nodes, and gives its outputs
+    roundings: Roundings
 
     @property
     def inputs(self) -> list[Value]:

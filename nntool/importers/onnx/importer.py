@@ -20,6 +20,9 @@ from nntool.importers.onnx.attributes import checked_attributes, plain_attribute
 from nntool.importers.onnx.call import Call, Operand
 from nntool.importers.onnx.converters import CONVERTERS
 from nntool.importers.onnx.errors import DamagedError, UnsupportedError, shown
+from nntool.importers.onnx.integers import between, dynamic
+from nntool.importers.onnx.integers.rewriting import make_integer
+from nntool.importers.onnx.integers.rounding import Roundings
 from nntool.importers.onnx.interface import bind_inputs, declared_shape
 from nntool.importers.onnx.scope import Scope
 from nntool.importers.onnx.tensors import Tensors, numpy_type
@@ -39,6 +42,7 @@ class Importer:
         self._symbols: dict[str, int] = {}
         self._unreadable: set[Operand | None] = set()  # outputs of opaque nodes that lack a shape or a type
         self._node_count = 0
+        self._roundings = Roundings()
 
     def run(self, input_shapes: InputShapes) -> NNGraph:
         graph, scope = self._model.graph, Scope(reader.opsets_of(self._model.opset_import))
@@ -52,6 +56,7 @@ class Importer:
             self._builder.reserved.remove(f"output_{number}")
             self._builder.output(result, f"output_{number}")
         G = self._builder.finish()
+        make_integer(G, self._roundings.grids)
         tidy(G)
         return G
 
@@ -79,6 +84,7 @@ class Importer:
         order, read = reader.running_order(nodes, results)
         # Nodes that have names choose first, so that none loses its own to a made-up one.
         names = {i: self._reserve(scope, nodes[i], i) for i in sorted(order, key=lambda i: not nodes[i].name)}
+        self._roundings.dynamic |= {names[index] for index in dynamic.undone(nodes, results) if index in names}
         for index in order:
             node, name = scope.with_arguments(nodes[index]), names[index]
             with self._builder.naming(name):
@@ -142,11 +148,10 @@ class Importer:
             results = self._add_nodes(inner, graph.node, [each.name for each in graph.output])
             return [each for each in results if each is not None]
 
+        call = Call(name, node.op_type, opset, self._builder, operands, attributes, is_read, run_graph, self._roundings)
         try:
             with np.errstate(all="ignore"):
-                made = converter.convert(
-                    Call(name, node.op_type, opset, self._builder, operands, attributes, is_read, run_graph)
-                )
+                made = between.convert(converter, call)
         except RuleError:
             raise
         except (DimError, GraphError, ValueError, IndexError, ArithmeticError) as error:

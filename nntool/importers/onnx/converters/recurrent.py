@@ -1,0 +1,166 @@
+"""RNN, GRU and LSTM: one recurrent node for each direction."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nntool.graph import Array
+from nntool.graph.building import Value, moves
+from nntool.graph.ops.recurrent import GRUParameters, LSTMParameters, RecurrentParameters, RNNParameters
+from nntool.importers.onnx.call import Call
+from nntool.importers.onnx.converters.base import converts
+from nntool.importers.onnx.errors import UnsupportedError, shown
+
+_ATTRIBUTES = "activations activation_alpha activation_beta direction hidden_size layout"
+_NOTE = "Constant weights; no `clip`; every sequence at its full length"
+_REVERSALS = {"forward": (False,), "reverse": (True,), "bidirectional": (False, True)}
+_FUNCTIONS = ("sigmoid", "tanh", "relu")  # none of which has an alpha or a beta
+_FIRST_STATE, _PEEPHOLES = 5, 7
+
+
+@dataclass(frozen=True)
+class _Direction:
+    """Each array has an entry for each gate, in ONNX's order."""
+
+    of_input: Array
+    of_state: Array
+    input_bias: Array
+    state_bias: Array
+    functions: Sequence[str]
+    number: int
+
+
+_Cell = tuple[RecurrentParameters, dict[str, Array]]  # with its constants, by the name of their input
+
+
+@converts("RNN", attributes=_ATTRIBUTES, note=_NOTE)
+def _rnn(call: Call) -> list[Value | None]:
+    def cell(each: _Direction) -> _Cell:
+        bias = each.input_bias[0] + each.state_bias[0]
+        constants = {"i_2_i_w": each.of_input[0], "r_2_i_w": each.of_state[0], "i_b": bias}
+        return RNNParameters("", activation=each.functions[0]), constants
+
+    return _layer(call, 1, ["tanh"], cell)
+
+
+@converts("GRU", attributes=f"{_ATTRIBUTES} linear_before_reset", note=_NOTE)
+def _gru(call: Call) -> list[Value | None]:
+    def cell(each: _Direction) -> _Cell:
+        constants = _by_gate("w_2_{}_w", "zrh", each.of_input) | _by_gate("r_2_{}_w", "zrh", each.of_state)
+        constants |= _by_gate("{}_b", "zr", (each.input_bias + each.state_bias)[:2])
+        constants |= {"w_h_b": each.input_bias[2], "r_h_b": each.state_bias[2]}
+        gates, candidate = each.functions
+        is_linear = bool(call.attribute("linear_before_reset"))
+        return GRUParameters("", activation=candidate, activation_zr=gates, linear_before_reset=is_linear), constants
+
+    return _layer(call, 3, ["sigmoid", "tanh"], cell)
+
+
+@converts("LSTM", attributes=f"{_ATTRIBUTES} input_forget", note=_NOTE)
+def lstm(call: Call) -> list[Value | None]:
+    def cell(each: _Direction) -> _Cell:
+        gates, candidate, output = each.functions
+        if gates != "sigmoid" or candidate != output:
+            raise UnsupportedError("the activations must be Sigmoid, then one function twice")
+        constants = _by_gate("i_2_{}_w", "iofc", each.of_input) | _by_gate("r_2_{}_w", "iofc", each.of_state)
+        constants |= _by_gate("{}_b", "iofc", each.input_bias + each.state_bias)
+        if call.has_input(_PEEPHOLES):
+            shape = (call.input(1).shape[0], 3 * each.of_state.shape[-1])
+            if (peepholes := _weights(call, _PEEPHOLES, "peepholes", shape)).any():
+                constants |= _by_gate("c_2_{}_w", "iof", peepholes[each.number].reshape(3, -1))
+        if call.attribute("input_forget"):
+            # The forget gate is 1 - sigmoid(sums of the input gate), which is sigmoid(-sums).
+            for pattern in ("i_2_{}_w", "r_2_{}_w", "c_2_{}_w", "{}_b"):
+                if pattern.format("i") in constants:
+                    constants[pattern.format("f")] = -constants.pop(pattern.format("i"))
+        present = ("input", *constants, *LSTMParameters.STATE_PARAMETERS)
+        absent = tuple(name for name in LSTMParameters.INPUT_NAMES if name not in present)
+        return LSTMParameters("", activation=candidate, absent=absent), constants
+
+    return _layer(call, 4, ["sigmoid", "tanh", "tanh"], cell)
+
+
+def _by_gate(pattern: str, gates: str, arrays: Array) -> dict[str, Array]:
+    return dict(zip(map(pattern.format, gates), arrays, strict=True))
+
+
+def _layer(call: Call, gates: int, usual: list[str], cell: Callable[[_Direction], _Cell]) -> list[Value | None]:
+    """Y, Y_h and, for an LSTM, Y_c."""
+    reversals, is_batch_first = (
+        _REVERSALS[call.choice("direction", _REVERSALS, "forward")],
+        call.choice("layout", (0, 1), 0),
+    )
+    if (x := call.input(0)).rank != 3:
+        raise call.invalid(f"the input should have 3 axes, not {x.rank}")
+    x = _swapped(x, is_batch_first)
+    if call.has_input(4) and np.any(call.constant(4, "sequence_lens") != x.shape[0]):
+        raise UnsupportedError("sequence_lens must be the full length of the input")
+    walks = []
+    for direction, reverts in zip(_directions(call, len(reversals), gates, usual), reversals, strict=True):
+        node, constants = cell(direction)
+        node = replace(node, name=f"{call.name}_rev" if direction.number else "", revert=reverts, restarts=True)
+        shape = (len(reversals), x.shape[1], direction.of_state.shape[-1])
+        states = enumerate(reversed(node.STATE_PARAMETERS), _FIRST_STATE)
+        starts = {name: moves.index(_start(call, index, shape), [direction.number]) for index, name in states}
+        inputs = {name: call.builder.constant(array) for name, array in constants.items()} | starts
+        walks.append(_walk(node, x, inputs, call.is_read))
+    outputs = zip(zip(*walks, strict=True), call.is_read, strict=False)
+    joined = [_side_by_side(parts) if is_read else None for parts, is_read in outputs]
+    orders = [(1, 0, 2, 3), (0, 1, 2)] if is_batch_first else [(0, 2, 1, 3), (1, 0, 2)]
+    return [each and moves.transpose(each, orders[bool(index)]) for index, each in enumerate(joined)]
+
+
+def _directions(call: Call, count: int, gates: int, usual: list[str]) -> list[_Direction]:
+    units, depth = call.attribute("hidden_size") or call.input(2).shape[-1], call.input(0).shape[-1]
+    of_input = _weights(call, 1, "weights", (count, gates * units, depth)).reshape(count, gates, units, depth)
+    of_state = _weights(call, 2, "weights", (count, gates * units, units)).reshape(count, gates, units, units)
+    shape = (count, 2 * gates * units)
+    biases = _weights(call, 3, "biases", shape) if call.has_input(3) else np.zeros(shape, np.float32)
+    functions = [str(each).lower() for each in call.attribute("activations", usual * count)]
+    if len(functions) < len(usual) * count:
+        raise call.invalid(f"it has {len(functions)} activations instead of {len(usual) * count}")
+    if others := [each for each in functions if each not in _FUNCTIONS]:
+        raise UnsupportedError(f"activations must be Sigmoid, Tanh or Relu (found {shown(others[0])})")
+    directions = []
+    for number, (input_bias, state_bias) in enumerate(biases.reshape(count, 2, gates, units)):
+        own = functions[number * len(usual) :][: len(usual)]
+        directions.append(_Direction(of_input[number], of_state[number], input_bias, state_bias, own, number))
+    return directions
+
+
+def _weights(call: Call, index: int, role: str, shape: tuple[int, ...]) -> Array:
+    if (array := call.constant(index, role)).shape != shape:
+        raise call.invalid(f"input {index} should have the shape {list(shape)}, not {list(array.shape)}")
+    return array
+
+
+def _swapped(x: Value, does_swap: bool) -> Value:
+    return moves.transpose(x, (1, 0, 2)) if does_swap else x
+
+
+def _start(call: Call, index: int, shape: tuple[int, ...]) -> Value:
+    """As directions x batch x units."""
+    if not call.has_input(index):
+        return call.builder.constant(np.zeros(shape, np.float32))
+    if (start := _swapped(call.input(index), call.attribute("layout"))).shape != shape:
+        raise call.invalid(f"input {index}, of shape {list(call.input(index).shape)}, does not fit the layer's state")
+    return start
+
+
+def _walk(node: RecurrentParameters, x: Value, inputs: dict[str, Value], is_read: Sequence[bool]) -> list[Value]:
+    """The sequence as time x batch x units, the last hidden state and any cell state."""
+    node.time_major = x.order.index(0) < x.order.index(1) if min(x.shape[:2]) > 1 else x.source_shape[:1] == x.shape[:1]
+    named = inputs | {"input": _swapped(x, not node.time_major)}
+    sequence, *cells, hidden = x.builder.add(node, *(named[name] for name in node.input_names))
+    sequence = _swapped(sequence, not node.time_major)
+    if inputs[node.STATE_PARAMETERS[-1]].constant is not None and any(is_read[1:2]):
+        # Quantized, the state has a type of its own. That is worth its conversions only where it is fed back.
+        hidden = moves.index(sequence, [0 if node.revert else -1])
+    return [sequence, hidden, *cells]
+
+
+def _side_by_side(parts: Sequence[Value]) -> Value:
+    """With an axis of directions before that of units, which is the order that PyTorch goes on to ask for."""
+    *leading, units = parts[0].shape
+    return moves.reshape(moves.concatenate(parts, -1), (*leading, len(parts), units))

@@ -1,0 +1,40 @@
+"""Finds the dynamic quantization that is undone again, and so can be left out."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import onnx
+
+from nntool.importers.onnx.reader import names_read
+
+_Readers = dict[str, list[onnx.NodeProto]]
+
+
+def undone(nodes: Sequence[onnx.NodeProto], results: Iterable[str]) -> Iterator[int]:
+    """The index of each DynamicQuantizeLinear whose outputs serve only in `float(product) * (scale * other)`."""
+    readers: _Readers = defaultdict(list, {name: [onnx.NodeProto()] for name in results})
+    for node in nodes:
+        for name in names_read(node):
+            readers[name].append(node)
+    for index, node in enumerate(nodes):
+        if node.op_type == "DynamicQuantizeLinear" and len(node.output) == 3 and _is_undone(readers, *node.output):
+            yield index
+
+
+def _is_undone(readers: _Readers, stored: str, scale: str, zero_point: str) -> bool:
+    products = readers[stored]
+    if products != readers[zero_point] or any(each.input[:3:2] != [stored, zero_point] for each in products):
+        return False
+    by_product = [_end(readers, each, ("MatMulInteger", "ConvInteger"), ("Cast",), ("Mul",)) for each in products]
+    by_scale = [_end(readers, each, ("Mul",), ("Mul",)) for each in readers[scale]]
+    return all(by_product) and sorted(by_product) == sorted(by_scale)
+
+
+def _end(readers: _Readers, node: onnx.NodeProto, *kinds: tuple[str, ...]) -> str:
+    """The output of a chain of such nodes, each the only reader of the one before; "" if there is no such chain."""
+    if node.op_type not in kinds[0] or len(node.output) != 1:
+        return ""
+    if len(kinds) == 1:
+        return str(node.output[0])
+    following = readers[node.output[0]]
+    return _end(readers, following[0], *kinds[1:]) if len(following) == 1 else ""

@@ -1,0 +1,65 @@
+"""What the conversions around a float node say about the types that it could read and write."""
+
+from dataclasses import dataclass
+
+from nntool.graph import Array, NNGraph, Parameters, QType
+from nntool.graph.nngraph import Tensor
+from nntool.graph.ops import MaxPoolParameters, QuantizeParameters, ReluActivationParameters, binary, reductions
+from nntool.graph.ops.layout import MoveParameters
+from nntool.importers.onnx.integers.grids import Grids
+
+# Each output is one of the inputs or a bound, so it is all the same whether rounding comes before or after.
+SELECTS = (
+    MoveParameters
+    | MaxPoolParameters
+    | ReluActivationParameters
+    | binary.ExtremeParameters
+    | reductions.ExtremeParameters
+)
+
+
+@dataclass(frozen=True)
+class Site:
+    G: NNGraph
+    grids: Grids
+    in_q: QType | None  # the widest of the integer types that the node's inputs come from
+    in_qs: dict[int, QType]  # by position, for those inputs
+    constants: dict[int, Array]  # by position, for the float constants
+
+
+def site_of(G: NNGraph, grids: Grids, node: Parameters) -> Site | None:
+    """None if the node reads a tensor that was computed in float."""
+    in_qs, constants = {}, {}
+    for index, edge in enumerate(G.in_edges(node)):
+        if source := integer_source(G, edge.tensor):
+            in_qs[index] = source[0].out_qs[source[1]]
+        elif node.in_qs[index].is_float:
+            if not edge.from_node.is_constant:
+                return None
+            (constants[index],) = edge.from_node.execute([])
+    widest = max(in_qs.values(), key=lambda qtype: qtype.dtype.itemsize, default=None)
+    return Site(G, grids, widest, in_qs, constants)
+
+
+def integer_source(G: NNGraph, tensor: Tensor) -> Tensor | None:
+    """What a float tensor was dequantized from."""
+    node = tensor[0]
+    is_dequantized = isinstance(node, QuantizeParameters) and node.is_float and node.is_quantized
+    return G.in_edges(node)[0].tensor if is_dequantized else None
+
+
+def users(G: NNGraph, node: Parameters) -> set[Parameters]:
+    """The nodes that a node's results reach, past those that only select among them."""
+    seen: set[Parameters] = set()
+    waiting = [node]
+    while waiting:
+        readers = {edge.to_node for edge in G.out_edges(waiting.pop())} - seen
+        seen |= readers
+        waiting += [each for each in readers if isinstance(each, SELECTS)]
+    return {each for each in seen if not isinstance(each, SELECTS)}
+
+
+def rounded_type(G: NNGraph, node: Parameters) -> QType | None:
+    """The one type that the model rounds a node's results to before it computes with them, if there is one."""
+    found = {each.out_qs[0] if isinstance(each, QuantizeParameters) else None for each in users(G, node)}
+    return found.pop() if len(found) == 1 else None
