@@ -10,6 +10,7 @@ from nntool.graph.building.values import Run, Shape, Value, inverse
 from nntool.graph.dim import Dim
 from nntool.graph.ops.layout import checked_axis
 from nntool.graph.ops.reductions import ReductionParameters
+from nntool.graph.ops.slices import TileParameters
 from nntool.graph.parameters import Parameters
 from nntool.graph.qtype import QType
 
@@ -21,12 +22,20 @@ def elementwise(node: Parameters, *operands: Value | float) -> Value:
     values = [each if isinstance(each, Value) else builder.constant(np.asarray(each, like.dtype)) for each in operands]
     shape = tuple(Dim.broadcast([Dim.unnamed(each.shape) for each in values]).shape)
     lead = moves.with_rank(moves.leader(values), len(shape))
+    if lead.source is not None and lead.shape == shape:
+        values = [x if x.order == lead.order else _untiled(x) for x in values]
     if lead.source is not None:
         values = [unrepeated(x, (axis for axis in range(-x.rank, 0) if lead.shape[axis] > 1)) for x in values]
     if lead.source is not None and all(each.size == 1 or _is_alike(each, lead) for each in values):
         # Nothing depends on the axes, so no reshape or transpose needs to part the node from its source.
         (result,) = builder.add(node, *(_as_stored(each, lead.source_shape) for each in values))
         return replace(result, shape=shape, runs=lead.runs, order=lead.order)
+    if lead.shape == shape and all(x.source is lead.source or _is_constant_row(x, shape) for x in values):
+        columns, places = moves.last_axis_as_stored(lead)
+        if columns.is_in_order and not lead.is_in_order and sum(x.source is not None for x in values) == 1:
+            order = builder.constant(places)  # after a flattening, the constants are permuted instead
+            (result,) = builder.add(node, *(columns if x.source else moves.take(x, order, -1) for x in values))
+            return replace(result, runs=lead.runs, order=lead.order)
     values = [moves.transpose(moves.with_rank(each, len(shape)), lead.order) for each in values]
     stored = moves.permuted(shape, lead.order)
     frame = lead.source_shape if _without_ones(lead.source_shape) == _without_ones(stored) else stored
@@ -64,6 +73,23 @@ def unrepeated(x: Value, axes: Iterable[int]) -> Value:
         return x
     repeated = [axis % x.rank for axis in axes if x.shape[axis] > 1 and not x.constant.strides[axis]]
     return moves.index(x, [slice(1 if axis in repeated else None) for axis in range(x.rank)]) if repeated else x
+
+
+def _is_constant_row(x: Value, shape: Shape) -> bool:
+    return x.constant is not None and x.shape[-1:] == (x.size,) == shape[-1:]
+
+
+def _untiled(x: Value) -> Value:
+    """What `x` is a broadcast of, or else `x`."""
+    stored = moves.transpose(x, x.order)
+    if not (x.source and isinstance(tile := x.source[0], TileParameters) and stored.is_in_order):
+        return x
+    small = x.builder.value(x.builder.graph.in_edges(tile)[0].tensor)
+    if stored.shape != x.source_shape or any(
+        own not in (1, full) for own, full in zip(small.shape, stored.shape, strict=True)
+    ):
+        return x
+    return moves.transpose(small, inverse(x.order))
 
 
 def _is_alike(x: Value, lead: Value) -> bool:

@@ -197,8 +197,12 @@ def last_axis_as_stored(x: Value) -> tuple[Value, Array]:
 
 
 def leader(values: Sequence[Value]) -> Value:
-    """The one whose order the others take: the largest that is computed, and of those one that is not an input."""
-    return max(values, key=lambda x: (x.source is not None, x.size, bool(x.source and x.source[0].in_qs)))
+    """The one whose order the others take: the largest that is computed, and of those one that is no input or tile."""
+
+    def has_reason(x: Value) -> bool:
+        return bool(x.source and x.source[0].in_qs and not isinstance(x.source[0], TileParameters))
+
+    return max(values, key=lambda x: (x.source is not None, x.size, has_reason(x)))
 
 
 def _as_stored(node: Parameters, *inputs: Value) -> list[Value]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from nntool.graph.building import Value, expansions, layers, moves
 from nntool.graph.building.arithmetic import elementwise, reduce
+from nntool.graph.building.values import runs_by_axis
 from nntool.graph.ops.binary import (
     MatrixAddParameters,
     MatrixDivParameters,
@@ -72,7 +73,11 @@ def _rms_norm(call: Call) -> Value:
 
 @converts("InstanceNormalization", attributes="epsilon")
 def _instance_norm(call: Call) -> Value:
-    return expansions.instance_norm(call.input(0), call.input(1), call.input(2), 1, _epsilon(call))
+    x = parts = call.input(0)
+    # PyTorch's group norm flattens channels and pixels into one axis. Apart again, they need no transpose.
+    if x.rank == 3 and x.source and (runs := runs_by_axis(x.runs, x.shape)) and len(runs[-1]) == 2:
+        parts = moves.reshape(x, [*x.shape[:2], *(run.size for run in runs[-1])])
+    return moves.reshape(expansions.instance_norm(parts, call.input(1), call.input(2), 1, _epsilon(call)), x.shape)
 
 
 @converts("GroupNormalization", attributes="epsilon num_groups stash_type")
