@@ -17,7 +17,7 @@ InputShapes = Mapping[str, str | int | Sequence[int]] | Sequence[str]  # by name
 _ONNX_START = b"\x08"  # the tag of `ir_version`, which every model has and protobuf writes first
 
 _OTHER_KINDS = {
-    b"PK\x03\x04": "a zip archive, such as a .keras or PyTorch file; export the model to .tflite or .onnx, or unpack it",
+    b"PK\x03\x04": "a zip archive, such as a .keras or PyTorch file; export it to .tflite or .onnx, or unpack it",
     b"\x89HDF": "a Keras HDF5 file; convert it with the TFLite converter",
     b"\x1f\x8b": "a gzip archive; unpack it",
     b"version https://git-lfs": "a Git LFS pointer; fetch the model with `git lfs pull`",

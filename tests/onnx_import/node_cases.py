@@ -13,6 +13,7 @@ import sys
 import warnings
 from collections import defaultdict
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -35,7 +36,9 @@ PASSED = "passed"
 def cases(op_types=tuple(CONVERTERS)):
     """By operator. A module makes its cases when it is imported, which is slow, so only those that name one are."""
     names = re.compile("|".join(f'"{name}"' for name in op_types))
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    # The package would also expand each operator into its definition, which tests other operators.
+    unexpanded = mock.patch.object(package, "function_testcase_helper", return_value=([], None))
+    with unexpanded, warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         for module in pkgutil.iter_modules(package.__path__):
             path = Path(inspect.getfile(package)).with_name(f"{module.name}.py")
             if not module.ispkg and names.search(path.read_text()):

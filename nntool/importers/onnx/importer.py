@@ -222,7 +222,7 @@ _NOT_PLAIN = "it takes a subgraph, a sequence, or a tensor that no graph holds"
 def _fits_a_graph(operand: Operand) -> bool:
     return (
         isinstance(operand, Value)
-        and 0 < operand.size
+        and operand.size > 0
         and operand.rank <= MAX_RANK
         and operand.dtype.name in INTERFACE_TYPES
     )

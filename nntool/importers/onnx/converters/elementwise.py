@@ -84,9 +84,10 @@ def _pow(call: Call) -> Value:
         return n.cast(
             n.power(*(n.cast(each, np.result_type(base.dtype, exponent.dtype)) for each in call.inputs)), base.dtype
         )
-    if exponent.constant is not None and exponent.size == 1 and exponent.rank <= base.rank:
-        if short := (_FLOAT_POWERS if base.qtype.is_float else _POWERS).get(exponent.constant.item()):
-            return short(base)
+    is_number = exponent.constant is not None and exponent.size == 1 and exponent.rank <= base.rank
+    powers = _FLOAT_POWERS if base.qtype.is_float else _POWERS
+    if is_number and (short := powers.get(call.number(1, "exponent"))):
+        return short(base)
     if not base.qtype.is_float:
         raise UnsupportedError(f"{base.dtype} can only be raised to the constant 1, 2 or 3")
     return n.power(base, n.cast(exponent, base.dtype))
