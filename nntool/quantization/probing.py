@@ -68,7 +68,11 @@ def _as_output(G: NNGraph, tensor: Tensor) -> Tensor:
 
 def _cost(node: Parameters) -> float:
     calls = _CALLS_PER_TIME_STEP * node.n_cells if isinstance(node, RecurrentParameters) else 1
-    return node.compute_load() * _ELEMENTS_PER_MAC + node.out_dims[0].size() + calls * _ELEMENTS_PER_CALL
+    return (
+        node.compute_load() * _ELEMENTS_PER_MAC
+        + sum(dim.size() for dim in node.out_dims[:1])
+        + calls * _ELEMENTS_PER_CALL
+    )
 
 
 def _measured(G: NNGraph, tensor: Tensor, sees_logits: bool) -> list[Tensor]:

@@ -111,4 +111,5 @@ def _touching(G: NNGraph, group: Group) -> set[Parameters]:
 
 def _cost(G: NNGraph, group: Group, wide: set[Parameters]) -> int:
     """The work that moves to 16 bits with these tensors, when the nodes in `wide` are there already."""
-    return sum(node.compute_load() + _MACS_PER_ELEMENT * node.out_dims[0].size() for node in _touching(G, group) - wide)
+    nodes = _touching(G, group) - wide
+    return sum(node.compute_load() + _MACS_PER_ELEMENT * dim.size() for node in nodes for dim in node.out_dims[:1])

@@ -84,5 +84,5 @@ def _advice(G: NNGraph, error: LayerError, sources: Sequence[LayerError], is_imp
         return f"{cause}Calibrate on samples like these with `aquant FILES`{wider}"
     if _is_edge(node):
         return "the tensor is rounded here. `bits=16` on the layers that read it makes the steps finer"
-    is_narrow = any(is_quantized(qtype) and qtype.dtype.itemsize == 1 for qtype in (node.in_qs[0], node.out_qs[0]))
+    is_narrow = any(is_quantized(qtype) and qtype.dtype.itemsize == 1 for qtype in (*node.in_qs[:1], node.out_qs[0]))
     return f"rounding. Try `qtune --step {node.name} {'bits=16' if is_narrow else 'scheme=float'}`"

@@ -1,13 +1,16 @@
 """What is not supported opens as opaque nodes."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from nntool.api import NNGraph, NNToolError, register_operator
 from nntool.graph.ops.opaque import OpaqueParameters
 from nntool.shell.main import main
-from tests.custom.support import custom, flip_in_numpy, opened, sandwich
+from tests.custom.support import custom, flip, flip_in_numpy, opened, sandwich
 from tests.models.builder import ModelBuilder, Tensor, constant
+from tests.operators.test_control_flow import loop
 from tests.operators.test_variables import Program, handle
 
 ATTRIBUTES = {"rate": 0.5, "mode": 'a*/"\n', "box": {"sizes": [1, -2]}, "blob": b"\0\xff", "on": True, "no": None}
@@ -87,6 +90,26 @@ def test_a_registration_gives_the_shapes_that_a_model_leaves_out():
     with pytest.raises(NNToolError, match="no known shape: register it with output_shapes, before the model is opened"):
         G.run(x, on="python")
     assert opened(b, outputs).run(x, on="python").outputs[0].tolist() == [[-3, -2, -1]]
+
+
+def test_a_fixed_loop_has_a_node_for_each_step_and_any_other_is_one():
+    def model(steps):
+        b = ModelBuilder()
+        x, count = b.input([1, 3]), steps or b.input([], "int32", None)
+        return opened(b, loop(b, count, [x], lambda body, counter, value: [flip(body, value, (1, 3))]))
+
+    assert [node.name for node in model(None).nodes(OpaqueParameters)] == ["WHILE_0_0"]
+    with pytest.raises(NNToolError, match=r"steps must be fixed.*\n.*'Flip' is not supported, in CUSTOM_2_1"):
+        model(None).run([], on="python")
+    register_operator("Flip", numpy=flip_in_numpy)
+    assert model(3).run(np.int8([[1, 2, 3]]), on="python").outputs[0].tolist() == [[3, 2, 1]]
+
+
+def test_a_kept_state_opens_with_its_attributes():
+    """Like those of tests/state/kept, the file is never written again."""
+    G = NNGraph.load_graph(Path(__file__).with_name("kept_version_1.json"))
+    assert {node.operator: node.options for node in G.nodes(OpaqueParameters)}["Set"] == ATTRIBUTES
+    assert "3x?" in G.show()
 
 
 def test_an_operator_that_is_handed_a_variable_rules_out_a_partition():

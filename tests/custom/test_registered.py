@@ -14,7 +14,7 @@ from nntool.shell.interpreter import NNToolShell
 from nntool.shell.main import main
 from tests.application.support import Program, needs_gcc
 from tests.compiler.support import assert_same
-from tests.custom.support import flip, flip_in_numpy, opened, samples, sandwich
+from tests.custom.support import custom, dense, flip, flip_in_numpy, opened, samples, sandwich
 from tests.frontend.support import ROOT
 from tests.models import litert
 from tests.models.builder import ModelBuilder, Tensor, constant
@@ -141,6 +141,25 @@ def test_quantizing_around_it(takes_integers, dtype, tmp_path):
     unregister_operator("Flip")
     with pytest.raises(NNToolError, match="'Flip' is not supported"):
         NNGraph.load_graph(tmp_path / "model.json").run(x, on="python")
+
+
+def test_operators_without_inputs_or_outputs_are_called_and_quantized_around():
+    seen = []
+    register_operator("Source", numpy=lambda op: np.float32([[1, 2, 3, 4]]), takes_integers=False)
+    register_operator("Sink", numpy=lambda op, x: seen.append(x.dtype.name), takes_integers=True)
+    b = ModelBuilder()
+    x = b.input([1, 4], "float32")
+    total = b.op("ADD", [x, custom(b, "Source", [], (1, 4), like=x)])
+    total.shape = (1, 4)
+    y = dense(b, total, 4)
+    b.add("Sink", [y], [])
+    G, (values,) = opened(b, [dense(b, y, 3)]), samples(b, 8)
+    G.quantize(G.collect_statistics(values), graph_options={"min_qsnr": 55})
+    G.quantize(graph_options={"bits": 8, "scheme": "sq8"}, read_existing_options=False)
+    assert {"CUSTOM_0_0", "FULLY_CONNECTED_0_4"} <= {each.name for each in G.qerror(values)}
+    seen.clear()
+    G.run(values[0], on="python")
+    assert seen == ["int8"]
 
 
 def test_an_integer_function_keeps_its_types_when_the_model_is_tuned():
