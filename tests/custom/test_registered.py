@@ -186,7 +186,7 @@ def test_a_file_registers_from_the_command_line_and_the_shell(tmp_path, capsys):
     assert "median_clamp" in (tmp_path / "app/denoiserKernels.c").read_text()
     unregister_operator("MedianFilter")
     shell = NNToolShell(None)
-    for line in (f"open {model}", "partition", f"operators {file}", "partition"):
+    for line in (f"open {model}", "partition", f"register {file}", "partition"):
         shell.onecmd_plus_hooks(line)
     assert re.findall(r"denoiser: (\d) part", capsys.readouterr().out) == ["2", "1"]
     (tmp_path / "bad.py").write_text("import math\nmath.tau()\n")

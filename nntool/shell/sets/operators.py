@@ -10,14 +10,14 @@ from nntool.shell.holder import Commands
 from nntool.shell.parsing import Parser, command_parser
 
 
-def _operators_parser() -> Parser:
-    parser = command_parser("Run a Python file that registers your own operators.", "operators my_operators.py")
+def _register_parser() -> Parser:
+    parser = command_parser("Run a Python file that registers your own operators.", "register my_operators.py")
     parser.add_argument("file", type=arguments.path, metavar="FILE.py", help="it calls nntool.api.register_operator")
     return parser.complete_paths()
 
 
 class OperatorCommands(Commands):
-    @cmd2.with_argparser(_operators_parser)
-    def do_operators(self, args: Namespace) -> None:
+    @cmd2.with_argparser(_register_parser)
+    def do_register(self, args: Namespace) -> None:
         """Register your own operators."""
         self.shell.poutput(f"Registered {', '.join(map(repr, run_operator_file(args.file)))}")
