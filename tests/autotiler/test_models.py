@@ -17,7 +17,7 @@ from tests.models import corpus
 from tests.models.builder import ModelBuilder, constant
 
 RECORDED = corpus.ROOT.parent / "autotiler-calls.json"
-COMPARED = ("kws_dscnn_int8", "ic_resnet8_int8", "vww_int8", "ad_int8", "sww_int8", "mnist_lstm_f32")
+COMPARED = ("kws_dscnn_int8", "ic_resnet8_int8", "vww_int8", "ad_int8", "sww_int8", "mnist_lstm_f32", "onnx_mnist_gru")
 FILTER = "in Weights Biases out Mul_scale Mul_shift Infos"
 BINDINGS = {
     "CNN_ConvolutionPoolAct_SQ8": FILTER,

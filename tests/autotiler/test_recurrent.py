@@ -1,6 +1,5 @@
 """Recurrent layers as AutoTiler calls, run with the kernels' arithmetic."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,6 @@ from nntool.generators.autotiler.sources import model_source
 from nntool.graph import NNGraph, QType
 from nntool.graph.ops.recurrent import GRUParameters, RNNParameters
 from nntool.graph.ops.slices import StridedSliceParameters
-from tests.autotiler.test_models import RECORDED
 from tests.operators.test_recurrent_integer import INPUT_TYPES, decibels, float_layer, lstm, quantized
 
 GRU = GRUParameters, {"linear_before_reset": True}
@@ -106,15 +104,6 @@ def test_only_the_last_step_is_written_if_no_other_is_read(kind, revert, step, o
     expected = simulate(model_of(whole, {}), {"input_1": x})["output_1"][:, [step]]
     assert np.array_equal(simulate(model, {"input_1": x})["output_1"], expected)
     assert layer_call(model).arguments[4] == outputs
-
-
-@pytest.mark.skipif(not RECORDED.is_file(), reason="needs NNTool's recorded calls")
-def test_grus_of_a_recorded_models_shapes_get_its_calls(monkeypatch):
-    """The model is ONNX, so its four layers are built here."""
-    monkeypatch.setitem(globals(), "STEPS", 28)
-    recorded = [call[3:] for call in json.loads(RECORDED.read_text())["onnx_mnist_gru"] if call[0] == "GRU_Stack_SQ8"]
-    graphs = [layer_graph(GRU, 64, depth, revert=revert)[0] for depth in (28, 128) for revert in (False, True)]
-    assert [list(map(str, layer_call(model_of(G, {})).arguments)) for G in graphs] == recorded
 
 
 def test_the_last_step_of_a_padded_layer():

@@ -24,6 +24,7 @@ class Builder:
         self.G, self.settings, self.model = G, settings, Model()
         self.values: dict[GraphTensor, Value] = {}
         self.fused: set[Parameters] = set()  # nodes whose work an earlier call does
+        self.transposes: dict[tuple[object, ...], Tensor] = {}  # by source and strides, for readers to share
         self._planned = _planned_types(G)
         self._names: set[str] = set()
 

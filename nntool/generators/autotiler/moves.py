@@ -32,7 +32,9 @@ def arranged(builder: "Builder", node: Parameters, value: Value, places: Array) 
     generator, operation = "CNN_MatTranspose", "KOP_MATTRANSP"
     if len(axes) == 3:
         generator, operation = "CNN_3DTensorPermute", f"KOP_MATPERM_CHW2{''.join('CHW'[axis] for axis in order)}"
-    result = builder.local(node, value.tensor.dtype, places.size)
+    if known := builder.transposes.get((value.tensor, *axes)):
+        return Value(known, value.qtype, places)
+    result = builder.transposes[value.tensor, *axes] = builder.local(node, value.tensor.dtype, places.size)
     builder.add(
         Call(
             f"S{node.step_idx}_Transpose",

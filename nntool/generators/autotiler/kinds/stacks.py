@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from nntool.generators.autotiler import moves
 from nntool.generators.autotiler.builder import Builder
 from nntool.generators.autotiler.kinds.views import passed_on, passed_on_whole
@@ -25,6 +27,9 @@ def _stackable(builder: Builder, node: Parameters, tensor: Tensor, taken: list[T
 @converts(ConcatParameters, wish=lambda node, index, planned: planned)
 def _concat(builder: Builder, node: ConcatParameters) -> None:
     qtype, order = builder.int8_type(node), _led_by([node.axis], node.out_dims[0].rank)
+    given = {builder.given(node, index).qtype for index in range(len(node.in_qs))}
+    if len(given) == 1 and (shared := given.pop()).dtype == np.int8:
+        qtype = shared  # as that of recurrent layers, which take no wish
     parts: list[Tensor] = []
     for index in range(len(node.in_qs)):
         parts.append(_stackable(builder, node, builder.read(node, index, qtype, order).tensor, parts))

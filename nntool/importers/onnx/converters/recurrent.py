@@ -106,8 +106,8 @@ def _layer(call: Call, gates: int, usual: list[str], cell: Callable[[_Direction]
         inputs = {name: call.builder.constant(array) for name, array in constants.items()} | starts
         walks.append(_walk(node, x, inputs, call.is_read))
     outputs = zip(zip(*walks, strict=True), call.is_read, strict=False)
-    joined = [_side_by_side(parts) if is_read else None for parts, is_read in outputs]
-    orders = [(1, 0, 2, 3), (0, 1, 2)] if is_batch_first else [(0, 2, 1, 3), (1, 0, 2)]
+    joined = [_stacked(parts) if is_read else None for parts, is_read in outputs]
+    orders = [(2, 1, 0, 3), (1, 0, 2)] if is_batch_first else [(1, 0, 2, 3), (0, 1, 2)]
     return [each and moves.transpose(each, orders[bool(index)]) for index, each in enumerate(joined)]
 
 
@@ -160,7 +160,6 @@ def _walk(node: RecurrentParameters, x: Value, inputs: dict[str, Value], is_read
     return [sequence, hidden, *cells]
 
 
-def _side_by_side(parts: Sequence[Value]) -> Value:
-    """With an axis of directions before that of units, which is the order that PyTorch goes on to ask for."""
-    *leading, units = parts[0].shape
-    return moves.reshape(moves.concatenate(parts, -1), (*leading, len(parts), units))
+def _stacked(parts: Sequence[Value]) -> Value:
+    """With directions outermost, so that each node writes its part in place."""
+    return moves.concatenate([moves.expand_dims(each, [0]) for each in parts], 0)
