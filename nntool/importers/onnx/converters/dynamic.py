@@ -4,7 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from nntool.graph import QType
 from nntool.graph.building import Value
+from nntool.graph.building.arithmetic import elementwise
+from nntool.graph.ops.binary import MatrixSubParameters
+from nntool.graph.ops.quantize import CastParameters
 from nntool.importers.onnx.call import Call
 from nntool.importers.onnx.converters.base import converts
 from nntool.importers.onnx.converters.quantized import CONV_ATTRIBUTES, along, as_float
@@ -25,13 +29,19 @@ def _dynamic_quantize(call: Call) -> list[Value]:
 @converts("MatMulInteger", note=_NOTE)
 @converts("ConvInteger", attributes=CONV_ATTRIBUTES, note=_NOTE)
 def _integer_product(call: Call) -> Value:
-    op_type, x = call.op_type.removesuffix("Integer"), call.input(0)
-    if x.dtype != np.float32:
-        raise UnsupportedError("the input must come from DynamicQuantizeLinear")
-    steps = call.constant(1, "weights").astype(np.float32)
-    if call.has_input(3):
-        steps -= along(call, call.constant(3, "zero point"), call.input(1), 0 if op_type == "Conv" else -1)
-    return as_float(call, op_type, [x, call.builder.constant(steps)])
+    if call.name not in call.roundings.dynamic:
+        raise UnsupportedError("its result may only be cast to float")
+    op_type = call.op_type.removesuffix("Integer")
+    factors = []
+    for index, axis in enumerate((1, 0) if op_type == "Conv" else (-2, -1)):
+        steps = call.input(index)
+        if not steps.qtype.is_float:
+            steps = elementwise(CastParameters(f"{call.name}_steps", out_qs=[QType()]), steps)
+        if call.has_input(index + 2) and (zero_point := call.constant(index + 2, "zero point")).any():
+            offset = call.builder.constant(along(call, zero_point, steps, axis), QType())
+            steps = elementwise(MatrixSubParameters(f"{call.name}_centred"), steps, offset)
+        factors.append(steps)
+    return as_float(call, op_type, factors)
 
 
 @converts(

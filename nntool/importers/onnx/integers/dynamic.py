@@ -1,4 +1,4 @@
-"""Finds the dynamic quantization that is undone again, and so can be left out."""
+"""Finds the nodes of dynamic quantization whose integers only ever become floats again."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,16 +8,20 @@ import onnx
 from nntool.importers.onnx.reader import names_read
 
 _Readers = dict[str, list[onnx.NodeProto]]
+_PRODUCTS, _TO_FLOAT = ("MatMulInteger", "ConvInteger"), ("Cast",)
 
 
 def undone(nodes: Sequence[onnx.NodeProto], results: Iterable[str]) -> Iterator[int]:
-    """The index of each DynamicQuantizeLinear whose outputs serve only in `float(product) * (scale * other)`."""
+    """The index of each integer product that is only cast to float, and of each DynamicQuantizeLinear whose outputs
+    serve only in `float(product) * (scale * other)`.
+    """
     readers: _Readers = defaultdict(list, {name: [onnx.NodeProto()] for name in results})
     for node in nodes:
         for name in names_read(node):
             readers[name].append(node)
     for index, node in enumerate(nodes):
-        if node.op_type == "DynamicQuantizeLinear" and len(node.output) == 3 and _is_undone(readers, *node.output):
+        is_dynamic = node.op_type == "DynamicQuantizeLinear" and len(node.output) == 3
+        if _is_undone(readers, *node.output) if is_dynamic else _end(readers, node, _PRODUCTS, _TO_FLOAT):
             yield index
 
 
@@ -25,7 +29,7 @@ def _is_undone(readers: _Readers, stored: str, scale: str, zero_point: str) -> b
     products = readers[stored]
     if products != readers[zero_point] or any(each.input[:3:2] != [stored, zero_point] for each in products):
         return False
-    by_product = [_end(readers, each, ("MatMulInteger", "ConvInteger"), ("Cast",), ("Mul",)) for each in products]
+    by_product = [_end(readers, each, _PRODUCTS, _TO_FLOAT, ("Mul",)) for each in products]
     by_scale = [_end(readers, each, ("Mul",), ("Mul",)) for each in readers[scale]]
     return all(by_product) and sorted(by_product) == sorted(by_scale)
 
@@ -33,6 +37,8 @@ def _is_undone(readers: _Readers, stored: str, scale: str, zero_point: str) -> b
 def _end(readers: _Readers, node: onnx.NodeProto, *kinds: tuple[str, ...]) -> str:
     """The output of a chain of such nodes, each the only reader of the one before; "" if there is no such chain."""
     if node.op_type not in kinds[0] or len(node.output) != 1:
+        return ""
+    if any(each.name == "to" and each.i != onnx.TensorProto.FLOAT for each in node.attribute):
         return ""
     if len(kinds) == 1:
         return str(node.output[0])

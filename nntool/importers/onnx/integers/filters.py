@@ -39,8 +39,10 @@ def norm_form(node: Parameters, site: Site) -> Form | None:
     if not (np.ptp(affine.factors) or np.ptp(affine.offsets)):
         return None  # a table is faster
     channels = len(affine.factors)
-    ones = np.full((channels, 1, 1, 1), 64, np.int8), QType(np.int8, 1 / 64)  # the bias gets six bits of fraction
-    return _form(Conv2DParameters(node.name, groups=channels, out_qs=node.out_qs), site, ones, affine)
+    ones = np.full((channels, 1, 1, 1), 127, np.int8), QType(np.int8, 1 / 127)  # which gives the bias the finest steps
+    depthwise = Conv2DParameters(node.name, groups=channels, out_qs=node.out_qs)
+    # Where a step of the input is hundreds of the output's, only 16 bits make the bias fine enough.
+    return _form(depthwise, site, ones, affine) or _form(depthwise, site, ones, affine, is_wide=True)
 
 
 def _extended(G: NNGraph, affine: _Affine) -> _Affine:
@@ -54,12 +56,12 @@ def _extended(G: NNGraph, affine: _Affine) -> _Affine:
     return affine
 
 
-def _form(node: FilterParameters, site: Site, weights: Stored, affine: _Affine) -> Form | None:
+def _form(node: FilterParameters, site: Site, weights: Stored, affine: _Affine, is_wide: bool = False) -> Form | None:
     """The factors go into the weights' scales and signs, which is exact."""
     (stored, qtype), out_q = weights, rounded_type(site.G, affine.nodes[-1])
     if not (site.in_q and out_q) or np.ptp(qtype.zero_point):
         return None
-    is_wide, zero_point = np.int16 in (site.in_q.dtype, out_q.dtype), int(qtype.zero_point[0])
+    is_wide, zero_point = is_wide or np.int16 in (site.in_q.dtype, out_q.dtype), int(qtype.zero_point[0])
     in_q, out_q = (widened(each) if is_wide else each for each in (site.in_q, out_q))
     steps = (stored.reshape(len(stored), -1).astype(int) - zero_point) * np.sign(affine.factors).astype(int)[:, None]
     scales, offsets = qtype.scale * np.abs(affine.factors), affine.offsets / out_q.tensor_scale

@@ -84,15 +84,15 @@ def _rescaled(node: Parameters, site: Site) -> Form | None:
     inputs: dict[int, QType | Stored] = {index: widened(q) if is_wide else q for index, q in site.in_qs.items()}
     for index, real in site.constants.items():
         is_weight = index == 1 and isinstance(node, MatMulOpParameters | binary.PReluParameters)
-        stored = _in_16_bits(real) if is_wide and not is_weight else site.grids.find(real)
+        stored = _in_16_bits(real, out_q) if is_wide and not is_weight else site.grids.find(real)
         if stored is None:
             return None
         inputs[index] = stored
     return Form(retyped(node, widened(out_q) if is_wide else out_q), inputs)
 
 
-def _in_16_bits(real: Array) -> Stored | None:
-    qtype = QType(np.int16, np.abs(real).max() / (2**15 - 1) or 1)
+def _in_16_bits(real: Array, out_q: QType) -> Stored | None:
+    qtype = QType(np.int16, np.abs(real).max() / (2**15 - 1) or out_q.scale)
     return (qtype.quantize(real), qtype) if np.isfinite(real).all() else None
 
 

@@ -45,7 +45,7 @@ class Roundings:
     grids: Grids = field(default_factory=Grids)
     # For each tensor of integers that the model rounded from floats: how, and the floats that it stands for.
     sources: dict[Value, tuple[Scaling, Value]] = field(default_factory=dict)
-    dynamic: set[str] = field(default_factory=set)  # the DynamicQuantizeLinear nodes that can be left out
+    dynamic: set[str] = field(default_factory=set)  # the nodes whose integer results may be floats instead
 
     def quantize(self, x: Value, scaling: Scaling) -> Value:
         if x.constant is not None:
