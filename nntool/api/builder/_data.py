@@ -23,7 +23,7 @@ def checked_shape(shape: Any) -> Shape:
     sizes = tuple(shape) if np.iterable(shape) else (shape,)
     if None in sizes[1:]:
         raise NNToolError(f"only the first axis, the batch, may be None in {sizes}: ragged tensors are not supported")
-    if not all(size is None or (isinstance(size, Integral) and size > 0) for size in sizes):
+    if not all(size is None or (isinstance(size, Integral) and int(size) > 0) for size in sizes):
         raise NNToolError(f"sizes must be positive integers, or None for the batch (found {sizes})")
     return tuple(size and int(size) for size in sizes)
 
