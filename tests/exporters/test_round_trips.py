@@ -20,10 +20,10 @@ from tests.operators import test_recurrent_integer as integer_layers
 
 # The operators that LiteRT lacks, or lacks in a type that nntool has.
 LACKING = {
-    "float32": set(),
+    "float32": {"atan", "erf"},
     "int8": set(),
     "uint8": set(),
-    "int16": set(),
+    "int16": {"atan", "erf"},
     "int32": set(),
     "int64": {"div", "floor_div", "resize_nearest", "split"},
     "bool": {"compare", "depth_to_space", "pack", "space_to_depth", "split"},

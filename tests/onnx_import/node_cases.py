@@ -54,13 +54,23 @@ def as_array(value):
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
 
 
-def outcome(case, computed):
-    """PASSED, or the refusal, with the first `computed` inputs left as inputs and the rest made initializers."""
+def narrowed(value):
+    return value.astype(np.float32) if getattr(value, "dtype", None) == np.float64 else value
+
+
+def outcome(case, computed=None, narrows=False):
+    """PASSED, or the refusal. With `computed`, the inputs after that many become initializers."""
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
     for each in model.opset_import:  # a case has the opset of its operator's last change
         each.version = max(each.version, 0 if each.domain else OPSETS[0])
     inputs, expected = ([as_array(each) for each in side] for side in case.data_sets[0])
+    computed = len(inputs) if computed is None else computed
+    if narrows:
+        inputs, expected = list(map(narrowed, inputs)), list(map(narrowed, expected))
+        for kind in (each.type.tensor_type for each in model.graph.input):
+            if kind.elem_type == onnx.TensorProto.DOUBLE:
+                kind.elem_type = onnx.TensorProto.FLOAT
     for declared, value in list(zip(model.graph.input, inputs, strict=True))[computed:]:
         if isinstance(value, np.ndarray | np.generic):
             model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), declared.name))
@@ -80,47 +90,35 @@ def outcome(case, computed):
 
 
 @functools.cache
-def outcomes(op_type):
-    """For each case: as it is, with all inputs but the first constant, and with all constant."""
-    found = {}
-    for case in cases()[op_type]:
-        counts = (count := len(case.model.graph.input)), min(count, 1), 0
-        distinct = {each: outcome(case, each) for each in set(counts)}
-        found[case.name] = [distinct[each] for each in counts]
+def outcomes(op_type, op_types=tuple(CONVERTERS)):
+    """For each case: as given, and with constants. An operator with no case in float32 gets its float64 ones so."""
+    own, found = cases(op_types)[op_type], {}
+    types = {each.type.tensor_type.elem_type for case in own for each in case.model.graph.input}
+    narrows = onnx.TensorProto.FLOAT not in types
+    for case in own:
+        as_given = outcome(case)
+        is_same = len(case.model.graph.input) <= 1 and not narrows
+        first_computed = as_given if is_same else outcome(case, 1, narrows)
+        found[case.name] = as_given, first_computed if first_computed == PASSED else outcome(case, 0, narrows)
     return found
 
 
-def row(op_type):
-    results = outcomes(op_type).values()
-    passed = [sum(each[form] == PASSED for each in results) for form in range(3)]
-    counts = " | ".join(f"{count} / {len(results) - count}" if results else "" for count in passed)
-    return f"| {op_type} | {counts} | {CONVERTERS[op_type].note} |\n"
+def _counts(results):
+    passed = [sum(each[form] == PASSED for each in results) for form in range(2)]
+    return " | ".join(f"{count} / {len(results) - count}" if results else "" for count in passed)
 
 
 def current_page():
-    results = [each for op_type in CONVERTERS for each in outcomes(op_type).values()]
-    passed = [sum(each[form] == PASSED for each in results) for form in range(3)]
-    totals = " | ".join(f"**{count} / {len(results) - count}**" for count in passed)
-    header = "| Operator | As given | First input computed | All constant | Notes |\n| --- | --- | --- | --- | --- |\n"
-    rows = "".join(map(row, sorted(CONVERTERS)))
-    return (
-        f"{PAGE.read_text().partition(MARKER)[0]}{MARKER}\n{header}| **All {len(CONVERTERS)}** | {totals} | |\n{rows}"
-    )
+    rows = [f"| {name} | {_counts(outcomes(name).values())} | {CONVERTERS[name].note} |" for name in sorted(CONVERTERS)]
+    total = f"| **All {len(rows)}** | {_counts([each for name in CONVERTERS for each in outcomes(name).values()])} | |"
+    header = "| Operator | As given | With constants | Notes |\n| --- | --- | --- | --- |"
+    return "\n".join([PAGE.read_text().partition(MARKER)[0] + MARKER, header, total, *rows, ""])
 
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["--write"]:
         PAGE.write_text(current_page())
-        sys.exit()
-    for name in (chosen := tuple(sys.argv[1:] or CONVERTERS)):
-        for each in cases(chosen)[name]:
-            for count in dict.fromkeys((len(each.model.graph.input), 1, 0)):
-                try:
-                    print(each.name, f"({count} computed):", outcome(each, count))
-                except Exception as error:
-                    print(
-                        each.name,
-                        f"({count} computed): WRONG",
-                        type(error).__name__,
-                        " ".join(str(error).split())[:300],
-                    )
+    else:
+        for op_type in (chosen := tuple(sys.argv[1:] or CONVERTERS)):
+            for name, (as_given, with_constants) in outcomes(op_type, chosen).items():
+                print(f"{name}\n  as given: {as_given}\n  with constants: {with_constants}")

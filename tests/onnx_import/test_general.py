@@ -69,6 +69,8 @@ OTHERS = [
     "y = OneHot<axis=0>(index, i3, off_on)",
     "a = Less(x, one) b = Greater(x, u) y = Xor(a, b)",
     *(f"y = {op}(index, i3)" for op in ("Add", "Div", "Mod", "Mod<fmod=1>", "Max", "Equal", "Pow")),
+    *(f"y = {op}(index)" for op in ("ReduceMean", "ReduceMax", "ArgMin", "Abs", "Sign")),
+    "a = Mod(index, i2) b = Unsqueeze(a, l1) y = GatherND(slopes, b)",
     "a = Cast<to=3>(index) b = Mul(a, a) c = Mul(b, b) y = Mul(c, c)",
 ]
 

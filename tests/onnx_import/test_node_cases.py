@@ -1,11 +1,13 @@
 """Each of ONNX's node tests passes or is refused by name, as the manual says."""
 
+import re
+
 from nntool.importers.onnx.converters import CONVERTERS
 from tests.onnx_import.node_cases import PAGE, PASSED, current_page, outcomes
 
-# Their cases all have a sequence at an edge of the model. test_general.py runs them between tensors.
-_WITHOUT_A_FIT_CASE = {"SequenceInsert", "SplitToSequence"}
-_REFUSED_AT_AN_EDGE = ("the input ", "the output ", "input_", "output_")
+# These import only inside a model, and their cases put a sequence or raw integers at its edge.
+_WITHOUT_A_FIT_CASE = {"SequenceInsert", "SplitToSequence", "ConvInteger", "DynamicQuantizeLinear", "MatMulInteger"}
+_NAMES_A_PLACE = re.compile(r"^\w+_\d+: |, in \w+_\d+|^the (input|output) \w+ ")
 
 
 def test_no_case_gives_a_wrong_value_and_the_manual_has_the_counts():
@@ -16,4 +18,4 @@ def test_no_case_gives_a_wrong_value_and_the_manual_has_the_counts():
             assert any(PASSED in each for each in results.values()), op_type
         for name, forms in results.items():
             for text in forms:
-                assert text == PASSED or op_type in text or text.startswith(_REFUSED_AT_AN_EDGE), (name, text)
+                assert text == PASSED or _NAMES_A_PLACE.search(text), (name, text)

@@ -159,7 +159,7 @@ class Importer:
             cause = str(error).partition("\n")[0].removeprefix(f"{name}: ")
             raise NNToolError(f"{name}: {cause}") from error
         results: Operands = made if isinstance(made, list) else [made]
-        for index in np.flatnonzero(is_read):
+        for index in np.flatnonzero(is_read).tolist():
             if index >= len(results) or results[index] is None:
                 role = f" ({schema.outputs[index].name})" if schema and index < len(schema.outputs) else ""
                 raise UnsupportedError(f"output {index}{role} is not supported")

@@ -17,7 +17,7 @@ MAX_NESTING = 16
 
 def read_model(content: bytes) -> onnx.ModelProto:
     try:
-        model = onnx.ModelProto.FromString(content)
+        model = onnx.load_model_from_string(content)
     except DecodeError:
         raise DamagedError("it is cut short, or is another kind of file") from None
     if not model.HasField("graph"):

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -25,19 +26,26 @@ def _asin(x: Value) -> Value:
     return n.multiply(_atan(n.divide(x, n.add(n.sqrt(n.subtract(1, n.square(x))), 1))), 2)
 
 
-_FUNCTIONS: dict[str, n.Function] = {
-    "Abs": n.absolute,
+_FORMULAS: dict[str, Callable[[Value], Value]] = {
     "Acos": lambda x: n.subtract(math.pi / 2, _asin(x)),
     "Acosh": lambda x: n.log(n.add(x, n.sqrt(n.subtract(n.square(x), 1)))),
+    "Asinh": lambda x: n.multiply(n.sign(x), n.log(n.add(n.absolute(x), n.sqrt(n.add(n.square(x), 1))))),
+    "Atanh": lambda x: n.multiply(n.subtract(n.log(n.add(x, 1)), n.log(n.subtract(1, x))), 0.5),
+    "Cosh": lambda x: n.multiply(n.add(n.exp(x), n.exp(n.negative(x))), 0.5),
+    "IsNaN": lambda x: n.not_equal(x, x),
+    "Reciprocal": lambda x: n.divide(1, x),
+    "Sinh": lambda x: n.multiply(n.subtract(n.exp(x), n.exp(n.negative(x))), 0.5),
+    "Tan": lambda x: n.divide(_sin(x), _cos(x)),
+}
+_FUNCTIONS: dict[str, n.Function] = {
+    **_FORMULAS,
+    "Abs": n.absolute,
     "Add": n.add,
     "And": _both,
     "Asin": _asin,
-    "Asinh": lambda x: n.multiply(n.sign(x), n.log(n.add(n.absolute(x), n.sqrt(n.add(n.square(x), 1))))),
     "Atan": _atan,
-    "Atanh": lambda x: n.multiply(n.subtract(n.log(n.add(x, 1)), n.log(n.subtract(1, x))), 0.5),
     "Ceil": n.function(maths.CeilOpParameters, np.ceil),
     "Cos": _cos,
-    "Cosh": lambda x: n.multiply(n.add(n.exp(x), n.exp(n.negative(x))), 0.5),
     "Div": n.divide,
     "Equal": n.equal,
     "Erf": n.function(maths.ErfOpParameters, np.vectorize(math.erf, [float])),
@@ -45,7 +53,6 @@ _FUNCTIONS: dict[str, n.Function] = {
     "Floor": n.function(maths.FloorOpParameters, np.floor),
     "Greater": n.greater,
     "GreaterOrEqual": n.greater_equal,
-    "IsNaN": lambda x: n.not_equal(x, x),
     "Less": n.less,
     "LessOrEqual": n.less_equal,
     "Log": n.log,
@@ -56,20 +63,22 @@ _FUNCTIONS: dict[str, n.Function] = {
     "Neg": n.negative,
     "Not": _not,
     "Or": _either,
-    "Reciprocal": lambda x: n.divide(1, x),
     "Round": n.function(maths.RoundOpParameters, np.rint),
     "Sign": n.sign,
     "Sin": _sin,
-    "Sinh": lambda x: n.multiply(n.subtract(n.exp(x), n.exp(n.negative(x))), 0.5),
     "Sqrt": n.sqrt,
     "Sub": n.subtract,
     "Sum": lambda *operands: functools.reduce(n.add, operands),
-    "Tan": lambda x: n.divide(_sin(x), _cos(x)),
     "Where": n.where,
     "Xor": n.not_equal,
 }
-_POWERS: dict[float, n.Function] = {1: lambda x: x, 2: n.square, 3: lambda x: n.multiply(n.square(x), x)}
-_FLOAT_POWERS: dict[float, n.Function] = {**_POWERS, 0.5: n.sqrt, -0.5: _rsqrt, -1: _FUNCTIONS["Reciprocal"]}
+_POWERS: dict[float, Callable[[Value], Value]] = {1: lambda x: x, 2: n.square, 3: lambda x: n.multiply(n.square(x), x)}
+_FLOAT_POWERS: dict[float, Callable[[Value], Value]] = {
+    **_POWERS,
+    0.5: n.sqrt,
+    -0.5: _rsqrt,
+    -1: _FUNCTIONS["Reciprocal"],
+}
 
 
 @converts(*_FUNCTIONS)

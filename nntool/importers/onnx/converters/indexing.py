@@ -50,7 +50,7 @@ def _row_places(call: Call, batch_axes: int) -> tuple[Value, int]:
     terms = n.multiply(_from_start(call, indices, np.array(x.shape[batch_axes:end])), call.builder.constant(strides))
     rows = reduce(GlobalSumPoolParameters, terms, [-1])
     if batch_axes:
-        starts = np.arange(0, math.prod(x.shape[:end]), math.prod(x.shape[batch_axes:end]), np.int32)
+        starts = np.arange(0, math.prod(x.shape[:end]), math.prod(x.shape[batch_axes:end]), dtype=np.int32)
         rows = n.add(
             rows, call.builder.constant(starts.reshape(*x.shape[:batch_axes], *[1] * (rows.rank - batch_axes)))
         )

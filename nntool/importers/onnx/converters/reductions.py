@@ -1,5 +1,6 @@
 """Reductions, and running sums and products."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -16,18 +17,38 @@ from nntool.importers.onnx.converters.base import converts
 Reduction = Callable[[Value, Sequence[int]], Value]  # keeps the axes
 
 
-def _reduction(kind: type[reductions.ReductionParameters], numpy: Callable[..., Array] | None = None) -> Reduction:
+def _reduction(
+    kind: type[reductions.ReductionParameters], combine: n.Function, numpy: Callable[..., Array] | None = None
+) -> Reduction:
     def apply(x: Value, axes: Sequence[int]) -> Value:
         if numpy and x.constant is not None:  # which may be an empty list of sizes
             x.builder.count_constant_work(x.size)
             return x.builder.constant(numpy(x.constant, axis=tuple(axes), keepdims=True, dtype=x.dtype))
+        if x.dtype == np.int64 and x.constant is None:
+            return _by_halves(combine, x, axes)
         return n.cast(reduce(kind, n.widened(x), axes, keepdims=True), x.dtype)
 
     return apply
 
 
-_sum = _reduction(reductions.GlobalSumPoolParameters, np.sum)
-_max = _reduction(reductions.GlobalMaxPoolParameters)
+def _by_halves(combine: n.Function, x: Value, axes: Sequence[int]) -> Value:
+    """The reducing kernel has 32 bits, and the elementwise ones have 64."""
+    for axis in axes:
+        while half := x.shape[axis] // 2:
+            first, second, odd = moves.split(x, [half, half, x.shape[axis] % 2], axis)
+            x = moves.concatenate([combine(first, second), odd], axis)
+    return x
+
+
+_sum = _reduction(reductions.GlobalSumPoolParameters, n.add, np.sum)
+_max = _reduction(reductions.GlobalMaxPoolParameters, n.maximum)
+_min = _reduction(reductions.GlobalMinPoolParameters, n.minimum)
+
+
+def _mean(x: Value, axes: Sequence[int]) -> Value:
+    if x.dtype.kind in "iu":
+        return n.divide(_sum(x, axes), math.prod(x.shape[axis] for axis in axes))
+    return reduce(reductions.GlobalAveragePoolParameters, x, axes, keepdims=True)
 
 
 def _log_sum_exp(x: Value, axes: Sequence[int]) -> Value:
@@ -41,9 +62,9 @@ _REDUCTIONS: dict[str, Reduction] = {
     "ReduceLogSum": lambda x, axes: n.log(_sum(x, axes)),
     "ReduceLogSumExp": _log_sum_exp,
     "ReduceMax": _max,
-    "ReduceMean": _reduction(reductions.GlobalAveragePoolParameters),
-    "ReduceMin": _reduction(reductions.GlobalMinPoolParameters),
-    "ReduceProd": _reduction(reductions.GlobalProdPoolParameters, np.prod),
+    "ReduceMean": _mean,
+    "ReduceMin": _min,
+    "ReduceProd": _reduction(reductions.GlobalProdPoolParameters, n.multiply, np.prod),
     "ReduceSum": _sum,
     "ReduceSumSquare": lambda x, axes: _sum(n.square(x), axes),
 }
@@ -62,7 +83,10 @@ def _reduce(call: Call) -> Value:
 def _arg_extreme(call: Call) -> Value:
     x, is_last = n.widened(call.input(0)), call.attribute("select_last_index")
     axis = checked_axis(call.attribute("axis"), x.rank)
+    kind: type[reductions.ReductionParameters]
     kind = reductions.ArgMaxParameters if call.op_type == "ArgMax" else reductions.ArgMinParameters
+    if x.dtype == np.int64:
+        kind, x = reductions.ArgMaxParameters, n.equal(x, (_max if call.op_type == "ArgMax" else _min)(x, [axis]))
     found = reduce(kind, _reversed(x, axis) if is_last else x, [axis], call.attribute("keepdims"), QType(np.int64))
     return n.subtract(x.shape[axis] - 1, found) if is_last else found
 

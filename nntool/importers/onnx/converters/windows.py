@@ -149,6 +149,10 @@ def _average(x: Value, stated: Sequence[Side], sides: Sequence[Side]) -> Value:
 def _average_pool(call: Call) -> Value:
     x = _image(call)
     stated, sides = _pool_sides(call, x)
+    overhangs = any(side != own and side.dilation > 1 for side, own in zip(sides, stated, strict=True))
+    if overhangs and call.attribute("count_include_pad", 0):
+        # ONNX's own tests and ONNX Runtime divide such a window by different counts.
+        raise UnsupportedError("count_include_pad is ambiguous where ceil_mode adds a dilated window")
     return _average(x, stated if call.attribute("count_include_pad", 0) else [Side()] * len(sides), sides)
 
 
