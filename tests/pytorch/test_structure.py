@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from nntool.api.utils import qsnr
 from tests.pytorch.nets import Net, operators
 
 
@@ -48,6 +49,15 @@ def test_an_expanded_gate_and_a_flattened_group_norm_need_no_transpose(tmp_path)
     x = net.Reshape(net.Mul(net.Expand(gate, shape), x), [1, 2, -1])
     x = net.Reshape(net.InstanceNormalization(x, net.weights(2), net.weights(2)), shape)
     assert not {"tile", "transpose"} & set(operators(net.checked(tmp_path, conv(net, x, 8, 1))))
+
+
+def test_a_small_output_does_not_share_a_large_ones_scale(tmp_path):
+    net = Net()
+    both = net.Gemm(net.input(1, 16), net.weights(2, 16) * np.float32([[0.01], [10]]), net.weights(2) / 99, transB=1)
+    G = net.checked(tmp_path, net.Gather(both, 0, axis=1), net.Sigmoid(net.Gather(both, 1, axis=1)))
+    (samples,) = net.samples(8)
+    G.quantize(G.collect_statistics(samples))
+    assert qsnr(net.expected([samples])[0], G.run(samples, on="python").outputs[0]) > 30
 
 
 def gelu(net, x):

@@ -6,6 +6,7 @@ from nntool.graph.ops import Conv2DParameters, PadParameters, ReluActivationPara
 from nntool.graph.ops.slices import StridedSliceParameters
 from nntool.graph.passes.affine import fold_into_readers, fold_into_writers
 from nntool.graph.passes.curves import recognize_activations
+from nntool.graph.passes.heads import separate_heads
 from nntool.graph.passes.rewrite import rewrite
 
 
@@ -17,6 +18,8 @@ def tidy(G: NNGraph) -> None:
     rewrite(G, lambda node: _clamp_first(G, node))
     fold_into_writers(G)
     fold_into_readers(G)
+    separate_heads(G)
+    fold_into_writers(G)
     rewrite(G, lambda node: _pad_as_image(G, node))
 
 
