@@ -62,6 +62,7 @@ def _form(node: FilterParameters, site: Site, weights: Stored, affine: _Affine, 
     if not (site.in_q and out_q) or np.ptp(qtype.zero_point):
         return None
     is_wide, zero_point = is_wide or np.int16 in (site.in_q.dtype, out_q.dtype), int(qtype.zero_point[0])
+    tolerance = _LARGEST_ERROR * out_q.tensor_scale / (widened(out_q) if is_wide else out_q).tensor_scale
     in_q, out_q = (widened(each) if is_wide else each for each in (site.in_q, out_q))
     steps = (stored.reshape(len(stored), -1).astype(int) - zero_point) * np.sign(affine.factors).astype(int)[:, None]
     scales, offsets = qtype.scale * np.abs(affine.factors), affine.offsets / out_q.tensor_scale
@@ -72,14 +73,14 @@ def _form(node: FilterParameters, site: Site, weights: Stored, affine: _Affine, 
 
     # A channel that training has killed can have a scale in which its bias does not fit.
     is_unfit = np.abs(offsets) * unit + reach() * scales >= limit * scales
-    is_unfit |= ~steps.any(axis=1) & (scales > unit * _LARGEST_ERROR)
-    is_dead = is_unfit & (reach() * scales / unit <= _LARGEST_ERROR)
+    is_unfit |= ~steps.any(axis=1) & (scales > unit * tolerance)
+    is_dead = is_unfit & (reach() * scales / unit <= tolerance)
     steps[is_dead], scales = 0, np.where(is_dead, unit * _DEAD_CHANNEL_FACTOR, scales).astype(np.float32)
     factors = scales.astype(np.float64) / unit
     if not factors.all():
         return None
     bias = np.rint(offsets / factors)
-    is_exact = np.abs(bias * factors - offsets).max() <= _LARGEST_ERROR and np.all(np.abs(bias) + reach() < limit)
+    is_exact = np.abs(bias * factors - offsets).max() <= tolerance and np.all(np.abs(bias) + reach() < limit)
     if not is_exact or steps.min() + zero_point < -128 or steps.max() + zero_point > 127:
         return None
     weights_q = QType(np.int8, scales if np.ptp(scales) else scales[0], zero_point, 0)
