@@ -1,5 +1,6 @@
 """What onnxruntime's `quantize_dynamic` writes. It imports as float: the weights stay rounded, and nothing else is."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -14,23 +15,29 @@ from nntool.importers.onnx.converters.base import converts
 from nntool.importers.onnx.converters.quantized import CONV_ATTRIBUTES, along, as_float
 from nntool.importers.onnx.converters.recurrent import lstm
 from nntool.importers.onnx.errors import UnsupportedError
+from nntool.importers.onnx.integers.rounding import Scaling
 
-_NOTE = "In the patterns of `quantize_dynamic`, as float"
+_NOTE = "As float, so the result must be cast to float or stay below 2^24"
+_LARGEST_EXACT_SUM = 2**24
 
 
-@converts("DynamicQuantizeLinear", note=_NOTE)
+@converts("DynamicQuantizeLinear", note="Of a constant, or left out in the patterns of `quantize_dynamic`")
 def _dynamic_quantize(call: Call) -> list[Value]:
-    """Floats stand in for the integers, with a scale of 1."""
-    if call.name not in call.roundings.dynamic:
+    x = call.input(0)
+    if call.name in call.roundings.dynamic:  # floats stand in for the integers, with a scale of 1
+        return [x, call.builder.constant(np.float32(1)), call.builder.constant(np.float32(0))]
+    if x.constant is None:
         raise UnsupportedError("it may only feed a MatMulInteger or ConvInteger whose result is then scaled back")
-    return [call.input(0), call.builder.constant(np.float32(1)), call.builder.constant(np.float32(0))]
+    low, high = x.constant.min(initial=0), x.constant.max(initial=0)
+    scale = np.asarray((high - low) / 255 or 1, np.float32)
+    zero_point = np.asarray(np.rint(-low / scale), np.uint8)
+    stored = call.roundings.quantize(x, Scaling(zero_point.dtype, scale, zero_point))
+    return [stored, call.builder.constant(scale), call.builder.constant(zero_point)]
 
 
 @converts("MatMulInteger", note=_NOTE)
 @converts("ConvInteger", attributes=CONV_ATTRIBUTES, note=_NOTE)
 def _integer_product(call: Call) -> Value:
-    if call.name not in call.roundings.dynamic:
-        raise UnsupportedError("its result may only be cast to float")
     op_type = call.op_type.removesuffix("Integer")
     factors = []
     for index, axis in enumerate((1, 0) if op_type == "Conv" else (-2, -1)):
@@ -41,7 +48,13 @@ def _integer_product(call: Call) -> Value:
             offset = call.builder.constant(along(call, zero_point, steps, axis), QType())
             steps = elementwise(MatrixSubParameters(f"{call.name}_centred"), steps, offset)
         factors.append(steps)
-    return as_float(call, op_type, factors)
+    sums = as_float(call, op_type, factors)
+    if call.name in call.roundings.dynamic:
+        return sums
+    depth = math.prod(factors[1].shape[1:]) if op_type == "Conv" else factors[0].shape[-1]
+    if depth * 255**2 > _LARGEST_EXACT_SUM:
+        raise UnsupportedError(f"sums of {depth} products are not exact in float, so they may only be cast to it")
+    return elementwise(CastParameters("", out_qs=[QType(np.int32)]), sums)
 
 
 @converts(

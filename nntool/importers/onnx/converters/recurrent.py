@@ -102,7 +102,8 @@ def _layer(call: Call, gates: int, usual: list[str], cell: Callable[[_Direction]
         node = replace(node, name=f"{call.name}_rev" if direction.number else "", revert=reverts, restarts=True)
         shape = (len(reversals), x.shape[1], direction.of_state.shape[-1])
         states = enumerate(reversed(node.STATE_PARAMETERS), _FIRST_STATE)
-        starts = {name: moves.index(_start(call, index, shape), [direction.number]) for index, name in states}
+        with call.builder.naming(f"{call.name}_start"):
+            starts = {name: moves.index(_start(call, index, shape), [direction.number]) for index, name in states}
         inputs = {name: call.builder.constant(array) for name, array in constants.items()} | starts
         walks.append(_walk(node, x, inputs, call.is_read))
     outputs = zip(zip(*walks, strict=True), call.is_read, strict=False)

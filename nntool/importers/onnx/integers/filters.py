@@ -38,6 +38,8 @@ def norm_form(node: Parameters, site: Site) -> Form | None:
     affine = _extended(site.G, _Affine((node,), *step[1:]))
     if not (np.ptp(affine.factors) or np.ptp(affine.offsets)):
         return None  # a table is faster
+    if len(affine.nodes) == 1 and any(site.grids.find(each) for each in site.constants.values()):
+        return None  # the model gives the constant a scale of its own
     channels = len(affine.factors)
     ones = np.full((channels, 1, 1, 1), 127, np.int8), QType(np.int8, 1 / 127)  # which gives the bias the finest steps
     depthwise = Conv2DParameters(node.name, groups=channels, out_qs=node.out_qs)

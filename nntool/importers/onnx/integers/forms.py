@@ -72,13 +72,12 @@ def _relu(node: activations.ReluActivationParameters, site: Site) -> Form | None
 
 
 @integer_form.register(binary.CommonScaleParameters)
-@integer_form.register(binary.MatrixMulParameters)
 @integer_form.register(MatMulOpParameters)
 @integer_form.register(activations.LeakyActivationParameters)
 @integer_form.register(reductions.SummingParameters)
-def _rescaled(node: Parameters, site: Site) -> Form | None:
+def _rescaled(node: Parameters, site: Site, out_q: QType | None = None) -> Form | None:
     """Each tensor keeps its own scale. Beside one of 16 bits, those of 8 are widened."""
-    if not (site.in_q and (out_q := rounded_type(site.G, node))):
+    if not (site.in_q and (out_q := out_q or rounded_type(site.G, node))):
         return None
     is_wide = np.int16 in (site.in_q.dtype, out_q.dtype)
     inputs: dict[int, QType | Stored] = {index: widened(q) if is_wide else q for index, q in site.in_qs.items()}
@@ -89,6 +88,18 @@ def _rescaled(node: Parameters, site: Site) -> Form | None:
             return None
         inputs[index] = stored
     return Form(retyped(node, widened(out_q) if is_wide else out_q), inputs)
+
+
+@integer_form.register
+def _(node: binary.MatrixMulParameters, site: Site) -> Form | None:
+    """The model gives no type to the product inside a batch norm. 16 bits serve, if they are far finer than the sum."""
+    readers = [edge.to_node for edge in site.G.out_edges(node)]
+    match readers, [*site.constants.values()]:
+        case [binary.SumParameters() as total], [factors] if site.in_q and (out_q := rounded_type(site.G, total)):
+            reach = np.abs(site.in_q.dequantize(site.in_q.limits)).max() * np.abs(factors).max()
+            qtype = QType(np.int16, reach / (2**15 - 1))
+            return _rescaled(node, site, qtype) if 0 < qtype.tensor_scale <= out_q.tensor_scale / 4 else None
+    return _rescaled(node, site)
 
 
 def _in_16_bits(real: Array, out_q: QType) -> Stored | None:

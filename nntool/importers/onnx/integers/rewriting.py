@@ -68,8 +68,11 @@ def _cancel(G: NNGraph, node: Parameters) -> bool:
 def _take_form(G: NNGraph, grids: Grids, node: Parameters) -> bool:
     if not (isinstance(node, OperatorParameters) and node.is_float and (site := site_of(G, grids, node))):
         return False
-    form = filter_form(node, site) if isinstance(node, FilterParameters) else integer_form(node, site)
-    if not (form := form or norm_form(node, site)):
+    if isinstance(node, FilterParameters):
+        form = filter_form(node, site)
+    else:
+        form = norm_form(node, site) or integer_form(node, site)
+    if not form:
         return False
     dims, qtypes = dict(enumerate(node.in_dims)), dict(enumerate(node.in_qs))
     for index, wanted in form.inputs.items():

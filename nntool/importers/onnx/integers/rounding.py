@@ -93,7 +93,8 @@ def _symmetric(x: Value, qtype: QType) -> Value:
     if sum(qtype.limits) + 1 == 2 * qtype.tensor_zero_point:
         return _converted(x, QType(np.int16, qtype.scale))
     clamp = ReluActivationParameters("", activation=Activation(*qtype.dequantize(qtype.limits).tolist()))
-    return _converted(elementwise(clamp, x), QType(np.int16, 2 * qtype.scale))
+    coarse = QType(np.int16, 2 * qtype.scale)
+    return _converted(elementwise(clamp, _converted(_converted(x, coarse), QType())), coarse)
 
 
 def _floats(like: Value, values: Array) -> Value:
