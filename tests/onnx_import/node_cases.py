@@ -68,7 +68,7 @@ def outcome(case, computed=None, narrows=False):
     computed = len(inputs) if computed is None else computed
     if narrows:
         inputs, expected = list(map(narrowed, inputs)), list(map(narrowed, expected))
-        for kind in (each.type.tensor_type for each in model.graph.input):
+        for kind in (each.type.tensor_type for each in (*model.graph.input, *model.graph.output)):
             if kind.elem_type == onnx.TensorProto.DOUBLE:
                 kind.elem_type = onnx.TensorProto.FLOAT
     for declared, value in list(zip(model.graph.input, inputs, strict=True))[computed:]:
@@ -93,8 +93,8 @@ def outcome(case, computed=None, narrows=False):
 def outcomes(op_type, op_types=tuple(CONVERTERS)):
     """For each case: as given, and with constants. An operator with no case in float32 gets its float64 ones so."""
     own, found = cases(op_types)[op_type], {}
-    types = {each.type.tensor_type.elem_type for case in own for each in case.model.graph.input}
-    narrows = onnx.TensorProto.FLOAT not in types
+    arrays = [each for case in own for each in case.data_sets[0][0] if isinstance(each, np.ndarray)]
+    narrows = not any(each.dtype == np.float32 and each.size for each in arrays)
     for case in own:
         as_given = outcome(case)
         is_same = len(case.model.graph.input) <= 1 and not narrows

@@ -62,6 +62,7 @@ OTHERS = [
     *(f"y = {op}(x)" for op in ("Sin", "Cos", "Asinh", "Floor", "Ceil", "Round", "Sign", "IsNaN", "IsInf")),
     *(f"a = Pow(x, i3) y = {op}(a)" for op in ("Atan", "Softplus", "Mish", "Erf")),
     "y = Tan(u)",
+    "a = Cast<to=11>(x) b = Cast<to=11>(half) c = Mul(a, b) y = Cast<to=1>(c)",
     "y = Pow(p, x)",
     "y = Mod<fmod=1>(x, p)",
     "y = ReduceProd(p, l1)",

@@ -53,6 +53,8 @@ class Importer:
         for number, (output, result) in enumerate(zip(graph.output, results, strict=True), 1):
             if not isinstance(result, Value):
                 raise NNToolError(f"the output {shown(output.name)} is a sequence, and only tensors are supported")
+            if output.type.tensor_type.elem_type == onnx.TensorProto.DOUBLE:
+                raise NNToolError(f"the output {shown(output.name)} has the type float64; export it as float32")
             self._builder.reserved.remove(f"output_{number}")
             self._builder.output(result, f"output_{number}")
         G = self._builder.finish()

@@ -24,8 +24,9 @@ _NARROW = ("int8", "uint8", "int16")  # nodes take these for quantized, and woul
 
 
 def cast(x: Value, dtype: DTypeLike) -> Value:
+    """A computed float32 stays so in place of float64, which PyTorch passes through for `isinf` and the like."""
     target = np.dtype(dtype)
-    if x.dtype == target:
+    if x.dtype == target or (x.constant is None and (x.dtype, target) == (np.float32, np.float64)):
         return x
     if x.constant is None:
         return elementwise(CastParameters("", out_qs=[QType(target)]), x)
@@ -52,7 +53,7 @@ def function(kind: type[Parameters], numpy: Callable[..., Array], **attributes: 
                 raise UnsupportedError(f"{like.dtype} tensors are not supported")
             builder.count_constant_work(math.prod(np.broadcast_shapes(*(each.shape for each in known))))
             return builder.constant(np.asarray(numpy(*known), dtype))
-        wide = [widened(each) for each in values]
+        wide = [cast(each, np.float32) if each.dtype == np.float64 else widened(each) for each in values]
         node = kind("", out_qs=[QType(np.bool_ if "relation" in attributes else wide[-1].dtype)], **attributes)
         return cast(elementwise(node, *wide), dtype)
 
