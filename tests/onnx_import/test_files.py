@@ -67,7 +67,7 @@ def test_all_that_is_not_supported_is_listed_and_the_model_still_opens(tmp_path)
     path = saved(tmp_path, parsed(f"{SIGNATURE} {{ {nodes} }}", k=[2], pads=[0] * 4))
     G = NNGraph.load_graph(path)
     assert [dim.shape for dim in G["top"].out_dims] == [[1, 2], [1, 2]]
-    assert "odd" in G.show()
+    assert "odd" in NNGraph.load_graph(G.write_graph_state(tmp_path)).show()
     assert sorted(refusal(path).splitlines()[1:-1]) == [
         "  Pad: mode=far is not supported, in mode",
         "  Relu: the attribute slope is not part of the operator in the model's opset, in new",

@@ -12,8 +12,7 @@ from nntool.graph.building import Builder, Value
 from nntool.graph.building.tidying import tidy
 from nntool.graph.dim import DimError
 from nntool.graph.ops.boundary import INTERFACE_TYPES
-from nntool.graph.ops.opaque import OpaqueParameters
-from nntool.graph.parameters import MAX_RANK, RuleError
+from nntool.graph.parameters import RuleError
 from nntool.importers import InputShapes
 from nntool.importers.onnx import opaque, reader
 from nntool.importers.onnx.attributes import checked_attributes, plain_attributes, schema_of
@@ -186,51 +185,14 @@ class Importer:
         if name in graph:  # a part of the failed conversion, which nothing reads
             graph.rename(graph[name], graph.unique_name(f"{name}_attempt"))
         schema = schema_of(node, scope.opsets.get(reader.domain_of(node.domain), 0))
-        inferred = (
-            opaque.inferred_types(node, schema, operands) if schema and self._unreadable.isdisjoint(operands) else {}
-        )
+        can_infer = self._unreadable.isdisjoint(operands)
+        inferred = opaque.inferred_types(node, schema, operands) if schema and can_infer else {}
         implicit = [each for each in dict.fromkeys(reader.names_read(node)) if each not in node.input]
-        given = [*operands, *(self._operand(scope, each, name) for each in implicit)]
-        values = [value for each in given if each for value in (each if isinstance(each, tuple) else [each])]
-        held = [each for each in values if _fits_a_graph(each)]
-        usual = QType(held[0].dtype) if held else QType()
-        outputs = [
-            opaque.described([inferred.get(n), scope.declared.get(n)], self._symbols, usual) for n in node.output
-        ]
-        options = {key: each for key, each in plain_attributes(node, self._tensors).items() if _is_plain(each)}
-        is_whole = len(options) == len(node.attribute) and held == [
-            each for each in operands if each and _fits_a_graph(each)
-        ]
-        made = OpaqueParameters(
-            "",
-            operator=shown(node.op_type),
-            reason=reason,
-            declared=tuple(each for each, _ in outputs),
-            out_qs=[qtype for _, qtype in outputs],
-            options=options,
-            absent=tuple(
-                i for i, each in enumerate(operands) if not each or (isinstance(each, Value) and not each.size)
-            ),
-            obstacle="" if is_whole and len(held) == sum(bool(each.size) for each in values) else _NOT_PLAIN,
-        )
-        results = self._builder.add(made, *held)
+        inputs = opaque.held_inputs([*operands, *(self._operand(scope, each, name) for each in implicit)])
+        usual = QType(inputs[0].dtype) if inputs else QType()
+        types = [(inferred.get(each), scope.declared.get(each)) for each in node.output]
+        outputs = [opaque.described(each, self._symbols, usual) for each in types]
+        made = opaque.opaque_node(node, reason, operands, plain_attributes(node, self._tensors), outputs)
+        results = self._builder.add(made, *inputs)
         self._unreadable |= {result for result, each in zip(results, made.declared, strict=True) if each.problem}
         return results
-
-
-_NOT_PLAIN = "it takes a subgraph, a sequence, or a tensor that no graph holds"
-
-
-def _fits_a_graph(operand: Operand) -> bool:
-    return (
-        isinstance(operand, Value)
-        and operand.size > 0
-        and operand.rank <= MAX_RANK
-        and operand.dtype.name in INTERFACE_TYPES
-    )
-
-
-def _is_plain(value: object) -> bool:
-    if isinstance(value, np.ndarray):
-        return value.dtype.name in (*INTERFACE_TYPES, "float64")
-    return all(map(_is_plain, value)) if isinstance(value, list) else isinstance(value, int | float | str)

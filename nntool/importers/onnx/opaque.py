@@ -1,6 +1,7 @@
-"""What is known of the outputs of a node that has no primitives."""
+"""The node for an operator that has no primitives, and what is known of its outputs."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import onnx
@@ -8,11 +9,56 @@ import onnx
 from nntool.graph import QType
 from nntool.graph.building import Value
 from nntool.graph.ops.boundary import INTERFACE_TYPES
-from nntool.graph.ops.opaque import STAND_IN_TYPE, UNKNOWN, Declared
+from nntool.graph.ops.opaque import STAND_IN_TYPE, UNKNOWN, Declared, OpaqueParameters
+from nntool.graph.parameters import MAX_RANK
 from nntool.importers.onnx.call import Operand
+from nntool.importers.onnx.errors import shown
 from nntool.importers.onnx.interface import declared_shape
 from nntool.importers.onnx.reader import MAX_OPERANDS
 from nntool.importers.onnx.tensors import numpy_type
+
+
+def opaque_node(
+    node: onnx.NodeProto,
+    reason: str,
+    operands: Sequence[Operand | None],
+    attributes: Mapping[str, Any],
+    outputs: Sequence[tuple[Declared, QType]],
+) -> OpaqueParameters:
+    """An empty input counts as absent, which is how exporters use one."""
+    absent = [
+        index for index, each in enumerate(operands) if each is None or (isinstance(each, Value) and not each.size)
+    ]
+    options = {key: each for key, each in attributes.items() if _is_plain(each)}
+    is_whole = len(options) == len(attributes) and len(absent) + sum(map(_is_held, operands)) == len(operands)
+    return OpaqueParameters(
+        "",
+        operator=shown(node.op_type),
+        reason=reason,
+        declared=tuple(each for each, _ in outputs),
+        out_qs=[qtype for _, qtype in outputs],
+        options=options,
+        absent=tuple(absent),
+        obstacle="" if is_whole else "it takes a subgraph, a sequence, or a tensor that no graph holds",
+    )
+
+
+def held_inputs(operands: Sequence[Operand | None]) -> list[Value]:
+    """The tensors, those of sequences too, that an edge can carry."""
+    values = [value for each in operands if each for value in (each if isinstance(each, tuple) else [each])]
+    return list(filter(_is_held, values))
+
+
+def _is_held(operand: Operand | None) -> bool:
+    if not isinstance(operand, Value):
+        return False
+    return operand.size > 0 and operand.rank <= MAX_RANK and operand.dtype.name in INTERFACE_TYPES
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.dtype.name in (*INTERFACE_TYPES, "float64")
+    return all(map(_is_plain, value)) if isinstance(value, list) else isinstance(value, int | float | str)
 
 
 def inferred_types(
