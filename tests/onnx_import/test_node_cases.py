@@ -7,7 +7,7 @@ from tests.onnx_import.node_cases import PAGE, PASSED, current_page, outcomes
 
 # These import only inside a model, and their cases put a sequence or raw integers at its edge.
 _WITHOUT_A_FIT_CASE = {"SequenceInsert", "SplitToSequence", "ConvInteger", "DynamicQuantizeLinear", "MatMulInteger"}
-_NAMES_A_PLACE = re.compile(r"^\w+_\d+: |, in \w+_\d+|^the (input|output) \w+ ")
+_NAMES_A_PLACE = re.compile(r"^\w+_\d+: |, in \w+|^the (input|output) \w+ ")
 
 
 def test_no_case_gives_a_wrong_value_and_the_manual_has_the_counts():

@@ -1,7 +1,7 @@
 """A node's attributes as plain values, checked against ONNX's definition of its operator."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, SupportsInt, cast
 
 import onnx
 
@@ -31,7 +31,7 @@ def checked_attributes(
         key = shown(each.name)
         if schema and key not in defined:
             raise UnsupportedError(f"the attribute {key} is not part of the operator in the model's opset")
-        if schema and onnx.defs.OpSchema.AttrType(each.type) != defined[key].type:
+        if schema and each.type != int(cast(SupportsInt, defined[key].type)):
             raise DamagedError(f"the attribute {key} of {name} has the wrong type")
         if key not in heeded and (defaults.get(key) is None or given[key] != defaults[key]):
             raise UnsupportedError(f"the attribute {key} is not supported")

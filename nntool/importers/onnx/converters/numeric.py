@@ -26,7 +26,7 @@ _NARROW = ("int8", "uint8", "int16")  # nodes take these for quantized, and woul
 def cast(x: Value, dtype: DTypeLike) -> Value:
     """A computed float32 stays so in place of float64, which PyTorch passes through for `isinf` and the like."""
     target = np.dtype(dtype)
-    if x.dtype == target or (x.constant is None and (x.dtype, target) == (np.float32, np.float64)):
+    if x.dtype == target or (x.constant is None and x.dtype == np.float32 and target == np.float64):
         return x
     if x.constant is None:
         return elementwise(CastParameters("", out_qs=[QType(target)]), x)
