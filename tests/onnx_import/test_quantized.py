@@ -243,6 +243,14 @@ def test_a_bound_and_a_padding_that_the_inputs_scale_lacks_are_rounded_as_the_ou
     assert distance(G, model) <= 1
 
 
+@pytest.mark.parametrize("middle", ["e = Softmax(a)", "e = Concat<axis=0>(a, a)", "e = Identity(a)"])
+def test_a_change_of_scale_by_about_a_half_is_not_biased(middle):
+    body = rounded("x", "a", "fine") + middle + " y = QuantizeLinear(e, coarse, z)"
+    model = model_of(body, y="uint8", fine=np.float32(1 / 256), coarse=np.float32(1 / 127), **SCALES)
+    x = SAMPLES[0] / 8
+    assert np.mean(run_graph(imported(model), [x])[0] != by_onnxruntime(model, [x])[0]) < 0.03
+
+
 def test_quantized_weights_that_stay_in_float_warn():
     model = model_of(rounded("x", "a") + FAKE_WEIGHTS + "y = Conv(a, fw)", **SCALES)
     with pytest.warns(UserWarning, match="1 layer.* stay in float, .* Conv_5"):

@@ -1,6 +1,7 @@
 """The integer form of each kind of operator, under the types that a model gives its tensors."""
 
 import copy
+import math
 from dataclasses import dataclass
 from functools import singledispatch
 
@@ -135,8 +136,8 @@ def _average(
 
 @integer_form.register
 def _(node: SoftMaxParameters, site: Site) -> Form | None:
-    """Its output has a fixed scale: that of 16 bits if the model's is finer than that of 8."""
+    """Its output's scale is fixed. From that of 8 bits to one that is not all but equal, rounding would be biased."""
     if not (site.in_q and (out_q := rounded_type(site.G, node))):
         return None
-    fixed = _SHARES_8 if out_q.tensor_scale >= _SHARES_8.tensor_scale else _SHARES_16
+    fixed = _SHARES_8 if math.isclose(out_q.tensor_scale, _SHARES_8.tensor_scale, rel_tol=0.01) else _SHARES_16
     return Form(retyped(node, Q15 if site.in_q.dtype == np.int16 else fixed), {0: site.in_q})

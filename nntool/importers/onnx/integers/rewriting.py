@@ -2,6 +2,8 @@
 
 import warnings
 
+import numpy as np
+
 from nntool.graph import Dim, GraphError, NNGraph, Parameters, QType
 from nntool.graph.nngraph import Tensor
 from nntool.graph.ops import FilterParameters, InputParameters, QuantizeParameters
@@ -58,11 +60,18 @@ def _cancel(G: NNGraph, node: Parameters) -> bool:
     """From integers to float and back is one conversion, or none."""
     if not isinstance(node, QuantizeParameters) or not (source := integer_source(G, G.in_edges(node)[0].tensor)):
         return False
+    if _is_for_a_table(source[0].out_qs[source[1]], node.out_qs[0]):
+        return False
     G.reconnect(G.in_edges(node)[0], source)
     vars(node).update(in_qs=[source[0].out_qs[source[1]]], ties_to_even=False)
     if node.in_qs == node.out_qs:
         G.bypass(node)
     return True
+
+
+def _is_for_a_table(source: QType, target: QType) -> bool:
+    """LiteRT's change of scale rounds twice, which is biased for factors near 1. A table costs the same and is exact."""
+    return source != target and source.dtype == target.dtype == np.int8
 
 
 def _take_form(G: NNGraph, grids: Grids, node: Parameters) -> bool:
@@ -117,7 +126,10 @@ def _converted(G: NNGraph, tensor: Tensor, qtype: QType) -> Tensor:
     writer, index = tensor
     if writer.out_qs[index] == qtype:
         return tensor
-    conversion = QuantizeParameters(G.unique_name(f"{writer.name}_to_{qtype.dtype}"), out_qs=[qtype])
+    name = G.unique_name(f"{writer.name}_to_{qtype.dtype}")
+    if is_table := _is_for_a_table(writer.out_qs[index], qtype):
+        writer, index = tensor = _converted(G, tensor, QType())
+    conversion = QuantizeParameters(name, out_qs=[qtype], ties_to_even=is_table)
     conversion.bind([writer.out_dims[index]], [writer.out_qs[index]])
     G.connect(tensor, conversion)
     return conversion, 0
