@@ -70,7 +70,7 @@ def _cancel(G: NNGraph, node: Parameters) -> bool:
 
 
 def _is_for_a_table(source: QType, target: QType) -> bool:
-    """LiteRT's change of scale rounds twice, which is biased for factors near 1. A table costs the same and is exact."""
+    """LiteRT's change of scale rounds twice, which biases factors near 1. A table costs the same and is exact."""
     return source != target and source.dtype == target.dtype == np.int8
 
 
