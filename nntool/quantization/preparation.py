@@ -1,7 +1,6 @@
 """Rewrites of a float graph that make it quantize better. Unlike the passes, they may change a float's last bit."""
 
 from nntool.graph import NNGraph, Parameters
-from nntool.graph.ops import Activation
 from nntool.graph.ops.binary import MatrixMulParameters
 from nntool.graph.ops.maths import NegOpParameters, SquareOpParameters
 from nntool.graph.ops.pools import AveragePoolParameters
