@@ -77,9 +77,24 @@ def hard_swish_by_relu6(net, x, top=6.0):
     return net.Div(net.Mul(x, net.Clip(net.Add(x, 3.0), 0.0, top)), 6.0)
 
 
+def softplus(net, x):
+    return net.Where(net.Greater(x, 20.0), x, net.Softplus(x))
+
+
+def mish(net, x):
+    return net.Mul(x, net.Tanh(softplus(net, x)))
+
+
 @pytest.mark.parametrize(
     ("curve", "operator"),
-    [(gelu, "gelu"), (gelu_by_tanh, "gelu"), (hard_swish, "hswish"), (hard_swish_by_relu6, "hswish")],
+    [
+        (softplus, "softplus"),
+        (mish, "mish"),
+        (gelu, "gelu"),
+        (gelu_by_tanh, "gelu"),
+        (hard_swish, "hswish"),
+        (hard_swish_by_relu6, "hswish"),
+    ],
 )
 def test_an_activation_that_is_written_out_is_one_node(tmp_path, curve, operator):
     net = Net()
@@ -91,10 +106,10 @@ def test_a_curve_that_only_resembles_one_is_left(tmp_path):
     assert "hswish" not in operators(net.checked(tmp_path, hard_swish_by_relu6(net, net.input(4, 50), top=6.001)))
 
 
-@pytest.mark.parametrize("curve", [lambda net, x: net.Mul(x, net.Sigmoid(x)), lambda net, x: net.Mish(x)])
-def test_other_curves_are_one_table_once_quantized(tmp_path, curve):
+def test_silu_is_one_table_once_quantized(tmp_path):
     net = Net()
-    G, (samples,) = net.checked(tmp_path, curve(net, net.Mul(net.input(4, 50), 3.0))), net.samples(4)
+    x = net.Mul(net.input(4, 50), 3.0)
+    G, (samples,) = net.checked(tmp_path, net.Mul(x, net.Sigmoid(x))), net.samples(4)
     G.quantize(G.collect_statistics(samples), graph_options={"io": "int8"})
     assert operators(G) == ["lookup"]
     node, (real,) = G.output_nodes()[0], net.expected([samples])

@@ -9,7 +9,12 @@ import numpy as np
 
 from nntool.graph import Array, NNGraph, Parameters
 from nntool.graph.nngraph import Tensor
-from nntool.graph.ops.activations import GeluActivationParameters, HSwishActivationParameters
+from nntool.graph.ops.activations import (
+    GeluActivationParameters,
+    HSwishActivationParameters,
+    MishActivationParameters,
+    SoftplusActivationParameters,
+)
 from nntool.graph.ops.elementwise import ElementwiseParameters
 from nntool.graph.passes.cleanup import remove_dead_nodes
 from nntool.graph.qtype import QType
@@ -19,7 +24,7 @@ _TAIL = np.geomspace(8, 1e9, 64)
 _POINTS = np.concatenate([-_TAIL, np.linspace(-8, 8, 513), _TAIL]).astype(np.float32)
 
 
-def functions_of(G: NNGraph, source: Tensor, points: Array) -> Iterator[tuple[Parameters, Array]]:
+def _functions_of(G: NNGraph, source: Tensor, points: Array) -> Iterator[tuple[Parameters, Array]]:
     """The float elementwise nodes that `source` and constant numbers decide, and their outputs at these points."""
     known, waiting = {source: points}, [source]
     shape = source[0].out_dims[source[1]].shape
@@ -37,22 +42,25 @@ def functions_of(G: NNGraph, source: Tensor, points: Array) -> Iterator[tuple[Pa
 
 
 def recognize_activations(G: NNGraph) -> None:
-    """Make one node of each GELU and hard swish."""
+    """Make one node of each GELU, hard swish, Mish and softplus."""
     curves = [
         GeluActivationParameters(""),
         GeluActivationParameters("", approximate=True),
         HSwishActivationParameters(""),
+        MishActivationParameters(""),
+        SoftplusActivationParameters(""),
     ]
     for curve in curves:
         curve.in_qs = curve.out_qs = [QType()]
-    heights = [(curve, curve.execute([_POINTS])[0]) for curve in curves]
+    with np.errstate(all="ignore"):
+        heights = [(curve, curve.execute([_POINTS])[0]) for curve in curves]
     found = {
         node: (source, curve)
         for source in G.liveness
         if sum(edge.tensor == source for edge in G.out_edges(source[0])) > 1 and not source[0].is_constant
-        for node, values in functions_of(G, source, _POINTS)
+        for node, values in _functions_of(G, source, _POINTS)
         for curve, wanted in heights
-        if np.allclose(values, wanted, rtol=2e-6, atol=2e-6)
+        if len(node.in_qs) > 1 and np.allclose(values, wanted, rtol=2e-6, atol=2e-6)
     }
     # Last first, since a source may itself be replaced.
     for node in sorted(found, key=lambda each: -each.step_idx):
