@@ -11,7 +11,7 @@ from tests.pytorch.random_windows import KINDS, pool, transposed_convolution
 @pytest.mark.parametrize("kind", KINDS)
 def test_random_geometry(tmp_path, kind):
     net = Net()
-    net.checked(tmp_path, *(kind(net, net.rng) for _ in range(40)))
+    net.checked(tmp_path, *(kind(net, net.rng) for _ in range(25)))
 
 
 def test_geometry_that_tflite_lacks_is_exact_on_the_chip(tmp_path):

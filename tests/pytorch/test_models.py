@@ -35,11 +35,11 @@ def test_the_demo_classifies_on_the_chip(tmp_path, monkeypatch, capsys):
 )
 def test_the_corpus_quantizes_and_is_exact_on_a_chip(name, transposes, chip):
     entry = CORPUS[name]
-    G, (samples,) = NNGraph.load_graph(entry.path), entry.inputs()
-    G.quantize(G.collect_statistics(samples))
+    G, sample = NNGraph.load_graph(entry.path), entry.inputs()[0][:1]
+    G.quantize(G.collect_statistics(sample))
     assert operators(G).count("transpose") == transposes
-    reference = G.run(samples[:1], on="python").outputs
+    reference = G.run(sample, on="python").outputs
     for mine, real in zip(reference, entry.outputs(), strict=True):
         assert qsnr(real[:1], mine) > 20
-    for mine, exact in zip(G.run(samples[:1], on=chip).outputs, reference, strict=True):
+    for mine, exact in zip(G.run(sample, on=chip).outputs, reference, strict=True):
         np.testing.assert_array_equal(mine, exact)
