@@ -72,6 +72,8 @@ def attach_edges(G: NNGraph, options: EdgeOptions, *, is_pow2: bool = False) -> 
             change.dropped, change.dropped_source = [node], (source[0].name, source[1])
             G.remove(node)
         else:
+            if not source[0].out_qs:  # an input's new layout, which this output reads directly
+                G.add_dimensions()
             tensor = _integer_source(G, node, change)
             wanted = _output_type(G, tensor, options, is_quantized, is_pow2)
             retype = [QuantizeParameters(f"{node.name}_type", out_qs=[wanted])]

@@ -47,7 +47,7 @@ def _separate(G: NNGraph, node: Parameters) -> bool:
 
 def _columns(cut: Parameters) -> dict[Tensor, range]:
     """For a node that only cuts up the last axis, what each of its outputs takes."""
-    *rows, _ = cut.in_dims[0].shape
+    rows = cut.in_dims[0].shape[:-1]
     if isinstance(cut, SplitParameters) and cut.axis == len(rows) and not cut.drops_axis:
         bounds = itertools.pairwise([0, *itertools.accumulate(cut.sizes)])
         return {(cut, index): range(*each) for index, each in enumerate(bounds)}
