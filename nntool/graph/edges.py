@@ -72,9 +72,9 @@ def attach_edges(G: NNGraph, options: EdgeOptions, *, is_pow2: bool = False) -> 
             change.dropped, change.dropped_source = [node], (source[0].name, source[1])
             G.remove(node)
         else:
-            if not source[0].out_qs:  # an input's new layout, which this output reads directly
-                G.add_dimensions()
             tensor = _integer_source(G, node, change)
+            if not tensor[0].out_qs:  # an input's new layout, which this output reads directly
+                G.add_dimensions()
             wanted = _output_type(G, tensor, options, is_quantized, is_pow2)
             retype = [QuantizeParameters(f"{node.name}_type", out_qs=[wanted])]
             for step in retype * (wanted != _type(tensor)) + _output_moves(node.name, shape, order):

@@ -12,7 +12,7 @@ Language = Literal["NumPy", "C"]
 OTHER_CHIPS = {"ethos-u": "Vela", "edgetpu-custom-op": "the Edge TPU compiler"}
 _WAYS_OUT = (
     "Register your own functions for them (--operators FILE.py), or compile the rest (compile --partition): "
-    "see docs/custom-operators.md"
+    "see docs/custom-operators.md. To calibrate, each needs a NumPy function, even with --partition"
 )
 
 

@@ -23,6 +23,7 @@ def shapes(folder, inputs, wanted=None):
         "1x3x8x6",
         ["input_1=1*3*8*6"],
         ["h=8", "w=6"],
+        *(["h=8,w=6"], ["h:8; w:6"], ["n=1 input_1=[1,3,8,6], w=6"]),
         {"in:a=b": np.array([1, 3, 8, 6])},
     ],
 )
@@ -42,7 +43,8 @@ def test_the_batch_is_one_and_a_symbol_holds_for_every_input(tmp_path):
         ("float[seq,4] x", None, "--input-shape x=seqx4"),
         ("float[] x", None, "--input-shape x=SHAPE"),
         ("float[n,3] x", ["x=1x4"], "gives 1x4 for x, which the model fixes as nx3"),
-        ("float[n,3] x", ["x=3"], "fixes as nx3"),
+        ("float[n,3] x", ["x=3"], "fixes as nx3: give a size for each of its 2 axes"),
+        ("float[n,3] x", ["x=1x3", "n=2"], "two sizes for n"),
         ("float[n,3] x", ["z=1x3"], r"'z', which is not an input; the model has x \(nx3\)"),
         ("float[n,3] x", ["x=-1x3"], "'-1x3' is not a shape"),
         ("float[n,3] x", {"x": (0, 3)}, "is not a shape"),

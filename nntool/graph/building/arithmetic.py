@@ -30,7 +30,7 @@ def elementwise(node: Parameters, *operands: Value | float) -> Value:
         # Nothing depends on the axes, so no reshape or transpose needs to part the node from its source.
         (result,) = builder.add(node, *(_as_stored(each, lead.source_shape) for each in values))
         return replace(result, shape=shape, runs=lead.runs, order=lead.order)
-    if lead.shape == shape and all(x.source is lead.source or _is_constant_row(x, shape) for x in values):
+    if shape and lead.shape == shape and all(x.source is lead.source or _is_constant_row(x, shape) for x in values):
         columns, places = moves.last_axis_as_stored(lead)
         if columns.is_in_order and not lead.is_in_order and sum(x.source is not None for x in values) == 1:
             order = builder.constant(places)  # after a flattening, the constants are permuted instead

@@ -72,7 +72,7 @@ def convolution(
     groups: int = 1,
 ) -> Value:
     """In 1D or 2D. Weights are [outputs, *taps, inputs / groups]. Negative padding crops."""
-    if groups == 1 and _is_product(x, weights, window_sides(x, weights.shape[1:-1], strides, dilations, padding)):
+    if groups == 1 and is_product(x, weights, window_sides(x, weights.shape[1:-1], strides, dilations, padding)):
         return convolution_as_product(x, weights, bias)
     bias = _checked_bias(x, weights, bias, groups)
     sides = window_sides(x, weights.shape[1:-1], strides, dilations, padding)
@@ -143,7 +143,7 @@ def resize(
     return _like(x, x.builder.add(node, _as_image(x))[0])
 
 
-def _is_product(x: Value, weights: Value, sides: Sequence[Side]) -> bool:
+def is_product(x: Value, weights: Value, sides: Sequence[Side]) -> bool:
     """One window over the whole image is a dense layer. A pointwise one with constant weights has the same kernel."""
     if x.rank not in (3, 4) or not x.qtype.is_float or any(side.before or side.after for side in sides):
         return False

@@ -17,6 +17,7 @@ Declared = (
 )  # a size or a symbol for each axis, "" if it has no name; None if even the rank is open
 
 _SIZES = re.compile(r"[\[(]?\s*(\d{1,18}(?:(?:\s*[xX\u00d7,*]\s*|\s+)\d{1,18})*)\s*,?\s*[\])]?", re.ASCII)
+_NEXT_ENTRY = re.compile(r"([=:][\d\s,xX*\[\]()]*[\d\])])[,; ]+(?=[^\d\s,;][^=:]*[=:])")  # as in a=1x3,b=1x4
 _LENGTH = re.compile("seq|time|len|frame|step|sample|^[tl]$", re.IGNORECASE)
 
 
@@ -42,10 +43,18 @@ def bind_inputs(declared: Mapping[str, Declared], wanted: InputShapes) -> tuple[
             symbols[name] = shape[0]
         elif given.setdefault(name := _input_named(name, declared), shape) != shape:
             raise NNToolError(f"--input-shape gives two shapes for {shown(name)}")
+    stated = dict(symbols)
     for name, shape in given.items():
         own = declared[name] if declared[name] is not None else [""] * len(shape)
         pairs = list(zip(own or (), shape, strict=False))
-        if len(own or ()) != len(shape) or any(isinstance(old, int) and old not in (0, new) for old, new in pairs):
+        if len(own or ()) != len(shape):
+            raise NNToolError(
+                f"--input-shape gives {_text(shape)} for {shown(name)}, which the model fixes as {_text(own)}: "
+                f"give a size for each of its {len(own or ())} axes, the batch too"
+            )
+        if clashes := [old for old, new in pairs if stated.get(str(old), new) != new]:
+            raise NNToolError(f"--input-shape gives two sizes for {shown(clashes[0])}")
+        if any(isinstance(old, int) and old not in (0, new) for old, new in pairs):
             raise NNToolError(
                 f"--input-shape gives {_text(shape)} for {shown(name)}, which the model fixes as {_text(own)}: "
                 "export it with that shape, or with dynamic axes"
@@ -77,6 +86,7 @@ def _entries(wanted: InputShapes) -> list[tuple[str, Shape]]:
     texts = [wanted] if isinstance(wanted, str) else wanted
     if not isinstance(texts, Sequence) or not all(isinstance(each, str) for each in texts):
         raise NNToolError("input_shapes must give a shape for each name, such as {'image': (1, 3, 96, 96)}")
+    texts = [part for text in texts for part in _NEXT_ENTRY.sub(r"\1\n", text).split("\n")]
     # A name may hold either mark, and a shape holds neither.
     cuts = [max(text.rfind("="), text.rfind(":")) for text in texts]
     return [(text[: max(cut, 0)].strip(), _shape(text[cut + 1 :])) for text, cut in zip(texts, cuts, strict=True)]

@@ -80,11 +80,12 @@ def _check_constants(call: Call) -> None:
             call.constant(index, role)
 
 
-@converts("Conv", attributes=f"{_WINDOW} group", note="1D and 2D; constant weights")
+@converts("Conv", attributes=f"{_WINDOW} group", note="1D and 2D; constant weights, unless it is a matrix product")
 def _conv(call: Call) -> Value:
     x, weights, bias, groups = _image(call), _image(call, 1), call.optional(2), call.attribute("group", 1)
     sides = _sliding_sides(call, x, _taps(call, weights))
-    _check_constants(call)
+    if groups != 1 or not layers.is_product(x, weights, sides):
+        _check_constants(call)
     return channels_first(layers.convolution(x, weights, bias, groups=groups, **_geometry(sides)))
 
 

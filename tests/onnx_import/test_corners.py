@@ -1,0 +1,47 @@
+"""Valid models that exporters seldom write."""
+
+import numpy as np
+import pytest
+
+from nntool.api import builder as nn
+from nntool.shell.main import main
+from tests.onnx_import.texts import parsed, saved
+from tests.operators.support import assert_close
+from tests.pytorch.nets import Net, operators
+
+
+def test_an_output_that_is_an_input_is_adjusted(tmp_path):
+    net = Net()
+    x = net.input(1, 3, 4, 5)
+    G = net.checked(tmp_path, net.Relu(x), x)
+    G.adjust_order()
+    samples = net.samples(1)[0][0]
+    assert_close(G.run([samples], on="python").outputs, [np.maximum(samples, 0), samples])
+    G.quantize(G.collect_statistics(samples))
+    assert [node.out_qs[0].dtype for node in G.output_nodes()] == [np.int8, np.int8]
+
+
+def test_scalars(tmp_path):
+    net = Net()
+    dot = net.MatMul(net.input(4), net.weights(4))
+    net.checked(tmp_path, net.Relu(dot), net.Gemm(net.input(2, 3), net.weights(3, 4), 0.5, beta=2.0))
+
+
+def test_the_builder_computes_with_a_constant_scalar():
+    net = nn.Builder()
+    G = net.build(net.input((2,)) + net.constant([1.0, 2.0]).sum() * 2)
+    assert_close(G.run([np.float32([0, 1])], on="python").outputs, [np.float32([6, 7])])
+
+
+@pytest.mark.parametrize("window", [(1, 1), (4, 5)])
+def test_a_convolution_that_is_a_product_takes_computed_weights(tmp_path, window):
+    net = Net()
+    G = net.checked(tmp_path, net.Conv(net.input(2, 3, 4, 5), net.input(6, 3, *window), net.input(6)))
+    assert "matmul" in operators(G)
+
+
+def test_a_partition_says_what_calibration_needs(tmp_path, capsys):
+    model = saved(tmp_path, parsed("(float[1,4] x) => (float[1,4] y) { a = Hardmax(x) y = Add(a, x) }"))
+    np.save(samples := tmp_path / "samples.npy", np.ones((2, 4), np.float32))
+    assert main(["compile", str(model), "--partition", f"--calibrate={samples}", f"-o{tmp_path / 'out'}"]) == 1
+    assert "needs a NumPy function, even with --partition" in capsys.readouterr().err
