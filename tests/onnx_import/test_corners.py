@@ -40,6 +40,11 @@ def test_a_convolution_that_is_a_product_takes_computed_weights(tmp_path, window
     assert "matmul" in operators(G)
 
 
+def test_a_resize_that_changes_no_size_is_a_copy(tmp_path):
+    net = Net()
+    net.checked(tmp_path, net.Resize(net.input(1, 2, 4, 5), "", np.float32([1, 1, 1.1, 1.1]), mode="linear"))
+
+
 def test_a_partition_says_what_calibration_needs(tmp_path, capsys):
     model = saved(tmp_path, parsed("(float[1,4] x) => (float[1,4] y) { a = Hardmax(x) y = Add(a, x) }"))
     np.save(samples := tmp_path / "samples.npy", np.ones((2, 4), np.float32))

@@ -70,6 +70,8 @@ def _axes(call: Call, x: Value) -> dict[int, _Axis]:
         scales = np.full(len(axes), pick(scales))
         outputs = np.floor(scales * inputs + 0.5)
     check_size([int(size) for size in outputs])
+    if np.array_equal(outputs, inputs):  # onnxruntime copies then, whatever the scales
+        return {}
     found = zip(axes, inputs, outputs, scales, strict=True)
     return {axis: _Axis(int(old), int(new), float(scale)) for axis, old, new, scale in found if scale != 1}
 
