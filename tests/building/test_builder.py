@@ -96,6 +96,8 @@ def test_an_integer_input_looks_up_a_table():
         (lambda net, x: np.sort(x), "the builder has no sort"),
         (lambda net, x: np.sum(x, dtype=float), "dtype"),
         (lambda net, x: x * (x != 0), "no comparisons"),
+        (lambda net, x: x * (x > 0), "no comparisons"),
+        (lambda net, x: len(x.flatten()), "no first axis of known size"),
         (lambda net, x: bool(x), "has no values"),
         (lambda net, x: list(x), "no first axis of known size"),
         (lambda net, x: nn.einsum("ab,ab,ab", x, x, x), "einsum_1: equation must be .* one or two operands"),

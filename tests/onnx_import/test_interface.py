@@ -58,6 +58,17 @@ def test_a_shape_that_is_missing_or_wrong(tmp_path, inputs, wanted, cause):
         shapes(tmp_path, inputs, wanted)
 
 
+def test_the_shell_takes_a_shape_beside_a_model_but_not_for_the_open_one(tmp_path, capsys):
+    path, script = saved(tmp_path, parsed("(float[1,w] x) => (y) { y = Relu(x) }")), tmp_path / "script"
+    script.write_text(
+        f"partition {path} --input-shape x=1x5\nopen {path} --input-shape 1x5\npartition --input-shape 1x7"
+    )
+    assert main(["-s", str(script)]) == 1
+    printed = capsys.readouterr()
+    assert "1x5" in printed.out
+    assert "script:3: the open model's shapes are fixed" in printed.err
+
+
 @pytest.mark.parametrize("channels", [1, 3])
 def test_a_channels_first_model_takes_pictures_in_every_command(tmp_path, channels):
     rng = np.random.default_rng(0)

@@ -44,6 +44,7 @@ class ArraySpelling:
         """Python's answer would pass for NumPy's, as in `x * (x == 0)`."""
         raise NNToolError("the builder has no comparisons; `is` tells whether two tensors are the same one")
 
+    __lt__ = __le__ = __gt__ = __ge__ = __eq__
     __hash__ = object.__hash__
 
     def __neg__(self) -> Self:
@@ -55,10 +56,13 @@ class ArraySpelling:
     def __getitem__(self, key: object) -> Self:
         return self._call(operator.getitem, key)
 
-    def __iter__(self) -> Iterator[Self]:
+    def __len__(self) -> int:
         if not self.shape or self.shape[0] is None:
-            raise NNToolError(f"a tensor of shape {self.shape} has no first axis of known size to iterate over")
-        return (self[index] for index in range(self.shape[0]))
+            raise NNToolError(f"a tensor of shape {self.shape} has no first axis of known size")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[index] for index in range(len(self)))
 
     @property
     def ndim(self) -> int:
@@ -70,6 +74,9 @@ class ArraySpelling:
 
     def reshape(self, *shape: Any) -> Self:
         return self._call(np.reshape, shape[0] if len(shape) == 1 and shape[0] is not None else shape)
+
+    def flatten(self) -> Self:
+        return self.reshape(-1)
 
     def transpose(self, *axes: Any) -> Self:
         return self._call(np.transpose, axes[0] if len(axes) == 1 else axes or None)

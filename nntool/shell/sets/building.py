@@ -9,6 +9,7 @@ from nntool.api import NNGraph
 from nntool.errors import NNToolError
 from nntool.shell import arguments, commands
 from nntool.shell.holder import Commands
+from nntool.shell.opening import add_shape_argument
 from nntool.shell.parsing import Parser, command_parser
 
 
@@ -27,6 +28,7 @@ def _add_optional_model(parser: Parser) -> None:
         completer=cmd2.Cmd.path_complete,
         help="default: the open model",
     )
+    add_shape_argument(parser)
 
 
 def _compile_parser() -> Parser:
@@ -77,5 +79,7 @@ class BuildingCommands(Commands):
         """The open model, unless the command names its own."""
         if args.model:
             return None
+        if args.input_shapes:
+            raise NNToolError("the open model's shapes are fixed: give --input-shape to `open`, or name a model here")
         args.model = self.shell.model_path  # so that no result overwrites it
         return self.shell.graph
