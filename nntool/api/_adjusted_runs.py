@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nntool.api._core import Core
-from nntool.api._samples import Source
+from nntool.api._reading.samples import Source
 from nntool.graph import Array, Parameters
 from nntool.graph.ops import OutputParameters, QuantizeParameters
 from nntool.quantization.reference import Results

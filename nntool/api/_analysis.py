@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from nntool.api._adjusted_runs import adjusted_results, own_sources
 from nntool.api._core import Core
-from nntool.api._inputs import read_inputs
-from nntool.api._labels import Labels, read_labels
-from nntool.api._pairs import Pairs, reference_of
-from nntool.api._samples import InputOptions, Source
+from nntool.api._reading.inputs import read_inputs
+from nntool.api._reading.labels import Labels, read_labels
+from nntool.api._reading.pairs import Pairs, reference_of
+from nntool.api._reading.samples import InputOptions, Source
 from nntool.errors import NNToolError
 from nntool.graph import Array, Parameters
 from nntool.graph.execution import execute

@@ -8,8 +8,8 @@ from typing import Any
 from nntool.api._adjusted_runs import before_moves
 from nntool.api._files import check_writable, write_files
 from nntool.api._generation import Destination, Generated, Generation, application_options, check_replaceable
-from nntool.api._input_options import InputOptions
-from nntool.api._samples import Samples
+from nntool.api._reading.options import InputOptions
+from nntool.api._reading.samples import Samples
 from nntool.api._settings import SETTINGS, checked_settings, setting
 from nntool.api._values import MEMORIES
 from nntool.errors import NNToolError

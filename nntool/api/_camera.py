@@ -11,7 +11,7 @@ from nntool.api._camera_ranges import (
     settings_pixel_range,
 )
 from nntool.api._core import Core
-from nntool.api._pictures import picture_shape
+from nntool.api._reading.pictures import picture_shape
 from nntool.errors import NNToolError
 from nntool.graph import Dim, NNGraph, Parameters, QType
 from nntool.graph.ops import InputParameters, QuantizeParameters

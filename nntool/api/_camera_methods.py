@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 from nntool.api._camera import Camera, Formatter, Resizer, attach_cameras, detach_cameras
 from nntool.api._camera_ranges import ASSUMED, GUESSED, calibrated_pixel_range, model_pixel_range, settings_pixel_range
-from nntool.api._input_options import MAX_SIDE
-from nntool.api._input_ranges import calibrated_range, first_quantization
 from nntool.api._quantizing import Quantizing
+from nntool.api._reading.options import MAX_SIDE
+from nntool.api._reading.ranges import calibrated_range, first_quantization
 from nntool.errors import NNToolError
 from nntool.graph.ops.camera import FORMAT_CHANNELS, RULES
 

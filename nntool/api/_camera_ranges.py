@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from nntool.api._input_options import InputOptions
-from nntool.api._input_ranges import USUAL_RANGES, fits, holding_range, likely_pixel_range, real_range, span_text
+from nntool.api._reading.options import InputOptions
+from nntool.api._reading.ranges import USUAL_RANGES, fits, holding_range, likely_pixel_range, real_range, span_text
 from nntool.errors import NNToolError
 from nntool.graph import QType
 from nntool.quantization.origin import Range

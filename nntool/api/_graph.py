@@ -17,13 +17,13 @@ from nntool.api._cutting import Cutting
 from nntool.api._export import Export
 from nntool.api._float_warning import warn_of_float
 from nntool.api._fusions import passes_named
-from nntool.api._input_options import InputOptions
-from nntool.api._inputs import Source, read_inputs
 from nntool.api._inspection import Inspection
 from nntool.api._node_option_methods import NodeOptionMethods
 from nntool.api._on_target import OnTarget
 from nntool.api._partition import Partitioning
 from nntool.api._quantizing import Quantizing
+from nntool.api._reading.inputs import Source, read_inputs
+from nntool.api._reading.options import InputOptions
 from nntool.api._state import Saving
 from nntool.errors import NNToolError
 from nntool.generators.code_size import code_bytes

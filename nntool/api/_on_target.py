@@ -8,9 +8,9 @@ from typing import Any
 
 from nntool.api._float_warning import warn_of_float
 from nntool.api._generation import application_options
-from nntool.api._input_options import InputOptions
 from nntool.api._projects import Projects, warn_of_script
-from nntool.api._test_samples import Sources, application_sample, model_sample
+from nntool.api._reading.one_sample import Sources, application_sample, model_sample
+from nntool.api._reading.options import InputOptions
 from nntool.errors import NNToolError
 from nntool.graph import Array
 from nntool.graph.passes.channels import remove_channels

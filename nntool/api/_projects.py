@@ -9,9 +9,9 @@ from typing import Any, Self
 
 from nntool.api._float_warning import warn_of_float
 from nntool.api._generation import Generation, application_options
-from nntool.api._input_options import InputOptions
+from nntool.api._reading.one_sample import Sources, application_sample, model_sample
+from nntool.api._reading.options import InputOptions
 from nntool.api._settings import accepted_settings, checked_settings, setting
-from nntool.api._test_samples import Sources, application_sample, model_sample
 from nntool.errors import NNToolError
 from nntool.generators.rendering import c_identifier
 from nntool.generators.writing import write_project

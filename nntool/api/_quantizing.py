@@ -12,11 +12,11 @@ import numpy as np
 from nntool import graph
 from nntool.api._camera import attach_cameras, camera_input_qtype, detach_cameras
 from nntool.api._core import Core
-from nntool.api._input_files import IMAGE_SUFFIXES
-from nntool.api._input_options import WHITE, InputOptions
-from nntool.api._input_ranges import first_quantization, likely_pixel_range
-from nntool.api._inputs import Source, read_inputs
-from nntool.api._samples import Samples
+from nntool.api._reading.files import IMAGE_SUFFIXES
+from nntool.api._reading.inputs import Source, read_inputs
+from nntool.api._reading.options import WHITE, InputOptions
+from nntool.api._reading.ranges import first_quantization, likely_pixel_range
+from nntool.api._reading.samples import Samples
 from nntool.errors import NNToolError
 from nntool.graph.unknown import require_known
 from nntool.progress import progress

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from nntool.api._core import Core
-from nntool.api._input_options import IMAGE_MODES, MAX_SIDE
+from nntool.api._reading.options import IMAGE_MODES, MAX_SIDE
 from nntool.api._values import (
     FLASHES,
     MEMORIES,

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable
 
-from nntool.api._arithmetic import parse_norm_func
+from nntool.api._reading.norm_func import parse_norm_func
 from nntool.errors import NNToolError
 
 Value = bool | int | float | str

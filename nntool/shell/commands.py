@@ -10,8 +10,8 @@ import numpy as np
 
 from nntool.api import NNGraph, RunResult
 from nntool.api._files import check_writable, write_files
-from nntool.api._quantization_summary import quantization_summary
 from nntool.api._registering import run_operator_file
+from nntool.api._summaries import quantization_summary
 from nntool.errors import NNToolError
 from nntool.shell.arguments import target_options
 from nntool.shell.input_options import input_options

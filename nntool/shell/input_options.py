@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from nntool.api._input_options import InputOptions
+    from nntool.api._reading.options import InputOptions
 
 
 def add_input_arguments(parser: ArgumentParser) -> None:
@@ -32,6 +32,6 @@ def add_input_arguments(parser: ArgumentParser) -> None:
 
 
 def input_options(args: Namespace) -> "InputOptions":
-    from nntool.api._input_options import InputOptions
+    from nntool.api._reading.options import InputOptions
 
     return InputOptions(**{each.name: getattr(args, each.name) for each in fields(InputOptions) if each.name in args})

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import cmd2
 
 from nntool.api import NNGraph
-from nntool.api._operators import tflite_help
+from nntool.api._operator_help import tflite_help
 from nntool.errors import NNToolError
 from nntool.shell import arguments
 from nntool.shell.messages import describe, warnings_located

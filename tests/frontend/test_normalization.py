@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from nntool.api import NNToolError
-from nntool.api._arithmetic import parse_norm_func
+from nntool.api._reading.norm_func import parse_norm_func
 from nntool.shell.main import main
 from tests.frontend.support import BOOT, MODEL, identity_graph, litert_output, read_as, stored_pixels
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from nntool.api import Dim, NNToolError
-from nntool.api._samples import InputOptions, Samples
+from nntool.api._reading.samples import InputOptions, Samples
 from nntool.api.utils import FileImporter, RandomIter, import_data
 from tests.frontend.support import identity_graph, read_as
 from tests.frontend.test_sounds import LEVELS, write_sound

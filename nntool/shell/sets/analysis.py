@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import cmd2
 
-from nntool.api._labels import FOLDERS, read_class_names
+from nntool.api._reading.labels import FOLDERS, read_class_names
 from nntool.api._spreads import activation_spreads, weight_spreads
 from nntool.api.types import Parameters
 from nntool.errors import NNToolError

@@ -5,7 +5,7 @@ from argparse import Namespace
 import cmd2
 
 from nntool.api import NNGraph
-from nntool.api._quantization_summary import edges_text
+from nntool.api._summaries import edges_text
 from nntool.api.types import Parameters
 from nntool.errors import NNToolError
 from nntool.shell import selectors

@@ -8,7 +8,7 @@ import cmd2
 from nntool.api import NNGraph
 from nntool.api._fusions import GROUPS, passes_named
 from nntool.api._node_options import KEPT_OPTIONS, THRESHOLDS, WITHOUT_EFFECT, option_values, standard_name
-from nntool.api._quantization_summary import edges_text
+from nntool.api._summaries import edges_text
 from nntool.api.types import SSDDetectorParameters
 from nntool.errors import NNToolError
 from nntool.reports.steps import steps_table

@@ -7,9 +7,9 @@ import cmd2
 
 from nntool.api._dumps import Dumper
 from nntool.api._files import check_writable, write_files
-from nntool.api._input_options import InputOptions
 from nntool.api._on_target import TargetResult, check_platform
-from nntool.api._test_samples import Sample, in_model_layout, model_sample
+from nntool.api._reading.one_sample import Sample, in_model_layout, model_sample
+from nntool.api._reading.options import InputOptions
 from nntool.errors import NNToolError
 from nntool.reports.table import Table
 from nntool.shell import arguments

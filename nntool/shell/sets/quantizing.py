@@ -9,7 +9,7 @@ import cmd2
 import numpy as np
 
 from nntool.api import NNGraph
-from nntool.api._quantization_summary import quantization_summary
+from nntool.api._summaries import quantization_summary
 from nntool.errors import NNToolError
 from nntool.quantization.vocabulary import EDGE_OPTIONS, NNTOOL_OPTIONS
 from nntool.shell import arguments, selectors

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from nntool.api._arrays import map_array
-from nntool.api._reader import naming
+from nntool.api._reading.arrays import map_array
+from nntool.api._reading.reader import naming
 from nntool.errors import NNToolError
 from nntool.graph import Array
 

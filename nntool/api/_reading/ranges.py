@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nntool.api._core import Core
-from nntool.api._input_options import WHITE
+from nntool.api._reading.options import WHITE
 from nntool.graph import Array, NNGraph, Parameters, QType
 from nntool.graph.ops import QuantizeParameters
 from nntool.quantization.origin import Range, tensor_key

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nntool.api._arithmetic import parse_norm_func
+from nntool.api._reading.norm_func import parse_norm_func
 from nntool.errors import NNToolError
 from nntool.graph import Array
 from nntool.quantization.origin import Options

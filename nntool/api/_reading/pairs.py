@@ -8,8 +8,8 @@ import numpy as np
 
 from nntool.api._camera import detach_cameras
 from nntool.api._core import Core
-from nntool.api._input_files import IMAGE_SUFFIXES
-from nntool.api._samples import InputOptions, Sample, Samples, Source
+from nntool.api._reading.files import IMAGE_SUFFIXES
+from nntool.api._reading.samples import InputOptions, Sample, Samples, Source
 from nntool.graph import Array
 from nntool.graph.ops.camera import ImageFormatParameters, InputResizerParameters
 from nntool.quantization.dequantize import float_twin, is_quantized

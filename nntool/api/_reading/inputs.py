@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from nntool.api._core import Core
-from nntool.api._input_options import InputOptions
-from nntool.api._reader import Reader, Source
+from nntool.api._reading.options import InputOptions
+from nntool.api._reading.reader import Reader, Source
 from nntool.errors import NNToolError
 from nntool.graph import Array, Parameters
 

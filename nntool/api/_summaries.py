@@ -1,4 +1,4 @@
-"""What quantizing did, in a few lines."""
+"""What quantizing or adjusting did, in a few lines."""
 
 from nntool.api._core import Core
 from nntool.graph import NNGraph

@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from nntool.api._arrays import map_array, map_raw
-from nntool.api._input_files import RAW_SUFFIXES, SOUND_SUFFIXES, find_files
-from nntool.api._input_options import InputOptions, from_pixels
-from nntool.api._reader import file_suffix, naming, warn_once
-from nntool.api._sounds import FULL_SCALE, read_frames
+from nntool.api._reading.arrays import map_array, map_raw
+from nntool.api._reading.files import RAW_SUFFIXES, SOUND_SUFFIXES, find_files
+from nntool.api._reading.options import InputOptions, from_pixels
+from nntool.api._reading.reader import file_suffix, naming, warn_once
+from nntool.api._reading.sounds import FULL_SCALE, read_frames
 from nntool.errors import NNToolError
 from nntool.graph import Array, NNGraph
 from nntool.graph.ops.camera import pack_rgb565, unpack_rgb565
@@ -85,7 +85,7 @@ def _import(path: Path, options: InputOptions, remarks: set[str]) -> Array:
         elif suffix in RAW_SUFFIXES:
             values = options.crop(map_raw(path, np.dtype(options.nptype or np.uint8)))
         else:
-            from nntool.api._images import open_image  # Pillow is slow to import
+            from nntool.api._reading.images import open_image  # Pillow is slow to import
 
             values = np.atleast_3d(np.asarray(open_image(path, options, warn_once(remarks))))
             if options.rgb888_rgb565 and values.shape[-1] == 3:

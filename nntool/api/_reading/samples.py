@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntool.api._input_files import find_files
-from nntool.api._input_options import InputOptions
-from nntool.api._reader import Reader, Source, label_of
+from nntool.api._reading.files import find_files
+from nntool.api._reading.options import InputOptions
+from nntool.api._reading.reader import Reader, Source, label_of
 from nntool.errors import NNToolError
 from nntool.graph import Array, NNGraph
 

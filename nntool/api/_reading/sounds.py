@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nntool.api._input_options import InputOptions, padded
+from nntool.api._reading.options import InputOptions, padded
 from nntool.errors import NNToolError
 from nntool.graph import Array, Parameters
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from nntool.api._input_options import WHITE, InputOptions, padded
-from nntool.api._pictures import Picture, picture_shape
+from nntool.api._reading.options import WHITE, InputOptions, padded
+from nntool.api._reading.pictures import Picture, picture_shape
 from nntool.errors import NNToolError
 from nntool.graph import Array
 

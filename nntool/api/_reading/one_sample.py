@@ -6,8 +6,8 @@ import numpy as np
 
 from nntool.api._adjusted_runs import before_moves, own_sources
 from nntool.api._core import Core
-from nntool.api._input_options import InputOptions
-from nntool.api._inputs import Source, read_inputs
+from nntool.api._reading.inputs import Source, read_inputs
+from nntool.api._reading.options import InputOptions
 from nntool.errors import NNToolError
 from nntool.graph import Array
 from nntool.graph.ops import InputParameters

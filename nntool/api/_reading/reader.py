@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from nntool.api._arrays import channels_last, fit_array, fit_raw, map_array, raw_channels_last
 from nntool.api._camera import formatter_of
 from nntool.api._core import Core
-from nntool.api._input_files import RAW_SUFFIXES, SOUND_SUFFIXES
-from nntool.api._input_options import InputOptions, from_pixels
-from nntool.api._input_ranges import (
+from nntool.api._reading.arrays import channels_last, fit_array, fit_raw, map_array, raw_channels_last
+from nntool.api._reading.files import RAW_SUFFIXES, SOUND_SUFFIXES
+from nntool.api._reading.options import InputOptions, from_pixels
+from nntool.api._reading.ranges import (
     USUAL_RANGES,
     RangeWatch,
     calibrated_range,
@@ -26,7 +26,7 @@ from nntool.api._input_ranges import (
     real_range,
     span_text,
 )
-from nntool.api._sounds import FULL_SCALE, fit_sound
+from nntool.api._reading.sounds import FULL_SCALE, fit_sound
 from nntool.errors import NNToolError
 from nntool.graph import Array, NNGraph
 from nntool.graph.ops import InputParameters
@@ -172,7 +172,7 @@ class Reader:
         return self._to_stored(real)
 
     def _read_image(self, path: Path) -> Array:
-        from nntool.api._images import fit_image  # Pillow is slow to import
+        from nntool.api._reading.images import fit_image  # Pillow is slow to import
 
         shape = (*self._shape[:-1], 3) if self._is_packed else self._shape
         pixels, picture = fit_image(path, self.node.name, shape, self._media_options, self._warn)
