@@ -125,6 +125,16 @@ Action = Part | Transfer | Wait | Barrier | Call | Let | When | Loop
 
 
 @dataclass(frozen=True)
+class TiledTask:
+    """How one primitive of a step was tiled. Only reports read it."""
+
+    node: str
+    split: Mapping[str, tuple[int, int]]  # a tile's length and the whole's, for each axis on which they differ
+    is_overlapped: bool  # whether transfers run during calls
+    estimated_cycles: int
+
+
+@dataclass(frozen=True)
 class Step:
     """A loop nest over kernels. `name` is its graph node's; for several run depth-first, "first..last"."""
 
@@ -134,6 +144,7 @@ class Step:
     tiles: int
     estimated_cycles: int
     body: tuple[Action, ...]
+    tasks: tuple[TiledTask, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -187,6 +198,18 @@ class Peak:
 
 
 @dataclass(frozen=True)
+class Occupant:
+    """Bytes that are reserved during some tasks, which are counted through all the steps. Only reports read it."""
+
+    name: str  # of a tensor, or of the node that a buffer serves
+    use: str
+    space: Space
+    offset: int
+    size: int
+    tasks: range  # outputs and state last one beyond the last task
+
+
+@dataclass(frozen=True)
 class Plan:
     target: Target
     inputs: tuple[Terminal, ...]
@@ -203,6 +226,11 @@ class Plan:
     uncounted_bytes: int = 0  # of the arena: state, and tiles on their way to or from external memory
     peak: Peak | None = None  # None if there are no steps
     streams: tuple[Stream, ...] = ()
+    occupants: tuple[Occupant, ...] = ()
+
+    @property
+    def tasks(self) -> int:
+        return sum(len(step.tasks) for step in self.steps)
 
     @property
     def state_inputs(self) -> tuple[Terminal, ...]:

@@ -13,6 +13,7 @@ from nntool.tiler.aliasing import remove_copies
 from nntool.tiler.budgeting import place_within_budgets
 from nntool.tiler.checker import check_plan
 from nntool.tiler.lowering import lower
+from nntool.tiler.occupancy import occupants
 from nntool.tiler.ordering import order_branches
 from nntool.tiler.placement import Placement
 from nntool.tiler.plan import Plan, Space, Terminal
@@ -66,6 +67,7 @@ def _plan(name: str, program: Program, target: Target) -> Plan:
         l3_bytes=placement.l3_bytes,
         uncounted_bytes=placement.staging_bytes + sum(round_up(buffer.size) for buffer in states),
         peak=placement.peak,
+        occupants=occupants(placement),
     )
     return with_streams(plan)
 

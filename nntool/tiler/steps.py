@@ -7,7 +7,7 @@ from dataclasses import replace
 from nntool.tiler.access import Buffer, Span
 from nntool.tiler.expr import Value, Variable, combine, maximum, minimum
 from nntool.tiler.placement import Address, Placement
-from nntool.tiler.plan import Action, Barrier, Let, Loop, Part, Step, Wait
+from nntool.tiler.plan import Action, Barrier, Let, Loop, Part, Step, TiledTask, Wait
 from nntool.tiler.program import Group, Task
 from nntool.tiler.schedule import Home, Schedule, when
 from nntool.tiler.target import Target
@@ -42,7 +42,14 @@ class Steps:
         node, schedule = self._program.tasks[index].node, self._schedule(index)
         prefetches = index + 1 < len(self._layouts) and self._layouts[index + 1].prefetched
         body = schedule.actions(self._schedule(index + 1).prefetch() if prefetches else [], self._meet)
-        return Step(node.name, node.op_name, self._macs[index], schedule.most_tiles, self._cycles(index), tuple(body))
+        cycles, tasks = self._cycles(index), (self._tiled(index),)
+        return Step(node.name, node.op_name, self._macs[index], schedule.most_tiles, cycles, tuple(body), tasks)
+
+    def _tiled(self, index: int) -> TiledTask:
+        task, tiling = self._program.tasks[index], self._layouts[index].tiling
+        lengths = {name: (tiling.tile[name], axis.size) for name, axis in task.primitive.axes.items()}
+        split = {name: (tile, whole) for name, (tile, whole) in lengths.items() if tile < whole}
+        return TiledTask(task.node.name, split, tiling.overlapped, tiling.cycles * self._program.repeats(index))
 
     def _cycles(self, index: int) -> int:
         """A tiling is priced alone. In its place, its kernel may be in the cache already."""
@@ -56,9 +63,10 @@ class Steps:
         body = [action for index in group.tasks for action in self._stripe_of(index, stripe)]
         nodes = list(dict.fromkeys(self._program.tasks[index].node for index in group.tasks))
         macs = sum(self._macs[index] for index in group.tasks)
-        cycles = group.stripes * sum(self._layouts[index].tiling.cycles for index in group.tasks)
+        tasks = tuple(map(self._tiled, group.tasks))
+        cycles = sum(task.estimated_cycles for task in tasks)
         loop = Loop(stripe, group.stripes, tuple(body))
-        return Step(f"{nodes[0].name}..{nodes[-1].name}", "depth_first", macs, group.stripes, cycles, (loop,))
+        return Step(f"{nodes[0].name}..{nodes[-1].name}", "depth_first", macs, group.stripes, cycles, (loop,), tasks)
 
     def _stripe_of(self, index: int, stripe: Variable) -> list[Action]:
         task = self._program.tasks[index]

@@ -12,7 +12,23 @@ from dataclasses import replace
 
 from nntool.tiler.access import Primitive, Span
 from nntool.tiler.expr import evaluate
-from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Pass, Plan, Step, Stream, Transfer, View, Wait, When
+from nntool.tiler.plan import (
+    Action,
+    Barrier,
+    Call,
+    Let,
+    Loop,
+    Occupant,
+    Pass,
+    Plan,
+    Space,
+    Step,
+    Stream,
+    Transfer,
+    View,
+    Wait,
+    When,
+)
 from nntool.tiler.primitives.dense import Dense
 from nntool.tiler.primitives.elementwise import Elementwise
 from nntool.tiler.primitives.recurrent_litert import Int8Lstm
@@ -44,7 +60,11 @@ def with_streams(plan: Plan) -> Plan:
             cycles = sum(_cycles(each, plan.target.cores) for each in unrolled[index])
             cold = _COLD_CYCLES * (1 + len(set(kernels))) // len(indexes)
             steps[index] = replace(steps[index], estimated_cycles=cycles + cold)
-    return replace(plan, steps=tuple(steps), streams=tuple(streams), l1_bytes=l1_bytes) if streams else plan
+    if not streams:
+        return plan
+    rows = Occupant("rows of the stream table", "scratch", Space.L1, plan.l1_bytes, 2 * ROW_BYTES, range(plan.tasks))
+    occupants = (*plan.occupants, rows)
+    return replace(plan, steps=tuple(steps), streams=tuple(streams), l1_bytes=l1_bytes, occupants=occupants)
 
 
 def _cycles(each: Pass, cores: int) -> int:
