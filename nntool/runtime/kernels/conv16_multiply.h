@@ -45,7 +45,7 @@ NN_INLINE void nn_depthwise16_sums(int32_t sums[2][4], const nn_conv16_args *arg
     }
 }
 
-NN_INLINE void nn_multiply16(const nn_conv16_args *args, const nn_pair *table, const int8_t *weights, int blocks, int is_depthwise, int is_long)
+NN_INLINE void nn_multiply_blocks16(const nn_conv16_args *args, const nn_pair *table, const int8_t *weights, int blocks, int is_depthwise, int is_long)
 {
     for (int block = 0; block < blocks; block++, weights += args->block_bytes) {
         int32_t sums[2][4] = {{0}}, highs[2][4] = {{0}};
@@ -72,7 +72,7 @@ NN_INLINE void nn_multiply16(const nn_conv16_args *args, const nn_pair *table, c
 
 #define NN_DEFINE_MULTIPLY16(name, is_depthwise, is_long) \
     NN_KERNEL void name(const nn_conv16_args *args, const nn_pair *table, const int8_t *weights, int blocks) \
-    { nn_multiply16(args, table, weights, blocks, is_depthwise, is_long); }
+    { nn_multiply_blocks16(args, table, weights, blocks, is_depthwise, is_long); }
 NN_DEFINE_MULTIPLY16(nn_conv16_short, 0, 0)
 NN_DEFINE_MULTIPLY16(nn_conv16_long, 0, 1)
 NN_DEFINE_MULTIPLY16(nn_depthwise16_short, 1, 0)

@@ -9,14 +9,14 @@
 typedef struct {
     const int8_t *data;
     int lines, line_stride, depth_stride, zero_point;
-} nn_factor;
+} nn_matrix;
 
 /* xpulp/matmul.inc reads the first two fields by offset. */
 typedef struct nn_matmul_args nn_matmul_args;
 struct nn_matmul_args {
     nn_scaling scaling; /* of the form NN_HIGH */
     int depth;
-    nn_factor first, second;
+    nn_matrix first, second;
     int8_t *output;
     int output_stride;
     int8_t *panels;
@@ -27,13 +27,13 @@ struct nn_matmul_args {
 NN_INLINE int nn_panel_block_size(int depth) { return 8 * ((depth + 1) >> 1); }
 
 /* The last line also fills the rest of its block. */
-NN_KERNEL void nn_fill_panel(nn_short *panel, const nn_factor *factor, int depth, int core)
+NN_KERNEL void nn_fill_panel(nn_short *panel, const nn_matrix *matrix, int depth, int core)
 {
-    const int lines = (factor->lines + 3) & ~3, end = nn_share(lines, core + 1);
-    const int step = factor->depth_stride, zero = factor->zero_point;
+    const int lines = (matrix->lines + 3) & ~3, end = nn_share(lines, core + 1);
+    const int step = matrix->depth_stride, zero = matrix->zero_point;
 
     for (int line = nn_share(lines, core); line < end; line++) {
-        const int8_t *from = factor->data + nn_min(line, factor->lines - 1) * factor->line_stride;
+        const int8_t *from = matrix->data + nn_min(line, matrix->lines - 1) * matrix->line_stride;
         nn_short *to = panel + (line >> 2) * nn_panel_block_size(depth) + 2 * (line & 3);
         int at = 0;
         for (const nn_short *last = to + 4 * (depth & ~3); to != last; to += 16, at += 4 * step) {
