@@ -10,8 +10,8 @@ from numpy.typing import DTypeLike
 
 from nntool.graph import Array, QType
 from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters
-from nntool.graph.ops.recurrent_fixed import ONE, STATE_FRACTION_BITS
-from nntool.graph.ops.recurrent_litert import NORM_FRACTION_BITS
+from nntool.graph.ops.recurrent.fixed import ONE, STATE_FRACTION_BITS
+from nntool.graph.ops.recurrent.litert import NORM_FRACTION_BITS
 from nntool.quantization.origin import Range, Stored
 
 MAX_STATE = 2 ** (14 - STATE_FRACTION_BITS[0])

@@ -5,8 +5,8 @@ import pytest
 
 from nntool.graph import Dim, NNGraph, QType
 from nntool.graph.execution import run_graph
-from nntool.graph.ops import recurrent_fixed
 from nntool.graph.ops.recurrent import GRUParameters, LSTMParameters, RNNParameters
+from nntool.graph.ops.recurrent.fixed import ONE, tanh
 from nntool.quantization.recurrent import bias_scales, has_channel_scales, implied_ranges, integer_form, trace
 from nntool.tiler import make_target, plan_graph
 from tests.operators.support import check_graph
@@ -107,8 +107,8 @@ def test_a_layer_that_blows_up_has_no_integer_form():
 
 
 def test_the_tanh_table_is_within_eight_steps():
-    values = np.arange(-9 * recurrent_fixed.ONE, 9 * recurrent_fixed.ONE)
-    assert np.abs(recurrent_fixed.tanh(values) - np.tanh(values / recurrent_fixed.ONE) * recurrent_fixed.ONE).max() < 8
+    values = np.arange(-9 * ONE, 9 * ONE)
+    assert np.abs(tanh(values) - np.tanh(values / ONE) * ONE).max() < 8
 
 
 def add_layer(G, node, values):

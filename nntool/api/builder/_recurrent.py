@@ -10,7 +10,7 @@ from nntool.errors import NNToolError
 from nntool.graph import Array
 from nntool.graph.building import Value, moves
 from nntool.graph.ops.recurrent import GRUParameters, LSTMParameters, RecurrentParameters, RNNParameters
-from nntool.graph.ops.recurrent_cells import GRU_GATES, LSTM_GATES, RNN_GATE, Gate
+from nntool.graph.ops.recurrent.cells import GRU_GATES, LSTM_GATES, RNN_GATE, Gate
 
 
 def lstm(

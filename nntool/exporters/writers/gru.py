@@ -5,7 +5,7 @@ from nntool.exporters.model import InexpressibleError, Operator, Tensor
 from nntool.exporters.writers.base import Table
 from nntool.exporters.writers.recurrent import require_litert_types
 from nntool.graph.ops.recurrent import GRUParameters
-from nntool.graph.ops.recurrent_cells import GRU_GATES
+from nntool.graph.ops.recurrent.cells import GRU_GATES
 
 _ACTIVATIONS = {"sigmoid": "LOGISTIC", "tanh": "TANH", "relu": "RELU", "relu6": "RELU6", "relu_n1_to_1": "RELU_N1_TO_1"}
 

@@ -9,7 +9,7 @@ from nntool.generators.autotiler import cells
 from nntool.generators.autotiler.gates import TABLE_STEP, RealGate, StoredGate, joint_gate, split_gate
 from nntool.generators.autotiler.numbers import multiplier, symmetric
 from nntool.graph.ops.recurrent import GRUParameters, LSTMParameters, RecurrentParameters
-from nntool.graph.ops.recurrent_cells import GRU_GATES, LSTM_GATES, RNN_GATE, Gate
+from nntool.graph.ops.recurrent.cells import GRU_GATES, LSTM_GATES, RNN_GATE, Gate
 from nntool.graph.qtype import Array, QType
 
 _GRU_STATE = QType(np.int8, 2**-7)

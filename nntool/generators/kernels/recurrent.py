@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from nntool.generators.c_syntax import Field, Symbol
 from nntool.generators.kernels.base import Assembly, InnerLoop, KernelCall, describes, stride_of
 from nntool.graph.ops.recurrent import GRUParameters, LSTMParameters
-from nntool.graph.ops.recurrent_fixed import FixedLstm, Format
+from nntool.graph.ops.recurrent.fixed import FixedLstm, Format
 from nntool.tiler.access import WORD
 from nntool.tiler.plan import Call
 from nntool.tiler.primitives.recurrent import FloatRecurrent

@@ -10,7 +10,7 @@ from nntool.graph import Array, NNGraph, Parameters, ops
 from nntool.graph.nngraph import Tensor
 from nntool.graph.ops.binary import MatrixSubParameters
 from nntool.graph.ops.recurrent import GRUParameters, RecurrentParameters, RNNParameters
-from nntool.graph.ops.recurrent_cells import GRU_GATES, RNN_GATE, Gate
+from nntool.graph.ops.recurrent.cells import GRU_GATES, RNN_GATE, Gate
 from nntool.graph.ops.slices import SplitParameters, StridedSliceParameters
 
 _CURVES: dict[type, str] = {ops.TanHActivationParameters: "tanh", ops.SigmoidActivationParameters: "sigmoid"}

@@ -1,4 +1,4 @@
-/* The arithmetic inside cells.h: fixed point with 16 fraction bits. graph/ops/recurrent_fixed.py is the reference. */
+/* The arithmetic inside cells.h: fixed point with 16 fraction bits. graph/ops/recurrent/fixed.py is the reference. */
 #ifndef NN_CELL_MATH_H
 #define NN_CELL_MATH_H
 

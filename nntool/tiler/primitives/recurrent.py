@@ -7,7 +7,7 @@ import numpy as np
 
 from nntool.graph import Array
 from nntool.graph.ops.recurrent import GRUParameters, LSTMParameters, RecurrentParameters
-from nntool.graph.ops.recurrent_cells import Values
+from nntool.graph.ops.recurrent.cells import Values
 from nntool.tiler.access import WORD, Primitive, Sizes, ceil_div
 from nntool.tiler.primitives import sequences
 from nntool.tiler.primitives.packing import join_records

@@ -7,7 +7,7 @@ import numpy as np
 
 from nntool.graph import Array
 from nntool.graph.ops.recurrent import GRUParameters, LSTMParameters, RecurrentParameters
-from nntool.graph.ops.recurrent_fixed import TANH_TABLE, FixedCell, FixedLstm, Matrix
+from nntool.graph.ops.recurrent.fixed import TANH_TABLE, FixedCell, FixedLstm, Matrix
 from nntool.tiler.access import WORD, Primitive, Sizes, ceil_div, round_up
 from nntool.tiler.primitives import sequences
 from nntool.tiler.primitives.packing import blocks_of, interleave, join_records

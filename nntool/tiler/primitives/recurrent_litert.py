@@ -7,7 +7,7 @@ import numpy as np
 
 from nntool.graph import Array
 from nntool.graph.ops.recurrent import LSTMParameters
-from nntool.graph.ops.recurrent_litert import LitertLstm
+from nntool.graph.ops.recurrent.litert import LitertLstm
 from nntool.tiler.access import WORD, Primitive, Sizes, ceil_div, round_up
 from nntool.tiler.primitives import sequences
 from nntool.tiler.primitives.packing import blocks_of, interleave, join_records

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from nntool.graph import Array
 from nntool.graph.ops.recurrent import RecurrentParameters
-from nntool.graph.ops.recurrent_cells import Values
+from nntool.graph.ops.recurrent.cells import Values
 from nntool.tiler.access import Axis, Buffer, Extent, Operand, Primitive
 from nntool.tiler.primitives.copies import copy
 from nntool.tiler.primitives.tensors import Tensors

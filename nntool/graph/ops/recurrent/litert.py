@@ -14,7 +14,7 @@ from nntool.graph.fixed_point import (
     rounding_divide_by_pot,
     wrap_int32,
 )
-from nntool.graph.ops.recurrent_cells import LSTM_GATES, Values
+from nntool.graph.ops.recurrent.cells import LSTM_GATES, Values
 from nntool.graph.qtype import Array, QType
 from nntool.graph.row_math import inverse_root
 

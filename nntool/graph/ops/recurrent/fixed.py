@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nntool.graph.fixed_point16 import saturate
-from nntool.graph.ops.recurrent_cells import Gate, Values
-from nntool.graph.ops.recurrent_litert import GATE_FRACTION_BITS, NORM_FRACTION_BITS, fraction_bits, normalized
+from nntool.graph.ops.recurrent.cells import Gate, Values
+from nntool.graph.ops.recurrent.litert import GATE_FRACTION_BITS, NORM_FRACTION_BITS, fraction_bits, normalized
 from nntool.graph.qtype import Array, QType
 
 if TYPE_CHECKING:
