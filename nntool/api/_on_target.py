@@ -96,7 +96,7 @@ class OnTarget(Projects):
         values = dict(zip(ends, [*inputs, *(each[0, ...] for each in run.outputs)], strict=False))  # states follow
         place = simulator or "nntool's built-in GAP8 simulator"
         return TargetResult(
-            output_tensors=[[values[node.name]] if node.name in values else [] for node in self.steps()],
+            output_tensors=[[values[node.name]] if node.name in values else [] for node in self._numbered()],
             report=report,
             stdout=f"{report.show()}\nRan on {place}, without the GAP SDK and not on a board.",
         )

@@ -1,6 +1,6 @@
 """The tables of a graph's steps and of their types."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 from nntool.graph import NNGraph, Parameters, QType
 from nntool.graph.ops import ConstantInputParameters, OutputParameters
@@ -9,27 +9,18 @@ from nntool.graph.unknown import lack
 from nntool.reports.table import Figure, Row, Table
 
 
-def steps_table(
-    G: NNGraph,
-    nodes: Collection[Parameters] | None = None,
-    *,
-    show_constants: bool = False,
-    numbers: Mapping[str, int] | None = None,
-) -> Table:
+def steps_table(G: NNGraph, nodes: Collection[Parameters] | None = None, *, show_constants: bool = False) -> Table:
     def is_listed(node: object) -> bool:
         return show_constants or not isinstance(node, ConstantInputParameters)
 
     listed = listed_nodes(G, nodes, show_constants=show_constants)
     live_bytes = dict(zip(G.steps(), G.live_bytes(), strict=True))
-    steps = numbers or {node.name: node.step_idx for node in G}
     rows: list[Row] = [
         {
-            "step": steps[node.name],
+            "step": node.step_idx,
             "name": node.name,
             "operation": operation_text(node),
-            "inputs": ",".join(
-                str(steps[each.from_node.name]) for each in G.in_edges(node) if is_listed(each.from_node)
-            ),
+            "inputs": ",".join(str(each.from_node.step_idx) for each in G.in_edges(node) if is_listed(each.from_node)),
             "shape": " ".join(shape for shape, _ in output_texts(G, node)),
             "type": " ".join(dtype for _, dtype in output_texts(G, node)),
             "live bytes": live_bytes[node],
@@ -73,7 +64,7 @@ def _declared(G: NNGraph, node: Parameters) -> list[Declared | None]:
 
 def listed_nodes(G: NNGraph, nodes: Collection[Parameters] | None, *, show_constants: bool = False) -> list[Parameters]:
     """In step order. Constants are left out, unless they are asked for or nothing else was chosen."""
-    chosen = G.steps() if nodes is None else sorted(nodes, key=lambda node: node.step_idx)
+    chosen = G.steps() if nodes is None else list(filter(set(nodes).__contains__, G.steps()))
     others = [node for node in chosen if not isinstance(node, ConstantInputParameters)]
     return chosen if show_constants or not others else others
 

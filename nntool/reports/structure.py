@@ -1,7 +1,6 @@
 """Tables of what a graph is made of, and of the tensors that are alive at each step."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.ops import ConstantInputParameters, OutputParameters
@@ -26,27 +25,28 @@ def operations_table(G: NNGraph) -> Table:
     return Table(rows, [f"Constants take {constants:,} bytes."])
 
 
-def live_tensors_table(G: NNGraph, numbers: Mapping[str, int]) -> Table:
-    sources: dict[int, dict[int, None]] = defaultdict(dict)
-    for (node, _), steps in G.liveness.items():
+def live_tensors_table(G: NNGraph) -> Table:
+    order = G.steps()  # lifetimes count places in it, which after `adjust` are not the step numbers
+    sources: dict[Parameters, dict[int, None]] = defaultdict(dict)
+    for (node, _), places in G.liveness.items():
         if not isinstance(node, ConstantInputParameters | OutputParameters):
-            for step in steps:
-                sources[step][numbers[node.name]] = None
-    live_bytes, nodes = G.live_bytes(), listed_nodes(G, None)
+            for place in places:
+                sources[order[place]][node.step_idx] = None
+    live_bytes, nodes = dict(zip(order, G.live_bytes(), strict=True)), listed_nodes(G, None)
     rows: list[Row] = [
         {
-            "step": numbers[node.name],
+            "step": node.step_idx,
             "name": node.name,
-            "live bytes": live_bytes[node.step_idx],
-            "outputs of steps": ",".join(map(str, sources[node.step_idx])),
+            "live bytes": live_bytes[node],
+            "outputs of steps": ",".join(map(str, sources[node])),
         }
         for node in nodes
     ]
-    peak = max(nodes, key=lambda node: live_bytes[node.step_idx])
+    peak = max(nodes, key=live_bytes.__getitem__)
     return Table(
         rows,
         [
-            f"The peak is {live_bytes[peak.step_idx]:,} bytes, at {peak.name}.",
+            f"The peak is {live_bytes[peak]:,} bytes, at {peak.name}.",
             "`compile` reorders steps and shares buffers, and prints what the chip needs.",
         ],
     )

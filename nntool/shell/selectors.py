@@ -32,11 +32,6 @@ def no_match(G: NNGraph, text: str) -> str:
     return f"no node matches {text!r}: " + (f"did you mean {similar[0]}?" if similar else "`show` lists them")
 
 
-def step_numbers(G: NNGraph) -> dict[str, int]:
-    """By name. A node that `adjust` added shares the step of its input or output, so that scripts' numbers hold."""
-    return {node.name: node.step_idx for node in G}
-
-
 def _select(G: NNGraph, text: str) -> list[Parameters]:
     if text in G:
         return [G[text]]

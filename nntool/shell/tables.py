@@ -2,7 +2,6 @@
 
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -11,7 +10,6 @@ from nntool.errors import NNToolError
 from nntool.reports.table import Table
 from nntool.shell import arguments
 from nntool.shell.holder import ModelHolder
-from nntool.shell.selectors import step_numbers
 
 
 def add_table_arguments(parser: ArgumentParser, *, short_flag: bool = True) -> None:
@@ -34,22 +32,12 @@ def check_result_file(path: Path | None, suffix: str, reads: Iterable[Path | Non
     check_writable([path], other_paths=reads)
 
 
-def _with_shell_steps(table: Table, shell: ModelHolder) -> Table:
-    """Every table gives a node the step that selects it."""
-    numbers = step_numbers(shell.graph) if shell.has_model else {}
-    rows = [
-        row | {"step": numbers.get(str(row["name"]).partition(":")[0])} if {"step", "name"} <= row.keys() else row
-        for row in table.rows
-    ]
-    return replace(table, rows=rows)
-
-
 def print_table(
     shell: ModelHolder, args: Namespace, make: Callable[[], Table], reads: Iterable[Path | None] = ()
 ) -> None:
     """The file is checked before the work."""
     check_result_file(args.csv, ".csv", [shell.model_path, *reads])
-    table = _with_shell_steps(make(), shell)
+    table = make()
     shell.poutput(table.show())
     if args.csv:
         write_files({args.csv: table.to_csv().encode(errors="backslashreplace")})

@@ -116,6 +116,13 @@ def test_temps_and_statistics(tmp_path, capsys):
     assert counts["conv2d"] == ["2", str(2 * (36 + 2)), str(2 * 36 * 16)]
 
 
+def test_temps_counts_the_same_tensors_after_adjust(tmp_path):
+    shell_after(OPEN, "adjust", "temps -c temps.csv", "show -c show.csv")
+    temps, shown = ({row["name"]: row for row in rows_of(tmp_path / name)} for name in ("temps.csv", "show.csv"))
+    assert (temps["RELU_0_1"]["live bytes"], temps["RELU_0_1"]["outputs of steps"]) == ("384", "0,3,4")
+    assert [row["live bytes"] for row in temps.values()] == [shown[name]["live bytes"] for name in temps]
+
+
 def test_verify_finds_what_is_wrong(capsys):
     shell = shell_after(OPEN, "verify")
     assert "All 11 nodes fit" in capsys.readouterr().out

@@ -92,7 +92,7 @@ def test_execute_on_target_gives_the_adjusted_outputs_and_cycles(tmp_path):
     sample = [stored_pixels(BOOT).reshape(1, 28, 28)]
     result = G.execute_on_target(sample, tmp_path, output_tensors=True, cmake=True, write_out_to_file=True)
     q15 = (litert_output(stored_pixels(BOOT))[0].astype(int) + 128) * 128
-    np.testing.assert_array_equal(result.output_tensors[-1][0], q15)
+    np.testing.assert_array_equal(result.output_tensors[G["output_1"].step_idx][0], q15)
     *layers, (name, cycles, macs, _) = result.performance
     assert (name, macs) == ("Total", G.total_ops)
     assert 0.9 * cycles < sum(layer[1] for layer in layers) <= cycles

@@ -55,8 +55,7 @@ class InspectionCommands(Commands):
     @cmd2.with_argparser(_temps_parser)
     def do_temps(self, args: Namespace) -> None:
         """List the memory that activations take at each step."""
-        G = self.shell.graph
-        print_table(self.shell, args, lambda: live_tensors_table(G, selectors.step_numbers(G)))
+        print_table(self.shell, args, lambda: live_tensors_table(self.shell.graph))
 
     @cmd2.with_argparser(_statistics_parser)
     def do_statistics(self, args: Namespace) -> None:

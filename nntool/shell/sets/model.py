@@ -119,8 +119,7 @@ class ModelCommands(Commands):
         """List the steps of the open model."""
         G = self.shell.graph
         nodes = selectors.select_nodes(G, args.nodes) if args.nodes else None
-        table = steps_table(G, nodes, show_constants=args.show_constants, numbers=selectors.step_numbers(G))
-        print_table(self.shell, args, lambda: table)
+        print_table(self.shell, args, lambda: steps_table(G, nodes, show_constants=args.show_constants))
 
     @cmd2.with_argparser(_adjust_parser)
     def do_adjust(self, _: Namespace) -> None:
