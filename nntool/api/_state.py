@@ -1,5 +1,6 @@
 """Saving a graph with its origin and settings, and opening it again."""
 
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,7 +22,8 @@ def is_state_file(path: Path) -> bool:
     if os.access(path, os.R_OK) and path.is_file():  # a pipe can be read only once
         with path.open("rb") as file:
             start = file.read(8)
-    return start[4:] != b"TFL3" and (path.suffix.lower() == SUFFIX or start.startswith(b"{"))
+    is_object = start.decode(json.detect_encoding(start), "replace").startswith("{")
+    return start[4:] != b"TFL3" and (path.suffix.lower() == SUFFIX or is_object)
 
 
 class Saving(Core):

@@ -1,5 +1,6 @@
 """Script files as numbered commands."""
 
+import json
 import re
 import sys
 from pathlib import Path
@@ -23,7 +24,13 @@ def strip_comment(line: str) -> str:
 def read_script(path: Path | None) -> list[ScriptLine]:
     """Read the file, or without one standard input."""
     name, data = (str(path), path.read_bytes()) if path else ("standard input", sys.stdin.buffer.read())
-    if b"\0" in data:
-        raise NNToolError(f"{name} is not a script: it is binary or UTF-16; save it as UTF-8 text")
-    lines = (line.decode("utf-8-sig", "surrogateescape") for line in data.splitlines())
+    try:
+        # Bytes that are no UTF-8, as in an old editor's comment, pass through.
+        text = data.decode(json.detect_encoding(data), "surrogateescape")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise NNToolError(f"{name} is not a script: it is binary; save it as UTF-8 text")
+    # Scripts that were joined have a byte order mark at each one's start.
+    lines = (line.removeprefix("\ufeff") for line in re.split(r"\r\n?|\n", text))
     return [ScriptLine(f"{name}:{number}", line) for number, line in enumerate(lines, 1)]

@@ -43,8 +43,9 @@ def play(tmp_path, monkeypatch, capsys):
         SCRIPT.replace("\n", "\r").encode(),
         SCRIPT.replace("\n", " \t\n\n").rstrip().encode(),
         SCRIPT.replace("prepare", "pr\xe9parer").encode("cp1252"),
+        SCRIPT.replace("\n", "\r\n").encode("utf-16"),
     ],
-    ids=["BOM", "CRLF", "CR", "spaces", "Windows-1252"],
+    ids=["BOM", "CRLF", "CR", "spaces", "Windows-1252", "PowerShell"],
 )
 def test_a_script_as_users_save_it(play, saved):
     printed = play(saved)
@@ -52,9 +53,10 @@ def test_a_script_as_users_save_it(play, saved):
     assert printed == play(SCRIPT)
 
 
-def test_utf_16_is_named(play):
-    with pytest.raises(NNToolError, match="UTF-16; save it as UTF-8"):
-        play(SCRIPT.encode("utf-16"))
+@pytest.mark.parametrize("content", [MODEL.read_bytes(), BOOT.read_bytes()], ids=["model", "image"])
+def test_a_binary_file_is_no_script(play, content):
+    with pytest.raises(NNToolError, match="is not a script: it is binary"):
+        play(content)
 
 
 @pytest.mark.parametrize(

@@ -44,8 +44,9 @@ def as_javascript(text):
     ],
     ids=["windows", "powershell", "reordered", "javascript"],
 )
-def test_another_spelling_is_the_same_state(content, read, tmp_path):
-    assert read(content).write_graph_state(tmp_path).read_bytes() == encode_state(decode_state(CLEAN))
+def test_another_spelling_is_the_same_state(content, tmp_path):
+    (path := tmp_path / "saved.state").write_bytes(content)  # only the contents say what it is
+    assert NNGraph.load_graph(path).write_graph_state(tmp_path).read_bytes() == encode_state(decode_state(CLEAN))
 
 
 @pytest.mark.parametrize(
