@@ -9,13 +9,13 @@ from nntool.errors import NNToolError
 from nntool.graph.edges import EdgeChange, EdgeOptions, attach_edges, detach_edges
 from nntool.graph.passes import optimize
 from nntool.graph.unknown import require_known
-from nntool.quantization.origin import Origin
+from nntool.quantization.origin import Origin, Value
 
 
 class Core(graph.NNGraph):
     def __init__(self, name: str = "model") -> None:
         super().__init__(name)
-        self.settings: dict[str, bool | int | float | str] = {}  # those that differ from their defaults
+        self.settings: dict[str, Value] = {}  # those that differ from their defaults
         self._origin: Origin | None = None  # set once nntool has quantized the graph
         self._edge_options = EdgeOptions()
         self._edge_changes: dict[str, EdgeChange] | None = None  # None while the edges are the model's own

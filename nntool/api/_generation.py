@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from nntool.api._edges import Edges
 from nntool.api._files import check_writable, write_files
 from nntool.api._float_warning import warn_of_float
-from nntool.api._settings import accepted_settings, checked_settings, setting
+from nntool.api._settings import merged_settings, setting
 from nntool.errors import NNToolError
 from nntool.generators.application.options import FLASHES, RAMS, Options
 from nntool.generators.operators import HEADER
@@ -88,7 +88,7 @@ class Generation(Edges):
         """`budgets` has any of "l1", "l2" and "l3", and overrules the settings."""
         from nntool.generators.application.sources import MARK, application_of
 
-        chosen = checked_settings(self.settings | accepted_settings(settings))
+        chosen = merged_settings(self.settings, settings)
         if chosen.get("backend") == "autotiler":
             from nntool.api._autotiler import write_autotiler_model
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from nntool.api._values import MEMORIES, OneOf, Value, boolean, c_name
+from nntool.api._values import MEMORIES, OneOf, boolean, c_name
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters
 from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters
+from nntool.quantization.origin import Value
 
 _ALIASES = {"OUTPUT_C_STATE": "LSTM_OUTPUT_C_STATE"}
 _SWITCHES = {"1": True, "true": True, "0": False, "false": False, "none": False}

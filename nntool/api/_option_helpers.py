@@ -13,4 +13,4 @@ def quantization_options(**options: object) -> dict[str, object]:
 
 def model_settings(**settings: object) -> dict[str, object]:
     """For the `settings` of methods that write code. An unknown one is left out, with a warning."""
-    return accepted_settings(settings)
+    return accepted_settings(settings, {})

@@ -11,7 +11,7 @@ from nntool.api._float_warning import warn_of_float
 from nntool.api._generation import Generation, application_options
 from nntool.api._reading.one_sample import Sources, application_sample, model_sample
 from nntool.api._reading.options import InputOptions
-from nntool.api._settings import accepted_settings, checked_settings, setting
+from nntool.api._settings import merged_settings, setting
 from nntool.errors import NNToolError
 from nntool.generators.rendering import c_identifier
 from nntool.generators.writing import write_project
@@ -56,7 +56,7 @@ class Projects(Generation):
 
     def _with_settings(self, settings: Mapping[str, object] | None) -> Self:
         G = self.copy()
-        G.settings = checked_settings(self.settings | accepted_settings(settings or {}))
+        G.settings = merged_settings(self.settings, settings)
         return G
 
     def _write_project(self, directory: Path, sample: list[Array] | None, is_checked: bool, tolerance: float) -> None:

@@ -20,8 +20,8 @@ from nntool.api._values import (
     number,
     whole_number,
 )
-from nntool.api._values import Value as Value
 from nntool.errors import NNToolError
+from nntool.quantization.origin import Value
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,11 @@ class Setting:
     has_effect: bool = True
     loss: str = ""  # what a user who sets it does not get
 
-    def is_lost(self, settings: Mapping[str, object]) -> bool:
-        """AutoTiler honours every graph_ setting."""
-        return bool(self.loss) and not (settings.get("backend") == "autotiler" and self.name.startswith("graph_"))
+    def warn_of_loss(self, settings: Mapping[str, Value]) -> None:
+        """`settings` are checked ones. AutoTiler honours every graph_ setting."""
+        is_honoured = settings.get("backend") == "autotiler" and self.name.startswith("graph_")
+        if self.loss and self.name in settings and not is_honoured:
+            warnings.warn(f"{self.name} has no effect: {self.loss}", stacklevel=4)
 
     @property
     def choices(self) -> tuple[str, ...]:
@@ -149,18 +151,23 @@ def checked_settings(settings: Mapping[str, object]) -> dict[str, Value]:
     return {name: value for name, value in values.items() if value is not None and value != SETTINGS[name].default}
 
 
-def accepted_settings(settings: Mapping[str, object]) -> dict[str, object]:
+def merged_settings(in_force: Mapping[str, object], given: Mapping[str, object] | None) -> dict[str, Value]:
+    return checked_settings({**in_force, **accepted_settings(given or {}, in_force)})
+
+
+def accepted_settings(settings: Mapping[str, object], in_force: Mapping[str, object]) -> dict[str, object]:
     """A program's dictionary as `set` would take it: without the unknown names, and with the same warnings."""
     accepted = {}
     for name, value in settings.items():
         try:
-            known = known_setting(name)
+            known_setting(name)
         except NNToolError as error:
             warnings.warn(f"nothing was set: {error}", stacklevel=3)
-            continue
-        if known.checked(value) != known.default and known.loss:
-            warnings.warn(f"{name} has no effect: {known.loss}", stacklevel=3)
-        accepted[name] = value
+        else:
+            accepted[name] = value
+    checked = checked_settings({**in_force, **accepted})
+    for name in accepted:
+        SETTINGS[name].warn_of_loss(checked)
     return accepted
 
 

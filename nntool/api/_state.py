@@ -8,7 +8,7 @@ from typing import Self
 
 from nntool.api._core import Core
 from nntool.api._files import check_writable, write_files
-from nntool.api._settings import accepted_settings, checked_settings
+from nntool.api._settings import checked_settings, merged_settings
 from nntool.errors import NNToolError
 from nntool.graph.edges import EdgeOptions
 from nntool.importers import InputShapes, load_model
@@ -63,7 +63,7 @@ class Saving(Core):
         try:
             if path.is_file() and (content := _contents(path)).strip() and not is_state(content):
                 raise NNToolError("the file is there and is not a state; choose another name, or delete it")
-            settings = dict(sorted(checked_settings(self.settings | accepted_settings(build_settings or {})).items()))
+            settings = dict(sorted(merged_settings(self.settings, build_settings).items()))
             edges = None if self._edge_options == EdgeOptions() else self._edge_options
             content = encode_state(State(self._unadjusted(), self._origin, settings, edges))
         except NNToolError as error:

@@ -7,8 +7,6 @@ from collections.abc import Callable
 from nntool.api._reading.norm_func import parse_norm_func
 from nntool.errors import NNToolError
 
-Value = bool | int | float | str
-
 RAMS = tuple(f"AT_MEM_L3_{device}" for device in ("HRAM", "QSPIRAM", "OSPIRAM", "DEFAULTRAM"))
 FLASHES = tuple(f"AT_MEM_L3_{device}FLASH" for device in ("H", "QSPI", "OSPI", "MRAM", "DEFAULT"))
 MEMORIES = ("AT_MEM_UNDEF", "AT_MEM_L1", "AT_MEM_L2", *RAMS, *FLASHES)

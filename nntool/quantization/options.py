@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from nntool.errors import NNToolError
-from nntool.quantization.origin import Options, Origin
-
-Value = bool | int | float | str
+from nntool.quantization.origin import Options, Origin, Value
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from nntool.graph import Array, NNGraph, QType
 
 Range = tuple[float, float]
 Stored = tuple[Array, QType]  # values with their type
-Options = dict[str, bool | int | float | str]
+Value = bool | int | float | str  # of an option or a setting
+Options = dict[str, Value]
 
 
 def tensor_key(name: str, output: int = 0) -> str:

@@ -29,8 +29,8 @@ from nntool.graph.ops.pools import MaxPoolParameters, PoolingParameters
 from nntool.graph.ops.resize import ResizeParameters
 from nntool.graph.ops.softmax import LogSoftMaxParameters, SoftMaxParameters
 from nntool.graph.ops.variables import AssignVariableParameters
-from nntool.quantization.options import Value, graph_option
-from nntool.quantization.origin import Origin, Range, extremes_key, tensor_key
+from nntool.quantization.options import graph_option
+from nntool.quantization.origin import Origin, Range, Value, extremes_key, tensor_key
 from nntool.quantization.ranges import HEADROOM_16, activation_type
 
 # These work on stored values, so all their tensors need one type.

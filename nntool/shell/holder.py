@@ -9,9 +9,10 @@ from typing import NamedTuple
 import cmd2
 
 from nntool.api import NNGraph
-from nntool.api._settings import Value, checked_settings
+from nntool.api._settings import checked_settings
 from nntool.api._state import is_state_file
 from nntool.errors import NNToolError
+from nntool.quantization.origin import Value
 
 MAX_UNDO = 20
 

@@ -70,9 +70,8 @@ class SettingShell(ModelHolder):
                 raise
             warnings.warn(f"nothing was set: {error}", stacklevel=1)
             return
-        if setting.is_lost(self.settings) and value != setting.default:
-            warnings.warn(f"{name} has no effect: {setting.loss}", stacklevel=1)
         self.change_setting(name, value)
+        setting.warn_of_loss(self.settings)
 
     def _list(self, name: str | None) -> None:
         """Those without effect are listed only when they are set or asked for."""

@@ -9,7 +9,7 @@ from typing import Any
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph
 from nntool.graph.edges import EdgeOptions
-from nntool.quantization.origin import Origin
+from nntool.quantization.origin import Origin, Value
 from nntool.state import graphs  # noqa: F401  # it fills CODECS
 from nntool.state.arrays import ArrayPool
 from nntool.state.checks import check_origin
@@ -28,7 +28,7 @@ _OUR_START = re.compile(rb'\W*"format"\s*:\s*"%b"' % FORMAT.encode())
 class State:
     graph: NNGraph
     origin: Origin | None = None
-    settings: dict[str, bool | int | float | str] = field(default_factory=dict)
+    settings: dict[str, Value] = field(default_factory=dict)
     edges: EdgeOptions | None = None  # `graph` has the model's own
 
 
@@ -110,7 +110,7 @@ def _parse(content: bytes) -> Any:
         if error.doc.startswith("version https://git-lfs"):
             raise NNToolError("not a state: it is a Git LFS pointer; fetch the state with `git lfs pull`") from None
         is_cut = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
-        cause = "the file is cut short" if is_cut else f"{error.msg.removesuffix(' at').lower()}"
+        cause = "the file is cut short" if is_cut else error.msg.removesuffix(" at").lower()
         raise NNToolError(f"not valid JSON: {cause} at line {error.lineno}, column {error.colno}") from None
     except UnicodeDecodeError:
         raise NNToolError("not valid JSON: it is not UTF-8 text") from None

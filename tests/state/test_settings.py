@@ -1,6 +1,8 @@
+import warnings
+
 import pytest
 
-from nntool.api import NNToolError
+from nntool.api import NNGraph, NNToolError
 from tests.frontend.support import MODEL
 from tests.state.support import shell_after
 
@@ -63,3 +65,13 @@ def test_set_lists_settings_beside_those_of_cmd2(capsys):
 def test_a_wrong_value_stops_a_script(line, cause):
     with pytest.raises(NNToolError, match=f"line 1: .*{cause}"):
         shell_after(f"set {line}")
+
+
+def test_python_warns_of_a_lost_setting_only_for_the_back_end_that_loses_it(tmp_path):
+    G, given = NNGraph.load_graph(MODEL), {"graph_trace_exec": True}
+    with pytest.warns(UserWarning, match="graph_trace_exec has no effect"):
+        G.write_graph_state(tmp_path, given)
+    with warnings.catch_warnings(action="error"):
+        G.write_graph_state(tmp_path, given | {"backend": "AutoTiler"})
+        G.settings["backend"] = "autotiler"
+        G.write_graph_state(tmp_path, given)
