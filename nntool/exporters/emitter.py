@@ -12,6 +12,7 @@ from nntool.exporters import kernels
 from nntool.exporters.model import InexpressibleError, Operator, Subgraph, Tensor
 from nntool.graph import Array, Parameters, QType
 from nntool.graph.ops import Activation, ClampedParameters
+from nntool.graph.qtype import other_sign
 
 CLAMPS = {
     Activation(): "NONE",
@@ -22,12 +23,6 @@ CLAMPS = {
 INDEX = QType(np.int32)
 
 Constants = dict[tuple[object, ...], Tensor]  # by type, shape and bytes
-
-
-def other_sign(qtype: QType) -> QType:
-    """uint8 for int8 and int8 for uint8, over the same real values."""
-    dtype, offset = (np.uint8, 128) if qtype.dtype == np.int8 else (np.int8, -128)
-    return QType(dtype, qtype.scale, qtype.zero_point + offset, qtype.quantized_dimension)
 
 
 @dataclass(frozen=True)

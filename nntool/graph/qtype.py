@@ -100,3 +100,15 @@ class QType:
 
     def __repr__(self) -> str:
         return f"QType({self})"
+
+
+def ascending_values(qtype: QType) -> Array:
+    """Every stored value of an 8-bit type, lowest first."""
+    low, high = qtype.limits
+    return np.arange(low, high + 1).astype(qtype.dtype)
+
+
+def other_sign(qtype: QType) -> QType:
+    """uint8 for int8 and int8 for uint8, over the same real values."""
+    dtype, offset = (np.uint8, 128) if qtype.dtype == np.int8 else (np.int8, -128)
+    return QType(dtype, qtype.scale, qtype.zero_point + offset, qtype.quantized_dimension)

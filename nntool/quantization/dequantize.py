@@ -19,7 +19,7 @@ from nntool.graph.ops import (
     QuantizeParameters,
     ReluActivationParameters,
 )
-from nntool.graph.ops.detection import SSDDetectorParameters, all_bytes
+from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.ops.gather import GatherParameters
 from nntool.graph.ops.interpolation import InterpolationParameters
 from nntool.graph.ops.layout import ConcatRescaleParameters
@@ -30,6 +30,7 @@ from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters
 from nntool.graph.ops.reductions import SummingParameters
 from nntool.graph.ops.svdf import SVDFParameters
 from nntool.graph.passes.constants import fold_constants
+from nntool.graph.qtype import ascending_values
 from nntool.quantization import recurrent
 
 FLOAT = QType()
@@ -149,9 +150,9 @@ def _real_lookup(node: LookupParameters) -> Parameters:
         return LookupParameters(
             node.name, table=(target.dequantize(table) if is_quantized(target) else table).tobytes()
         )
-    (results,) = node.execute([all_bytes(source)])
+    (results,) = node.execute([ascending_values(source)])
     if target.is_float or is_quantized(target):
-        converted = target.quantize(source.dequantize(all_bytes(source)))
+        converted = target.quantize(source.dequantize(ascending_values(source)))
         if np.array_equal(results, converted):
             return _conversion(node)
     return _interpolation(node.name, source, target.dequantize(results), target)

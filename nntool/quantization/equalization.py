@@ -14,7 +14,7 @@ from nntool.graph.ops import FcParameters, PadParameters, ReshapeParameters
 from nntool.graph.ops.activations import LeakyActivationParameters, ReluActivationParameters
 from nntool.graph.ops.binary import MatrixMulParameters, PReluParameters, SumParameters
 from nntool.graph.ops.pools import PoolingParameters
-from nntool.graph.ops.reductions import ExtremeParameters, SummingParameters
+from nntool.graph.ops.reductions import GlobalExtremeParameters, SummingParameters
 from nntool.graph.ops.resize import ResizeParameters
 from nntool.graph.passes.weights import input_factors, output_factors, set_weights, weights_of
 from nntool.quantization.histogram import Histogram
@@ -60,7 +60,7 @@ def _passed_inputs(node: Parameters, inputs: list[Tensor]) -> list[int]:
         return [max(data, key=lambda index: node.in_dims[index].size())] if data else []
     if isinstance(node, PadParameters):
         return [0] if node.padding and not node.fill_value and not any(node.padding[-1]) else []
-    if isinstance(node, SummingParameters | ExtremeParameters):
+    if isinstance(node, SummingParameters | GlobalExtremeParameters):
         return [0] if node.keeps_last_axis and channel_count((node, 0)) == channel_count(inputs[0]) else []
     kinds = PoolingParameters | ResizeParameters | ReshapeParameters | ReluActivationParameters
     return [0] if isinstance(node, kinds | LeakyActivationParameters) else []

@@ -39,7 +39,7 @@ KEEPS_TYPE = (
     | PoolingParameters
     | ResizeParameters
     | binary.ExtremeParameters
-    | reductions.ExtremeParameters
+    | reductions.GlobalExtremeParameters
     | SelectParameters
     | ComparisonParameters
     | AssignVariableParameters

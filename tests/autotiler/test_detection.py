@@ -10,7 +10,8 @@ from nntool.generators.autotiler.conversion import model_of
 from nntool.generators.autotiler.cost import output_qsnrs
 from nntool.generators.autotiler.simulation import simulate
 from nntool.graph import Dim, NNGraph, QType
-from nntool.graph.ops.detection import SSDDetectorParameters, all_bytes
+from nntool.graph.ops.detection import SSDDetectorParameters
+from nntool.graph.qtype import ascending_values
 from tests.operators.test_detection import OPTIONS
 
 ANCHORS = 30
@@ -29,7 +30,7 @@ def detector(function=None, columns=5, width=4, sides=(0.1, 0.4), **parameters):
     scores[0, :16, 0] = 0.95
     scores[0, rng.permutation(ANCHORS)[:16], rng.integers(1, 3, 16)] = np.linspace(0.35, 0.95, 16)
     scores = np.log(scores / (1 - scores)) if function else scores
-    table = function and tuple(function(score_q.dequantize(all_bytes(score_q))).tolist())
+    table = function and tuple(function(score_q.dequantize(ascending_values(score_q))).tolist())
     options = OPTIONS | {"use_regular_nms": True, "max_detections": 16} | parameters
     node = SSDDetectorParameters("detector", parameters=options, score_table=table)
     for index, (real, qtype) in enumerate([(offsets, OFFSETS), (scores, score_q)]):

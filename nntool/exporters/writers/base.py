@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from nntool.exporters.emitter import Emitter, other_sign
+from nntool.exporters.emitter import Emitter
 from nntool.exporters.model import Tensor
 from nntool.graph import Parameters
+from nntool.graph.qtype import other_sign
 
 # Takes a node of its class. The exporter gives each tensor that it returns the shape and scale of the node's output.
 Writer = Callable[[Any, Emitter], Tensor | list[Tensor]]

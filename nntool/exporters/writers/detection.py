@@ -7,7 +7,8 @@ from nntool.exporters.kernels import DETECTOR
 from nntool.exporters.model import InexpressibleError, Operator, Tensor
 from nntool.exporters.writers.base import Table
 from nntool.graph import QType
-from nntool.graph.ops.detection import SCALE_KEYS, SSDDetectorParameters, all_bytes
+from nntool.graph.ops.detection import SCALE_KEYS, SSDDetectorParameters
+from nntool.graph.qtype import ascending_values
 
 _OPTIONS = {
     **dict.fromkeys([*SCALE_KEYS, "nms_score_threshold", "nms_iou_threshold"], lambda real: float(np.float32(real))),
@@ -25,9 +26,10 @@ def _real(out: Emitter, tensor: Tensor) -> Tensor:
 
 
 def _real_scores(node: SSDDetectorParameters, out: Emitter, scores: Tensor) -> Tensor:
-    if node.score_table is None or np.array_equal(node.score_table, scores.qtype.dequantize(all_bytes(scores.qtype))):
+    table, qtype = node.score_table, scores.qtype
+    if table is None or np.array_equal(table, qtype.dequantize(ascending_values(qtype))):
         return _real(out, scores)
-    return out.look_up(scores, np.array(node.score_table), QType())
+    return out.look_up(scores, np.array(table), QType())
 
 
 def _zeroed_past(node: SSDDetectorParameters, out: Emitter, lists: list[Tensor], found: Tensor) -> list[Tensor]:

@@ -4,15 +4,15 @@ from functools import partial
 
 import numpy as np
 
-from nntool.exporters.emitter import CLAMPS, Emitter, other_sign
+from nntool.exporters.emitter import CLAMPS, Emitter
 from nntool.exporters.kernels import takes
 from nntool.exporters.model import InexpressibleError, Tensor
 from nntool.exporters.writers.base import Table, Writer
 from nntool.graph import Parameters, QType
 from nntool.graph.ops import Activation, UnaryParameters, activations, binary, logic, maths
-from nntool.graph.ops.detection import all_bytes
 from nntool.graph.ops.lookup import every_byte
 from nntool.graph.ops.quantize import CastParameters, QuantizeParameters
+from nntool.graph.qtype import ascending_values, other_sign
 
 _RELUS = {**{clamp: name for clamp, name in CLAMPS.items() if name != "NONE"}, Activation(0, 1): "RELU_0_TO_1"}
 _INT8_LOGISTIC_OUTPUT = QType("int8", 1 / 256, -128)
@@ -61,7 +61,7 @@ def _tabulated(node: UnaryParameters, out: Emitter) -> Tensor:
     (source,) = node.in_qs
     if source.dtype.itemsize > 1:
         raise InexpressibleError(f"LiteRT has no {node.op_name} for {source.dtype}")
-    stored = all_bytes(source) if source.dtype.kind != "b" else every_byte(source)[:2]
+    stored = ascending_values(source) if source.dtype.kind != "b" else every_byte(source)[:2]
     return out.look_up(out.inputs[0], node.execute([stored])[0], node.out_qs[0])
 
 

@@ -26,12 +26,6 @@ DEFAULTS = {
 _FLOAT32 = np.finfo(np.float32)
 
 
-def all_bytes(qtype: QType) -> Array:
-    """Every stored value of an 8-bit type, lowest first."""
-    low, high = qtype.limits
-    return np.arange(low, high + 1).astype(qtype.dtype)
-
-
 @dataclass(eq=False, repr=False, kw_only=True)
 class SSDDetectorParameters(OperatorParameters):
     """Gives boxes, classes, scores and their count, all in float32. See docs/detection.md.

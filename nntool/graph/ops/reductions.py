@@ -175,7 +175,7 @@ class GlobalProdPoolParameters(GlobalPoolingParameters):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ExtremeParameters(GlobalPoolingParameters):
+class GlobalExtremeParameters(GlobalPoolingParameters):
     """The largest or smallest value that is not NaN. Of bools, that is whether any or all are true."""
 
     _check_types = types_rule("float32", "int8", "int16", "int32", "int64", "bool")
@@ -195,14 +195,14 @@ class ExtremeParameters(GlobalPoolingParameters):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class GlobalMaxPoolParameters(ExtremeParameters):
+class GlobalMaxPoolParameters(GlobalExtremeParameters):
     op_name = "global_max_pool"
 
     pool_type: str = "max"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class GlobalMinPoolParameters(ExtremeParameters):
+class GlobalMinPoolParameters(GlobalExtremeParameters):
     op_name = "global_min_pool"
 
     pool_type: str = "min"

@@ -6,10 +6,10 @@ import numpy as np
 
 from nntool.graph.nngraph import NNGraph, Tensor
 from nntool.graph.ops import ReshapeParameters, UnaryParameters
-from nntool.graph.ops.detection import SSDDetectorParameters, all_bytes
+from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.parameters import Parameters
 from nntool.graph.passes.rewrite import Passes, rewrite
-from nntool.graph.qtype import Array, QType
+from nntool.graph.qtype import Array, QType, ascending_values
 
 
 def fold_into_detectors(G: NNGraph) -> bool:
@@ -28,7 +28,7 @@ def fold_into_detectors(G: NNGraph) -> bool:
 
 
 def _is_conversion(qtype: QType, table: Array) -> bool:
-    return np.array_equal(table, qtype.dequantize(all_bytes(qtype)))
+    return np.array_equal(table, qtype.dequantize(ascending_values(qtype)))
 
 
 def _never_falls(_: QType, table: Array) -> bool:
@@ -48,7 +48,7 @@ def _fold(
         if isinstance(step, UnaryParameters):
             functions.insert(0, step)
             if qtype.dtype.name in ("int8", "uint8"):
-                table = real(_through(functions, all_bytes(qtype)))
+                table = real(_through(functions, ascending_values(qtype)))
                 found = (before.tensor, table) if accepts(qtype, table) else found
         elif step.in_qs != step.out_qs:
             break

@@ -8,6 +8,7 @@ from nntool.graph import NNGraph, QType
 from nntool.graph.ops import InputParameters, OutputParameters
 from nntool.graph.ops.opaque import SHARES_VARIABLES
 from nntool.graph.ops.products import ProductParameters
+from nntool.graph.qtype import other_sign
 from nntool.graph.unknown import OTHER_CHIPS
 from nntool.importers.tflite import legacy, sequences
 from nntool.importers.tflite.assembly import Assembly, Failure
@@ -199,7 +200,7 @@ class Importer:
         if operator.opcode != "SHAPE":  # which needs no sequence to be joined
             inputs = [operand and self.plain(operand) for operand in inputs]
         stored = [scope.qtype(index) for index in operator.outputs]
-        qtypes = [legacy.shifted(qtype) if shifts and legacy.is_uint8(qtype) else qtype for qtype in stored]
+        qtypes = [other_sign(qtype) if shifts and legacy.is_uint8(qtype) else qtype for qtype in stored]
         options = operator.options if operator.options_type == converter.options_type else {}
         is_legacy = shifts and any(scope.subgraph.tensors[index].type_name == "uint8" for index in present)
         if not stored:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nntool.graph import QType
+from nntool.graph.qtype import other_sign
 from nntool.importers.tflite.tensors import Operand
 
 
@@ -12,15 +13,7 @@ def is_uint8(qtype: QType) -> bool:
     return bool(qtype.dtype == np.uint8)
 
 
-def shifted(qtype: QType) -> QType:
-    return QType(np.int8, qtype.scale, qtype.zero_point - 128, qtype.quantized_dimension)
-
-
-def unshifted(qtype: QType) -> QType:
-    return QType(np.uint8, qtype.scale, qtype.zero_point + 128, qtype.quantized_dimension)
-
-
 def shifted_constant(operand: Operand) -> Operand:
     assert operand.value is not None
     value, origin = (operand.value ^ 0x80).view(np.int8), operand.derived_origin("shifted")
-    return replace(operand, qtype=shifted(operand.qtype), value=value, source=None, origin=origin)
+    return replace(operand, qtype=other_sign(operand.qtype), value=value, source=None, origin=origin)

@@ -9,6 +9,7 @@ from nntool.errors import NNToolError
 from nntool.graph import DimError, QType
 from nntool.graph.ops import QuantizeParameters
 from nntool.graph.parameters import MAX_RANK, check_size
+from nntool.graph.qtype import other_sign
 from nntool.importers.tflite import legacy
 from nntool.importers.tflite.assembly import Assembly
 from nntool.importers.tflite.reader import ABSENT, DamagedError, Subgraph, Tensor
@@ -84,7 +85,7 @@ class Scope:
 
     def as_stored(self, index: int) -> Operand:
         operand = self.operand(index)
-        return self._twin(index, legacy.unshifted(operand.qtype)) if operand.is_shifted else operand
+        return self._twin(index, other_sign(operand.qtype)) if operand.is_shifted else operand
 
     def as_int8(self, index: int) -> Operand:
         operand = self.operand(index)
@@ -92,7 +93,7 @@ class Scope:
             return operand
         if operand.value is not None:
             return legacy.shifted_constant(operand)
-        return self._twin(index, legacy.shifted(operand.qtype))
+        return self._twin(index, other_sign(operand.qtype))
 
     def _twin(self, index: int, qtype: QType) -> Operand:
         if index not in self._twins:

@@ -9,7 +9,7 @@ import numpy as np
 from nntool.graph.fixed_point import wrap_int32
 from nntool.graph.ops.reductions import (
     ArgExtremeParameters,
-    ExtremeParameters,
+    GlobalExtremeParameters,
     GlobalProdPoolParameters,
     ReductionParameters,
     SummingParameters,
@@ -117,7 +117,7 @@ def _arithmetic(node: ReductionParameters) -> tuple[str, float, dict[str, float]
     if isinstance(node, ArgExtremeParameters):
         start = _worst(node, node.seeks_max)
         return node.op_name, start, {"index_bytes": target.dtype.itemsize}
-    if isinstance(node, ExtremeParameters):
+    if isinstance(node, GlobalExtremeParameters):
         return node.pool_type, node.float_start() if node.is_float else _worst(node, node.pool_type == "max"), {}
 
     assert isinstance(node, SummingParameters | GlobalProdPoolParameters)

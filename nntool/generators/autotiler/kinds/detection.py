@@ -12,8 +12,8 @@ from nntool.generators.autotiler.builder import Builder
 from nntool.generators.autotiler.model import Call, Library, Tensor, reads, writes
 from nntool.generators.autotiler.numbers import clipped, multiplier, packed, scaled, symmetric
 from nntool.generators.autotiler.registry import converts, refusal
-from nntool.graph.ops.detection import SSDDetectorParameters, all_bytes
-from nntool.graph.qtype import Array, QType
+from nntool.graph.ops.detection import SSDDetectorParameters
+from nntool.graph.qtype import Array, QType, ascending_values
 
 _LIBRARY = Library("SSD_Generators.h", "LoadSSDLibrary", "SSD_BasicKernels.h")
 _BOXES, _SCORES, _LOGITS = QType(np.int16, 2**-14), QType(np.int8, 2**-7), QType(np.int8, 2**-4)
@@ -88,7 +88,7 @@ def _obstacles(builder: Builder, node: SSDDetectorParameters, anchors: Array, li
 
 def _has_table_of(node: SSDDetectorParameters, *, is_logistic: bool) -> bool:
     """Whether what was folded into the node is a logistic, or else no more than a change of type."""
-    stored = all_bytes(node.in_qs[1])
+    stored = ascending_values(node.in_qs[1])
     real = node.in_qs[1].dequantize(stored)
     expected = (1 + np.tanh(real / 2)) / 2 if is_logistic else real
     return bool(np.abs(node.real_scores(stored) - expected).max() <= _SCORES.tensor_scale)

@@ -14,7 +14,7 @@ SELECTS = (
     | MaxPoolParameters
     | ReluActivationParameters
     | binary.ExtremeParameters
-    | reductions.ExtremeParameters
+    | reductions.GlobalExtremeParameters
 )
 
 
