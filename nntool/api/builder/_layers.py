@@ -1,6 +1,6 @@
 """Layers. Channels come last, and weights are laid out as in Keras."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,12 @@ import numpy as np
 from nntool.api.builder._recording import Operand, Tensor, record
 from nntool.api.builder._rules import integers
 from nntool.errors import NNToolError
-from nntool.graph.building import Value, expansions, layers, moves
+from nntool.graph.building import Value, expansions, moves, resampling
+from nntool.graph.building.convolutions import convolution, transposed_convolution
+from nntool.graph.building.pools import pool
+from nntool.graph.building.windows import Side, window_sides
+from nntool.graph.ops.pools import AveragePoolParameters, MaxPoolParameters, PoolingParameters
+from nntool.graph.ops.window import same_padding
 
 Steps = int | Sequence[int]  # one for all sides, or one for each
 Padding = str | int | Sequence[int] | Sequence[tuple[int, int]]
@@ -64,12 +69,12 @@ def conv_transpose(
 
 def max_pool(x: Tensor, size: Steps, *, strides: Steps | None = None, padding: Padding = "valid") -> Tensor:
     """Strides default to the window's size."""
-    return record("max_pool", partial(_pool, layers.max_pool), [x], size, strides, padding)
+    return record("max_pool", _pool, [x], MaxPoolParameters, size, strides, padding)
 
 
 def average_pool(x: Tensor, size: Steps, *, strides: Steps | None = None, padding: Padding = "valid") -> Tensor:
     """Strides default to the window's size. Padding is not counted."""
-    return record("average_pool", partial(_pool, layers.average_pool), [x], size, strides, padding)
+    return record("average_pool", _pool, [x], AveragePoolParameters, size, strides, padding)
 
 
 def resize(x: Tensor, size: Steps, method: str = "bilinear") -> Tensor:
@@ -118,9 +123,9 @@ def _conv(
     taps, steps, dilations = _window(x, kernel), _each_side(x, strides), _each_side(x, gaps)
     if kernel.shape[-2] * groups != x.shape[-1]:
         raise NNToolError(f"a kernel of shape {kernel.shape} does not fit {x.shape[-1]} channels in {groups} group(s)")
-    pairs = _padding(x, layers.window_sides(x, taps, steps, dilations), padding)
+    sides = _padded(x, window_sides(x, taps, steps, dilations), padding)
     weights = moves.transpose(kernel, [-1, *range(kernel.rank - 1)])
-    return layers.convolution(x, weights, bias, strides=steps, dilations=dilations, padding=pairs, groups=int(groups))
+    return convolution(x, weights, bias, sides, int(groups))
 
 
 def _depthwise(x: Value, kernel: Value, bias: Value | None, strides: Steps, padding: Padding, gaps: Steps) -> Value:
@@ -138,18 +143,18 @@ def _conv_transpose(x: Value, kernel: Value, bias: Value | None, strides: Steps,
     else:
         pairs = [(0, min(excess, 0)) for excess in excesses] if str(padding) == "valid" else _pairs(x, padding)
     weights = moves.transpose(kernel, [-2, *range(len(taps)), -1])
-    return layers.transposed_convolution(x, weights, bias, strides=steps, padding=pairs)
+    return transposed_convolution(x, weights, bias, window_sides(x, taps, steps, padding=pairs))
 
 
-def _pool(pool: Callable[..., Value], x: Value, size: Steps, strides: Steps | None, padding: Padding) -> Value:
+def _pool(x: Value, kind: type[PoolingParameters], size: Steps, strides: Steps | None, padding: Padding) -> Value:
     taps, steps = _each_side(x, size), _each_side(x, size if strides is None else strides)
-    return pool(x, taps, strides=steps, padding=_padding(x, layers.window_sides(x, taps, steps), padding))
+    return pool(kind, x, _padded(x, window_sides(x, taps, steps), padding))
 
 
 def _resize(x: Value, size: Steps, method: str) -> Value:
     if method not in ("bilinear", "nearest"):
         raise NNToolError(f"the method must be bilinear or nearest (found {method!r})")
-    return layers.resize(x, _each_side(x, size), is_linear=method == "bilinear", half_pixel_centers=True)
+    return resampling.resize(x, _each_side(x, size), is_linear=method == "bilinear", half_pixel_centers=True)
 
 
 def _window(x: Value, kernel: Value) -> tuple[int, ...]:
@@ -168,12 +173,12 @@ def _each_side(x: Value, given: Any) -> list[int]:
     return list(np.broadcast_to(integers(given), x.rank - 2).tolist())
 
 
-def _padding(x: Value, sides: Sequence[layers.Side], padding: Padding) -> list[tuple[int, int]]:
-    if str(padding) != "same":
-        return _pairs(x, 0 if str(padding) == "valid" else padding)
-    pairs = zip(x.shape[1:-1], sides, strict=True)
-    totals = (max(side.extent - 1 - (size - 1) % side.stride, 0) for size, side in pairs)
-    return [(total // 2, total - total // 2) for total in totals]
+def _padded(x: Value, sides: Sequence[Side], padding: Padding) -> list[Side]:
+    if str(padding) == "same":
+        pairs = [same_padding(size, side.extent, side.stride) for size, side in zip(x.shape[1:-1], sides, strict=True)]
+    else:
+        pairs = _pairs(x, 0 if str(padding) == "valid" else padding)
+    return [side._replace(before=before, after=after) for side, (before, after) in zip(sides, pairs, strict=True)]
 
 
 def _pairs(x: Value, padding: Padding) -> list[tuple[int, int]]:

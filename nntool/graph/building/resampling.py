@@ -1,14 +1,15 @@
 """Resizes with any coordinates and any filter. Those that TensorFlow also has become its nodes, which are faster."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from nntool.graph.building import layers, moves
+from nntool.graph.building import moves
 from nntool.graph.building.arithmetic import elementwise, reduce
 from nntool.graph.building.values import Value
-from nntool.graph.dim import Dim
+from nntool.graph.building.windows import as_image, rows_and_columns, shaped_like
+from nntool.graph.dim import Dim, DimError
 from nntool.graph.ops.binary import MatrixMulParameters
 from nntool.graph.ops.reductions import GlobalSumPoolParameters
 from nntool.graph.ops.resize import BilinearResizerParameters, NearestNeighborResizerParameters
@@ -42,6 +43,19 @@ def filtered(
     return Sampling(inside, weights / weights.sum(axis=1, keepdims=True))
 
 
+def resize(
+    x: Value, sizes: Sequence[int], *, is_linear: bool, align_corners: bool = False, half_pixel_centers: bool = False
+) -> Value:
+    """In 1D or 2D, with TensorFlow's coordinates."""
+    if len(sizes) != x.rank - 2 or len(sizes) not in (1, 2):
+        raise DimError(f"an input of shape {Dim.unnamed(x.shape)} cannot be resized to {list(sizes)}")
+    kind = BilinearResizerParameters if is_linear else NearestNeighborResizerParameters
+    node = kind(
+        "", new_shape=rows_and_columns(sizes), align_corners=align_corners, half_pixel_centers=half_pixel_centers
+    )
+    return shaped_like(x, x.builder.add(node, as_image(x))[0])
+
+
 def resample(x: Value, samplings: Mapping[int, Sampling]) -> Value:
     """`x` is channels-last. Axes without a sampling stay as they are."""
     sides = range(1, x.rank - 1)
@@ -51,7 +65,7 @@ def resample(x: Value, samplings: Mapping[int, Sampling]) -> Value:
         for options in _COORDINATES:
             pairs = zip(wanted, x.shape[1:-1], strict=True)
             if all(_is_native(each, size, is_linear, options) for each, size in pairs):
-                return layers.resize(x, [len(each.indexes) for each in wanted], is_linear=is_linear, **options)
+                return resize(x, [len(each.indexes) for each in wanted], is_linear=is_linear, **options)
     for axis, (indexes, weights) in samplings.items():
         x = moves.take(x, x.builder.constant(indexes.ravel()), axis)
         if indexes.shape[1] > 1:

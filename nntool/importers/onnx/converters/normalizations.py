@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
-from nntool.graph.building import Value, expansions, layers, moves
+from nntool.graph.building import Value, expansions, moves
 from nntool.graph.building.arithmetic import elementwise, reduce
+from nntool.graph.building.pools import pool
 from nntool.graph.building.values import runs_by_axis
+from nntool.graph.building.windows import channels_first, channels_last, window_sides
 from nntool.graph.ops.binary import (
     MatrixAddParameters,
     MatrixDivParameters,
@@ -15,6 +17,7 @@ from nntool.graph.ops.binary import (
 )
 from nntool.graph.ops.layout import checked_axis
 from nntool.graph.ops.maths import AbsOpParameters, RSqrtOpParameters, SqrtOpParameters
+from nntool.graph.ops.pools import AveragePoolParameters
 from nntool.graph.ops.reductions import GlobalAveragePoolParameters, GlobalSumPoolParameters
 from nntool.importers.onnx.call import Call
 from nntool.importers.onnx.converters.base import converts
@@ -98,11 +101,11 @@ def _lp_normalization(call: Call) -> Value:
 
 @converts("LRN", attributes="alpha beta bias size")
 def _local_response_norm(call: Call) -> Value:
-    x, size = layers.channels_last(call.input(0)), call.attribute("size")
+    x, size = channels_last(call.input(0)), call.attribute("size")
     squares = moves.reshape(elementwise(MatrixMulParameters(""), x, x), [1, -1, x.shape[-1], 1])
     squares = moves.pad(squares, ((0, 0), (0, 0), ((size - 1) // 2, size // 2), (0, 0)))
-    means = moves.reshape(layers.average_pool(squares, [1, size]), x.shape)
+    means = moves.reshape(pool(AveragePoolParameters, squares, window_sides(squares, [1, size])), x.shape)
     base = elementwise(MatrixMulParameters(""), means, call.attribute("alpha", 1e-4))
     base = elementwise(MatrixAddParameters(""), base, call.attribute("bias", 1.0))
     factor = elementwise(PowOpParameters(""), base, -call.attribute("beta", 0.75))
-    return layers.channels_first(elementwise(MatrixMulParameters(""), x, factor))
+    return channels_first(elementwise(MatrixMulParameters(""), x, factor))

@@ -6,8 +6,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from nntool.graph import Array
-from nntool.graph.building import Value, layers, moves
+from nntool.graph.building import Value, moves
 from nntool.graph.building.resampling import Sampling, filtered, nearest, resample
+from nntool.graph.building.windows import channels_first, channels_last
 from nntool.graph.parameters import check_size
 from nntool.importers.onnx.call import Call
 from nntool.importers.onnx.converters.base import converts
@@ -114,4 +115,4 @@ def _resize(call: Call) -> Value:
     if x.rank < 3 or 1 in samplings:  # then the channels come last already, if there are any
         return resample(x, samplings)
     moved = {max(axis - 1, 0): each for axis, each in samplings.items()}
-    return layers.channels_first(resample(layers.channels_last(x), moved))
+    return channels_first(resample(channels_last(x), moved))

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from nntool.graph.building import Value, expansions, moves
+from nntool.graph.building.windows import channels_first
 from nntool.graph.ops.layout import checked_axis
 from nntool.importers.onnx.call import Call
 from nntool.importers.onnx.converters.base import converts
@@ -111,8 +112,9 @@ def _depth_to_space(call: Call) -> Value:
     blocks = moves.reshape(
         call.input(0), [batch, *((side, side, depth) if is_dcr else (depth, side, side)), height, width]
     )
+    # To channels-last, in which the next layer will want it stored.
     moved = moves.transpose(blocks, (0, 4, 1, 5, 2, 3) if is_dcr else (0, 4, 2, 5, 3, 1))
-    return _channels_first(moved, [batch, height * side, width * side, depth])
+    return channels_first(moves.reshape(moved, [batch, height * side, width * side, depth]))
 
 
 @converts("SpaceToDepth", attributes="blocksize mode")
@@ -121,9 +123,4 @@ def _space_to_depth(call: Call) -> Value:
     is_dcr = call.choice("mode", ("DCR", "CRD"), "DCR") == "DCR"
     blocks = moves.reshape(call.input(0), [batch, channels, height // side, side, width // side, side])
     moved = moves.transpose(blocks, (0, 2, 4, 3, 5, 1) if is_dcr else (0, 2, 4, 1, 3, 5))
-    return _channels_first(moved, [batch, height // side, width // side, channels * side**2])
-
-
-def _channels_first(x: Value, channels_last: list[int]) -> Value:
-    """Stored channels-last, which is what the next layer will want."""
-    return moves.transpose(moves.reshape(x, channels_last), (0, 3, 1, 2))
+    return channels_first(moves.reshape(moved, [batch, height // side, width // side, channels * side**2]))

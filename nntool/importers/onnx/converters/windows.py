@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
-from nntool.graph.building import Value, layers, moves
+from nntool.graph.building import Value, moves
 from nntool.graph.building.arithmetic import elementwise, reduce
-from nntool.graph.building.layers import Side, channels_first, channels_last
+from nntool.graph.building.convolutions import convolution, is_product, transposed_convolution
+from nntool.graph.building.pools import pool
+from nntool.graph.building.windows import Side, channels_first, channels_last, window_sides
 from nntool.graph.ops import MatrixMulParameters
+from nntool.graph.ops.pools import AveragePoolParameters, MaxPoolParameters
 from nntool.graph.ops.reductions import (
     GlobalAveragePoolParameters,
     GlobalMaxPoolParameters,
@@ -42,7 +44,7 @@ def _sides(call: Call, x: Value, taps: Sequence[int]) -> list[Side]:
     if len(pads) not in (0, 2 * len(taps)) or min(pads, default=0) < 0:
         raise call.invalid(f"the pads {list(pads)} do not fit a window with {len(taps)} side(s)")
     padding = list(zip(pads[: len(taps)], pads[len(taps) :], strict=True))
-    return layers.window_sides(x, taps, call.attribute("strides", []), call.attribute("dilations", []), padding)
+    return window_sides(x, taps, call.attribute("strides", []), call.attribute("dilations", []), padding)
 
 
 def _shared_out(call: Call, side: Side, total: int) -> Side:
@@ -56,14 +58,6 @@ def _sliding_sides(call: Call, x: Value, taps: Sequence[int]) -> list[Side]:
         return sides
     pairs = zip(x.shape[1:-1], sides, strict=True)
     return [_shared_out(call, side, sum(same_padding(size, side.extent, side.stride))) for size, side in pairs]
-
-
-def _geometry(sides: Sequence[Side]) -> dict[str, Any]:
-    return {
-        "strides": [side.stride for side in sides],
-        "dilations": [side.dilation for side in sides],
-        "padding": [(side.before, side.after) for side in sides],
-    }
 
 
 def _taps(call: Call, weights: Value) -> list[int]:
@@ -84,9 +78,9 @@ def _check_constants(call: Call) -> None:
 def _conv(call: Call) -> Value:
     x, weights, bias, groups = _image(call), _image(call, 1), call.optional(2), call.attribute("group", 1)
     sides = _sliding_sides(call, x, _taps(call, weights))
-    if groups != 1 or not layers.is_product(x, weights, sides):
+    if groups != 1 or not is_product(x, weights, sides):
         _check_constants(call)
-    return channels_first(layers.convolution(x, weights, bias, groups=groups, **_geometry(sides)))
+    return channels_first(convolution(x, weights, bias, sides, groups))
 
 
 @converts(
@@ -113,9 +107,7 @@ def _conv_transpose(call: Call) -> Value:
             excess -= wanted[axis] if wanted else size * side.stride
             side = _shared_out(call, side, excess) if excess > 0 else side._replace(before=0, after=excess)
         sides.append(side._replace(after=side.after - extras[axis]))
-    return channels_first(
-        layers.transposed_convolution(x, weights, call.optional(2), groups=groups, **_geometry(sides))
-    )
+    return channels_first(transposed_convolution(x, weights, call.optional(2), sides, groups))
 
 
 def _pool_sides(call: Call, x: Value) -> tuple[list[Side], list[Side]]:
@@ -135,7 +127,7 @@ def _pool_sides(call: Call, x: Value) -> tuple[list[Side], list[Side]]:
 def _max_pool(call: Call) -> Value:
     x = _image(call)
     _, sides = _pool_sides(call, x)
-    return channels_first(layers.max_pool(x, [side.taps for side in sides], **_geometry(sides)))
+    return channels_first(pool(MaxPoolParameters, x, sides))
 
 
 def _average(x: Value, stated: Sequence[Side], sides: Sequence[Side]) -> Value:
@@ -143,7 +135,7 @@ def _average(x: Value, stated: Sequence[Side], sides: Sequence[Side]) -> Value:
     x = moves.pad(x, ((0, 0), *((side.before, side.after) for side in stated), (0, 0)))
     pairs = zip(sides, stated, strict=True)
     rest = [side._replace(before=side.before - done.before, after=side.after - done.after) for side, done in pairs]
-    return channels_first(layers.average_pool(x, [side.taps for side in rest], **_geometry(rest)))
+    return channels_first(pool(AveragePoolParameters, x, rest))
 
 
 @converts("AveragePool", attributes=f"{_WINDOW} ceil_mode count_include_pad", note="1D to 3D")
