@@ -15,20 +15,20 @@ def edited(content, rng):
     """One value is replaced or removed, and the checksum is gone, so that the checks behind it are reached."""
     document = json.loads(content)
     del document["checksum"]
-    places = list(_places(document))
-    owner, key = places[rng.integers(len(places))]
+    found = list(places(document))
+    owner, key = found[rng.integers(len(found))]
     if (how := rng.random()) < 0.15:
         del owner[key]
     elif how < 0.4:
-        alike = [other[name] for other, name in places if type(other[name]) is type(owner[key])]
+        alike = [other[name] for other, name in found if type(other[name]) is type(owner[key])]
         owner[key] = json.loads(json.dumps(alike[rng.integers(len(alike))]))
     else:
         owner[key] = ODD_VALUES[rng.integers(len(ODD_VALUES))]
     return json.dumps(document).encode()
 
 
-def _places(value):
+def places(value):
     for key, each in value.items() if isinstance(value, dict) else enumerate(value):
         yield value, key
         if isinstance(each, dict | list):
-            yield from _places(each)
+            yield from places(each)
