@@ -5,7 +5,6 @@ The gains come from the ranges that the samples reach, so no channel is pushed p
 
 from collections.abc import Iterator, Mapping
 
-import networkx as nx
 import numpy as np
 
 from nntool.graph import Array, NNGraph, Parameters
@@ -16,6 +15,7 @@ from nntool.graph.ops.binary import MatrixMulParameters, PReluParameters, SumPar
 from nntool.graph.ops.pools import PoolingParameters
 from nntool.graph.ops.reductions import GlobalExtremeParameters, SummingParameters
 from nntool.graph.ops.resize import ResizeParameters
+from nntool.graph.passes.groups import Ties, channel_groups
 from nntool.graph.passes.weights import input_factors, output_factors, set_weights, weights_of
 from nntool.quantization.histogram import Histogram
 from nntool.quantization.origin import tensor_key
@@ -27,25 +27,20 @@ MARGIN = 1.1
 
 def scalable_groups(G: NNGraph) -> list[list[Tensor]]:
     """Sets of tensors that must share their gains, and that only filters write and read from outside."""
-    links, fixed = nx.Graph(), set()
-    for node in G.steps():
-        inputs = [edge.tensor for edge in G.in_edges(node)]
-        outputs = [(node, index) for index in range(len(node.out_dims))]
-        links.add_nodes_from(outputs)
-        if weights_of(G, node):
-            is_cut = isinstance(node, FcParameters) and node.in_dims[1][1] % channel_count(inputs[0])
-            fixed.update(inputs if is_cut else inputs[1:])
-        elif passed := _passed_inputs(node, inputs):
-            links.add_edges_from((inputs[index], outputs[0]) for index in passed)
-            fixed.update(tensor for index, tensor in enumerate(inputs) if index not in passed)
-        else:
-            fixed.update(inputs + outputs)
     groups = []
-    for group in nx.connected_components(links):
+    for group in channel_groups(G, lambda node: _ties(G, node)):
         counts = np.array([channel_count(tensor) for tensor in group])
-        if not group & fixed and 1 < counts.min() <= MAX_CHANNELS and not np.any(counts % counts.min()):
-            groups.append(sorted(group, key=lambda tensor: tensor[0].step_idx))
+        if 1 < counts.min() <= MAX_CHANNELS and not np.any(counts % counts.min()):
+            groups.append(group)
     return groups
+
+
+def _ties(G: NNGraph, node: Parameters) -> Ties | None:
+    inputs = [edge.tensor for edge in G.in_edges(node)]
+    if weights_of(G, node):
+        is_cut = isinstance(node, FcParameters) and node.in_dims[1][1] % channel_count(inputs[0])
+        return Ties(free=[] if is_cut else [0])
+    return Ties(tied=passed) if (passed := _passed_inputs(node, inputs)) else None
 
 
 def _passed_inputs(node: Parameters, inputs: list[Tensor]) -> list[int]:

@@ -73,6 +73,14 @@ def test_an_output_and_a_tensor_with_another_reader_keep_their_channels():
     assert widths(pruned(b.build(ends))) == [8, 8, 4]
 
 
+def test_too_few_silent_channels_cost_no_run(monkeypatch):
+    b = ModelBuilder()
+    end = b.dense(b.dense(b.input((1, 8)), 8), 4)
+    silence(b.operators[0], outputs=range(3))
+    monkeypatch.delattr("nntool.graph.passes.channels.execute")
+    assert widths(pruned(b.build([end]))) == [8, 4]
+
+
 def test_random_networks_with_most_channels_silent():
     shrunk = 0
     for seed in range(40):

@@ -3,9 +3,9 @@
 Unlike the other passes it changes the shapes of tensors, so it runs only on the way to C.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
-import networkx as nx
 import numpy as np
 
 from nntool.graph.execution import execute
@@ -18,7 +18,8 @@ from nntool.graph.ops.pools import PoolingParameters
 from nntool.graph.ops.reductions import GlobalPoolingParameters
 from nntool.graph.ops.resize import ResizeParameters
 from nntool.graph.parameters import Parameters
-from nntool.graph.passes.rewrite import remove_unread
+from nntool.graph.passes.groups import Ties, channel_groups
+from nntool.graph.passes.rewrite import replace_constant
 from nntool.graph.qtype import Array, QType
 
 _BLOCK = 4  # the kernels are fastest on whole words of channels
@@ -45,17 +46,11 @@ def remove_channels(G: NNGraph) -> bool:
     layers = {node: layer for node in G.steps() if (layer := _layer(G, node))}
     if all(layer.reads.any(axis=0).all() and layer.reads.any(axis=1).all() for layer in layers.values()):
         return False
-    constants = _constant_channels(G, layers)
-    kept: dict[Tensor, Array] = {}
-    for group in reversed(_groups(G, layers)):
-        needed = np.zeros(min(map(channel_count, group)), bool)
-        for layer in filter(None, (layers.get(edge.to_node) for node, _ in group for edge in G.out_edges(node))):
-            if not layer.is_depthwise:
-                reads = layer.reads[kept.get((layer.node, 0), slice(None))].any(axis=0)
-                needed |= (reads & np.isnan(_foldable(layer, constants))).reshape(-1, len(needed)).any(axis=0)
-        needed[np.flatnonzero(~needed)[: -needed.sum() % _BLOCK if needed.any() else _BLOCK]] = True
-        if not needed.all():
-            kept |= {tensor: np.resize(needed, channel_count(tensor)) for tensor in group}
+    groups, varies = channel_groups(G, lambda node: _ties(G, node, layers)), _varying_channels(G, layers)
+    if not _kept_channels(G, layers, groups, lambda layer: varies[layer.source]):
+        return False  # even if every constant channel could be folded, which only a slow run tells
+    constants = _constant_channels(G, varies)
+    kept = _kept_channels(G, layers, groups, lambda layer: np.isnan(_foldable(layer, constants)))
     for layer in layers.values():
         if layer.source in kept or (layer.node, 0) in kept:
             _cut(G, layer, kept, _foldable(layer, constants))
@@ -111,40 +106,51 @@ def _keeps_channels_apart(G: NNGraph, node: Parameters) -> bool:
     )
 
 
-def _groups(G: NNGraph, layers: dict[Parameters, _Layer]) -> list[list[Tensor]]:
-    """Sets of tensors that must keep the same channels, and whose other neighbours are all layers; in order."""
-    links, fixed = nx.Graph(), set()
-    for node in G.steps():
-        inputs = [edge.tensor for edge in G.in_edges(node)]
-        outputs = [(node, index) for index in range(len(node.out_dims))]
-        links.add_nodes_from(outputs)
-        if node in layers:
-            links.add_edges_from([(inputs[0], outputs[0])] * layers[node].is_depthwise)
-        elif _keeps_channels_apart(G, node):
-            nx.add_star(links, outputs + inputs)
-        else:
-            fixed.update(inputs + outputs)
-    groups = [list(group) for group in nx.connected_components(links) if not group & fixed]
-    return sorted(groups, key=lambda group: min(node.step_idx for node, _ in group))
+def _ties(G: NNGraph, node: Parameters, layers: dict[Parameters, _Layer]) -> Ties | None:
+    if node in layers:
+        return Ties(tied=[0]) if layers[node].is_depthwise else Ties(free=[0])
+    return Ties(tied=range(len(node.in_dims))) if _keeps_channels_apart(G, node) else None
 
 
-def _constant_channels(G: NNGraph, layers: dict[Parameters, _Layer]) -> dict[Tensor, Array]:
-    """Each channel's one stored value, or NaN. What no input can change is what any run gives."""
-    zeros = [np.zeros(node.dims.shape, node.out_qs[0].dtype) for node in G.input_nodes()]
-    results = execute(G, zeros, skips_opaque=True)
-    varies: dict[Tensor, Array] = {}
-    constants = {}
+def _kept_channels(
+    G: NNGraph, layers: dict[Parameters, _Layer], groups: list[list[Tensor]], unfolded: Callable[[_Layer], Array]
+) -> dict[Tensor, Array]:
+    """The channels that stay, of each tensor that loses some. `unfolded` gives the inputs that a layer has to read."""
+    kept: dict[Tensor, Array] = {}
+    for group in reversed(groups):
+        needed = np.zeros(min(map(channel_count, group)), bool)
+        for layer in filter(None, (layers.get(edge.to_node) for node, _ in group for edge in G.out_edges(node))):
+            if not layer.is_depthwise:
+                reads = layer.reads[kept.get((layer.node, 0), slice(None))].any(axis=0)
+                needed |= (reads & unfolded(layer)).reshape(-1, len(needed)).any(axis=0)
+        needed[np.flatnonzero(~needed)[: -needed.sum() % _BLOCK if needed.any() else _BLOCK]] = True
+        if not needed.all():
+            kept |= {tensor: np.resize(needed, channel_count(tensor)) for tensor in group}
+    return kept
+
+
+def _varying_channels(G: NNGraph, layers: dict[Parameters, _Layer]) -> dict[Tensor, Array]:
+    """Whether some input of the network can change each channel."""
+    varies = {tensor: np.ones(channel_count(tensor), bool) for tensor in G.liveness}
     for node in G.steps():
-        sources = [varies.get(edge.tensor, np.ones(channel_count(edge.tensor), bool)) for edge in G.in_edges(node)]
+        sources = [varies[edge.tensor] for edge in G.in_edges(node)]
         if layer := layers.get(node):
             varying = sources[0][:, None] if layer.is_depthwise else sources[0]
             varies[node, 0] = np.asarray((layer.reads & varying).any(axis=1))
         elif _keeps_channels_apart(G, node):
             varies[node, 0] = np.resize(np.any(sources, axis=0), channel_count((node, 0)))
-        else:
-            continue
-        rows = results[node.step_idx][0].reshape(-1, channel_count((node, 0)))
-        constants[node, 0] = np.where(varies[node, 0] | np.any(rows != rows[0], axis=0), np.nan, rows[0])
+    return varies
+
+
+def _constant_channels(G: NNGraph, varies: dict[Tensor, Array]) -> dict[Tensor, Array]:
+    """Each channel's one stored value, or NaN. What no input can change is what any run gives."""
+    zeros = [np.zeros(node.dims.shape, node.out_qs[0].dtype) for node in G.input_nodes()]
+    results = execute(G, zeros, skips_opaque=True)
+    constants = {}
+    for (node, index), varying in varies.items():
+        if not varying.all():
+            rows = results[node.step_idx][index].reshape(-1, len(varying))
+            constants[node, index] = np.where(varying | np.any(rows != rows[0], axis=0), np.nan, rows[0])
     return constants
 
 
@@ -170,6 +176,4 @@ def _cut(G: NNGraph, layer: _Layer, kept: dict[Tensor, Array], foldable: Array) 
     for edge, value, qtype in zip(G.in_edges(node)[1:], (weights, bias), node.in_qs[1:], strict=True):
         if qtype.is_per_channel:
             qtype = QType(qtype.dtype, qtype.scale[outputs], qtype.zero_point[outputs], 0)
-        G.remove_edge(edge)
-        remove_unread(G, [edge.from_node])
-        G.connect((G.add_constant(name=edge.from_node.name, value=value[outputs], qtype=qtype), 0), node, edge.to_idx)
+        replace_constant(G, edge, value[outputs], qtype)

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable
 
-from nntool.graph.nngraph import NNGraph
+from nntool.graph.nngraph import NNEdge, NNGraph
 from nntool.graph.ops import InputParameters, OutputParameters
 from nntool.graph.ops.opaque import OpaqueParameters
 from nntool.graph.parameters import Parameters
+from nntool.graph.qtype import Array, QType
 
 Passes = dict[str, Callable[[NNGraph], bool]]  # by name, in the order of running
 
@@ -40,3 +41,10 @@ def remove_unread(G: NNGraph, candidates: Iterable[Parameters]) -> None:
         if node in G and is_unread(G, node):
             stack.extend(edge.from_node for edge in G.in_edges(node))
             G.remove(node)
+
+
+def replace_constant(G: NNGraph, edge: NNEdge, value: Array, qtype: QType | None = None) -> None:
+    """Other readers of the old constant keep it. If there are none, the new one takes its name."""
+    G.remove_edge(edge)
+    remove_unread(G, [edge.from_node])
+    G.connect((G.add_constant(name=edge.from_node.name, value=value, qtype=qtype), 0), edge.to_node, edge.to_idx)

@@ -5,7 +5,7 @@ import numpy as np
 from nntool.graph import Array, NNGraph, Parameters
 from nntool.graph.ops import ConstantInputParameters, Conv2DParameters
 from nntool.graph.ops.filters import FilterParameters
-from nntool.graph.passes.rewrite import remove_unread
+from nntool.graph.passes.rewrite import replace_constant
 
 
 def weights_of(G: NNGraph, node: Parameters) -> tuple[Array, Array] | None:
@@ -18,11 +18,8 @@ def weights_of(G: NNGraph, node: Parameters) -> tuple[Array, Array] | None:
 
 
 def set_weights(G: NNGraph, node: Parameters, weights: Array, bias: Array) -> None:
-    """Other readers of the old constants keep them."""
     for edge, value in zip(G.in_edges(node)[1:], (weights, bias), strict=True):
-        G.remove_edge(edge)
-        remove_unread(G, [edge.from_node])
-        G.connect((G.add_constant(name=edge.from_node.name, value=value), 0), node, edge.to_idx)
+        replace_constant(G, edge, value)
 
 
 def output_factors(weights: Array, values: Array) -> Array:
