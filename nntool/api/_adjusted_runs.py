@@ -1,12 +1,11 @@
 """The values of an adjusted graph, from a run of the same graph with the model's own inputs and outputs."""
 
-import os
 from collections.abc import Sequence
 
 import numpy as np
 
 from nntool.api._core import Core
-from nntool.api._reading.samples import Source
+from nntool.api._reading.sources import Source, is_path, source_list
 from nntool.graph import Array, Parameters
 from nntool.graph.ops import OutputParameters, QuantizeParameters
 from nntool.quantization.reference import Results
@@ -15,10 +14,10 @@ from nntool.quantization.reference import Results
 def own_sources(G: Core, own: Core, sources: Source | Sequence[Source]) -> list[Source]:
     """What `G` was given, as `own` takes it."""
     assert G._edge_changes is not None
-    given: list[Source] = [sources] if isinstance(sources, np.ndarray | str | os.PathLike) else list(sources)
+    given = list(source_list(sources))
     nodes = [node for node in G.input_nodes() if len(given) == len(G.input_nodes()) or not node.is_state]
     for place, (node, source) in enumerate(zip(nodes, given, strict=False)):
-        if isinstance(source, str | os.PathLike) or node.name not in G._edge_changes:
+        if is_path(source) or node.name not in G._edge_changes:
             continue
         values, qtype = np.asarray(source), node.out_qs[0]
         if values.dtype == qtype.dtype and qtype != own[node.name].out_qs[0]:

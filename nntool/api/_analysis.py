@@ -1,7 +1,6 @@
 """Running a graph layer by layer, and measuring it against float."""
 
 import math
-import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,8 +12,9 @@ from nntool.api._adjusted_runs import adjusted_results, own_sources
 from nntool.api._core import Core
 from nntool.api._reading.inputs import read_inputs
 from nntool.api._reading.labels import Labels, read_labels
+from nntool.api._reading.options import InputOptions
 from nntool.api._reading.pairs import Pairs, reference_of
-from nntool.api._reading.samples import InputOptions, Source
+from nntool.api._reading.sources import Source, is_path, source_list
 from nntool.errors import NNToolError
 from nntool.graph import Array, Parameters
 from nntool.graph.execution import execute
@@ -132,8 +132,8 @@ class Analysis(Core):
 
     def _real_sample(self, reference: Reference, sources: Source | Sequence[Source]) -> list[Array]:
         """Real values reach the float model as they are, without a rounding to the input's type."""
-        given = [sources] if isinstance(sources, np.ndarray | str | os.PathLike) else sources
-        is_real = all(not isinstance(each, str | os.PathLike) and np.asarray(each).dtype.kind == "f" for each in given)
+        given = source_list(sources)
+        is_real = all(not is_path(each) and np.asarray(each).dtype.kind == "f" for each in given)
         if is_real and not reference.has_camera:
             return _one_sample(Core._taking_over(reference.graph), given)
         return reference.float_inputs(_one_sample(self, given))

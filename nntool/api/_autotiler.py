@@ -1,13 +1,13 @@
 """Writes an AutoTiler model in place of kernels. Only that back end imports it."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from nntool.api._adjusted_runs import before_moves
 from nntool.api._files import check_writable, write_files
 from nntool.api._generation import Destination, Generated, Generation, application_options, check_replaceable
+from nntool.api._reading.one_sample import application_sample
 from nntool.api._reading.options import InputOptions
 from nntool.api._reading.samples import Samples
 from nntool.api._settings import SETTINGS, checked_settings, setting
@@ -18,7 +18,6 @@ from nntool.generators.application.sources import MARK
 from nntool.generators.autotiler.conversion import model_of
 from nntool.generators.autotiler.cost import RANDOM_SAMPLES, output_qsnrs, random_inputs
 from nntool.generators.autotiler.sources import info_header, model_source, tensor_files
-from nntool.graph.qtype import Array
 
 WITHOUT_PASSES = ("fuse_lookups",)  # the generators take no tables
 _MOST_SAMPLES = 32
@@ -40,7 +39,8 @@ def write_autotiler_model(
             raise NNToolError(f"{name} is {controls[name]!r}: choose from {', '.join(MEMORIES)}")
     model = model_of(G, values)
     if samples:
-        inputs = list(itertools.islice(_application_samples(graph, G, *samples), _MOST_SAMPLES))
+        first = itertools.islice(Samples(graph._unadjusted(), *samples), _MOST_SAMPLES)
+        inputs = [application_sample(graph, G, sample.arrays) for sample in first]
         basis = f"{len(inputs)} calibration sample(s)"
     else:
         inputs, basis = list(random_inputs(G)), f"{RANDOM_SAMPLES} seeded random inputs"
@@ -74,18 +74,3 @@ def write_autotiler_model(
     lines.append(f"QSNR of AutoTiler's arithmetic against the quantized model, in NumPy, on {basis}:")
     lines.extend(f"  {name}: {qsnr:.1f} dB" for name, qsnr in qsnrs.items())
     return Generated(texts, "\n".join(lines))
-
-
-def _application_samples(
-    graph: Generation, G: Generation, sources: Sequence[Path], options: InputOptions
-) -> Iterator[list[Array]]:
-    """Samples are read for the model's own inputs, and then given the layout and types of the adjusted `graph`."""
-    own, changes = graph._unadjusted(), graph._edge_changes or {}
-    for sample in Samples(own, sources, options.with_settings(graph.settings)):
-        arrays = []
-        for node, stored in zip(own.input_nodes(), sample.arrays, strict=True):
-            added = changes[node.name].added if node.name in changes else []
-            arrays.append(
-                G[node.name].out_qs[0].quantize(before_moves(graph, added, node.out_qs[0].dequantize(stored)))
-            )
-        yield arrays

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nntool.api._reading.reader import naming
+from nntool.api._reading.sources import naming
 from nntool.errors import NNToolError
 from nntool.graph import Array
 from nntool.reports.dumps import Dump, Kept

@@ -9,8 +9,9 @@ import numpy as np
 from nntool.api._core import Core
 from nntool.api._dump_files import MAX_DUMP_BYTES
 from nntool.api._float_warning import warn_of_float
+from nntool.api._reading.options import InputOptions
 from nntool.api._reading.pairs import Pairs, reference_of
-from nntool.api._reading.samples import InputOptions, Source
+from nntool.api._reading.sources import Source
 from nntool.errors import NNToolError
 from nntool.generators.code_size import code_bytes
 from nntool.graph import Array

@@ -22,8 +22,9 @@ from nntool.api._node_option_methods import NodeOptionMethods
 from nntool.api._on_target import OnTarget
 from nntool.api._partition import Partitioning
 from nntool.api._quantizing import Quantizing
-from nntool.api._reading.inputs import Source, read_inputs
+from nntool.api._reading.inputs import read_inputs
 from nntool.api._reading.options import InputOptions
+from nntool.api._reading.sources import Source
 from nntool.api._state import Saving
 from nntool.errors import NNToolError
 from nntool.generators.code_size import code_bytes

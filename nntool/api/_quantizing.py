@@ -13,10 +13,11 @@ from nntool import graph
 from nntool.api._camera import attach_cameras, camera_input_qtype, detach_cameras
 from nntool.api._core import Core
 from nntool.api._reading.files import IMAGE_SUFFIXES
-from nntool.api._reading.inputs import Source, read_inputs
+from nntool.api._reading.inputs import read_inputs
 from nntool.api._reading.options import WHITE, InputOptions
 from nntool.api._reading.ranges import first_quantization, likely_pixel_range
 from nntool.api._reading.samples import Samples
+from nntool.api._reading.sources import Source
 from nntool.errors import NNToolError
 from nntool.graph.unknown import require_known
 from nntool.progress import progress

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from nntool.api._core import Core
+from nntool.api._reading.options import InputOptions
 from nntool.api._reading.pairs import Pairs, reference_of
-from nntool.api._reading.samples import InputOptions, Source
+from nntool.api._reading.sources import Source
 from nntool.graph import Parameters
 from nntool.graph.ops import OutputParameters
 from nntool.progress import progress

@@ -17,6 +17,7 @@ def check_graph(G: NNGraph) -> None:
     try:
         G.add_dimensions()
     except (ArithmeticError, AssertionError, LookupError, TypeError, ValueError) as error:
+        # Nodes are numbered as they are reached, so the last with a number is the one that failed.
         name = next(node.name for node in reversed(G.steps()) if node.step_idx >= 0 or node is G[0])
         raise MisfitError(f"the fields of {name} do not fit its inputs ({error})") from None
     if not G.output_nodes():
@@ -31,10 +32,8 @@ def check_graph(G: NNGraph) -> None:
         if node.score_table is not None and len(node.score_table) != 256:
             raise MisfitError(f"the score table of {node.name} does not have 256 values")
     for node in G.input_nodes():
-        if node.start is not None and (list(node.start.shape), node.start.dtype) != (
-            node.dims.shape,
-            node.out_qs[0].dtype,
-        ):
+        start = node.start
+        if start is not None and (list(start.shape), start.dtype) != (node.dims.shape, node.out_qs[0].dtype):
             raise MisfitError(f"{node.name} starts from an array of another shape or type")
 
 

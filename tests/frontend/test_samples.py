@@ -6,7 +6,8 @@ import pytest
 from PIL import Image
 
 from nntool.api import Dim, NNToolError
-from nntool.api._reading.samples import InputOptions, Samples
+from nntool.api._reading.options import InputOptions
+from nntool.api._reading.samples import Samples
 from nntool.api.utils import FileImporter, RandomIter, import_data
 from tests.frontend.support import identity_graph, read_as
 from tests.frontend.test_sounds import LEVELS, write_sound

@@ -1,6 +1,6 @@
 """An image file as pixels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +8,12 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from nntool.api._reading.options import WHITE, InputOptions, padded
 from nntool.api._reading.pictures import Picture, picture_shape
+from nntool.api._reading.sources import Warn
 from nntool.errors import NNToolError
 from nntool.graph import Array
 
 FORMATS = ("PNG", "JPEG", "BMP", "PPM", "GIF", "TIFF", "WEBP")
 MODES = {1: "L", 3: "RGB"}
-
-Warn = Callable[[str, str], None]  # takes the kind of remark and its text
 
 
 def open_image(path: Path, options: InputOptions, warn: Warn) -> Image.Image:

@@ -1,17 +1,15 @@
 """The inputs of a run."""
 
-import os
 from collections.abc import Sequence
 
 import numpy as np
 
 from nntool.api._core import Core
 from nntool.api._reading.options import InputOptions
-from nntool.api._reading.reader import Reader, Source
+from nntool.api._reading.reader import Reader
+from nntool.api._reading.sources import Source, source_list
 from nntool.errors import NNToolError
 from nntool.graph import Array, Parameters
-
-__all__ = ["Source", "read_inputs"]
 
 
 def read_inputs(
@@ -21,9 +19,7 @@ def read_inputs(
 
     The inputs that are state may be given once for all samples, or all be left out to start afresh.
     """
-    if isinstance(sources, np.ndarray | str | os.PathLike):
-        sources = [sources]
-    nodes = G.input_nodes()
+    sources, nodes = source_list(sources), G.input_nodes()
     if len(sources) == sum(not node.is_state for node in nodes):
         given = iter(sources)
         sources = [next(given) if node.start is None else node.start for node in nodes]
@@ -45,9 +41,8 @@ def read_inputs(
             raise NNToolError(
                 f"{node.name} differs between samples, but state is kept: give only the one to start from"
             )
-    return [
-        np.broadcast_to(each, (max(counts, default=1), *each.shape[1:])) for each in samples.values()
-    ], has_sample_axis
+    count = max(counts, default=1)
+    return [np.broadcast_to(each, (count, *each.shape[1:])) for each in samples.values()], has_sample_axis
 
 
 def _describe(node: Parameters) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from nntool.api._reading.arrays import map_array
-from nntool.api._reading.reader import naming
+from nntool.api._reading.sources import naming
 from nntool.errors import NNToolError
 from nntool.graph import Array
 

@@ -6,18 +6,18 @@ import numpy as np
 
 from nntool.api._adjusted_runs import before_moves, own_sources
 from nntool.api._core import Core
-from nntool.api._reading.inputs import Source, read_inputs
+from nntool.api._reading.inputs import read_inputs
 from nntool.api._reading.options import InputOptions
+from nntool.api._reading.sources import Source
 from nntool.errors import NNToolError
 from nntool.graph import Array
 from nntool.graph.ops import InputParameters
 
 Sources = Source | Sequence[Source] | None
-Sample = list[Array]  # stored values for each of the model's own inputs
 
 
-def model_sample(G: Core, sources: Sources, options: InputOptions) -> Sample:
-    """From what `execute` takes, or else seeded noise."""
+def model_sample(G: Core, sources: Sources, options: InputOptions) -> list[Array]:
+    """Stored values for each of the model's own inputs: from what `execute` takes, or else seeded noise."""
     own = G._unadjusted()
     if sources is None:
         generator = np.random.default_rng(0)
@@ -29,13 +29,13 @@ def model_sample(G: Core, sources: Sources, options: InputOptions) -> Sample:
 
 
 def in_model_layout(G: Core) -> Core:
-    """A copy that reads every array in the model's own layout, as a `Sample` and a dump have it."""
+    """A copy that reads every array in the model's own layout, as `model_sample` and a dump give it."""
     own = G._unadjusted()
     own._channels_first = frozenset()
     return own
 
 
-def application_sample(G: Core, application: Core, sample: Sample) -> list[Array]:
+def application_sample(G: Core, application: Core, sample: list[Array]) -> list[Array]:
     """The sample for a copy of `G` with an application's inputs."""
     arrays = {}
     for own, values in zip(G._unadjusted().input_nodes(), sample, strict=True):

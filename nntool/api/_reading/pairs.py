@@ -9,7 +9,9 @@ import numpy as np
 from nntool.api._camera import detach_cameras
 from nntool.api._core import Core
 from nntool.api._reading.files import IMAGE_SUFFIXES
-from nntool.api._reading.samples import InputOptions, Sample, Samples, Source
+from nntool.api._reading.options import InputOptions
+from nntool.api._reading.samples import Sample, Samples
+from nntool.api._reading.sources import Source
 from nntool.graph import Array
 from nntool.graph.ops.camera import ImageFormatParameters, InputResizerParameters
 from nntool.quantization.dequantize import float_twin, is_quantized

@@ -1,9 +1,6 @@
 """Turns users' arrays and files into the stored values that one input takes."""
 
 import os
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -27,54 +24,12 @@ from nntool.api._reading.ranges import (
     span_text,
 )
 from nntool.api._reading.sounds import FULL_SCALE, fit_sound
+from nntool.api._reading.sources import Source, file_suffix, is_path, label_of, naming, warn_once
 from nntool.errors import NNToolError
 from nntool.graph import Array, NNGraph
 from nntool.graph.ops import InputParameters
 from nntool.graph.ops.camera import pack_rgb565, unpack_rgb565
 from nntool.quantization.origin import Range
-
-Source = Array | str | os.PathLike[str]
-
-
-def is_path(source: object) -> bool:
-    return isinstance(source, str | os.PathLike)
-
-
-def label_of(source: Source) -> str:
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else "the array"
-
-
-@contextmanager
-def naming(label: str) -> Iterator[None]:
-    """Put the file's name in front of whatever goes wrong with it."""
-    try:
-        yield
-    except OSError as error:
-        raise NNToolError(f"{label}: {error.strerror or error}") from None
-    except NNToolError as error:
-        raise NNToolError(f"{label}: {error}") from None
-
-
-def file_suffix(path: Path) -> str:
-    """The suffix of a file that can hold samples."""
-    if path.is_dir():
-        raise NNToolError("it is a folder: name a file in it")
-    if path.stat().st_size == 0:
-        raise NNToolError("the file is empty")
-    if path.suffix.lower() == ".npz":
-        raise NNToolError("a .npz holds several arrays: save each input as its own .npy with numpy.save")
-    return path.suffix.lower()
-
-
-def warn_once(remarks: set[str]) -> Callable[[str, str], None]:
-    """Takes the kind of a remark and its text, and keeps the kinds in `remarks`."""
-
-    def warn(kind: str, message: str) -> None:
-        if kind not in remarks:
-            remarks.add(kind)
-            warnings.warn(message, stacklevel=2)
-
-    return warn
 
 
 class Reader:

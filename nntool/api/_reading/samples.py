@@ -9,11 +9,10 @@ import numpy as np
 
 from nntool.api._reading.files import find_files
 from nntool.api._reading.options import InputOptions
-from nntool.api._reading.reader import Reader, Source, label_of
+from nntool.api._reading.reader import Reader
+from nntool.api._reading.sources import Source, label_of, source_list
 from nntool.errors import NNToolError
 from nntool.graph import Array, NNGraph
-
-__all__ = ["InputOptions", "Sample", "Samples", "Source"]
 
 _NO_OPTIONS = InputOptions()
 _ENOUGH_TO_JUDGE = 32  # a long job should not have to end before its range is questioned
@@ -34,8 +33,7 @@ class Samples:
     """
 
     def __init__(self, G: NNGraph, sources: Source | Sequence[Source], options: InputOptions = _NO_OPTIONS) -> None:
-        if isinstance(sources, np.ndarray | str | os.PathLike):
-            sources = [sources]
+        sources = source_list(sources)
         self._starts = [node.start for node in G.input_nodes()]
         self._readers = [Reader(G, node, options) for node in G.input_nodes() if not node.is_state]
         inputs = len(self._readers)

@@ -10,8 +10,8 @@ import numpy as np
 from nntool.api._reading.arrays import map_array, map_raw
 from nntool.api._reading.files import RAW_SUFFIXES, SOUND_SUFFIXES, find_files
 from nntool.api._reading.options import InputOptions, from_pixels
-from nntool.api._reading.reader import file_suffix, naming, warn_once
 from nntool.api._reading.sounds import FULL_SCALE, read_frames
+from nntool.api._reading.sources import file_suffix, naming, warn_once
 from nntool.errors import NNToolError
 from nntool.graph import Array, NNGraph
 from nntool.graph.ops.camera import pack_rgb565, unpack_rgb565

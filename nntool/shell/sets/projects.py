@@ -4,11 +4,12 @@ from argparse import Namespace
 from dataclasses import asdict
 
 import cmd2
+import numpy as np
 
 from nntool.api._dumps import Dumper
 from nntool.api._files import check_writable, write_files
 from nntool.api._on_target import TargetResult, check_platform
-from nntool.api._reading.one_sample import Sample, in_model_layout, model_sample
+from nntool.api._reading.one_sample import in_model_layout, model_sample
 from nntool.api._reading.options import InputOptions
 from nntool.errors import NNToolError
 from nntool.reports.table import Table
@@ -94,7 +95,7 @@ class ProjectCommands(Commands):
         assert isinstance(commands, DumpCommands)
         return commands
 
-    def _sample(self, args: Namespace) -> Sample:
+    def _sample(self, args: Namespace) -> list[np.ndarray]:
         G = self.shell.graph
         if args.input_tensors is None:
             return model_sample(G, args.input_file, input_options(args))

@@ -1,0 +1,61 @@
+"""What users give as samples, and how messages name it."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from nntool.errors import NNToolError
+from nntool.graph import Array
+
+Source = Array | str | os.PathLike[str]
+Warn = Callable[[str, str], None]  # takes the kind of a remark and its text
+
+
+def source_list(sources: Source | Sequence[Source]) -> Sequence[Source]:
+    """One source may stand without a list."""
+    return [sources] if isinstance(sources, np.ndarray | str | os.PathLike) else sources
+
+
+def is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def label_of(source: Source) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "the array"
+
+
+@contextmanager
+def naming(label: str) -> Iterator[None]:
+    """Put the file's name in front of whatever goes wrong with it."""
+    try:
+        yield
+    except OSError as error:
+        raise NNToolError(f"{label}: {error.strerror or error}") from None
+    except NNToolError as error:
+        raise NNToolError(f"{label}: {error}") from None
+
+
+def file_suffix(path: Path) -> str:
+    """The suffix of a file that can hold samples."""
+    if path.is_dir():
+        raise NNToolError("it is a folder: name a file in it")
+    if path.stat().st_size == 0:
+        raise NNToolError("the file is empty")
+    if path.suffix.lower() == ".npz":
+        raise NNToolError("a .npz holds several arrays: save each input as its own .npy with numpy.save")
+    return path.suffix.lower()
+
+
+def warn_once(remarks: set[str]) -> Warn:
+    """`remarks` keeps the kinds that were made."""
+
+    def warn(kind: str, message: str) -> None:
+        if kind not in remarks:
+            remarks.add(kind)
+            warnings.warn(message, stacklevel=2)
+
+    return warn
