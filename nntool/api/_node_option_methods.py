@@ -1,14 +1,17 @@
 """Setting and reading the options of nodes."""
 
 import warnings
+from collections.abc import Callable
 
 from nntool.api._node_options import (
     AUTOTILER_HINTS,
     THRESHOLDS,
     WITHOUT_EFFECT,
+    is_without_effect,
     kept_options,
     node_options,
     option_values,
+    parsed_option,
     standard_name,
 )
 from nntool.api._quantizing import Quantizing
@@ -22,29 +25,31 @@ class NodeOptionMethods(Quantizing):
     def set_node_option(self, name: str, option_name: str, value: object = None) -> None:
         """Set an option, or clear it with 0, False or None. One that the node lacks only warns."""
         node, option = self._named(name), standard_name(option_name)
-        if option in AUTOTILER_HINTS and self.settings.get("backend") == "autotiler":
-            with self._own_edges():
-                for each in (self, self._origin.graph if self._origin else self):
-                    if node.name in each:
-                        each[node.name].at_options[option] = value is not None and boolean(str(value))
-        elif option in WITHOUT_EFFECT:
+        if is_without_effect(option, self.settings):
             warnings.warn(f"{option} has no effect: {WITHOUT_EFFECT[option]}", stacklevel=2)
+        elif option in AUTOTILER_HINTS:  # off is kept too, since it overrules AutoTiler's own choice
+            is_on = str(value).lower() != "none" and parsed_option(option, boolean, value)
+            self._change_with_origin(node.name, lambda each: each.at_options.update({option: is_on}))
         elif option in node_options(self, node):
             with self._editing() as G:
                 node_options(G, G[node.name])[option].set(value)
         elif kept := kept_options(node).get(option):
-            with self._own_edges():
-                for each in (self, self._origin.graph if self._origin else self):
-                    if node.name in each:
-                        kept.set(each[node.name], option, value)
+            self._change_with_origin(node.name, lambda each: kept.set(each, option, value))
         elif option in THRESHOLDS and isinstance(node, SSDDetectorParameters):
-            self._set_detectors(option.lower(), number(str(value)))
+            self._set_detectors(option.lower(), parsed_option(option, number, value))
         else:
             warnings.warn(f"{name} has no option {option_name}, so nothing changed", stacklevel=2)
 
     def get_node_option(self, name: str, option_name: str) -> object:
         """An option's value, which is False while it is off; None if the node lacks it."""
         return option_values(self, self._named(name)).get(standard_name(option_name))
+
+    def _change_with_origin(self, name: str, change: Callable[[Parameters], None]) -> None:
+        """The origin's node too, so that the change outlasts quantizing again."""
+        with self._own_edges():
+            for G in (self, self._origin.graph) if self._origin else (self,):
+                if name in G:
+                    change(G[name])
 
     def _set_detectors(self, key: str, value: float) -> None:
         with self._editing() as G:

@@ -1,7 +1,8 @@
 """Node options. Those that change the graph are read from its structure; the others are kept in `at_options`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 from nntool.api._values import MEMORIES, OneOf, boolean, c_name
 from nntool.errors import NNToolError
@@ -10,6 +11,8 @@ from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputPar
 from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters
 from nntool.quantization.origin import Value
+
+Parsed = TypeVar("Parsed")
 
 _ALIASES = {"OUTPUT_C_STATE": "LSTM_OUTPUT_C_STATE"}
 _SWITCHES = {"1": True, "true": True, "0": False, "false": False, "none": False}
@@ -51,10 +54,7 @@ class KeptOption:
     parse: Callable[[str], Value]
 
     def set(self, node: Parameters, name: str, value: object) -> None:
-        try:
-            parsed = str(value).lower() != "none" and self.parse(str(value))
-        except NNToolError as error:
-            raise NNToolError(f"{name} {error}") from None
+        parsed = str(value).lower() != "none" and parsed_option(name, self.parse, value)
         node.at_options.pop(name, None)
         if parsed:
             node.at_options[name] = parsed
@@ -70,6 +70,17 @@ KEPT_OPTIONS = {
     "NODE_CNAME": KeptOption((Parameters,), c_name),
     "RESET_NAME": KeptOption((Parameters,), c_name),
 }
+
+
+def parsed_option(name: str, parse: Callable[[str], Parsed], value: object) -> Parsed:
+    try:
+        return parse(str(value))
+    except NNToolError as error:
+        raise NNToolError(f"{name} {error}") from None
+
+
+def is_without_effect(option: str, settings: Mapping[str, Value]) -> bool:
+    return option in WITHOUT_EFFECT and not (option in AUTOTILER_HINTS and settings.get("backend") == "autotiler")
 
 
 def kept_options(node: Parameters) -> dict[str, KeptOption]:
@@ -89,7 +100,7 @@ def standard_name(text: str) -> str:
 
 
 def node_options(G: NNGraph, node: Parameters) -> dict[str, Option]:
-    """The options that a node has."""
+    """The options of a node that change the graph."""
     options = {}
     if updates := node.state_positions if isinstance(node, RecurrentParameters) else node.state_updates():
         edges = G.in_edges(node)

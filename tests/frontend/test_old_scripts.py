@@ -101,6 +101,7 @@ def test_harmless_lines_are_quiet(capsys):
         ("set graph_monitor_cvar_name a[1];", "takes a name of letters"),
         ("set debug perhaps", "debug: "),
         ("nodeoption 0 NODE_CNAME 'a b'", "takes a name of letters"),
+        ("nodeoption 0 ALLOCATE perhaps", "ALLOCATE takes true or false"),
         ("save_state $(NOT_SET)/net.json", "would lie in the root folder"),
         ("dsp_preprocessing input_1 MFCCPreprocessingNode --n_fft 512", "DSP preprocessing .* is not generated"),
         ("fquant --use_ne16", "NE16"),
@@ -167,6 +168,8 @@ def test_a_detectors_thresholds_are_node_options(tmp_path):
     (tmp_path / "ssd.tflite").write_bytes(one_detector("uint8")[0])
     G = shell_after("open ssd.tflite", "nodeoption * NMS_SCORE_THRESHOLD 0.75").graph
     assert G.nodes(SSDDetectorParameters)[0].parameters["nms_score_threshold"] == 0.75
+    with pytest.raises(NNToolError, match="NMS_IOU_THRESHOLD takes a number"):
+        shell_after("open ssd.tflite", "nodeoption * NMS_IOU_THRESHOLD high")
 
 
 def test_a_script_that_dumps_can_run_again(capsys):

@@ -7,9 +7,7 @@ import cmd2
 
 from nntool.api import NNGraph
 from nntool.api._fusions import GROUPS, passes_named
-from nntool.api._node_options import KEPT_OPTIONS, THRESHOLDS, WITHOUT_EFFECT, option_values, standard_name
 from nntool.api._summaries import edges_text
-from nntool.api.types import SSDDetectorParameters
 from nntool.errors import NNToolError
 from nntool.reports.steps import steps_table
 from nntool.shell import arguments, selectors
@@ -17,8 +15,6 @@ from nntool.shell.holder import Commands
 from nntool.shell.opening import add_open_arguments, check_open_arguments
 from nntool.shell.parsing import Parser, command_parser
 from nntool.shell.tables import add_table_arguments, print_table
-
-_DETECTOR_SETTINGS = {"max_bb_before_nms": int, "nms_score_threshold": float, "nms_iou_threshold": float}
 
 
 def _open_parser() -> Parser:
@@ -46,10 +42,6 @@ def _pass_choices(_: object) -> cmd2.Choices:
     return cmd2.Choices.from_values([*GROUPS, *NNGraph.fusion_names()])
 
 
-def _option_choices(_: object) -> cmd2.Choices:
-    return cmd2.Choices.from_values(["RNN_STATES_AS_INPUTS", "LSTM_OUTPUT_C_STATE", *KEPT_OPTIONS, *THRESHOLDS])
-
-
 def _undo_parser() -> Parser:
     return command_parser("Take back the last change to the open model or to a setting. Files stay.", "undo")
 
@@ -70,36 +62,6 @@ def _fusions_parser() -> Parser:
     add("-l", "--list", action="store_true", help="list the passes")
     add("--no_postprocess", action="store_true", help=SUPPRESS)
     return parser
-
-
-def _nodeoption_parser() -> Parser:
-    parser = command_parser(
-        "List the options of nodes, or set or clear one.", "nodeoption UNIDIR* RNN_STATES_AS_INPUTS 1"
-    )
-    parser.add_argument("nodes", nargs="?", default="*", metavar="NODES", help=selectors.HELP)
-    parser.add_argument(
-        "option", nargs="?", metavar="OPTION", choices_provider=_option_choices, help="such as ALLOCATE"
-    )
-    parser.add_argument("value", nargs="?", metavar="VALUE", help="1 or 0 for a switch; none clears the option")
-    return parser
-
-
-def _ssd_setter_parser() -> Parser:
-    parser = command_parser("Change a setting of the open model's detector.", "ssd_setter nms_score_threshold 0.4")
-    parser.add_argument("setting", choices=_DETECTOR_SETTINGS)
-    parser.add_argument("value", metavar="VALUE", help="a number of boxes, or a threshold as a real number")
-    return parser
-
-
-def _options_text(values: dict[str, dict[str, object]]) -> str:
-    """Options that most nodes have are listed only when they are on."""
-    lines = [
-        f"{node} {option} {int(value) if isinstance(value, bool) else value}"
-        for node, own in values.items()
-        for option, value in own.items()
-        if value or option not in KEPT_OPTIONS
-    ]
-    return "\n".join(lines) or "No option of these nodes is set."
 
 
 class ModelCommands(Commands):
@@ -134,7 +96,7 @@ class ModelCommands(Commands):
         if args.list:
             self.shell.poutput("\n".join(NNGraph.fusion_names()))
             return
-        names = [*GROUPS[:1]] if args.scale8 or not args.apply else []
+        names = [GROUPS[0]] if args.scale8 or not args.apply else []
         for name in args.apply or ():
             try:
                 names += passes_named([name])
@@ -144,39 +106,3 @@ class ModelCommands(Commands):
             if names:
                 G.fusions(*names)
             self.shell.poutput(f"{len(self.shell.graph)} steps before, {len(G)} after.")
-
-    @cmd2.with_argparser(_nodeoption_parser)
-    def do_nodeoption(self, args: Namespace) -> None:
-        """List, set or clear the options of nodes."""
-        nodes, missing = selectors.match_nodes(self.shell.graph, args.nodes)
-        for text in missing:
-            warnings.warn(selectors.no_match(self.shell.graph, text), stacklevel=1)
-        values = {node.name: option_values(self.shell.graph, node) for node in nodes}
-        if args.option is None:
-            self.shell.poutput(_options_text(values))
-            return
-        option = standard_name(args.option)
-        if owners := [name for name, own in values.items() if option in own or option in WITHOUT_EFFECT]:
-            with self.shell.changing() as G:
-                for name in (
-                    owners[:1]
-                    if option in WITHOUT_EFFECT and self.shell.settings.get("backend") != "autotiler"
-                    else owners
-                ):
-                    G.set_node_option(name, option, args.value)
-        elif nodes:
-            warnings.warn(f"{args.nodes} has no option {args.option}, so nothing changed", stacklevel=1)
-
-    @cmd2.with_argparser(_ssd_setter_parser)
-    def do_ssd_setter(self, args: Namespace) -> None:
-        """Change a setting of the open model's detector."""
-        if not self.shell.graph.nodes(SSDDetectorParameters):
-            raise NNToolError(f"{self.shell.graph.name} has no detector (TFLite_Detection_PostProcess)")
-        kind = _DETECTOR_SETTINGS[args.setting]
-        try:
-            value = kind(args.value)
-        except ValueError:
-            wanted = "a whole number, such as 300" if kind is int else "a number, such as 0.5"
-            raise NNToolError(f"{args.setting} takes {wanted}, not {args.value!r}") from None
-        with self.shell.changing() as G:
-            G._set_detectors(args.setting, value)
