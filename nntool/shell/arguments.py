@@ -18,6 +18,9 @@ CORE_COUNTS = range(1, 9)
 COMPILE_SUMMARY = "Write a model as a C project."
 PARTITION_SUMMARY = "Split a model around the operators that cannot be compiled; with -o, compile the parts."
 RUN_SUMMARY = "Run a model in NumPy, or compile it and run it on this machine or a simulated chip."
+FILES_HELP = "samples: files, folders or patterns"
+KEEP_STATE_HELP = "carry the model's state from sample to sample"
+MODEL_HELP = "a .tflite or .onnx file, or a state"
 
 
 def path(text: str) -> Path:
@@ -36,6 +39,12 @@ def byte_count(text: str) -> int:
 def add_operators_argument(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--operators", type=path, action="append", metavar="FILE.py", help="run this file, which registers operators"
+    )
+
+
+def add_simulator_argument(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--simulator", metavar="'COMMAND {elf} {flash}'", help="run the firmware with this program, such as GVSoC"
     )
 
 
@@ -70,10 +79,8 @@ def add_run_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--on", choices=RUNNERS, default="gap8", help="where to run (default: gap8, simulated)")
     parser.add_argument("--output", type=path, metavar="OUT.npz", help="save output_1, output_2, ... and print nothing")
-    parser.add_argument("--keep-state", action="store_true", help="carry a model's state from sample to sample")
-    parser.add_argument(
-        "--simulator", metavar="'COMMAND {elf} {flash}'", help="run the firmware with this program, such as GVSoC"
-    )
+    parser.add_argument("--keep-state", action="store_true", help=KEEP_STATE_HELP)
+    add_simulator_argument(parser)
     _add_common_options(parser)
 
 

@@ -61,18 +61,21 @@ def _parser(prog: str, description: str, example: str, usage: str | None = None)
     )
 
 
-def _compile(argv: Sequence[str]) -> int:
-    parser = _parser("nntool compile", arguments.COMPILE_SUMMARY, "nntool compile model.tflite -o build/model")
-    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite or .onnx file, or a state")
+def _command_parser(name: str, summary: str, example: str) -> ArgumentParser:
+    parser = _parser(f"nntool {name}", summary, f"nntool {name} {example}")
+    parser.add_argument("model", type=arguments.path, metavar="MODEL", help=arguments.MODEL_HELP)
     add_shape_argument(parser)
+    return parser
+
+
+def _compile(argv: Sequence[str]) -> int:
+    parser = _command_parser("compile", arguments.COMPILE_SUMMARY, "model.tflite -o build/model")
     arguments.add_compile_arguments(parser)
     return _compile_with(parser, argv)
 
 
 def _partition(argv: Sequence[str]) -> int:
-    parser = _parser("nntool partition", arguments.PARTITION_SUMMARY, "nntool partition model.tflite -o build/model")
-    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a model or a state")
-    add_shape_argument(parser)
+    parser = _command_parser("partition", arguments.PARTITION_SUMMARY, "model.tflite -o build/model")
     arguments.add_partition_arguments(parser)
     return _compile_with(parser, argv)
 
@@ -89,9 +92,7 @@ def _compile_with(parser: ArgumentParser, argv: Sequence[str]) -> int:
 
 
 def _run(argv: Sequence[str]) -> int:
-    parser = _parser("nntool run", arguments.RUN_SUMMARY, "nntool run model.tflite --input photo.png --on gap8")
-    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite or .onnx file, or a state")
-    add_shape_argument(parser)
+    parser = _command_parser("run", arguments.RUN_SUMMARY, "model.tflite --input photo.png --on gap8")
     arguments.add_run_arguments(parser)
     args = parser.parse_args(argv)
     if conflict := arguments.run_argument_conflict(args):
@@ -105,9 +106,7 @@ def _run(argv: Sequence[str]) -> int:
 
 def _parse_shell_arguments(argv: Sequence[str]) -> Namespace:
     parser = _parser("nntool", DESCRIPTION, "nntool run model.tflite --input photo.png", USAGE)
-    parser.add_argument(
-        "model", type=arguments.path, nargs="?", metavar="MODEL", help="a .tflite or .onnx file, or a state to open"
-    )
+    parser.add_argument("model", type=arguments.path, nargs="?", metavar="MODEL", help=arguments.MODEL_HELP)
     parser.add_argument("-s", "--script_file", type=arguments.path, metavar="SCRIPT", help="run this script and exit")
     add_open_arguments(parser)
     arguments.add_operators_argument(parser)
@@ -139,6 +138,7 @@ def _answer_unknown_word(parser: ArgumentParser, argv: Sequence[str]) -> None:
 
 def _shell(argv: Sequence[str]) -> int:
     args = _parse_shell_arguments(argv)
+    check_open_arguments(args)
     for file in args.operators or ():
         from nntool.api._registering import run_operator_file
 
@@ -152,7 +152,6 @@ def _shell(argv: Sequence[str]) -> int:
     from nntool.shell.interpreter import NNToolShell
     from nntool.shell.scripts import read_script
 
-    check_open_arguments(args)
     is_interactive = args.script_file is None and sys.stdin.isatty()
     shell = NNToolShell(Path.home() / HISTORY_FILE if is_interactive else None)
     if args.model:

@@ -18,6 +18,11 @@ def select_nodes(G: NNGraph, text: str) -> list[Parameters]:
     return nodes
 
 
+def chosen_nodes(G: NNGraph, text: str | None) -> list[Parameters] | None:
+    """None, which stands for all, if the command names none."""
+    return select_nodes(G, text) if text else None
+
+
 def match_nodes(G: NNGraph, text: str) -> tuple[list[Parameters], list[str]]:
     """The nodes, and the parts of the text that name none."""
     found = {part: _select(G, part) for part in map(str.strip, text.split(","))}

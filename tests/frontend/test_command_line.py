@@ -102,6 +102,7 @@ def test_compile_writes_a_project_with_the_report_inside(call, tmp_path):
         ([*RUN, "--output", "out.npz", "--report", "out.npz"], "named twice"),
         (["run", MODEL, "--input", "kept", "--output", "kept"], "named twice"),
         ([*RUN, "--simulator", "false {elf} {flash}", "--output", "kept"], "exit status 1"),
+        (["-g", MODEL, "--fixed_inputs", "x=1"], "--fixed_inputs is not supported"),
         (["gone.tflite"], "gone.tflite: No such file"),
         (["-s", "gone.txt"], "gone.txt: No such file"),
     ],
@@ -163,7 +164,10 @@ def test_the_choices_are_the_tilers():
     [
         (["--help"], {"numpy", "cmd2", "jinja2"}),
         (["run", "--help"], {"numpy", "cmd2", "jinja2"}),
-        (["compile", MODEL, "-o", "out"], {"cmd2", "PIL"}),
+        (
+            ["compile", MODEL, "-o", "out"],
+            {"cmd2", "PIL", "rich", "onnx", "nntool.quantization.quantizer", "nntool.state"},
+        ),
     ],
 )
 def test_slow_libraries_are_imported_only_when_needed(tmp_path, argv, needless):

@@ -10,12 +10,11 @@ import numpy as np
 import pytest
 
 from nntool.api import NNGraph, NNToolError
-from nntool.shell.interpreter import NNToolShell
-from nntool.shell.scripts import ScriptLine
 from tests.application.support import MOCK, graph, needs_gcc
 from tests.frontend.support import BOOT, MODEL, litert_output, stored_pixels
 from tests.models import litert
 from tests.models.builder import ModelBuilder
+from tests.state.support import shell_after
 
 SDK = Path(__file__).with_name("sdk")
 
@@ -32,7 +31,7 @@ def make(folder):
 
 
 def play(*commands):
-    NNToolShell().play([ScriptLine("test", command) for command in (f"open {MODEL}", *commands)])
+    shell_after(f"open '{MODEL}'", *commands)
 
 
 @needs_gcc
@@ -100,17 +99,18 @@ def test_execute_on_target_gives_the_adjusted_outputs_and_cycles(tmp_path):
     assert (tmp_path / "main.c").is_file()
 
 
-def test_the_commands_read_files_and_dumps_alike(tmp_path, monkeypatch, capsys):
+def test_the_commands_read_files_and_dumps_alike(tmp_path, monkeypatch, capsys, recwarn):
     monkeypatch.chdir(tmp_path)
     play(
         "adjust",
         f"gen_project file --input_file {BOOT} --test_results",
         f"dump {BOOT} -q -S boot",
-        "performance -p gvsoc --pmsis_os freertos -j 4 --input_tensors boot -f json --logfile log --path dump",
+        "performance -p gvsoc --pmsis_os freertos -j 4 -s --input_tensors boot -f json --logfile log --path dump",
     )
     first, second = (path.read_text() for path in tmp_path.glob("*/*/*_test_data.h"))
     assert first == second
     assert json.loads(Path("log").read_text())["cycles"] > 0
+    assert any("-s and -e have no effect" in str(each.message) for each in recwarn)
     assert "simulator" in capsys.readouterr().err
 
 

@@ -191,7 +191,9 @@ def test_missing_samples_come_from_the_projects_script(project):
 )
 def test_refusals(project, line, message):
     project.makefile(line)
-    assert message in project.attempt().stderr
+    done = project.attempt()
+    assert (done.returncode, project.read("calls")) == (2, "")
+    assert message in done.stderr
 
 
 def test_what_the_old_tools_left_in_the_build_folder_is_removed_before_generating(project):

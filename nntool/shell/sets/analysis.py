@@ -20,9 +20,6 @@ from nntool.shell.input_options import add_input_arguments, input_options
 from nntool.shell.parsing import Parser, command_parser
 from nntool.shell.tables import add_table_arguments, print_table
 
-FILES_HELP = "samples: files, folders or patterns"
-KEEP_STATE_HELP = "carry the model's state from sample to sample"
-
 
 def _decibels(text: str) -> float:
     try:
@@ -35,7 +32,7 @@ def _decibels(text: str) -> float:
 
 def _sampling_parser(description: str, example: str, count: str = "+") -> Parser:
     parser = command_parser(description, example)
-    parser.add_argument("files", type=arguments.path, nargs=count, metavar="FILES", help=FILES_HELP)
+    parser.add_argument("files", type=arguments.path, nargs=count, metavar="FILES", help=arguments.FILES_HELP)
     add_table_arguments(parser)
     add_input_arguments(parser)
     return parser
@@ -53,7 +50,7 @@ def _qerror_parser() -> Parser:
     add = parser.add_argument
     add("-r", "--report_lowest", type=_decibels, metavar="QSNR", help="mark layers below this (default: the worst 3)")
     add("-s", "--step", "--compare_quantized", action="store_true", help="no effect: layers are also measured alone")
-    add("--keep-state", action="store_true", help=KEEP_STATE_HELP)
+    add("--keep-state", action="store_true", help=arguments.KEEP_STATE_HELP)
     return parser.complete_paths()
 
 
@@ -158,4 +155,4 @@ class AnalysisCommands(Commands):
         print_table(self.shell, args, table)
 
     def _chosen(self, args: Namespace) -> list[Parameters] | None:
-        return selectors.select_nodes(self.shell.graph, args.nodes) if args.nodes else None
+        return selectors.chosen_nodes(self.shell.graph, args.nodes)

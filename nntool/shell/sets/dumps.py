@@ -16,7 +16,6 @@ from nntool.shell import arguments, selectors
 from nntool.shell.holder import Commands
 from nntool.shell.input_options import add_input_arguments, input_options
 from nntool.shell.parsing import Parser, command_parser
-from nntool.shell.sets.analysis import FILES_HELP, KEEP_STATE_HELP
 from nntool.shell.tables import add_table_arguments, check_result_file, print_table
 
 
@@ -31,7 +30,7 @@ def _dump_parser() -> Parser:
         "dump photo.png --on gap8 -S chip",
     )
     add = parser.add_argument
-    add("files", type=arguments.path, nargs="+", metavar="FILES", help=FILES_HELP)
+    add("files", type=arguments.path, nargs="+", metavar="FILES", help=arguments.FILES_HELP)
     add("-q", "--quantize", action="store_true", help="run the quantized model, and give stored values")
     add("-d", "--dequantize", action="store_true", help="run the quantized model, and give real values")
     add("--quantize_and_dequantize", dest="dequantize", action="store_true", help=SUPPRESS)
@@ -39,8 +38,8 @@ def _dump_parser() -> Parser:
     _add_choices(parser)
     add("-S", "--save", metavar="NAME", help="keep the tensors for `tensors`, and do not print them")
     add("-P", "--output", type=arguments.path, metavar="FILE.npz", help="save the tensors, and do not print them")
-    add("--keep-state", action="store_true", help=KEEP_STATE_HELP)
-    add("--simulator", metavar="'COMMAND {elf} {flash}'", help="run the firmware with this program, such as GVSoC")
+    add("--keep-state", action="store_true", help=arguments.KEEP_STATE_HELP)
+    arguments.add_simulator_argument(parser)
     arguments.add_target_options(parser)
     add_input_arguments(parser)
     return parser.complete_paths()

@@ -77,7 +77,7 @@ class InspectionCommands(Commands):
             args.all_dims,
             args.file,
             quant_labels=args.quantization,
-            nodes=selectors.select_nodes(G, args.nodes) if args.nodes else None,
+            nodes=selectors.chosen_nodes(G, args.nodes),
             show_constants=args.show_constants,
         )
         self.shell.poutput(f"Wrote the picture to {path}")

@@ -19,7 +19,7 @@ from nntool.shell.tables import add_table_arguments, print_table
 
 def _open_parser() -> Parser:
     parser = command_parser("Open a model, in place of the one that is open.", 'open "my models/fashion.tflite"')
-    parser.add_argument("model", type=arguments.path, metavar="MODEL", help="a .tflite or .onnx file, or a state")
+    parser.add_argument("model", type=arguments.path, metavar="MODEL", help=arguments.MODEL_HELP)
     add_open_arguments(parser)
     return parser.complete_paths()
 
@@ -80,7 +80,7 @@ class ModelCommands(Commands):
     def do_show(self, args: Namespace) -> None:
         """List the steps of the open model."""
         G = self.shell.graph
-        nodes = selectors.select_nodes(G, args.nodes) if args.nodes else None
+        nodes = selectors.chosen_nodes(G, args.nodes)
         print_table(self.shell, args, lambda: steps_table(G, nodes, show_constants=args.show_constants))
 
     @cmd2.with_argparser(_adjust_parser)

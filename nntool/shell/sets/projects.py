@@ -1,5 +1,6 @@
 """A whole application for the GAP SDK, and its network's cycles on a simulator."""
 
+import warnings
 from argparse import Namespace
 from dataclasses import asdict
 
@@ -49,14 +50,14 @@ def _performance_parser() -> Parser:
     )
     add = parser.add_argument
     add("-p", "--platform", default="gvsoc", help="only gvsoc, which stands for a simulator")
-    add("--simulator", metavar="'COMMAND {elf} {flash}'", help="run the firmware with this program, such as GVSoC")
+    arguments.add_simulator_argument(parser)
     add("-f", "--format", choices=("table", "json", "csv"), default="table", help="default: table")
     add("-t", dest="dump", type=arguments.path, metavar="NAME", help="keep every layer's tensor for `tensors`")
     add("--path", type=arguments.path, metavar="DIR", help="also write the result of gen_project there")
     add("--logfile", type=arguments.path, metavar="FILE", help="also save what is printed")
     add("--pmsis_os", metavar="OS", help="no effect: the firmware is bare metal")
     add("-j", "--jobs", type=int, nargs="?", metavar="N", help="no effect")
-    add("-s", "-e", dest="unused", action="store_true", help="no effect")
+    add("-s", "-e", dest="has_old_switch", action="store_true", help="no effect")
     _add_sample_arguments(parser)
     return parser.complete_paths()
 
@@ -73,6 +74,8 @@ class ProjectCommands(Commands):
     def do_performance(self, args: Namespace) -> None:
         """Count each layer's cycles on a simulator."""
         check_platform(args.platform)
+        if args.has_old_switch:
+            warnings.warn("-s and -e have no effect: the report has the cycles, and -t keeps the tensors", stacklevel=1)
         reads = [self.shell.model_path, args.input_tensors, *(args.input_file or ())]
         check_writable([args.logfile], other_paths=reads)
         G, sample = self.shell.graph, self._sample(args)

@@ -45,9 +45,9 @@ def _script_options(args: Namespace) -> dict[str, object]:
 
 def _aquant_parser() -> Parser:
     parser = command_parser("Calibrate the open model on samples, and quantize it.", 'aquant images -N "x: x/128-1"')
-    parser.add_argument("files", type=arguments.path, nargs="*", metavar="FILES", help="files, folders or patterns")
+    parser.add_argument("files", type=arguments.path, nargs="*", metavar="FILES", help=arguments.FILES_HELP)
     parser.add_argument("--stats", metavar="PICKLE", help="refused, since reading a pickle can run any code")
-    parser.add_argument("--keep-state", action="store_true", help="carry the model's state from sample to sample")
+    parser.add_argument("--keep-state", action="store_true", help=arguments.KEEP_STATE_HELP)
     _add_script_arguments(parser)
     add_input_arguments(parser)
     return parser.complete_paths()
@@ -156,7 +156,9 @@ def _tuning(
 ) -> tuple[dict[str, object], dict[str, dict[str, object]]]:
     """The options for the graph and for nodes. Of several nodes, those that take no options are passed over."""
     node_options: dict[str, dict[str, object]] = {}
-    tunable = G._prepared() if steps and not G._origin else G._origin.graph if G._origin else G
+    if not steps:
+        return graph_options, node_options
+    tunable = G._origin.graph if G._origin else G._prepared()
     for selector, options in steps:
         if selector == "*":
             graph_options = graph_options | options
