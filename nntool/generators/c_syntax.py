@@ -80,7 +80,6 @@ class Expressions:
         return f"({text})" if rank < around else text
 
     def address(self, view: View) -> str:
-        assert view.ring is None, "no kernel reads a ring"
         self.used.add(view.space.value)
         return view.space.value if view.offset == 0 else f"{view.space.value} + {self.value(view.offset, 5)}"
 

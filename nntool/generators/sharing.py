@@ -33,7 +33,6 @@ class _TabledExpressions(Expressions):
         self.offsets: list[int] = []
 
     def address(self, view: View) -> str:
-        assert view.ring is None, "no kernel reads a ring"
         self.used.add(view.space.value)
         start, rest = _split(view.offset)
         self.offsets.append(start)

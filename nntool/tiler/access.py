@@ -1,7 +1,7 @@
 """How a primitive's work divides into tiles, and which bytes each tile touches."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from nntool.tiler.expr import Value, maximum, minimum
 WORD = 4
 
 Sizes = Any  # an int, or an array with an entry for each tiling under consideration
+SizeAndStrides = tuple[int, ...]  # of an axis: its size, then its stride in each tensor
 
 
 def ceil_div(size: Sizes, divisor: Sizes) -> Sizes:
@@ -123,10 +124,30 @@ class Operand:
         return next((index for index, extent in enumerate(self.extents) if axis in extent.axes), None)
 
 
+def row_major(shape: Sequence[int], item: int = 1) -> list[int]:
+    """The strides of a tensor with no gaps."""
+    return [item * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
 def dense_extents(item: int = 1, /, **sizes: int) -> tuple[Extent, ...]:
     """The extents of a row-major tensor whose dimensions follow the named axes."""
-    shape = list(sizes.values())
-    return tuple(Extent(axis, size, item * math.prod(shape[i + 1 :])) for i, (axis, size) in enumerate(sizes.items()))
+    return tuple(map(Extent, sizes, sizes.values(), row_major(list(sizes.values()), item)))
+
+
+def in_memory_order(extents: Iterable[Extent]) -> tuple[Extent, ...]:
+    """Without those along which the operand only repeats."""
+    return tuple(sorted((extent for extent in extents if extent.stride), key=lambda extent: -abs(extent.stride)))
+
+
+def merge_axes(axes: Iterable[SizeAndStrides]) -> list[SizeAndStrides]:
+    """Axes of one index go, and neighbours that are contiguous in every tensor become one."""
+    merged: list[SizeAndStrides] = []
+    for size, *strides in axes:
+        if size > 1:
+            continues = bool(merged) and merged[-1][1:] == tuple(size * stride for stride in strides)
+            outer = merged.pop()[0] if continues else 1
+            merged.append((outer * size, *strides))
+    return merged
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -103,7 +103,7 @@ class _Machine:
     def _transfer(self, transfer: Transfer, variables: Mapping[str, int]) -> None:
         views = transfer.source, transfer.destination
         inner = Space.L2 if transfer.is_external else Space.L1
-        if [view.space for view in views].count(inner) != 1 or any(view.ring for view in views if view.space is inner):
+        if [view.space for view in views].count(inner) != 1:
             raise PlanError(f"a transfer does not have exactly one end in {inner.name}")
         for view in views:
             rows, row_bytes, stride = (evaluate(value, variables) for value in (*view.shape, view.strides[0]))
@@ -116,9 +116,11 @@ class _Machine:
                 raise PlanError(f"a transfer's {inner.name} side is not dense")
         source = self._access(transfer.source, variables, writes=False)
         destination = self._access(transfer.destination, variables, writes=True)
-        _require_no_race(source + destination, self._transfers + self._calls)
-        self._started[transfer.is_external] += source + destination
-        _write(destination, _read(source))
+        _require_no_race([source, destination], self._transfers + self._calls)
+        if source.labels.shape != destination.labels.shape:
+            raise PlanError("a transfer's two ends differ in shape")
+        self._started[transfer.is_external] += [source, destination]
+        destination.labels[...] = source.labels
 
     def _call(self, call: Call, variables: Mapping[str, int]) -> None:
         spans = {name: [evaluate(value, variables) for value in span] for name, span in call.spans.items()}
@@ -128,32 +130,28 @@ class _Machine:
                 raise PlanError(f"a tile of {length} from {start} does not fit the axis {name}")
         is_complete = all(sum(spans[name]) == axis.size for name, axis in axes.items() if axis.reduces)
 
-        accesses: list[list[_Access]] = []
+        accesses: list[_Access] = []
         if call.scratch:
             accesses.append(self._access(call.scratch, variables, writes=True, alignment=WORD))
-            _write(accesses[0], np.full_like(_read(accesses[0]), _UNDEFINED))
+            accesses[0].labels[...] = _UNDEFINED
         for operand in sorted(call.primitive.operands, key=lambda operand: not operand.is_read):
             view = call.views[operand.name]
             may_be_in_l2 = self._plan.target.is_flat or operand.is_direct
             if view.space.is_external or not (view.space is Space.L1 or may_be_in_l2):
                 raise PlanError(f"the kernel's {operand.name} is not in L1")
-            parts = self._access(view, variables, writes=operand.is_written, alignment=operand.alignment)
-            accesses.append(parts)
-            expected, found = self._tile_labels(operand, spans), _read(parts)
+            accesses.append(self._access(view, variables, writes=operand.is_written, alignment=operand.alignment))
+            expected, found = self._tile_labels(operand, spans), accesses[-1].labels
             if found.shape != expected.shape or (operand.is_read and not np.array_equal(found, expected)):
                 raise PlanError(f"the kernel's {operand.name} is not the tile of {operand.buffer.name} that it needs")
             if not operand.is_read:
-                _write(parts, expected if is_complete else np.full_like(expected, _UNDEFINED))
+                found[...] = expected if is_complete else _UNDEFINED
         for first, second in itertools.combinations(accesses, 2):
             if not (isinstance(call.primitive, Elementwise) and _are_same_bytes(first, second)):
-                _require_no_race(first, second)
-        every = list(itertools.chain(*accesses))
-        _require_no_race(every, self._transfers + self._waited + self._calls)
-        self._calls += every
+                _require_no_race([first], [second])
+        _require_no_race(accesses, self._transfers + self._waited + self._calls)
+        self._calls += accesses
 
-    def _access(self, view: View, variables: Mapping[str, int], *, writes: bool, alignment: int = 1) -> list[_Access]:
-        """One part, or two for a ring that wraps."""
-
+    def _access(self, view: View, variables: Mapping[str, int], *, writes: bool, alignment: int = 1) -> _Access:
         def numbers(values: Iterable[Value]) -> list[int]:
             return [evaluate(value, variables) for value in values]
 
@@ -162,14 +160,7 @@ class _Machine:
             raise PlanError(f"a view at {offset} is not aligned to {alignment} bytes")
         if writes and view.space in (Space.CONSTANTS, Space.FLASH):
             raise PlanError("a constant is written")
-        if view.ring is None:
-            return [_Access(self._strided(view.space, offset, shape, strides), writes)]
-        if shape[0] > view.ring.rows:
-            raise PlanError(f"{shape[0]} rows do not fit a ring of {view.ring.rows}")
-        ring = self._strided(view.space, offset, [view.ring.rows, *shape[1:]], strides)
-        first = evaluate(view.ring.first, variables) % view.ring.rows
-        head = ring[first : first + shape[0]]
-        return [_Access(head, writes), _Access(ring[: shape[0] - len(head)], writes)]
+        return _Access(self._strided(view.space, offset, shape, strides), writes)
 
     def _strided(self, space: Space, offset: int, shape: list[int], strides: list[int]) -> Array:
         memory = self._memory[space]
@@ -206,20 +197,9 @@ class _Machine:
         return labels
 
 
-def _read(parts: list[_Access]) -> Array:
-    return parts[0].labels if len(parts) == 1 else np.concatenate([part.labels for part in parts])
-
-
-def _write(parts: list[_Access], labels: Array) -> None:
-    if labels.shape != _read(parts).shape:
-        raise PlanError("a transfer's two ends differ in shape")
-    for part in parts:
-        part.labels[...], labels = labels[: len(part.labels)], labels[len(part.labels) :]
-
-
-def _are_same_bytes(first: list[_Access], second: list[_Access]) -> bool:
+def _are_same_bytes(first: _Access, second: _Access) -> bool:
     """In the same order, which is how a kernel may work in place."""
-    return [part.labels.__array_interface__ for part in first] == [part.labels.__array_interface__ for part in second]
+    return first.labels.__array_interface__ == second.labels.__array_interface__
 
 
 def _require_no_race(new: list[_Access], pending: list[_Access]) -> None:

@@ -8,7 +8,7 @@ from nntool.tiler.access import Buffer, round_up
 from nntool.tiler.in_place import overwritable_input
 from nntool.tiler.primitives.copies import copy
 from nntool.tiler.program import Group, Lines, Program, Stripes, Task
-from nntool.tiler.stripes import Link, Streams, Striping
+from nntool.tiler.stripes import Link, Striper, Striping
 
 _LONGEST_GROUP = 16
 _MOST_STRIPES = 256  # thinner ones cost more in calls than they save
@@ -30,7 +30,7 @@ class Grouping:
 
     def __init__(self, program: Program, scratch: Sequence[int]) -> None:
         self._program, self._scratch = program, scratch
-        self._streams = Streams(program)
+        self._striper = Striper(program)
         self._live = program.live_bytes()
         self._born = [0] * len(self._live)
         for buffer, lifetime in program.lifetimes.items():
@@ -67,28 +67,28 @@ class Grouping:
         return self._grouped(chosen)
 
     def _options_from(self, first: int) -> Iterator[_Option]:
-        program, streams = self._program, self._streams
+        program, striper = self._program, self._striper
         reused = overwritable_input(program, first)
         saved = program.size(reused) if reused else 0
         yield _Option(range(first, first + 1), self._live[first] - saved + self._scratch[first], None)
 
         links: list[Link] = []
         for last in range(first, min(first + _LONGEST_GROUP, len(program.tasks))):
-            if last not in streams.axes or (more := streams.links(last, first)) is None:
+            if last not in striper.axes or (more := striper.links(last, first)) is None:
                 return
             links += more
             tasks = range(first, last + 1)
-            if links and (advances := streams.smallest_advances(tasks, links)):
+            if links and (advances := striper.smallest_advances(tasks, links)):
                 yield from self._stripe_heights(tasks, links, advances)
 
     def _stripe_heights(self, tasks: range, links: list[Link], smallest: dict[int, int]) -> Iterator[_Option]:
         whole = self._live[tasks.start] + sum(self._born[tasks.start + 1 : tasks.stop])
         whole += max(self._scratch[tasks.start : tasks.stop])
-        most = max(self._streams.axes[index].size // advance for index, advance in smallest.items())
+        most = max(self._striper.axes[index].size // advance for index, advance in smallest.items())
         factor = 1
         while 2 * factor <= most:
             if most <= _MOST_STRIPES * factor:
-                striping = self._streams.striping(
+                striping = self._striper.striping(
                     tasks, links, {index: factor * each for index, each in smallest.items()}
                 )
                 saved = sum(self._program.size(buffer) - round_up(each.size) for buffer, each in striping.lines.items())
@@ -122,11 +122,8 @@ def _keep_lines(writer: Task, buffer: Buffer, lines: Lines) -> list[Task]:
     A ring would save these copies, but every kernel would have to wrap around.
     """
     move, kept = copy(buffer, [buffer.size], 1, buffer, [1]), lines.size - lines.advance
+    pieces = ((lines.first + start, min(lines.advance, kept - start)) for start in range(0, kept, lines.advance))
     return [
-        Task(
-            writer.node,
-            move,
-            Stripes("item", lines.first + start, lines.advance, min(lines.advance, kept - start), True),
-        )
-        for start in range(0, kept, lines.advance)
+        Task(writer.node, move, Stripes("item", first, lines.advance, length, reads_last_stripe=True))
+        for first, length in pieces
     ]

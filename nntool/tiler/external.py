@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from nntool.tiler.access import Buffer, round_up
+from nntool.tiler.access import WORD, Buffer, round_up
 from nntool.tiler.allocation import height, pack
 from nntool.tiler.program import Program
 from nntool.tiler.target import ADDRESSABLE_BYTES, Target
@@ -44,7 +44,7 @@ class Divider:
     def staging_bytes(self) -> int:
         """Enough for tiles that fill L1, if that is no more than a third of what is free."""
         spare = self._target.l2 - self.least_bytes
-        return max(self._least_staging, min(self._target.l1, self._least_staging + spare // 3) // 4 * 4)
+        return max(self._least_staging, min(self._target.l1, self._least_staging + spare // 3) // WORD * WORD)
 
     def tensor_room(self) -> int:
         return min(int(self._target.l2 - self._pinned_constants - self.staging_bytes()), self._most_tensor_bytes)
@@ -61,7 +61,7 @@ class Divider:
 
     def without_l3(self, spare: int = 0) -> Division:
         """Only constants are external. `spare` is the L2 beyond the least that this takes."""
-        staging = min(spare // 2, self._target.l1) // 4 * 4
+        staging = min(spare // 2, self._target.l1) // WORD * WORD
         needs = (
             least_staging_bytes(
                 task.at_once, self._target.cores, {o.name for o in task.primitive.operands if o.buffer.data is not None}

@@ -33,14 +33,6 @@ class Space(Enum):
 
 
 @dataclass(frozen=True)
-class Ring:
-    """A view's first dimension wraps around: its entry `i` lies in row `(first + i) % rows`."""
-
-    rows: int
-    first: Value
-
-
-@dataclass(frozen=True)
 class View:
     """Strided bytes in a space. The last dimension is a run of adjacent bytes."""
 
@@ -48,7 +40,6 @@ class View:
     offset: Value
     shape: tuple[Value, ...]
     strides: tuple[Value, ...]
-    ring: Ring | None = None
 
 
 @dataclass(frozen=True)

@@ -180,6 +180,5 @@ def when(condition: Value, body: list[Action]) -> list[Action]:
     """A body with names of its own keeps its scope."""
     if condition == 0 or not body:
         return []
-    return (
-        body if condition == 1 and not any(isinstance(each, Let) for each in body) else [When(condition, tuple(body))]
-    )
+    has_names = any(isinstance(each, Let) for each in body)
+    return body if condition == 1 and not has_names else [When(condition, tuple(body))]

@@ -79,17 +79,8 @@ class Steps:
         lets: list[Action] = [Let(begin, maximum(origin, 0)), Let(count, minimum(end, size) - begin)]
         schedule = self._schedule(index, stripe, {axis: Span(begin, count if longest > 1 else 1)})
         name = f"the lines kept of {task.node.name}" if task.stripes.reads_last_stripe else task.node.name
-        return when(
-            has_work,
-            [
-                Part(
-                    name,
-                    index - self._program.group_of[index].tasks.start,
-                    stripe,
-                    (*lets, *schedule.actions([], self._meet)),
-                )
-            ],
-        )
+        number = index - self._program.group_of[index].tasks.start
+        return when(has_work, [Part(name, number, stripe, (*lets, *schedule.actions([], self._meet)))])
 
     def _schedule(self, index: int, stripe: Value = 0, part: Mapping[str, Span] | None = None) -> Schedule:
         task = self._program.tasks[index]

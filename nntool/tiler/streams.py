@@ -125,6 +125,5 @@ def _unrolled(body: Iterable[Action], outer: Mapping[str, int]) -> Iterator[Acti
 
 
 def _fixed(view: View, variables: Mapping[str, int]) -> View:
-    assert view.ring is None, "no kernel reads a ring"
     shape, strides = (tuple(evaluate(value, variables) for value in values) for values in (view.shape, view.strides))
     return View(view.space, evaluate(view.offset, variables), shape, strides)

@@ -37,12 +37,12 @@ class Striping:
     lines: dict[Buffer, Lines]
 
 
-class Streams:
+class Striper:
     """The tasks of a program that can stop and go on along one axis."""
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self.axes = {i: axis for i, task in enumerate(program.tasks) if (axis := _stream_axis(task.primitive))}
+        self.axes = {i: axis for i, task in enumerate(program.tasks) if (axis := _striped_axis(task.primitive))}
         written = [
             (o.buffer, i) for i, task in enumerate(program.tasks) for o in task.primitive.operands if o.is_written
         ]
@@ -74,11 +74,10 @@ class Streams:
         for _ in tasks:
             for link in reversed(links):
                 ratio = Fraction(link.read.step, link.written)
-                if (
-                    link.reader in rates
-                    and rates.setdefault(link.writer, rates[link.reader] * ratio) != rates[link.reader] * ratio
-                ):
-                    return None
+                if link.reader in rates:
+                    needed = rates[link.reader] * ratio
+                    if rates.setdefault(link.writer, needed) != needed:
+                        return None
                 if link.writer in rates:
                     rates.setdefault(link.reader, rates[link.writer] / ratio)
             if len(rates) == len(tasks):
@@ -114,7 +113,7 @@ class Streams:
         return Striping(count, stripes, lines)
 
 
-def _stream_axis(primitive: Primitive) -> Axis | None:
+def _striped_axis(primitive: Primitive) -> Axis | None:
     axis = next((axis for axis in primitive.nests[0] if axis.size > 1), None)
     written = [operand for operand in primitive.operands if operand.is_written]
     if axis is None or axis.reduces or axis.granule > 1 or [operand.name for operand in written] != ["output"]:

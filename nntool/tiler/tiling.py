@@ -175,9 +175,8 @@ class Tilings:
             starts = np.where(extends_run | extends_rows, starts, starts * length)
             fill *= self._primitive.axes[extent.axis].size / (self._counts[extent.axis] * self._tile[extent.axis])
         row_cycles = np.maximum(run / L2_BYTES_PER_CYCLE, 2 if operand.is_written else 1)
-        return starts * (_TRANSFER_CYCLES + fill * rows * row_cycles), fill * starts * rows * (
-            _EXTERNAL_ROW_CYCLES + run
-        )
+        from_l2 = starts * (_TRANSFER_CYCLES + fill * rows * row_cycles)
+        return from_l2, fill * starts * rows * (_EXTERNAL_ROW_CYCLES + run)
 
     def _visit_counts(self, operand: Operand, order: tuple[str, ...]) -> Array:
         """How often the operand's tile changes: an axis that it does not follow repeats all those inside it."""

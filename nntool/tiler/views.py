@@ -54,10 +54,8 @@ def transfers(home: View, space: Space, near_offset: Value, *, is_inward: bool) 
         near_stride = near_stride * length
         loops.append((index, length))
 
-    far, near = (
-        View(home.space, offset, (rows, row_bytes), (stride, 1)),
-        dense_view(space, (rows, row_bytes), near_offset),
-    )
+    far = View(home.space, offset, (rows, row_bytes), (stride, 1))
+    near = dense_view(space, (rows, row_bytes), near_offset)
     action: Action = Transfer(far, near) if is_inward else Transfer(near, far)
     for index, length in loops:
         action = Loop(index, length, (action,))

@@ -6,7 +6,7 @@ import pytest
 
 from nntool.tiler import make_target, plan_graph
 from nntool.tiler.checker import PlanError, check_plan
-from nntool.tiler.plan import Barrier, Call, Loop, Ring, Space, Transfer, View, Wait, When
+from nntool.tiler.plan import Barrier, Call, Loop, Space, Transfer, Wait, When
 from tests.compiler.support import graph_of
 from tests.models.builder import ModelBuilder
 
@@ -60,6 +60,11 @@ FAULTS = {
     ),
     "scratch on the weights": (Call, lambda call: [replace(call, scratch=call.views["weights"])], "not the tile"),
     "a kernel that reads L2": (Call, lambda call: with_view(call, "input", space=Space.L2), "not in L1"),
+    "unequal ends": (
+        Transfer,
+        lambda each: [replace(each, source=replace(each.source, shape=(1, 1)))],
+        "differ in shape",
+    ),
     "a long stride": (Transfer, lambda each: reshaped(each, (2, 4), 32768), "DMA's limits"),
     "a long transfer": (Transfer, lambda each: reshaped(each, (1, 65536), 0), "DMA's limits"),
 }
@@ -87,32 +92,3 @@ def test_a_skipped_tile_is_found(plan):
 def test_a_plan_over_budget_is_found(plan):
     with pytest.raises(PlanError, match="over budget"):
         check_plan(replace(plan, target=replace(plan.target, l1=plan.l1_bytes - 1)))
-
-
-def test_a_ring_wraps_around():
-    b = ModelBuilder()
-    plan = plan_graph(graph_of(b.build([b.op("SOFTMAX", [b.input([4, 8])])])), make_target("gap8"))
-    home, ring = plan.inputs[0].offset, plan.l1_bytes
-
-    def through_a_ring(first):
-        def load(rows, source_row, ring_row):
-            shape, strides = (rows, 8), (8, 1)
-            return Transfer(
-                View(Space.L2, home + 8 * source_row, shape, strides),
-                View(Space.L1, ring + 8 * ring_row, shape, strides),
-            )
-
-        def call(original):
-            return [
-                load(2, 0, 3),
-                load(2, 2, 0),
-                Wait(),
-                Barrier(),
-                *with_view(original, "input", offset=ring, ring=Ring(5, first)),
-            ]
-
-        return replace(edited(plan, Call, call), l1_bytes=ring + 40)
-
-    check_plan(through_a_ring(3))
-    with pytest.raises(PlanError, match="not the tile"):
-        check_plan(through_a_ring(2))

@@ -7,7 +7,7 @@ from nntool.graph.ops.logic import ComparisonParameters, LogicalParameters, Sele
 from nntool.graph.ops.lookup import every_byte
 from nntool.quantization import tables
 from nntool.tiler.access import Primitive
-from nntool.tiler.primitives.elementwise import Int16Constants, Scaling, map_node
+from nntool.tiler.primitives.elementwise import HIGH_SHIFTS, Int16Constants, Scaling, map_node
 from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
 
@@ -33,11 +33,11 @@ def _int8(node: BinaryParameters, tensors: Tensors) -> list[Primitive]:
             run, table = "add", tables.add_terms(node).astype(np.int32)
         case binary.SquaredDifferenceParameters():
             table = tables.input_terms(node)
-            if int(np.ptp(table)) ** 2 < 2**29 and -29 <= shift <= -1:
+            if int(np.ptp(table)) ** 2 < 2**29 and shift in HIGH_SHIFTS:
                 run, shift = "squared_difference_high", 1 - shift
         case binary.PReluParameters():
             (table,) = node.execute([every_byte(node.in_qs[0]), np.zeros((), np.int8)])
-        case binary.MatrixMulParameters() if -29 <= shift <= -1:
+        case binary.MatrixMulParameters() if shift in HIGH_SHIFTS:
             run, shift = "multiply_high", 1 - shift
     zero_points = tuple(qtype.tensor_zero_point for qtype in node.in_qs) if table is None or run == "prelu" else ()
     return map_node(node, tensors, run, table, scaling=Scaling.of(node, multiplier, shift), zero_points=zero_points)

@@ -66,11 +66,8 @@ class Convolution(Primitive):
         if self.locate == "patches":
             products, locating = 24 * ceil_div(taps * self.depth, WORD), self._gathering_cycles()
         else:
-            products = (
-                taps * (24 * ceil_div(self.depth, WORD) + 5)
-                if self.depth
-                else taps * (29 if self.kind == "depthwise" else 50)
-            )
+            depthwise_tap = 29 if self.kind == "depthwise" else 50
+            products = taps * (24 * ceil_div(self.depth, WORD) + 5 if self.depth else depthwise_tap)
             locating = 55 if self.locate == "points" else 270 + 14 * taps
         pixel_blocks = ceil_div(tile["row"] * tile["column"], BLOCK)
         blocks = ceil_div(pixel_blocks * ceil_div(tile["channel"], BLOCK), cores)
@@ -148,20 +145,15 @@ def convolution(filtering: Filtering, requantization: Requantization, tensors: T
 
 def depthwise(filtering: Filtering, requantization: Requantization, tensors: Tensors) -> Primitive | None:
     """None for the one weight that is not the sum of two int8: 255 above its zero point."""
-    node, window, channels, weights = (
-        filtering.node,
-        filtering.window,
-        filtering.groups,
-        filtering.true_weights()[..., 0],
-    )
+    node, window, channels = filtering.node, filtering.window, filtering.groups
+    if (parts := int8_parts(filtering.true_weights()[..., 0])) is None:
+        return None
     nests = window.nest(), (Axis("group", 1), Axis("channel", channels, BLOCK))
     operands = [
         window.input(tensors.input(node), channel=channels),
         window.output(tensors.output(node), channel=channels),
     ]
     padding = tensors.table(node, "padding", _zero_points(node, channels).reshape(-1, WORD), ("channel", WORD))
-    if (parts := int8_parts(weights)) is None:
-        return None
     stride, part_count = window.down.stride, parts.shape[-1]
     if (stride, part_count) in ((1, 1), (2, 1), (2, 2)) and all(
         (s.taps, s.stride, s.dilation) == (3, stride, 1) and {s.pad, s.pad_after} <= {0, 1}

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from nntool.graph import Array, Parameters
-from nntool.tiler.access import Buffer, Primitive
-from nntool.tiler.primitives.elementwise import Strided, elementwise, row_major
+from nntool.tiler.access import Buffer, Primitive, row_major
+from nntool.tiler.primitives.elementwise import Strided, elementwise
 from nntool.tiler.primitives.shuffle import tuned
 from nntool.tiler.primitives.tensors import Tensors
 

@@ -1,6 +1,5 @@
 """Operators that make each output from one element of each input. See runtime/kernels/elementwise.h."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -9,10 +8,24 @@ import numpy as np
 
 from nntool.graph import Array, Parameters
 from nntool.graph.ops.base import OperatorParameters
-from nntool.tiler.access import WORD, Axis, Buffer, Extent, Operand, Primitive, Sizes, ceil_div
+from nntool.tiler.access import (
+    WORD,
+    Axis,
+    Buffer,
+    Extent,
+    Operand,
+    Primitive,
+    SizeAndStrides,
+    Sizes,
+    ceil_div,
+    in_memory_order,
+    merge_axes,
+    row_major,
+)
 from nntool.tiler.primitives.tensors import Tensors
 
 KERNEL_AXES = ("plane", "line", "item")
+HIGH_SHIFTS = range(-29, 0)  # those that the form NN_HIGH can take. It stores 1 - shift
 _ITEM_CYCLES = {
     "copy": 1,
     "flip": 1,
@@ -23,16 +36,8 @@ _ITEM_CYCLES = {
     "int16_add": 120,
     "int16_add_shifted": 55,
 }
-_FAMILY_CYCLES = {
-    "copy": 3,
-    "lookup": 4,
-    "rgb565": 20,
-    "float32": 150,
-    "int16": 80,
-}  # by the first word of a run's name
+_FAMILY_CYCLES = {"copy": 3, "lookup": 4, "rgb565": 20, "float32": 150, "int16": 80}
 _OTHER_CYCLES = 45
-
-_Merged = list[tuple[int, tuple[int, ...]]]  # for each axis, its size and each side's stride
 
 
 class Scaling(NamedTuple):
@@ -74,6 +79,7 @@ class Elementwise(Primitive):
 
     @property
     def family(self) -> str:
+        """The first word of the run's name."""
         return self.run.partition("_")[0]
 
     @property
@@ -95,40 +101,29 @@ class Strided(NamedTuple):
     item: int = 1
 
 
-def row_major(shape: Sequence[int], item: int = 1) -> list[int]:
-    return [item * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-
-
 def elementwise(run: str, shape: Sequence[int], *sides: Strided, table: Operand | None = None) -> Elementwise:
     """`sides` are the output and the inputs. Axes that are contiguous in all of them become one."""
-    merged: _Merged = []
-    for size, strides in zip(shape, zip(*(side.strides for side in sides), strict=True), strict=True):
-        if merged and size > 1 and merged[-1][1] == tuple(size * stride for stride in strides):
-            merged[-1] = merged[-1][0] * size, strides
-        elif size > 1:
-            merged.append((size, strides))
+    merged = merge_axes(zip(shape, *(side.strides for side in sides), strict=True))
     alignments = [min(side.item, WORD) for side in sides]
     if run == "copy":
         run, merged, sides = _widened(merged, sides)
-    merged = [(1, (0,) * len(sides))] * (len(KERNEL_AXES) - len(merged)) + merged
+    merged = [(1,) + (0,) * len(sides)] * (len(KERNEL_AXES) - len(merged)) + merged
     names = [*(f"outer{index}" for index in range(len(merged) - len(KERNEL_AXES))), *KERNEL_AXES]
+    named = dict(zip(names, merged, strict=True))
 
     operands = []
     for index, (role, side) in enumerate(zip(("output", "first", "second", "third"), sides, strict=False)):
-        extents = [Extent(name, size, strides[index]) for name, (size, strides) in zip(names, merged, strict=True)]
-        in_memory_order = sorted(
-            (extent for extent in extents if extent.stride), key=lambda extent: -abs(extent.stride)
-        )
-        operands.append(Operand(role, side.buffer, tuple(in_memory_order), side.item, side.offset, alignments[index]))
-    nest = tuple(
-        Axis(name, size, single=name not in KERNEL_AXES) for name, (size, _) in zip(names, merged, strict=True)
-    )
+        extents = in_memory_order(Extent(name, size, strides[index]) for name, (size, *strides) in named.items())
+        operands.append(Operand(role, side.buffer, extents, side.item, side.offset, alignments[index]))
+    nest = tuple(Axis(name, size, single=name not in KERNEL_AXES) for name, (size, *_) in named.items())
     return Elementwise(nests=(nest,), operands=(*operands, *([table] if table else [])), run=run)
 
 
-def _widened(merged: _Merged, sides: Sequence[Strided]) -> tuple[str, _Merged, tuple[Strided, ...]]:
+def _widened(
+    merged: list[SizeAndStrides], sides: Sequence[Strided]
+) -> tuple[str, list[SizeAndStrides], tuple[Strided, ...]]:
     """A copy whose runs are of two or four bytes takes each as one element, which spares it a call for each."""
-    if len(merged) < 2 or merged[-1][0] not in (2, 4) or merged[-1][1] != (1, 1):
+    if len(merged) < 2 or merged[-1] not in ((2, 1, 1), (4, 1, 1)):
         return "copy", merged, tuple(sides)
     size = merged[-1][0]
     return f"copy_{size}", merged[:-1], tuple(side._replace(item=size) for side in sides)

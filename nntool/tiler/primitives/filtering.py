@@ -38,8 +38,6 @@ class Filtering:
 
     def plain_bias(self) -> Array:
         """The bias of a kernel that takes the zero point from each input."""
-        return (
-            wrap_int32(self.bias + self.node.zero_point_share(self.weights))
-            if self.node.zero_point_folded
-            else self.bias
-        )
+        if not self.node.zero_point_folded:
+            return self.bias
+        return wrap_int32(self.bias + self.node.zero_point_share(self.weights))

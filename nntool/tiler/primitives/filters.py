@@ -33,9 +33,8 @@ def lower_convolution(node: Conv2DParameters, tensors: Tensors) -> list[Primitiv
     window = Window.of(node)
     if window.is_pointwise:
         window = Window.of_points(node.out_dims[0].size() // node.out_dims[0][3])
-    return [
-        _filter(Filtering(node, window, tensors.value(node, 1), tensors.value(node, 2).ravel(), node.groups), tensors)
-    ]
+    weights, bias = tensors.value(node, 1), tensors.value(node, 2).ravel()
+    return [_filter(Filtering(node, window, weights, bias, node.groups), tensors)]
 
 
 @lowers(FcParameters)

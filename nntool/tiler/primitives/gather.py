@@ -7,7 +7,7 @@ import numpy as np
 
 from nntool.graph.ops.gather import GatherParameters
 from nntool.graph.ops.slices import sliced
-from nntool.tiler.access import Axis, Extent, Operand, Primitive, Sizes, ceil_div, dense_extents
+from nntool.tiler.access import WORD, Axis, Extent, Operand, Primitive, Sizes, ceil_div, dense_extents
 from nntool.tiler.primitives.copies import Stored
 from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
@@ -52,7 +52,7 @@ def lower_gather(node: GatherParameters, tensors: Tensors) -> list[Primitive]:
             tensors.input(node, 1),
             dense_extents(index_bytes, batch=batches, pick=picks),
             index_bytes,
-            alignment=min(index_bytes, 4),
+            alignment=min(index_bytes, WORD),
         ),
     )
     nest = tuple(Axis(name, size, single=name == "batch") for name, size in sizes.items())

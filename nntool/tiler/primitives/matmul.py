@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nntool.graph.ops.matmul import MatMulOpParameters
-from nntool.tiler.access import Axis, Extent, Operand, Primitive, Sizes, ceil_div, dense_extents, round_up
+from nntool.tiler.access import Axis, Extent, Operand, Primitive, Sizes, ceil_div, dense_extents, round_up, row_major
 from nntool.tiler.primitives.direct import channel_records, direct_over
-from nntool.tiler.primitives.elementwise import Scaling, row_major
+from nntool.tiler.primitives.elementwise import HIGH_SHIFTS, Scaling
 from nntool.tiler.primitives.packing import BLOCK
 from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
@@ -40,7 +40,7 @@ def lower_matmul(node: MatMulOpParameters, tensors: Tensors) -> list[Primitive]:
     window, operands = Window.of_points(rows), _operands(node, tensors, outer)
     if node.out_qs[0].dtype == np.int8 and node.depth <= _DEEPEST_PANEL:
         multiplier, shift = (int(each[0]) for each in node.multipliers())
-        if -29 <= shift <= -1:
+        if shift in HIGH_SHIFTS:
             nests = (
                 (*outer, *window.nest()[:2], Axis("column", rows, BLOCK)),
                 (Axis("channel", channels, BLOCK),),

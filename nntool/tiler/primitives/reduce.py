@@ -1,7 +1,7 @@
 """Reductions over any axes. See runtime/kernels/reduce.h."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,13 +14,22 @@ from nntool.graph.ops.reductions import (
     ReductionParameters,
     SummingParameters,
 )
-from nntool.tiler.access import WORD, Axis, Buffer, Extent, Operand, Primitive, Sizes, ceil_div
+from nntool.tiler.access import (
+    WORD,
+    Axis,
+    Buffer,
+    Extent,
+    Operand,
+    Primitive,
+    Sizes,
+    ceil_div,
+    in_memory_order,
+    merge_axes,
+    row_major,
+)
 from nntool.tiler.primitives.copies import copy
-from nntool.tiler.primitives.elementwise import row_major
 from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors, Unsupported
-
-_Run = tuple[int, ...]  # a size, then its stride in each tensor
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,7 +69,7 @@ def lower_reduction(node: ReductionParameters, tensors: Tensors) -> list[Primiti
     if not isinstance(node, GlobalProdPoolParameters):
         reduced.sort()
     strides, primitives = row_major(shape, item), []
-    if len(_merged([(shape[axis], strides[axis]) for axis in reduced])) > 1:
+    if len(merge_axes([(shape[axis], strides[axis]) for axis in reduced])) > 1:
         # The kernel reduces one run of axes. The axes after it stay, so that the copy moves whole rows.
         last = max(axis for axis in reduced if shape[axis] > 1)
         order = [*sorted(axis for axis in kept if axis < last), *reduced, *sorted(axis for axis in kept if axis > last)]
@@ -70,17 +79,18 @@ def lower_reduction(node: ReductionParameters, tensors: Tensors) -> list[Primiti
         primitives.append(copy(source, shape, item, gathered, strides))
         source = gathered
 
-    ((count, depth_stride),) = _merged([(shape[axis], strides[axis]) for axis in reduced]) or [(1, item)]
+    ((count, depth_stride),) = merge_axes([(shape[axis], strides[axis]) for axis in reduced]) or [(1, item)]
     output_item = node.out_qs[0].dtype.itemsize
     output_strides = dict(zip(kept, row_major([shape[axis] for axis in kept], output_item), strict=True))
-    runs = _merged([(shape[axis], strides[axis], output_strides[axis]) for axis in sorted(kept)])
+    runs = merge_axes([(shape[axis], strides[axis], output_strides[axis]) for axis in sorted(kept)])
     runs = [(1, 0, 0)] * (2 - len(runs)) + runs
     named = dict(zip([*(f"outer{index}" for index in range(len(runs) - 2)), "line", "item"], runs, strict=True))
     reads = [Extent(name, size, stride) for name, (size, stride, _) in named.items()]
+    reads.append(Extent("depth", count, depth_stride))
     writes = [Extent(name, size, stride) for name, (size, _, stride) in named.items()]
     operands = (
-        _operand("input", source, [*reads, Extent("depth", count, depth_stride)], item),
-        _operand("output", tensors.output(node), writes, output_item),
+        Operand("input", source, in_memory_order(reads), item, alignment=min(item, WORD)),
+        Operand("output", tensors.output(node), in_memory_order(writes), output_item, alignment=min(output_item, WORD)),
     )
     outputs = tuple(Axis(name, run[0], single=name.startswith("outer")) for name, run in named.items())
     kind, start, constants = _arithmetic(node)
@@ -93,22 +103,6 @@ def lower_reduction(node: ReductionParameters, tensors: Tensors) -> list[Primiti
         constants=constants,
     )
     return [*primitives, reduction]
-
-
-def _merged(runs: Sequence[_Run]) -> list[_Run]:
-    """Axes of one index go, and neighbours that are contiguous in every tensor become one."""
-    merged: list[_Run] = []
-    for size, *strides in runs:
-        if size > 1:
-            continues = bool(merged) and merged[-1][1:] == tuple(size * stride for stride in strides)
-            outer = merged.pop()[0] if continues else 1
-            merged.append((outer * size, *strides))
-    return merged
-
-
-def _operand(name: str, buffer: Buffer, extents: Sequence[Extent], item: int) -> Operand:
-    in_memory_order = sorted((extent for extent in extents if extent.stride), key=lambda extent: -extent.stride)
-    return Operand(name, buffer, tuple(in_memory_order), item, alignment=min(item, WORD))
 
 
 def _arithmetic(node: ReductionParameters) -> tuple[str, float, dict[str, float]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from nntool.graph import Array, Parameters
 from nntool.graph.ops.resize import BilinearResizerParameters, ResizeParameters, Taps
-from nntool.tiler.access import Axis, Extent, Operand, Primitive, Sizes, ceil_div, dense_extents
+from nntool.tiler.access import WORD, Axis, Extent, Operand, Primitive, Sizes, ceil_div, dense_extents
 from nntool.tiler.primitives.registry import lowers
 from nntool.tiler.primitives.tensors import Tensors
 
@@ -48,8 +48,8 @@ def resize(node: Parameters, work: ResizeParameters, tensors: Tensors) -> Primit
     batch, rows, columns, channels = dense_extents(item, **in_sizes)
     covered = batch, _covering(rows, down), _covering(columns, across), channels
     operands = (
-        Operand("output", tensors.output(node), dense_extents(item, **sizes), item, alignment=min(item, 4)),
-        Operand("input", tensors.input(node), covered, item, alignment=min(item, 4)),
+        Operand("output", tensors.output(node), dense_extents(item, **sizes), item, alignment=min(item, WORD)),
+        Operand("input", tensors.input(node), covered, item, alignment=min(item, WORD)),
         tensors.table(node, "row_taps", _table(down, form), ("row", 1)),
         tensors.table(node, "column_taps", _table(across, form), ("column", 1)),
     )

@@ -23,11 +23,8 @@ class Svdf(Primitive):
     memory: int
 
     def cycles(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
-        each = (
-            _FLOAT_PRODUCT_CYCLES * (self.depth + self.memory)
-            if self.node.is_float
-            else 7 * self.depth + 11 * self.memory
-        )
+        depth, memory = self.depth, self.memory
+        each = _FLOAT_PRODUCT_CYCLES * (depth + memory) if self.node.is_float else 7 * depth + 11 * memory
         return 100 + ceil_div(tile["row"] * tile["unit"], cores) * (self.node.rank * (each + 50) + 60)
 
 
