@@ -6,8 +6,9 @@ import pytest
 from nntool.quantization.requantization import requantize_convolution
 from nntool.tiler.plan import Loop, Transfer
 from nntool.tiler.primitives import filters
-from nntool.tiler.primitives.convolution import Convolution, Depthwise3
+from nntool.tiler.primitives.convolution import Convolution
 from nntool.tiler.primitives.dense import Dense
+from nntool.tiler.primitives.depthwise import Depthwise3
 from nntool.tiler.primitives.planar import Planar
 from tests.compiler.support import actions, assert_exact, graph_of, least_l1, primitives
 from tests.models.builder import ModelBuilder, constant

@@ -16,8 +16,9 @@ from nntool.generators.kernels.base import (
     window_fields,
 )
 from nntool.tiler.plan import Call
-from nntool.tiler.primitives.convolution import Convolution, Depthwise3
+from nntool.tiler.primitives.convolution import Convolution
 from nntool.tiler.primitives.dense import Dense
+from nntool.tiler.primitives.depthwise import Depthwise3
 from nntool.tiler.primitives.direct import Direct
 from nntool.tiler.primitives.planar import Planar
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from nntool.graph import Array
-from nntool.graph.ops import FilterParameters
 from nntool.quantization.requantization import FORM_CYCLES, Requantization
 from nntool.tiler.access import WORD, Axis, Primitive, Sizes, ceil_div, round_up
 from nntool.tiler.primitives.filtering import Filtering
-from nntool.tiler.primitives.packing import BLOCK, blocks_of, int8_parts, interleave, is_int8, join_records
+from nntool.tiler.primitives.packing import BLOCK, blocks_of, interleave, is_int8, join_records
 from nntool.tiler.primitives.tensors import Tensors
 from nntool.tiler.primitives.windows import Window
 
@@ -93,23 +92,6 @@ class Convolution(Primitive):
         return float(BLOCK * pixel + 150 / self.most_blocks + batches * (50 + 15 * (runs + down.taps)))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Depthwise3(Primitive):
-    """The commonest depthwise filter has a kernel of its own. See runtime/kernels/depthwise3.h."""
-
-    form: str
-    stride: int
-    parts: int  # 2 where a weight has nine bits
-
-    def cycles(self, tile: Mapping[str, Sizes], cores: int) -> Sizes:
-        if self.stride == 1:
-            strips, column = ceil_div(tile["row"], 2), 17 + 2 * FORM_CYCLES[self.form]
-        else:
-            strips, column = tile["row"], 14 + 3 * self.parts + FORM_CYCLES[self.form]
-        strip = 1.05 * (45 + tile["column"] * column)
-        return 150 + ceil_div(strips * tile["channel"], cores) * strip + ceil_div(strips, cores) * 130
-
-
 def convolution(filtering: Filtering, requantization: Requantization, tensors: Tensors) -> Convolution:
     node, window = filtering.node, filtering.window
     groups, channels, depth = filtering.groups, filtering.channels, filtering.depth
@@ -121,16 +103,15 @@ def convolution(filtering: Filtering, requantization: Requantization, tensors: T
     if not is_int8(weights):
         weights, weight_zero = filtering.weights, node.weight_zero_point
     segments = weights.astype(np.int8).reshape(groups, channels, 1 if locate == "patches" else window.taps, -1)
+    packed = pack_blocks(interleave(segments), requantization, groups)
     operands = [
         window.input(tensors.input(node), depth, group=groups),
         window.output(tensors.output(node), group=groups, channel=channels),
-        tensors.table(
-            node, "weights", _pack(interleave(segments), requantization, groups), ("group", 1), ("channel", BLOCK)
-        ),
+        tensors.table(node, "weights", packed, ("group", 1), ("channel", BLOCK)),
     ]
     if window.is_padded:
         longest_run = depth * (window.across.taps if locate == "patches" else 1)
-        operands.append(tensors.table(node, "padding", _zero_points(node, longest_run)))
+        operands.append(tensors.table(node, "padding", filtering.padding(longest_run)))
     return Convolution(
         nests=(window.nest(), (Axis("group", groups), Axis("channel", channels, BLOCK))),
         operands=tuple(operands),
@@ -143,48 +124,7 @@ def convolution(filtering: Filtering, requantization: Requantization, tensors: T
     )
 
 
-def depthwise(filtering: Filtering, requantization: Requantization, tensors: Tensors) -> Primitive | None:
-    """None for the one weight that is not the sum of two int8: 255 above its zero point."""
-    node, window, channels = filtering.node, filtering.window, filtering.groups
-    if (parts := int8_parts(filtering.true_weights()[..., 0])) is None:
-        return None
-    nests = window.nest(), (Axis("group", 1), Axis("channel", channels, BLOCK))
-    operands = [
-        window.input(tensors.input(node), channel=channels),
-        window.output(tensors.output(node), channel=channels),
-    ]
-    padding = tensors.table(node, "padding", _zero_points(node, channels).reshape(-1, WORD), ("channel", WORD))
-    stride, part_count = window.down.stride, parts.shape[-1]
-    if (stride, part_count) in ((1, 1), (2, 1), (2, 2)) and all(
-        (s.taps, s.stride, s.dilation) == (3, stride, 1) and {s.pad, s.pad_after} <= {0, 1}
-        for s in (window.down, window.across)
-    ):
-        columns = np.pad(parts.transpose(0, 3, 2, 1), [(0, 0), (0, 0), (0, 0), (0, 1)])
-        records = join_records(1, requantization.bias.astype("<i4"), columns, requantization.constants)
-        operands += [tensors.table(node, "weights", records, ("channel", 1)), padding]
-        return Depthwise3(
-            nests=nests, operands=tuple(operands), form=requantization.form, stride=stride, parts=part_count
-        )
-
-    taps = blocks_of(parts.reshape(1, channels, -1)).swapaxes(2, 3)
-    operands.append(tensors.table(node, "weights", _pack(taps, requantization, 1)[0], ("channel", BLOCK)))
-    operands += [padding] if window.is_padded else []
-    return Convolution(
-        nests=nests,
-        operands=tuple(operands),
-        kind="depthwise" if part_count == 1 else "split_depthwise",
-        window=window,
-        depth=0,
-        locate="taps",
-        form=requantization.form,
-    )
-
-
-def _pack(weight_blocks: Array, requantization: Requantization, groups: int) -> Array:
+def pack_blocks(weight_blocks: Array, requantization: Requantization, groups: int) -> Array:
     """[group, block, byte]: four biases, their weights and four requantizations, as the kernel reads them."""
     bias = blocks_of(requantization.bias.astype("<i4").reshape(groups, -1))
     return join_records(2, bias, weight_blocks, blocks_of(requantization.constants.reshape(groups, -1)))
-
-
-def _zero_points(node: FilterParameters, count: int) -> Array:
-    return np.full(round_up(count), node.in_qs[0].tensor_zero_point, np.int8)

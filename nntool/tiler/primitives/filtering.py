@@ -7,6 +7,7 @@ import numpy as np
 from nntool.graph import Array
 from nntool.graph.fixed_point import wrap_int32
 from nntool.graph.ops import FilterParameters
+from nntool.tiler.access import round_up
 from nntool.tiler.primitives.windows import Window
 
 
@@ -31,6 +32,10 @@ class Filtering:
     def true_weights(self) -> Array:
         """int8 weights less their zero point."""
         return self.weights.astype(np.int16) - np.int16(self.node.weight_zero_point)
+
+    def padding(self, count: int) -> Array:
+        """At least so many of the input's zero point, in whole words."""
+        return np.full(round_up(count), self.node.in_qs[0].tensor_zero_point, np.int8)
 
     def folded_bias(self) -> Array:
         """The bias of an int8 kernel that multiplies inputs as they are stored."""

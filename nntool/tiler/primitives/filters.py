@@ -11,9 +11,10 @@ from nntool.graph.ops.products import Rounding
 from nntool.graph.ops.transposed_convolution import TransposeConv2DParameters
 from nntool.quantization.requantization import requantize_by_line, requantize_convolution
 from nntool.tiler.access import Primitive, ceil_div
-from nntool.tiler.primitives.convolution import convolution, depthwise
+from nntool.tiler.primitives.convolution import convolution
 from nntool.tiler.primitives.convolution16 import convolution16
 from nntool.tiler.primitives.dense import dense
+from nntool.tiler.primitives.depthwise import depthwise
 from nntool.tiler.primitives.direct import direct
 from nntool.tiler.primitives.filtering import Filtering
 from nntool.tiler.primitives.planar import planar_choices
