@@ -77,7 +77,7 @@ def converted(builder: "Builder", node: Parameters, value: Value, qtype: QType) 
     """The same real values in another type."""
     if qtype == value.qtype:
         return value
-    source, size = value.qtype, value.tensor.size
+    source = value.qtype
     if (source.dtype.name, qtype.dtype.name) not in _CONVERSIONS:
         raise refusal(node, f"a conversion from {source.dtype.name} to {qtype.dtype.name}")
     widens = qtype.dtype.itemsize > 1
@@ -88,18 +88,27 @@ def converted(builder: "Builder", node: Parameters, value: Value, qtype: QType) 
     else:
         offset = round(qtype.tensor_zero_point / (factor or 1) - source.tensor_zero_point)
 
+    result = builder.local(node, qtype.dtype, value.tensor.size)
+    add_conversion(builder, node, value.tensor, result, scale, shift, offset)
+    return Value(result, qtype, value.places)
+
+
+def add_conversion(
+    builder: "Builder", node: Parameters, source: Tensor, result: Tensor, scale: int, shift: int, offset: int = 0
+) -> None:
+    """The kernel adds the offset after it scales to 16 bits, and before it scales to 8."""
+    limits = np.iinfo(result.dtype)
+
     def arithmetic(data: Array, _: Array) -> list[Array]:
         wide = data.astype(np.int64)
-        steps = scaled(wide, scale, shift) + offset if widens else scaled(wide + offset, scale, shift)
-        return [np.clip(steps, *qtype.limits)]
+        steps = scaled(wide, scale, shift) + offset if limits.bits > 8 else scaled(wide + offset, scale, shift)
+        return [np.clip(steps, limits.min, limits.max)]
 
     infos = builder.constant(node, "Convert_Infos", packed("iHBx", offset, scale, shift))
-    result = builder.local(node, qtype.dtype, size)
-    widths = [each.itemsize * (-1 if each.kind == "u" else 1) for each in (source.dtype, qtype.dtype)]
-    arguments: list[int | str] = [*widths, size, "KOP_CONVERT_FP_FP_SCALE"]
-    bindings = [*reads(value.tensor), *writes(result), *reads(infos)]
+    widths = [each.itemsize * (-1 if each.kind == "u" else 1) for each in (source.dtype, result.dtype)]
+    arguments: list[int | str] = [*widths, source.size, "KOP_CONVERT_FP_FP_SCALE"]
+    bindings = [*reads(source), *writes(result), *reads(infos)]
     builder.add(Call(f"S{node.step_idx}_Convert", "CNN_Convert", arguments, bindings, arithmetic, None))
-    return Value(result, qtype, value.places)
 
 
 def _strided_axes(sources: Array) -> list[tuple[int, int]] | None:

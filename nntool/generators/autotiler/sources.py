@@ -29,7 +29,7 @@ def tensor_files(model: Model, folder: Path) -> dict[Path, bytes]:
     return {
         _path(each, folder): each.values.tobytes()
         for each in model.tensors
-        if _has_file(each) and each.values is not None
+        if each.role is Role.CONSTANT and each.values is not None
     }
 
 
@@ -60,10 +60,6 @@ def model_source(
         locals=[_declaration(each, True, settings, folder) for each in model.tensors if each.role is Role.LOCAL],
         binding=_binding,
     )
-
-
-def _has_file(tensor: Tensor) -> bool:
-    return tensor.role is Role.CONSTANT
 
 
 def _path(tensor: Tensor, folder: Path) -> Path:

@@ -7,10 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from nntool.generators.autotiler import boxes, cells
+from nntool.generators.autotiler import boxes, cells, moves
 from nntool.generators.autotiler.builder import Builder
+from nntool.generators.autotiler.infos import Infos
 from nntool.generators.autotiler.model import Call, Library, Tensor, reads, writes
-from nntool.generators.autotiler.numbers import clipped, multiplier, packed, scaled, symmetric
+from nntool.generators.autotiler.numbers import clipped, multiplier, scaled, symmetric
 from nntool.generators.autotiler.registry import converts, refusal
 from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.qtype import Array, QType, ascending_values
@@ -64,7 +65,8 @@ def _detector(builder: Builder, node: SSDDetectorParameters) -> None:
     arguments += [f"{each:.3f}" for each in limits[2:]]
     name, arithmetic = builder.call_name(node), partial(boxes.detect, limits)
     builder.add(Call(name, "CNN_SSD_PostProcess_SQ8", arguments, bindings, arithmetic), _LIBRARY)
-    _refine_boxes(builder, node, outputs[0])
+    refinement = round(_COARSE_BOXES.tensor_scale / _BOXES.tensor_scale)  # to the Q14 that applications read
+    moves.add_conversion(builder, node, outputs[0], builder.write(node, 0, _BOXES).tensor, refinement, 0)
 
 
 def _obstacles(builder: Builder, node: SSDDetectorParameters, anchors: Array, limits: boxes.Limits) -> Iterator[str]:
@@ -95,7 +97,8 @@ def _has_table_of(node: SSDDetectorParameters, *, is_logistic: bool) -> bool:
 
 
 def _sigmoid(builder: Builder, node: SSDDetectorParameters, logits: Tensor) -> Tensor:
-    result, infos = builder.local(node, np.int8, logits.size), builder.constant(node, "Infos", packed("BB11x", 1, 8))
+    result = builder.local(node, np.int8, logits.size)
+    infos = builder.constant(node, "Infos", Infos(activation_shift=8).packed())  # from Q15 to the scores' Q7
     builder.add(
         Call(
             f"S{node.step_idx}_Sigmoid",
@@ -106,22 +109,6 @@ def _sigmoid(builder: Builder, node: SSDDetectorParameters, logits: Tensor) -> T
         )
     )
     return result
-
-
-def _refine_boxes(builder: Builder, node: SSDDetectorParameters, coarse: Tensor) -> None:
-    """To the Q14 that applications read."""
-    factor = round(_COARSE_BOXES.tensor_scale / _BOXES.tensor_scale)
-    fine = builder.write(node, 0, _BOXES).tensor
-    builder.add(
-        Call(
-            f"S{node.step_idx}_Convert",
-            "CNN_Convert",
-            [2, 2, coarse.size, "KOP_CONVERT_FP_FP_SCALE"],
-            [*reads(coarse), *writes(fine), *reads(builder.constant(node, "Box_Infos", packed("iHBx", 0, factor, 0)))],
-            lambda data, _: [np.clip(data.astype(np.int64) * factor, *_BOXES.limits)],
-            controls=None,
-        )
-    )
 
 
 def _stored_anchors(anchors: Array, steps: Array) -> tuple[Array, list[tuple[int, int]]]:

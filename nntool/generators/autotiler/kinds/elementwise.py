@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nntool.generators.autotiler import moves
+from nntool.generators.autotiler import cells, moves
 from nntool.generators.autotiler.builder import Builder
 from nntool.generators.autotiler.infos import Infos, activation_of, clamp_of
 from nntool.generators.autotiler.model import Call, Value, reads, writes
@@ -149,12 +149,9 @@ def _s_curve(builder: Builder, node: SCurveParameters) -> None:
 def s_curve(builder: Builder, node: Parameters, *, is_tanh: bool) -> None:
     """Both read the logistic function's table, without interpolating, and give Q15."""
     qtype = symmetric(builder.int8_type(node))
-    points = SigmoidActivationParameters("table").points().astype(np.int64)
 
     def curve(steps: Array) -> Array:
-        height = points[np.minimum(np.abs(steps) * 3 >> (0 if is_tanh else 1), 255)]
-        height = np.where(steps > 0, height, 2**16 - height)
-        return np.asarray(height - 2**15 if is_tanh else height >> 1)
+        return (cells.tanh if is_tanh else cells.sigmoid)(steps << 8)
 
     infos, source = Infos(*multiplier(2**-15 / qtype.tensor_scale)), _operand(builder, node, 0, _CURVE_INPUT)
     _activate(builder, node, source, qtype, "KOP_TANH" if is_tanh else "KOP_SIGMOID", infos, curve)
