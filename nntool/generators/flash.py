@@ -1,13 +1,21 @@
 """The constants that stay in external flash, as a file."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
+from nntool.tiler.access import Buffer
 from nntool.tiler.plan import Plan
 
 
 def flash_contents(plan: Plan) -> bytes:
-    contents = bytearray(plan.flash_bytes)
-    for buffer, offset in plan.flash.items():
+    return laid_out(plan.flash, plan.flash_bytes)
+
+
+def laid_out(offsets: Mapping[Buffer, int], size: int) -> bytes:
+    """Constants at their offsets, with zeros between."""
+    contents = bytearray(size)
+    for buffer, offset in offsets.items():
         assert buffer.data is not None
         contents[offset : offset + len(buffer.data)] = buffer.data
     return bytes(contents)

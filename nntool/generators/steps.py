@@ -12,9 +12,8 @@ from nntool.tiler.expr import Variable, bounds
 from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Part, Space, Step, Transfer, Wait, When
 
 _BASE_TYPES = {"l1": "int8_t *", "l2": "int8_t *", "l3": "uint32_t ", "flash": "uint32_t "}
-_LONG_TRANSFER_BYTES = (
-    4096  # a miss in the instruction cache would wait longer for these than core 0 does for the cache
-)
+# From here on, a miss in the instruction cache would wait longer for the transfers than core 0 does for the cache.
+_LONG_TRANSFER_BYTES = 4096
 _PARAMETERS = frozenset({"core", "at", "args", *(space.value for space in Space)})
 
 
@@ -124,7 +123,8 @@ class StepWriter:
                 return self.call(kernel_call(action))
             case _CoveringCall(transfers, call):
                 kernel, starts = kernel_call(call), self._body(transfers, scope, on_core_0=on_core_0)
-                if self._target.port == "gap8" and self._target.cores > 1 and _bytes(transfers) >= _LONG_TRANSFER_BYTES:
+                shares_cache = self._target.port == "gap8" and self._target.cores > 1
+                if shares_cache and _loaded_bytes(transfers) >= _LONG_TRANSFER_BYTES:
                     starts.insert(0, "if (core == 0) nn_let_cache_fill();")
                 arguments = [f"const {kernel.argument_type} args = {{", *self._fields(kernel), "};"]
                 return _block("", [*arguments, *starts, f"{kernel.function}(&args, core);"])
@@ -193,7 +193,7 @@ def _with_covered_calls(scoped: list[tuple[Action, _Scope]]) -> list[tuple[Actio
     return joined
 
 
-def _bytes(actions: Sequence[Action]) -> int:
+def _loaded_bytes(actions: Sequence[Action]) -> int:
     """Of the transfers into L1 that are not in a loop or under a condition, which a step starts once."""
     loads = [each for each in actions if isinstance(each, Transfer) and each.destination.space is Space.L1]
     return sum(math.prod(bounds(size)[1] for size in load.source.shape) for load in loads)

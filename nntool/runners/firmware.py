@@ -9,6 +9,7 @@ the first run's ticks, its counter readings before each step and after the last,
 the inputs that are state, and the Adler-32 of all that.
 """
 
+import itertools
 import re
 import struct
 import zlib
@@ -23,6 +24,7 @@ from nntool.errors import NNToolError
 from nntool.generators.flash import flash_contents
 from nntool.generators.ports import PORTS
 from nntool.generators.rendering import render
+from nntool.tiler.access import WORD, round_up
 from nntool.tiler.plan import Plan, Terminal
 
 FLAGS = ("-DNN_PROFILE",)
@@ -87,18 +89,16 @@ def chatter(printed: str) -> list[str]:
 
 
 def _input_record(plan: Plan) -> np.dtype[np.void]:
-    return _record(plan.inputs, alignment=4)
+    return _record(plan.inputs, alignment=WORD)
 
 
 def _record(terminals: Sequence[Terminal], alignment: int) -> np.dtype[np.void]:
-    offsets = [0]
-    for terminal in terminals:
-        offsets.append(offsets[-1] + -(-terminal.nbytes // alignment) * alignment)
+    *offsets, end = itertools.accumulate((round_up(each.nbytes, alignment) for each in terminals), initial=0)
     return np.dtype(
         {
             "names": [terminal.name for terminal in terminals],
             "formats": [np.dtype((terminal.dtype, tuple(terminal.shape))) for terminal in terminals],
-            "offsets": offsets[:-1],
-            "itemsize": offsets[-1],
+            "offsets": offsets,
+            "itemsize": end,
         }
     )

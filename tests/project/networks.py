@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from nntool.graph.passes import optimize
-from nntool.importers.tflite import import_tflite
 from nntool.tiler import make_target, plan_graph
+from tests.compiler.support import graph_of
 from tests.models.builder import ModelBuilder
 
 
@@ -30,9 +29,7 @@ def mixed_model():
 
 
 def plan_of(model, port, **budgets):
-    G = import_tflite(model, "model")
-    optimize(G)
-    return plan_graph(G, make_target(port, **budgets))
+    return plan_graph(graph_of(model), make_target(port, **budgets))
 
 
 def random_inputs(plan, samples):

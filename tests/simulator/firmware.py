@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +11,10 @@ import pytest
 from nntool.generators.ports import PORTS, port_files
 from nntool.runners.gap8_simulator import simulator_command
 from nntool.runners.toolchain import build_program
+from tests.runners.tools import needs
 
 GCC = PORTS["gap8"].gcc
-COMPILERS = ["zig", pytest.param("gcc", marks=pytest.mark.skipif(not shutil.which(GCC), reason=f"needs {GCC}"))]
+COMPILERS = ["zig", pytest.param("gcc", marks=needs(GCC))]
 OTHER_SIMULATOR = os.environ.get("NNTOOL_TEST_SIMULATOR")
 
 

@@ -40,7 +40,7 @@ class Memory:
 
 def plan_application(G: NNGraph, interface: Interface, options: Options) -> tuple[Plan, Memory]:
     """What is needed beside a plan depends on the plan, so the reserves grow until all fits."""
-    make_target(l1=options.l1, l2=options.l2, l3=options.l3)
+    make_target(l1=options.l1, l2=options.l2, l3=options.l3)  # refuses the budgets as the user gave them
     allocated = [tensor for tensor in interface.tensors if tensor.is_allocated]
     reserves = {
         "l1": _PORT_STATE_BYTES,

@@ -8,7 +8,7 @@ from nntool.generators.application.interface import Interface, interface_of, out
 from nntool.generators.application.memory import Memory, plan_application
 from nntool.generators.application.options import Options
 from nntool.generators.c_syntax import c_string
-from nntool.generators.flash import checksum, flash_contents
+from nntool.generators.flash import checksum, flash_contents, laid_out
 from nntool.generators.network import steps_context
 from nntool.generators.operators import HEADER, callers, inlined_sources
 from nntool.generators.ports import code_reserve
@@ -38,8 +38,7 @@ def application_of(G: NNGraph, options: Options) -> Application:
     """`G` is optimized, and has the inputs and outputs that the application sees."""
     interface = interface_of(G, options)
     plan, memory = plan_application(G, interface, options)
-    weights = b"".join((buffer.data or b"").ljust(-(-buffer.size // 4) * 4, b"\0") for buffer in plan.constants)
-    weights += flash_contents(plan)
+    weights = laid_out(plan.constants, plan.constant_bytes) + flash_contents(plan)
     flash_file = f"{options.prefix}_L3_Flash_Const.dat"
     terminals = dict(zip([*G.input_nodes(), *G.output_nodes()], plan.inputs + plan.outputs, strict=True))
     layers = _operations_by_layer(plan)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from nntool.generators.c_syntax import Field, Symbol
 from nntool.generators.kernels.base import KernelCall, describes, length_fields
-from nntool.generators.kernels.reductions import top_byte
+from nntool.generators.kernels.loops import top_byte
 from nntool.graph.ops.detection import SCALE_KEYS, SSDDetectorParameters
 from nntool.tiler.plan import Call
 from nntool.tiler.primitives.detection import Detect, Rank

@@ -15,6 +15,7 @@ from nntool.generators.kernels.base import (
     stride_of,
     window_fields,
 )
+from nntool.generators.kernels.loops import dot
 from nntool.tiler.plan import Call
 from nntool.tiler.primitives.convolution import Convolution
 from nntool.tiler.primitives.dense import Dense
@@ -127,10 +128,7 @@ def _dense(primitive: Dense, call: Call) -> KernelCall:
             "high": primitive.high,
             "scale": dict(zip(("low", "high_and_shift"), primitive.scale or (0, 0), strict=True)),
         }
-    inner_loop = InnerLoop("dot", "dot", Assembly("dense.inc", "nn_define_dot"))
-    return KernelCall(
-        "nn_dense_line" if primitive.line else "nn_dense", "nn_dense_args", ("dense.h",), fields, inner_loop
-    )
+    return KernelCall("nn_dense_line" if primitive.line else "nn_dense", "nn_dense_args", ("dense.h",), fields, dot())
 
 
 @describes

@@ -9,11 +9,9 @@ from nntool.tiler.primitives.gather import Gather
 @describes
 def _gather(primitive: Gather, call: Call) -> KernelCall:
     fields: dict[str, Field] = {**call.views, **length_fields(call, "plane", "pick", "byte")}
-    for name in ("output", "table"):
+    for name, entries in (("output", "pick"), ("table", "entry" if primitive.scans else "pick")):
         fields[f"{name}_plane_stride"] = stride_of(call, name, "plane")
-        fields[f"{name}_entry_stride"] = stride_of(
-            call, name, "entry" if primitive.scans and name == "table" else "pick"
-        )
+        fields[f"{name}_entry_stride"] = stride_of(call, name, entries)
     fields |= {"entries": primitive.entries, "index_bytes": primitive.operand("indices").item}
     fields["first_held"], fields["held"] = call.spans.get("entry", (0, primitive.entries))
     return KernelCall("nn_gather", "nn_gather_args", ("gather.h",), fields)

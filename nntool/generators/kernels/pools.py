@@ -10,11 +10,11 @@ from nntool.generators.kernels.base import (
     length_fields,
     window_fields,
 )
+from nntool.generators.kernels.loops import SUM_LANES
 from nntool.graph.ops import AveragePoolParameters
 from nntool.tiler.plan import Call
 from nntool.tiler.primitives.pool import Pool
 
-SUM_LANES = InnerLoop("sum", "sum_lanes", Assembly("lanes.inc", "nn_define_sum_lanes"))
 _MAXIMA = InnerLoop("maxima", "window_maxima", Assembly("lanes.inc", "nn_define_window_maxima"))
 
 

@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping
 
 from nntool.generators.c_syntax import Field, Symbol
-from nntool.generators.kernels.base import Assembly, InnerLoop, KernelCall, describes, stride_of
+from nntool.generators.kernels.base import KernelCall, describes, stride_of
+from nntool.generators.kernels.loops import dot
 from nntool.graph.ops.recurrent import GRUParameters, LSTMParameters
 from nntool.graph.ops.recurrent.fixed import FixedLstm, Format
 from nntool.tiler.access import WORD
@@ -52,10 +53,6 @@ def _gru_fields(node: GRUParameters) -> Fields:
     return {"gate_activation": _activation(node.activation_zr), "linear_before_reset": int(node.linear_before_reset)}
 
 
-def _dot(field: str) -> InnerLoop:
-    return InnerLoop(field, "dot", Assembly("dense.inc", "nn_define_dot"))
-
-
 @describes
 def _int8_lstm(primitive: Int8Lstm, call: Call) -> KernelCall:
     cell = primitive.cell
@@ -70,7 +67,7 @@ def _int8_lstm(primitive: Int8Lstm, call: Call) -> KernelCall:
         "zero_point": cell.hidden_zero_point,
     }
     if call.scratch is None:
-        return KernelCall("nn_lstm", "nn_lstm_args", ("lstm.h",), fields, _dot("dot"))
+        return KernelCall("nn_lstm", "nn_lstm_args", ("lstm.h",), fields, dot())
     fields = {
         **_inside("lstm", fields),
         "sums": call.scratch,
@@ -79,7 +76,7 @@ def _int8_lstm(primitive: Int8Lstm, call: Call) -> KernelCall:
         "state_low": cell.projection_range[0],
         "state_high": cell.projection_range[1],
     }
-    return KernelCall("nn_lstm_extras", "nn_lstm_extras_args", ("lstm_extras.h",), fields, _dot("lstm.dot"))
+    return KernelCall("nn_lstm_extras", "nn_lstm_extras_args", ("lstm_extras.h",), fields, dot("lstm.dot"))
 
 
 def _format(form: Format) -> Fields:
@@ -105,9 +102,9 @@ def _fixed_recurrent(primitive: FixedRecurrent, call: Call) -> KernelCall:
     }
     if isinstance(node, GRUParameters):
         fields = _inside("cell", fields) | _gru_fields(node)
-        return KernelCall("nn_gru", "nn_gru_args", ("cells.h",), fields, _dot("cell.dot"))
+        return KernelCall("nn_gru", "nn_gru_args", ("cells.h",), fields, dot("cell.dot"))
     if not isinstance(cell, FixedLstm):
-        return KernelCall("nn_rnn", "nn_cell_args", ("cells.h",), fields, _dot("dot"))
+        return KernelCall("nn_rnn", "nn_cell_args", ("cells.h",), fields, dot())
     fields = {
         **_inside("cell", fields),
         "gates": len(cell.gates),
@@ -119,7 +116,7 @@ def _fixed_recurrent(primitive: FixedRecurrent, call: Call) -> KernelCall:
         "hidden_copy": hidden_copy,
         "projection_clip": cell.projection_clip,
     }
-    return KernelCall("nn_fixed_lstm", "nn_fixed_lstm_args", ("cells_lstm.h",), fields, _dot("cell.dot"))
+    return KernelCall("nn_fixed_lstm", "nn_fixed_lstm_args", ("cells_lstm.h",), fields, dot("cell.dot"))
 
 
 @describes

@@ -1,16 +1,8 @@
 """The arguments of the reduction and softmax kernels."""
 
 from nntool.generators.c_syntax import Field
-from nntool.generators.kernels.base import (
-    Assembly,
-    InnerLoop,
-    KernelCall,
-    describes,
-    length_fields,
-    reduction_fields,
-    stride_of,
-)
-from nntool.generators.kernels.pools import SUM_LANES
+from nntool.generators.kernels.base import KernelCall, describes, length_fields, reduction_fields, stride_of
+from nntool.generators.kernels.loops import SUM_LANES, top_byte
 from nntool.tiler.plan import Call
 from nntool.tiler.primitives.reduce import Reduce
 from nntool.tiler.primitives.softmax import Rows
@@ -46,7 +38,3 @@ def _rows(primitive: Rows, call: Call) -> KernelCall:
         return KernelCall(f"nn_{primitive.kernel}", "nn_float_row_args", ("softmax_float.h",), fields)
     inner_loop = top_byte("int8") if primitive.seeks_top_byte else None
     return KernelCall(f"nn_{primitive.kernel}", "nn_row_args", ("softmax.h",), fields, inner_loop)
-
-
-def top_byte(type_name: str) -> InnerLoop:
-    return InnerLoop("top", f"top_{type_name}", Assembly("top_byte.inc", f"nn_define_top_{type_name}"))
