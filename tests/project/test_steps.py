@@ -1,13 +1,16 @@
-"""Scopes of a step's body, as C."""
+"""A plan's steps as C."""
 
 import pytest
 
+from nntool.generators.project import project_files
 from nntool.generators.steps import StepWriter
 from nntool.runners.machines import execute
 from nntool.runners.toolchain import build_program
 from nntool.tiler import make_target
 from nntool.tiler.expr import Variable
 from nntool.tiler.plan import Let, Loop, Space, Step, Transfer, View, When
+from tests.models.builder import ModelBuilder
+from tests.project.networks import plan_of
 
 X, Y = Variable(0, 99, "x"), Variable(0, 99, "y")
 
@@ -35,3 +38,14 @@ def test_a_name_means_its_nearest_definition(tmp_path, body, expected):
     int main(void) {{ const int core = 0, l3 = 0; {" ".join(code.lines)} return 0; }}"""
     program = build_program({"main.c": source}, "host", tmp_path, flags=["-Werror", "-Wshadow"])
     assert execute([str(program)], 60).strip() == expected
+
+
+def test_a_depth_first_step_among_shared_ones_builds_without_warnings(tmp_path):
+    b = ModelBuilder()
+    x = b.op("MEAN", [b.conv(b.conv(b.input([1, 40, 8, 1]), 16), 1), [1]])
+    for _ in range(70):
+        x = b.op("SOFTMAX", [x], beta=1.0)
+    files = project_files(plan_of(b.build([x]), "rv32", optimize="memory"), "net")
+    assert "nn_script" in files["net.c"]
+    assert "nn_part_" in files["net.c"]
+    build_program(files, "rv32", tmp_path, flags=["-Werror"])
