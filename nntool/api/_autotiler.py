@@ -18,6 +18,8 @@ from nntool.generators.application.sources import MARK
 from nntool.generators.autotiler.conversion import model_of
 from nntool.generators.autotiler.cost import RANDOM_SAMPLES, output_qsnrs, random_inputs
 from nntool.generators.autotiler.sources import info_header, model_source, tensor_files
+from nntool.generators.writing import MANIFEST, write_listed
+from nntool.storage.replacing import together
 
 WITHOUT_PASSES = ("fuse_lookups",)  # the generators take no tables
 _MOST_SAMPLES = 32
@@ -64,7 +66,10 @@ def write_autotiler_model(
     constants = tensor_files(model, tensors) if to.writes_tensors else {}
     check_replaceable([path for path, _ in marked], MARK)
     check_writable(constants, other_paths=[path for path, _ in marked])
-    write_files({path: text.encode() for path, text in marked} | constants)
+    with together():
+        if constants:  # they have no room for a mark, and two networks' layers may have the same names
+            write_listed({path.name: data for path, data in constants.items()}, tensors / f"{MANIFEST}-{prefix}")
+        write_files({path: text.encode() for path, text in marked})
 
     lines = [f"Wrote {source}, with {len(model.calls)} generator call(s), and {len(constants)} file(s) in {tensors}"]
     for _, edge in sorted(model.edges.items()):

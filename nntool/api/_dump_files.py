@@ -11,6 +11,7 @@ from nntool.api._reading.sources import naming
 from nntool.errors import NNToolError
 from nntool.graph import Array
 from nntool.reports.dumps import Dump, Kept
+from nntool.storage.inputs import note_input
 
 MAX_DUMP_BYTES = 2**30
 _SCALE, _ZERO_POINT = "/scale", "/zero_point"
@@ -29,6 +30,7 @@ def dump_bytes(dump: Dump) -> bytes:
 
 
 def read_dump(path: Path) -> Dump:
+    note_input(path)
     with naming(str(path)):
         arrays = _read_arrays(path)
         dump = {name: _kept(name, arrays) for name in arrays if not name.endswith((_SCALE, _ZERO_POINT))}

@@ -1,12 +1,12 @@
 """Result files, which appear whole or not at all."""
 
 import os
-import tempfile
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from nntool.errors import NNToolError
+from nntool.storage.inputs import refuse_input
+from nntool.storage.replacing import Change, Update, apply, together
 
 
 def check_writable(paths: Iterable[Path | None], *, other_paths: Iterable[Path | None]) -> None:
@@ -17,6 +17,7 @@ def check_writable(paths: Iterable[Path | None], *, other_paths: Iterable[Path |
             continue
         if path.resolve() in taken:
             raise NNToolError(f"{path} is named twice and would be overwritten: choose another file")
+        refuse_input(path)
         taken.add(path.resolve())
         if path.is_dir():
             raise NNToolError(f"{path} is a folder: name a file")
@@ -29,23 +30,33 @@ def check_writable(paths: Iterable[Path | None], *, other_paths: Iterable[Path |
 
 def write_files(contents: Mapping[Path, bytes]) -> None:
     """Replace no file until all have been written."""
-    staged = {}
+    with together():
+        for path, data in contents.items():
+            if _is_stream(path):
+                _send(path, data)
+            else:
+                _replace(path, data.__bytes__)
+
+
+def append_to_file(path: Path, data: bytes) -> None:
+    if _is_stream(path):
+        _send(path, data)
+    else:
+        _replace(path, lambda: (path.read_bytes() if path.exists() else b"") + data)
+
+
+def _replace(path: Path, content: Callable[[], bytes]) -> None:
+    apply(Update(path.resolve().parent, lambda: [Change(path, content())]))
+
+
+def _send(stream: Path, data: bytes) -> None:
     try:
-        with ExitStack() as cleanup:
-            for path, data in contents.items():
-                if _is_stream(path):
-                    path.write_bytes(data)
-                    continue
-                folder = path.resolve().parent
-                folder.mkdir(parents=True, exist_ok=True)
-                staged[path] = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=folder)), "file")
-                staged[path].write_bytes(data)
-            for path, temporary in staged.items():
-                temporary.replace(path.resolve())
+        with stream.open("ab") as file:
+            file.write(data)
     except OSError as error:
-        raise NNToolError(f"cannot write {path}: {error.strerror}") from error
+        raise NNToolError(f"cannot write {stream}: {error.strerror}") from error
 
 
 def _is_stream(path: Path) -> bool:
-    """Whether this is something like /dev/stdout, which must be written to and never replaced."""
-    return path.is_char_device() or path.is_fifo()
+    """Whether this is something like /dev/stdout, which must be written to and never replaced, wherever it leads."""
+    return path.is_char_device() or path.is_fifo() or str(path.parent) in ("/dev", "/dev/fd")

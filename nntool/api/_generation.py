@@ -115,12 +115,12 @@ class Generation(Edges):
             (folder / (to.basic_kernel_source_file or "Expression_Kernels.c"), texts["basic_kernels"].encode()),
             (folder / (to.basic_kernel_header_file or "Expression_Kernels.h"), note.encode()),
             (folder / (to.header_file or f"{prefix}Info.h"), application.info.encode()),
-            (code / f"{prefix}Kernels.c", application.source.encode()),
             (code / f"{prefix}Kernels.h", application.header.encode()),
             ((to.flash_directory or code) / application.flash_file, application.flash),
         ]
         if application.operator_header:
             files.append((code / HEADER, application.operator_header.encode()))
+        files.append((code / f"{prefix}Kernels.c", application.source.encode()))  # last: to make it stands for all
         check_replaceable([path for path, _ in files], MARK)
         write_files(dict(files))
         return Generated(texts, _summary(application, options, code))

@@ -149,8 +149,7 @@ class NNGraph(
         """Write a C project for "gap8", "rv32" or "host", within budgets in bytes. The graph is not changed."""
         machine = make_target(target, cores=cores, l1=l1, l2=l2, l3=l3, optimize=optimize)
         plan, report = self._planned(machine, l2, keep_channels)
-        for kept in write_project(project_files(plan, self.name), directory):
-            warnings.warn(f"kept your own {Path(directory, kept)}; delete it to get a new one", stacklevel=2)
+        write_project(project_files(plan, self.name), directory)
         return report
 
     def _planned(self, machine: Target, l2: int | None, keep_channels: bool) -> tuple[Plan, Report]:

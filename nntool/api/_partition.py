@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from nntool.api._core import Core
@@ -66,8 +65,7 @@ class Partition:
                 raise BudgetError(f"{stage.name}: {error}", error.level, error.needed) from None
         if l2 is None and (needed := summed(plans).memory["l2"]) > machine.l2:
             warnings.warn(f"together the parts take {needed} bytes of L2: --l2 sets what each may take", stacklevel=2)
-        for kept in write_project(partition_files(self._split, plans, self.show()), directory):
-            warnings.warn(f"kept your own {Path(directory, kept)}; delete it to get a new one", stacklevel=2)
+        write_project(partition_files(self._split, plans, self.show()), directory)
         return reports
 
     def _check_ends(self, stage: Stage) -> None:

@@ -88,8 +88,7 @@ class Projects(Generation):
         remove_channels(G)
         files = sdk_project_files(application_of(G, options), options, main)
         warn_of_float(G, "gap8")
-        for kept in write_project(files, directory, editable_files(name)):
-            warnings.warn(f"kept your own {directory / kept}; delete it to get a new one", stacklevel=3)
+        write_project(files, directory, editable_files(name))
 
 
 def warn_of_script(script: object) -> None:

@@ -13,6 +13,7 @@ from nntool.errors import NNToolError
 from nntool.generators.operators import file_name
 from nntool.generators.rendering import is_c_keyword
 from nntool.graph.registration import REGISTRATIONS, OperatorInfo, Registration
+from nntool.storage.inputs import note_input
 from nntool.tiler.target import GAP8_L1_BYTES
 
 _Path = str | os.PathLike[str]
@@ -63,6 +64,7 @@ def run_operator_file(path: Path) -> list[str]:
     if not path.is_file():
         raise NNToolError(f"{path}: no such file; give a Python file that calls nntool.api.register_operator")
     before, script = dict(REGISTRATIONS), path.absolute()
+    note_input(script)
     try:
         with contextlib.chdir(script.parent):
             runpy.run_path(str(script))

@@ -12,6 +12,7 @@ from nntool.api._settings import checked_settings, merged_settings
 from nntool.errors import NNToolError
 from nntool.graph.edges import EdgeOptions
 from nntool.importers import InputShapes, load_model
+from nntool.storage.inputs import forget_input, note_input
 
 SUFFIX = ".json"
 
@@ -40,6 +41,7 @@ class Saving(Core):
         from nntool.state.document import decode_state
 
         path = Path(graphpath)
+        note_input(path)
         try:
             state = decode_state(_contents(path))
             G = cls._taking_over(state.graph)
@@ -59,6 +61,7 @@ class Saving(Core):
         from nntool.state.document import State, encode_state, is_state
 
         path = self._state_path(f"{self._folder}{os.sep}" if graphpath is None else os.fspath(graphpath))
+        forget_input(path)  # a state may be saved over the one that was opened
         check_writable([path], other_paths=[])
         try:
             if path.is_file() and (content := _contents(path)).strip() and not is_state(content):

@@ -4,8 +4,9 @@ import contextlib
 import os
 import shlex
 import sys
-import tempfile
 from pathlib import Path
+
+from nntool.storage.folders import scratch_folder
 
 
 def cache_location() -> Path:
@@ -15,11 +16,8 @@ def cache_location() -> Path:
 
 def install_launcher() -> None:
     """Leave a script in the cache that starts this Python. Without it, the Makefile uses python3."""
-    with contextlib.suppress(OSError):
-        cache = cache_location()
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as staging:
-            script = Path(staging, "python")
-            script.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n'))
-            script.chmod(0o755)
-            script.replace(cache / "python")
+    script = os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    with contextlib.suppress(OSError), scratch_folder(cache_location()) as scratch:
+        (scratch / "python").write_bytes(script)
+        (scratch / "python").chmod(0o755)
+        (scratch / "python").replace(cache_location() / "python")

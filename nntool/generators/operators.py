@@ -16,6 +16,7 @@ from nntool.generators.kernels.registered import caller_name
 from nntool.generators.rendering import render
 from nntool.graph import Array
 from nntool.graph.registration import TensorInfo
+from nntool.storage.inputs import note_input
 from nntool.tiler.plan import Action, Call, Loop, Part, Plan, When
 from nntool.tiler.primitives.registered import RegisteredCall
 
@@ -98,6 +99,7 @@ def file_name(path: Path) -> str:
 
 def _read(path: Path) -> bytes:
     try:
+        note_input(path)
         return path.read_bytes().removeprefix(codecs.BOM_UTF8)
     except OSError as error:
         raise NNToolError(f"{path}: {error.strerror}") from None

@@ -4,110 +4,89 @@ A manifest in the directory holds the digest of each file as it was written. Onl
 replaced or deleted.
 """
 
-import contextlib
-import fcntl
 import hashlib
 import os
 import re
-import tempfile
-from collections.abc import Mapping, Set
+import warnings
+from collections.abc import Iterable, Mapping, Set
 from pathlib import Path
 
 from nntool.errors import NNToolError
 from nntool.generators.launcher import install_launcher
 from nntool.generators.project import EXAMPLE
+from nntool.storage.replacing import Change, Update, apply
 
 MANIFEST = ".nntool-files"  # in the format of sha256sum
 _MANIFEST_LINE = re.compile(r"^([0-9a-f]{64})  (\w[\w.-]*(?:/\w[\w.-]*)*)$", re.MULTILINE)  # never leaves the project
+_NAMES_SHOWN = 8
 
 
 def write_project(
     files: Mapping[str, str | bytes], directory: str | os.PathLike[str], editable: Set[str] = frozenset({EXAMPLE})
-) -> list[str]:
-    """Create or update a project. Returns the `editable` paths at which the user's own version was kept."""
-    root = Path(directory)
-    if root.exists() and not root.is_dir():
-        raise NNToolError(f"{root} is a file: choose a directory for the project")
-    try:
-        with contextlib.ExitStack() as undo:
-            _make_directory(root, undo)
-            lock = os.open(root, os.O_RDONLY)
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                kept = _update(root, {path: as_bytes(content) for path, content in files.items()}, editable)
-            finally:
-                os.close(lock)
-            undo.pop_all()
-    except OSError as error:
-        raise NNToolError(f"cannot write the project to {root}: {error.strerror}") from error
+) -> None:
+    """Create or update a project. At the `editable` paths, the user's own version is kept with a warning."""
+    write_listed(files, Path(directory, MANIFEST), editable)
     install_launcher()
-    return kept
+
+
+def write_listed(files: Mapping[str, str | bytes], manifest: Path, editable: Set[str] = frozenset()) -> None:
+    """Write files in the manifest's folder, in place of those that it lists."""
+    root = manifest.parent
+    if root.exists() and not root.is_dir():
+        raise NNToolError(f"{root} is a file: choose a directory")
+    wanted = {path: as_bytes(content) for path, content in files.items()}
+    apply(Update(root, lambda: _changes(manifest, wanted, editable)))
 
 
 def as_bytes(content: str | bytes) -> bytes:
     return content.encode() if isinstance(content, str) else content
 
 
-def _update(root: Path, wanted: dict[str, bytes], editable: Set[str]) -> list[str]:
-    manifest = root / MANIFEST
+def _changes(manifest: Path, wanted: dict[str, bytes], editable: Set[str]) -> list[Change]:
+    root = manifest.parent
     lines = _MANIFEST_LINE.findall(manifest.read_text("ascii", "replace")) if manifest.exists() else []
-    recorded = {path: digest for digest, path in lines}
+    recorded = {(path, digest) for digest, path in lines}
+    listed = {path for path, _ in recorded}
     digests = {path: _digest(path, content) for path, content in wanted.items()}
-    found = {path: _digest_on_disk(root / path) for path in {*wanted, *recorded} if os.path.lexists(root / path)}
-    unedited = {path for path in found if found[path] == recorded.get(path)}
+    found = {path: _digest_on_disk(root / path) for path in {*wanted, *listed} if os.path.lexists(root / path)}
+    unedited = {path for path, _ in recorded & found.items()}
     changed = {path for path in wanted if found.get(path) != digests[path]}
     users = (changed & found.keys()) - unedited
     if in_the_way := sorted(users - editable):
-        raise NNToolError(
-            f"{root}: the project would overwrite {', '.join(in_the_way)}, which you wrote or edited; "
-            "move what you want to keep and delete the rest, or choose another directory"
-        )
+        raise NNToolError(_refusal(manifest, in_the_way, has_list=bool(listed)))
+    for path in sorted(users):
+        warnings.warn(f"kept your own {root / path}; delete it to get a new one", stacklevel=1)
     # A file that was there before nntool stays the user's, even while it has the same text.
-    ours = sorted(path for path in wanted if path in recorded or path not in found)
-    contents = {path: wanted[path] for path in sorted(changed - users)}
-    contents[MANIFEST] = "".join(f"{digests[path]}  {path}\n" for path in ours).encode()
-    _swap_in(root, contents, sorted(unedited - wanted.keys()))
-    return sorted(users)
+    ours = {(path, digests[path]) for path in wanted if path in listed or path not in found}
+    outdated = [path for path in listed - wanted.keys() if path in unedited or path not in found]
+    return [
+        Change(manifest, _listing(recorded | ours)),  # so that, if this run is killed, the next knows both versions
+        *(Change(root / path, None) for path in sorted(outdated) if not _is_linked(root, path)),
+        *(Change(root / path, wanted[path]) for path in sorted(changed - users)),
+        Change(manifest, _listing(ours)),
+    ]
 
 
-def _swap_in(root: Path, contents: dict[str, bytes], outdated: list[str]) -> None:
-    """Write everything aside first, so that the change itself is only renames, which are undone on failure."""
-    with tempfile.TemporaryDirectory(dir=root, prefix=".nntool-") as staging, contextlib.ExitStack() as undo:
-        staged = {path: Path(staging, f"new-{index}") for index, path in enumerate(contents)}
-        for path, content in contents.items():
-            staged[path].write_bytes(content)
-        for index, path in enumerate([*outdated, *contents]):
-            if (root / path).exists():
-                _move(root / path, Path(staging, f"old-{index}"), undo)
-            if path in staged:
-                _make_directory((root / path).parent, undo)
-                _move(staged[path], root / path, undo)
-        undo.pop_all()
-    for path in outdated:
-        for parent in Path(path).parents[:-1]:
-            _remove_if_empty(root / parent)
+def _refusal(manifest: Path, paths: list[str], *, has_list: bool) -> str:
+    more = f" and {len(paths) - _NAMES_SHOWN} more" if len(paths) > _NAMES_SHOWN else ""
+    cause = "which you wrote or edited" if has_list else f"and no {manifest.name} there says that nntool wrote it"
+    return (
+        f"{manifest.parent}: this would overwrite {', '.join(paths[:_NAMES_SHOWN])}{more}, {cause}; "
+        "move what you want to keep and delete the rest, or choose another directory"
+    )
 
 
-def _move(source: Path, destination: Path, undo: contextlib.ExitStack) -> None:
-    # Registered first, since Ctrl-C may come between any two lines.
-    undo.callback(lambda: source.exists() or destination.replace(source))
-    source.replace(destination)
+def _listing(entries: Iterable[tuple[str, str]]) -> bytes:
+    return "".join(f"{digest}  {path}\n" for path, digest in sorted(entries)).encode()
 
 
-def _make_directory(directory: Path, undo: contextlib.ExitStack) -> None:
-    for missing in reversed([path for path in (directory, *directory.parents) if not path.exists()]):
-        undo.callback(_remove_if_empty, missing)
-        missing.mkdir(exist_ok=True)
-
-
-def _remove_if_empty(directory: Path) -> None:
-    with contextlib.suppress(OSError):
-        directory.rmdir()
+def _is_linked(root: Path, path: str) -> bool:
+    return (root / path).resolve() != root.resolve() / path
 
 
 def _digest(name: str, content: bytes) -> str:
     """In a text, line ends that version control has converted are no edit."""
-    is_binary = name.endswith((".bin", ".dat"))
+    is_binary = name.endswith((".bin", ".dat", ".tensor"))
     return hashlib.sha256(content if is_binary else content.replace(b"\r\n", b"\n")).hexdigest()
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph
 from nntool.importers.tflite import import_tflite
+from nntool.storage.inputs import note_input
 
 MAX_FILE_BYTES = 256 * 2**20
 
@@ -56,6 +57,7 @@ def _import_onnx(content: bytes, path: Path, input_shapes: InputShapes) -> NNGra
 def _read(path: Path) -> bytes:
     if (size := path.stat().st_size) > MAX_FILE_BYTES:
         raise NNToolError(f"the file has {size:,} bytes; the limit is {MAX_FILE_BYTES:,}")
+    note_input(path)
     with path.open("rb") as file:
         content = file.read(size or MAX_FILE_BYTES)  # a pipe reports no size
     if not content:

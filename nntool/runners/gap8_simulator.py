@@ -3,12 +3,12 @@
 import hashlib
 import platform
 import subprocess
-import tempfile
 from functools import cache
 from pathlib import Path
 
 from nntool.errors import NNToolError
 from nntool.runners.toolchain import cache_directory, zig_cc
+from nntool.storage.folders import scratch_folder
 
 _SOURCES = Path(__file__).with_name("simulator")
 _OPTIONS = [
@@ -34,8 +34,8 @@ def _fingerprint() -> str:
 
 
 def _build(program: Path) -> None:
-    with tempfile.TemporaryDirectory(dir=program.parent) as directory:
-        built = Path(directory) / program.name
+    with scratch_folder(program.parent) as scratch:
+        built = scratch / program.name
         command = [*zig_cc(), *_OPTIONS, *map(str, sorted(_SOURCES.glob("*.c"))), "-o", str(built)]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         if result.returncode:

@@ -18,6 +18,7 @@ from nntool.runners import firmware
 from nntool.runners.firmware import RunResult
 from nntool.runners.machines import execute, machine_command
 from nntool.runners.toolchain import PROGRAM, ProgramTooLargeError, build_program
+from nntool.storage.folders import scratch_folder
 from nntool.tiler.expr import bounds
 from nntool.tiler.plan import Action, Loop, Part, Plan, Transfer, When
 
@@ -48,8 +49,7 @@ def run_plan(
     files = project_files(plan, name) | {EXAMPLE: firmware.firmware_source(plan, name)}
     results = []
     try:
-        with tempfile.TemporaryDirectory(prefix="nntool-") as temporary:
-            directory = Path(temporary)
+        with scratch_folder(Path(tempfile.gettempdir())) as directory:
             flash = directory / "flash.bin"
             command = machine_command(plan.target, simulator, directory / PROGRAM, flash)
             build_program(files, plan.target.port, directory, compiler=compiler, flags=firmware.FLAGS)

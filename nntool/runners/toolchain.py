@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,6 +17,7 @@ from nntool.generators.launcher import cache_location
 from nntool.generators.ports import PORTS, compiled_paths
 from nntool.generators.rendering import runtime_file, runtime_paths
 from nntool.generators.writing import as_bytes
+from nntool.storage.folders import scratch_folder
 
 PROGRAM = "program.elf"
 _LINES_SHOWN = 8
@@ -97,8 +97,8 @@ def _compile(command: list[str], directory: Path, source: str) -> str:
     inputs = (command, installed.st_size, installed.st_mtime_ns, (directory / source).read_bytes(), _runtime_digest())
     cached = cache_directory() / f"{Path(source).name}-{hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]}.o"
     if not cached.exists():
-        with tempfile.TemporaryDirectory(dir=cached.parent) as staging:
-            fresh = Path(staging, cached.name)
+        with scratch_folder(cached.parent) as scratch:
+            fresh = scratch / cached.name
             _check(_call([*command, "-c", source, "-o", str(fresh)], directory), f"compile {source}")
             fresh.replace(cached)
     return str(cached)

@@ -16,6 +16,7 @@ from nntool.errors import NNToolError
 from nntool.shell.arguments import target_options
 from nntool.shell.input_options import input_options
 from nntool.shell.quantization_options import quantization_options
+from nntool.storage.replacing import together
 
 
 def compile_model(args: Namespace, write: Callable[[str], None], graph: NNGraph | None = None) -> None:
@@ -32,9 +33,12 @@ def compile_model(args: Namespace, write: Callable[[str], None], graph: NNGraph 
         _compile_for_autotiler(args, write, graph)
         return
     graph = _calibrated(args, graph)
-    report = graph.compile(args.directory, target=args.target, keep_channels=args.keep_channels, **target_options(args))
-    if args.report:
-        write_files({args.report: report.to_json().encode()})
+    with together():
+        report = graph.compile(
+            args.directory, target=args.target, keep_channels=args.keep_channels, **target_options(args)
+        )
+        if args.report:
+            write_files({args.report: report.to_json().encode()})
     if args.calibrate:
         write(f"{quantization_summary(graph)}\n")
     write(f"Wrote the {args.target} project to {args.directory}\n{report.summary()}\n\n{report.show_memory()}")

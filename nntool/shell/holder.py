@@ -1,7 +1,7 @@
 """The open model, and the base class of the commands that work on it."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from nntool.api._settings import checked_settings
 from nntool.api._state import is_state_file
 from nntool.errors import NNToolError
 from nntool.quantization.origin import Value
+from nntool.storage.inputs import command_inputs
 
 MAX_UNDO = 20
 
@@ -25,6 +26,7 @@ class _Moment(NamedTuple):
     settings: dict[str, Value]
     typed_settings: dict[str, Value | None]
     model_path: Path | None
+    model_files: Set[Path]
 
 
 class ModelHolder(cmd2.Cmd):
@@ -39,6 +41,7 @@ class ModelHolder(cmd2.Cmd):
         self._typed_settings: dict[str, Value | None] = {}
         self._past: deque[_Moment] = deque(maxlen=MAX_UNDO)
         self.model_path: Path | None = None
+        self._model_files: Set[Path] = set()  # with its external data
 
     @property
     def has_model(self) -> bool:
@@ -63,11 +66,12 @@ class ModelHolder(cmd2.Cmd):
 
     def open_model(self, path: Path, input_shapes: Sequence[str] = ()) -> None:
         """A state that replaces another model comes back as it was saved, whatever was set for that model."""
-        G = NNGraph.load_graph(path, input_shapes=input_shapes)
+        with command_inputs(inherit=False) as files:
+            G = NNGraph.load_graph(path, input_shapes=input_shapes)
         if self._graph is None or not is_state_file(path):
             G.settings = checked_settings(G.settings | self._typed_settings)
         self._past.append(self._now())
-        self._hold(G, path)
+        self._hold(G, path, files)
 
     @contextmanager
     def changing(self) -> Iterator[NNGraph]:
@@ -81,16 +85,21 @@ class ModelHolder(cmd2.Cmd):
     def one_change(self) -> Iterator[None]:
         """Whatever happens to the open model in here is one step for `undo`, or none if it fails."""
         before, past = self._now(), self._past.copy()
-        self._graph = None if self._graph is None else self._graph.copy()
+        with self._unchanged_on_failure():
+            self._graph = None if self._graph is None else self._graph.copy()
+            yield
+            past.append(before)
+            self._past = past
+
+    @contextmanager
+    def _unchanged_on_failure(self) -> Iterator[None]:
+        before, past = self._now(), self._past.copy()
         try:
             yield
         except BaseException:
             self._return_to(before)
-            raise
-        else:
-            past.append(before)
-        finally:
             self._past = past
+            raise
 
     def undo(self) -> str:
         """Take back the last change, and return its command."""
@@ -104,16 +113,17 @@ class ModelHolder(cmd2.Cmd):
 
     def _now(self) -> _Moment:
         command = self.current_command.raw if self.current_command is not None else "open"
-        return _Moment(command, self._graph, dict(self.settings), dict(self._typed_settings), self.model_path)
+        settings, typed = dict(self.settings), dict(self._typed_settings)
+        return _Moment(command, self._graph, settings, typed, self.model_path, self._model_files)
 
     def _return_to(self, moment: _Moment) -> None:
-        self._hold(moment.graph, moment.model_path)
+        self._hold(moment.graph, moment.model_path, moment.model_files)
         self._typed_settings = moment.typed_settings
         if moment.graph is not None:
             moment.graph.settings = moment.settings
 
-    def _hold(self, G: NNGraph | None, path: Path | None) -> None:
-        self._graph, self.model_path = G, path
+    def _hold(self, G: NNGraph | None, path: Path | None, files: Set[Path]) -> None:
+        self._graph, self.model_path, self._model_files = G, path, files
         self.prompt = f"nntool {path.stem}> " if path else self.DEFAULT_PROMPT
 
 

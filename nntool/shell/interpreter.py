@@ -12,6 +12,8 @@ from nntool.api import NNGraph
 from nntool.api._operator_help import tflite_help
 from nntool.errors import NNToolError
 from nntool.shell import arguments
+from nntool.shell.guarding import GuardedShell
+from nntool.shell.history import HistoryShell
 from nntool.shell.messages import describe, warnings_located
 from nntool.shell.parsing import Parser, command_parser
 from nntool.shell.pyscripts import run_pyscript
@@ -42,7 +44,7 @@ def _run_pyscript_parser() -> Parser:
     return parser.complete_paths()
 
 
-class NNToolShell(SettingShell):
+class NNToolShell(SettingShell, GuardedShell, HistoryShell):
     DEFAULT_PROMPT = "nntool> "
 
     def __init__(self, history: Path | None = None) -> None:

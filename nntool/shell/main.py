@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from argparse import SUPPRESS, Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
@@ -12,9 +13,11 @@ from nntool.shell import arguments
 from nntool.shell.generation import add_generation_arguments, generate
 from nntool.shell.messages import describe, warnings_to
 from nntool.shell.opening import add_open_arguments, add_shape_argument, check_open_arguments
+from nntool.storage.inputs import command_inputs
+from nntool.storage.signals import stops_handled
 
 REFUSED = 1
-INTERRUPTED = 130
+_SIGNALLED = 128  # plus the signal, as in a shell
 HISTORY_FILE = ".nntool_history"
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at the default of 700, imports keep the collector busy
 
@@ -165,17 +168,26 @@ def _shell(argv: Sequence[str]) -> int:
 COMMANDS = {"compile": _compile, "run": _run, "partition": _partition}
 
 
+def _stop(number: int) -> None:
+    """`kill` and a closed terminal clean up as Ctrl-C does."""
+    raise KeyboardInterrupt(number)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Return 0 on success and 1 for a refused model or input. A wrong call exits with 2."""
     argv = sys.argv[1:] if argv is None else argv
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     command = COMMANDS.get(argv[0]) if argv else None
     try:
-        with warnings_to(lambda text: print(f"nntool: {text}", file=sys.stderr)):
+        with (
+            stops_handled(_stop),
+            command_inputs(),
+            warnings_to(lambda text: print(f"nntool: {text}", file=sys.stderr)),
+        ):
             status = command(argv[1:]) if command else _shell(argv)
         sys.stdout.flush()
-    except KeyboardInterrupt:
-        return INTERRUPTED
+    except KeyboardInterrupt as stop:
+        return _SIGNALLED + int(stop.args[0] if stop.args else signal.SIGINT)
     except BrokenPipeError:
         # The reader has left, as `head` does. Python flushes once more at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

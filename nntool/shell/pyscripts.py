@@ -9,6 +9,7 @@ from typing import Any
 
 from nntool.errors import NNToolError
 from nntool.shell.holder import ModelHolder
+from nntool.storage.inputs import note_input
 
 # Up to SDK 4.13, NNTool's packages had no common parent.
 _OLD_PACKAGES = {"nntool", "execution", "interpreter", "quantization", "graph", "stats", "utils", "importer"}
@@ -21,6 +22,7 @@ def run_pyscript(shell: ModelHolder, path: Path, arguments: Sequence[str], play:
         play(command)
         names["G"] = shell.graph if shell.has_model else None
 
+    note_input(path)
     source = path.read_bytes()
     with shell.one_change(), _as_program(path, arguments), redirect_stdout(shell.stdout):
         names: dict[str, Any] = {"__name__": "__main__", "__file__": str(path), "app": app}

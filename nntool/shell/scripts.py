@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nntool.errors import NNToolError
+from nntool.storage.inputs import note_input
 
 # A quoted string is matched first, so that a # inside it stays.
 _QUOTED_OR_COMMENT = re.compile(r"""("[^"]*"|'[^']*')|(?<!\S)#.*""")
@@ -23,6 +24,8 @@ def strip_comment(line: str) -> str:
 
 def read_script(path: Path | None) -> list[ScriptLine]:
     """Read the file, or without one standard input."""
+    if path:
+        note_input(path)
     name, data = (str(path), path.read_bytes()) if path else ("standard input", sys.stdin.buffer.read())
     try:
         # Bytes that are no UTF-8, as in an old editor's comment, pass through.

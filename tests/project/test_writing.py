@@ -33,7 +33,7 @@ def test_writes_each_file_and_a_manifest(project):
 
 
 def test_regenerating_equals_generating_afresh(project, tmp_path):
-    assert write_project(SECOND, project) == []
+    write_project(SECOND, project)
     write_project(SECOND, tmp_path / "new" / "fresh")
     assert snapshot(project) == snapshot(tmp_path / "new" / "fresh")
 
@@ -47,16 +47,18 @@ def test_unchanged_files_keep_their_time_so_make_does_not_rebuild(project):
 def test_an_edited_main_is_kept_every_time(project):
     (project / "main.c").write_text("mine")
     for files in (FIRST, SECOND, FIRST):
-        assert write_project(files, project) == ["main.c"]
+        with pytest.warns(UserWarning, match="kept your own .*main.c"):
+            write_project(files, project)
         assert (project / "main.c").read_text() == "mine"
     (project / "main.c").unlink()
-    assert write_project(SECOND, project) == []
+    write_project(SECOND, project)
     assert (project / "main.c").read_text() == "main 2\n"
 
 
 def test_a_main_from_before_the_project_is_kept(tmp_path):
     (tmp_path / "main.c").write_text("mine")
-    assert write_project(FIRST, tmp_path) == ["main.c"]
+    with pytest.warns(UserWarning, match="kept your own .*main.c"):
+        write_project(FIRST, tmp_path)
     assert (tmp_path / "main.c").read_text() == "mine"
 
 
@@ -91,7 +93,7 @@ def test_a_file_where_a_directory_must_go(project):
 def test_converted_line_ends_are_no_edit(project):
     for path in (*FIRST, MANIFEST):
         (project / path).write_bytes((project / path).read_bytes().replace(b"\n", b"\r\n"))
-    assert write_project(SECOND, project) == []
+    write_project(SECOND, project)
     assert (project / "Makefile").read_text() == "make 2\n"
 
 

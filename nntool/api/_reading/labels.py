@@ -13,6 +13,7 @@ from nntool.api._reading.arrays import map_array
 from nntool.api._reading.sources import naming
 from nntool.errors import NNToolError
 from nntool.graph import Array
+from nntool.storage.inputs import note_input
 
 Labels = int | str | os.PathLike[str] | Sequence[int] | Array | Mapping[str, int | str] | None
 Place = tuple[str, Path | None]  # a sample's name, and its file
@@ -107,6 +108,7 @@ def _read_file(path: Path) -> object:
 
 
 def _read_text(path: Path) -> str:
+    note_input(path)
     content = path.read_bytes()
     try:
         return content.decode(json.detect_encoding(content))

@@ -10,6 +10,7 @@ import numpy as np
 
 from nntool.errors import NNToolError
 from nntool.graph import Array
+from nntool.storage.inputs import note_input
 
 Source = Array | str | os.PathLike[str]
 Warn = Callable[[str, str], None]  # takes the kind of a remark and its text
@@ -43,6 +44,7 @@ def file_suffix(path: Path) -> str:
     """The suffix of a file that can hold samples."""
     if path.is_dir():
         raise NNToolError("it is a folder: name a file in it")
+    note_input(path)
     if path.stat().st_size == 0:
         raise NNToolError("the file is empty")
     if path.suffix.lower() == ".npz":

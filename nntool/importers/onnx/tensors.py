@@ -12,6 +12,7 @@ from nntool.errors import NNToolError
 from nntool.graph import Array
 from nntool.graph.parameters import MAX_ELEMENTS
 from nntool.importers.onnx.errors import DamagedError, shown
+from nntool.storage.inputs import note_input
 
 MAX_EXTERNAL_BYTES = 256 * 2**20  # of all tensors together
 _MAX_STORED_RANK = 32
@@ -70,6 +71,7 @@ class Tensors:
         if int(length or 0) > most:
             raise DamagedError(f"{name} has {int(length or 0):,} bytes of external data, more than its shape holds")
         self._count(size := int(length or most), name)
+        note_input(path)
         with path.open("rb") as file:
             file.seek(int(offset))
             content = file.read(size)

@@ -19,6 +19,7 @@ from nntool.shell.holder import Commands
 from nntool.shell.input_options import add_input_arguments, input_options
 from nntool.shell.parsing import Parser, command_parser
 from nntool.shell.sets.dumps import DumpCommands
+from nntool.storage.replacing import together
 
 
 def _add_sample_arguments(parser: Parser) -> None:
@@ -79,15 +80,16 @@ class ProjectCommands(Commands):
         reads = [self.shell.model_path, args.input_tensors, *(args.input_file or ())]
         check_writable([args.logfile], other_paths=reads)
         G, sample = self.shell.graph, self._sample(args)
-        if args.path:
-            G._write_project(args.path, sample, True, 0.0)
         result = G._simulate(sample, args.simulator)
         if args.dump:
             dumper = Dumper(in_model_layout(G), sample, InputOptions(), None, False)
             self._dumps.keep(args.dump, dumper.compiled("gap8", args.simulator)[0])
         text = _formatted(result, args.format)
-        if args.logfile:
-            write_files({args.logfile: f"{text}\n".encode(errors="backslashreplace")})
+        with together():
+            if args.path:
+                G._write_project(args.path, sample, True, 0.0)
+            if args.logfile:
+                write_files({args.logfile: f"{text}\n".encode(errors="backslashreplace")})
         self.shell.poutput(text)
         if args.format != "table":
             self.shell.perror(result.stdout.splitlines()[-1], style=None)

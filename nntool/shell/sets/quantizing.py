@@ -17,6 +17,7 @@ from nntool.shell.holder import Commands
 from nntool.shell.input_options import add_input_arguments, input_options
 from nntool.shell.parsing import Parser, command_parser
 from nntool.shell.quantization_options import add_quantization_arguments, quantization_options
+from nntool.storage.inputs import note_input
 
 _ON_BY_DEFAULT = ("narrow_weights", "narrow_state")
 _OFF_BY_DEFAULT = (*EDGE_OPTIONS, "use_ne16", "force_ne16", "force_rnn_1_minus_1_out")
@@ -143,6 +144,8 @@ Step = tuple[str, dict[str, object]]  # a selector, and options for its nodes
 
 def _read_tuning(path: Path | None) -> list[Step]:
     try:
+        if path:
+            note_input(path)
         found = json.loads(path.read_bytes()) if path else {}
     except (ValueError, RecursionError) as error:
         raise NNToolError(f"{path} is not JSON: {error}") from None

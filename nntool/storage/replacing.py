@@ -1,0 +1,130 @@
+"""Replaces files, all of them or none.
+
+Everything is first written to a scratch folder, with a copy of what it replaces. The change itself is then only
+renames, which are undone if one fails. A process that is killed among them leaves each file whole, old or new.
+"""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from nntool.errors import NNToolError
+from nntool.storage.folders import locked, make_folder, scratch_folder
+from nntool.storage.inputs import refuse_input
+from nntool.storage.signals import stops_delayed
+
+
+class Change(NamedTuple):
+    path: Path
+    content: bytes | None  # None deletes the file, and the folders that it leaves empty
+    mode: int = 0o666  # of a new file, before the umask
+
+
+class Update(NamedTuple):
+    """Changes in or below a folder. They are decided while no other nntool writes there, and are made in order."""
+
+    folder: Path
+    decide: Callable[[], Sequence[Change]]
+
+
+class _Staged(NamedTuple):
+    path: Path
+    new: Path | None
+    old: Path | None
+
+
+_postponed: ContextVar[list[Update] | None] = ContextVar("postponed", default=None)
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """What is written in here reaches the disk at the end, as one change."""
+    updates: list[Update] = []
+    token = _postponed.set(updates)
+    try:
+        yield
+    finally:
+        _postponed.reset(token)
+    apply(*updates)
+
+
+def apply(*updates: Update) -> None:
+    if (postponed := _postponed.get()) is not None:
+        postponed.extend(updates)
+        return
+    with ExitStack() as locks, ExitStack() as new_folders:
+        for folder in sorted({update.folder.resolve() for update in updates}):  # in one order, against deadlock
+            with _naming(folder):
+                make_folder(folder, new_folders)
+                locks.enter_context(locked(folder))
+        changes = []
+        for update in updates:
+            with _naming(update.folder):
+                changes += [(update.folder.resolve(), change) for change in update.decide()]
+        with stops_delayed():
+            _make(changes)
+            new_folders.pop_all()
+
+
+def _make(changes: Sequence[tuple[Path, Change]]) -> None:
+    with ExitStack() as scratches, ExitStack() as undo:
+        scratch_in = cache(lambda folder: scratches.enter_context(scratch_folder(folder)))
+        staged = []
+        for number, (folder, change) in enumerate(changes):
+            refuse_input(change.path)
+            with _naming(change.path):
+                path = change.path.resolve()  # a link stays, and may lead to another file system
+                scratch = scratch_in(folder if path.is_relative_to(folder) else path.parent)
+                staged.append(_stage(change._replace(path=path), scratch / str(number)))
+        for each in staged:
+            with _naming(each.path):
+                _swap_in(each, undo)
+        undo.pop_all()
+
+
+def _stage(change: Change, stem: Path) -> _Staged:
+    old = shutil.copy2(change.path, stem.with_suffix(".old")) if change.path.exists() else None
+    if change.content is None:
+        return _Staged(change.path, None, old)
+    new = stem.with_suffix(".new")
+    new.touch(change.mode)
+    new.write_bytes(change.content)
+    if old:
+        shutil.copymode(old, new)
+    return _Staged(change.path, new, old)
+
+
+def _swap_in(staged: _Staged, undo: ExitStack) -> None:
+    path, new, _ = staged
+    if new:
+        make_folder(path.parent, undo)
+    undo.callback(_take_back, staged)
+    if new:
+        new.replace(path)
+    else:
+        path.unlink(missing_ok=True)
+        with suppress(OSError):
+            os.removedirs(next(parent for parent in path.parents if parent.exists()))
+
+
+def _take_back(staged: _Staged) -> None:
+    """A file that could not be replaced cannot be put back either, and need not be."""
+    with suppress(OSError):
+        if staged.old:
+            staged.path.parent.mkdir(parents=True, exist_ok=True)
+            staged.old.replace(staged.path)
+        else:
+            staged.path.unlink()
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise NNToolError(f"cannot write {path}: {error.strerror or error}") from error

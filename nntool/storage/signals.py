@@ -1,0 +1,31 @@
+"""The signals that ask a process to stop: Ctrl-C, `kill` and a closed terminal."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@contextmanager
+def stops_handled(handler: Callable[[int], object]) -> Iterator[None]:
+    """Those that are ignored, as under nohup, stay so. Python lets only the main thread handle signals."""
+    with ExitStack() as restoring:
+        for number in _STOPS if threading.current_thread() is threading.main_thread() else ():
+            if (before := signal.getsignal(number)) not in (signal.SIG_IGN, None):
+                restoring.callback(signal.signal, number, before)
+                signal.signal(number, lambda arrived, _: handler(arrived))
+        yield
+
+
+@contextmanager
+def stops_delayed() -> Iterator[None]:
+    """A signal mask would not do: BLAS's threads would take the signal."""
+    arrived: list[int] = []
+    try:
+        with stops_handled(arrived.append):
+            yield
+    finally:
+        for number in arrived:
+            signal.raise_signal(number)
