@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 
+from nntool.graph import Dim, NNGraph
 from nntool.graph.execution import run_graph
+from nntool.graph.ops import Activation, ReluActivationParameters
 from nntool.graph.passes import PASSES, optimize
 from nntool.importers.tflite import import_tflite
 from tests.graph.helpers import assert_same, operator_names
 from tests.models import litert
-from tests.models.builder import ModelBuilder, constant
+from tests.models.builder import ModelBuilder, Tensor, constant
 from tests.models.random_models import random_inputs, random_model
 
 BORDER = [[0, 0], [1, 1], [2, 0], [0, 0]]
@@ -131,6 +133,23 @@ def test_nodes_that_change_something_stay(b, x):
 def test_activations_fuse(b, x, layer):
     model = b.build([b.op("RELU", [b.op("RELU6", [layer(b, x)])])])
     assert_fires("fuse_op_activation_scale8", model, [f"{b.operators[0].opcode}_0_0"])
+
+
+@pytest.mark.parametrize(("first", "second"), [((0, 1), (2, 3)), ((2, 3), (0, 1)), ((0, 2), (1, 3))])
+def test_clamps_fuse_whether_or_not_their_ranges_overlap(first, second):
+    G, values = NNGraph(), np.arange(-1, 5, dtype=np.float32)
+    G.connect((G.add_input(Dim.unnamed([6])), 0), output := G.add_output())
+    for name, bounds in (("first", first), ("second", second)):
+        G.insert_node_before(ReluActivationParameters(name, activation=Activation(*bounds)), output)
+    G.add_dimensions()
+    assert PASSES["fuse_op_activation_scale8"](G)
+    assert_same(run_graph(G, [values])[0], values.clip(*first).clip(*second))
+
+
+def test_a_relu_of_a_layers_state_does_not_fuse(b):
+    one, state = constant([[1]], "float32"), Tensor((1, 1), "float32", is_variable=True)
+    b.op("SVDF", [b.input([1, 1], "float32"), one, one, None, state], rank=1)
+    assert_does_not_fire("fuse_op_activation_scale8", b.build([b.op("RELU", [state])]))
 
 
 def test_activations_that_cannot_fuse(b, x):

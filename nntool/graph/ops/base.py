@@ -44,8 +44,8 @@ class Activation:
         return low, high
 
     def then(self, other: "Activation") -> "Activation":
-        """Both clamps as one. Their ranges must overlap."""
-        return Activation(max(self.low, other.low), min(self.high, other.high))
+        """Both clamps as one."""
+        return Activation(*(min(max(bound, other.low), other.high) for bound in (self.low, self.high)))
 
     def __str__(self) -> str:
         names = {(-math.inf, math.inf): "none", (0, math.inf): "relu", (0, 6): "relu6"}

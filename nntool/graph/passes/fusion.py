@@ -13,8 +13,8 @@ def fuse_activations(G: NNGraph) -> bool:
     def fuse(node: Parameters) -> bool:
         if not isinstance(node, ReluActivationParameters) or node.in_qs != node.out_qs:
             return False
-        producer = G.in_edges(node)[0].from_node
-        if not isinstance(producer, ClampedParameters) or G.reader_count(producer) > 1:
+        producer, output = G.in_edges(node)[0].tensor
+        if not isinstance(producer, ClampedParameters) or output > 0 or G.reader_count(producer) > 1:
             return False
         producer.activation = producer.activation.then(node.activation)
         G.record_merge(node, producer)
