@@ -105,9 +105,10 @@ class Emitter:
         """Which of LiteRT's clamps has the effect of the node's, if any does."""
         assert isinstance(self.node, ClampedParameters)
         trial = copy.copy(self.node)
-        for trial.activation in (self.node.activation, *names):
-            if trial.activation in names and trial.output_range() == self.node.output_range():
-                return names[trial.activation]
+        for clamp in (self.node.activation, *names):
+            trial.activation = clamp
+            if clamp in names and trial.output_range() == self.node.output_range():
+                return names[clamp]
         return None
 
     def fused(self) -> dict[str, int]:

@@ -1,7 +1,9 @@
 """Taking nodes out of a graph."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection
+
+import networkx as nx
 
 from nntool.errors import NNToolError
 from nntool.graph.dim import Dim
@@ -17,11 +19,11 @@ from nntool.graph.parameters import Parameters
 
 
 def nodes_before(G: NNGraph, node: Parameters) -> set[Parameters]:
-    return _reached(node, lambda each: (edge.from_node for edge in G.in_edges(each)))
+    return set(nx.ancestors(_links(G), node))
 
 
 def nodes_after(G: NNGraph, node: Parameters) -> set[Parameters]:
-    return _reached(node, lambda each: (edge.to_node for edge in G.out_edges(each)))
+    return set(nx.descendants(_links(G), node))
 
 
 def cut_out(G: NNGraph, gone: Collection[Parameters]) -> dict[str, Tensor]:
@@ -30,7 +32,7 @@ def cut_out(G: NNGraph, gone: Collection[Parameters]) -> dict[str, Tensor]:
     The result has the tensor that each new input or output stands for.
     """
     kept = [node for node in G.steps() if node not in gone and not _is_source(node)]
-    kept = [node for node in kept if not (isinstance(node, OutputParameters) and _source(G, node) in gone)]
+    kept = [node for node in kept if not (isinstance(node, OutputParameters) and _producer(G, node) in gone)]
     if all(isinstance(node, OutputParameters) for node in kept):
         raise NNToolError("that would leave no operator in the graph")
     staying = set(kept)
@@ -90,21 +92,15 @@ def drop_run(G: NNGraph, first: Parameters, last: Parameters, *, leave: bool) ->
     G.add_dimensions()
 
 
-def _reached(start: Parameters, neighbours: Callable[[Parameters], Iterable[Parameters]]) -> set[Parameters]:
-    found: set[Parameters] = set()
-    waiting = [start]
-    while waiting:
-        new = set(neighbours(waiting.pop())) - found
-        found |= new
-        waiting += new
-    return found
+def _links(G: NNGraph) -> nx.DiGraph:
+    return nx.DiGraph({node: [edge.to_node for edge in G.out_edges(node)] for node in G.nodes()})
 
 
 def _is_source(node: Parameters) -> bool:
     return isinstance(node, InputParameters | ConstantInputParameters)
 
 
-def _source(G: NNGraph, node: Parameters) -> Parameters:
+def _producer(G: NNGraph, node: Parameters) -> Parameters:
     return G.in_edges(node)[0].from_node
 
 

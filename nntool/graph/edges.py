@@ -15,6 +15,7 @@ from nntool.graph.ops import (
     BinaryParameters,
     ConcatParameters,
     InputParameters,
+    OutputParameters,
     QuantizeParameters,
     ReshapeParameters,
     SoftMaxParameters,
@@ -31,7 +32,8 @@ from nntool.graph.qtype import QType
 
 Q15 = QType(np.int16, 2**-15)
 _BOXES, _SCORES = QType(np.int16, 2**-14), QType(np.int8, 2**-7)
-_DETECTOR_COUNT = 3
+_COUNT_OUTPUT = 3  # of a detector
+_End = InputParameters | OutputParameters
 _ON_IMAGES = WindowParameters | TransposeConv2DParameters | ResizeParameters
 _ANY_ORDER = UnaryParameters | BinaryParameters | BorderParameters | ConcatParameters | InputResizerParameters
 
@@ -57,13 +59,13 @@ class EdgeChange:
 
 def attach_edges(G: NNGraph, options: EdgeOptions, *, is_pow2: bool = False) -> dict[str, EdgeChange]:
     """The result is by the name of an input or output. State stays as it is, since it is updated in place."""
-    ends: list[Parameters] = [*(node for node in G.input_nodes() if not node.is_state), *G.output_nodes()]
+    ends: list[_End] = [*(node for node in G.input_nodes() if not node.is_state), *G.output_nodes()]
     orders = {node: _axis_order(G, node, options) for node in ends}
     is_quantized = any(qtype.dtype.itemsize < 4 for node in G if not node.is_constant for qtype in node.out_qs)
     changes = {}
     for node, order in orders.items():
         shape = node.out_dims[0].shape
-        is_moved = _moves_values(_without_batch(shape), order) and not node.at_options.get("FIXED_ORDER")
+        is_moved = _moves_values(_without_batch(shape), order) and not node.fixed_order
         change = changes[node.name] = EdgeChange(is_channels_first=is_moved)
         if isinstance(node, InputParameters):
             _retype_input(G, node, change)
@@ -138,10 +140,10 @@ def _without_batch(shape: list[int]) -> list[int]:
     return shape[1:] if len(shape) > 1 and shape[0] == 1 else shape
 
 
-def _axis_order(G: NNGraph, node: Parameters, options: EdgeOptions) -> tuple[int, ...]:
+def _axis_order(G: NNGraph, node: _End, options: EdgeOptions) -> tuple[int, ...]:
     """Which of the model's axes, without the batch, each axis of the edge is."""
     axes = list(range(len(_without_batch(node.out_dims[0].shape))))
-    if node.at_options.get("FIXED_ORDER"):
+    if node.fixed_order:
         order = options.orders.get(node.name, tuple(axes))
         check_order(node, order)
         return order
@@ -211,7 +213,7 @@ def _output_moves(name: str, own: list[int], order: tuple[int, ...]) -> list[Par
 
 
 def _is_detector_count(tensor: Tensor) -> bool:
-    return isinstance(tensor[0], SSDDetectorParameters) and tensor[1] == _DETECTOR_COUNT
+    return isinstance(tensor[0], SSDDetectorParameters) and tensor[1] == _COUNT_OUTPUT
 
 
 def _integer_source(G: NNGraph, node: Parameters, change: EdgeChange) -> Tensor:

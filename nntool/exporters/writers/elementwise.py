@@ -10,7 +10,6 @@ from nntool.exporters.model import InexpressibleError, Tensor
 from nntool.exporters.writers.base import Table, Writer
 from nntool.graph import Parameters, QType
 from nntool.graph.ops import Activation, UnaryParameters, activations, binary, logic, maths
-from nntool.graph.ops.lookup import every_byte
 from nntool.graph.ops.quantize import CastParameters, QuantizeParameters
 from nntool.graph.qtype import ascending_values, other_sign
 
@@ -61,7 +60,7 @@ def _tabulated(node: UnaryParameters, out: Emitter) -> Tensor:
     (source,) = node.in_qs
     if source.dtype.itemsize > 1:
         raise InexpressibleError(f"LiteRT has no {node.op_name} for {source.dtype}")
-    stored = ascending_values(source) if source.dtype.kind != "b" else every_byte(source)[:2]
+    stored = ascending_values(source) if source.dtype.kind != "b" else np.array([False, True])
     return out.look_up(out.inputs[0], node.execute([stored])[0], node.out_qs[0])
 
 

@@ -34,7 +34,7 @@ def _restarted(out: Emitter, index: int) -> Tensor:
 
 
 def _last_states(node: RecurrentParameters, out: Emitter, sequence: Tensor, cell: Tensor | None) -> list[Tensor]:
-    """Both depend on the sequence: a delegate may move a plain read of a variable tensor ahead of the layer."""
+    """Both are made to depend on the sequence, or a delegate may read a variable tensor before the layer runs."""
     indexes = [*map(range, sequence.shape)]
     if len(indexes) == 3:
         indexes[0 if node.time_major else 1] = range(node.n_cells - 1, node.n_cells)

@@ -14,6 +14,7 @@ from nntool.graph.fixed_point import (
     reduce_multiplier,
     rounding_divide_by_pot,
 )
+from nntool.graph.fixed_point16 import saturate
 from nntool.graph.ops.base import RELU, Activation, ClampedParameters, UnaryParameters, types_rule
 from nntool.graph.ops.curves import CurveParameters, Maths
 from nntool.graph.ops.elementwise import ElementwiseParameters, Multiplier, nearest_power_of_two
@@ -89,8 +90,8 @@ class HSwishActivationParameters(ActivationParameters):
             return self._clamp(inputs[0] * np.clip(inputs[0] + 3, 0, 6) / 6)
         fine, fine_scale = self._input_steps(0, inputs[0]) << 7, self.in_qs[0].scale[0] / 128
         multiplier, shift = self._q15(fine_scale / np.float32(3 / 2**15))
-        gate = (self._saturated(fine << max(shift - 1, 0)) * multiplier + 2**14) >> 15
-        gate = self._saturated(gate << 1) if shift > 0 else rounding_divide_by_pot(gate, -shift)
+        gate = (saturate(fine << max(shift - 1, 0)) * multiplier + 2**14) >> 15
+        gate = saturate(gate << 1) if shift > 0 else rounding_divide_by_pot(gate, -shift)
         multiplier, shift = self._q15(fine_scale / self.out_qs[0].scale[0])
         product = ((gate + 2**15) >> 1) * ((fine * multiplier + 2**14) >> 15)
         return self._store_steps(rounding_divide_by_pot(np.sign(product) * (np.abs(product) >> 15), -shift))
@@ -99,10 +100,6 @@ class HSwishActivationParameters(ActivationParameters):
     def _q15(factor: float) -> Multiplier:
         multiplier, shift = quantize_multiplier(factor)
         return int(reduce_multiplier(multiplier)), shift
-
-    @staticmethod
-    def _saturated(values: Array) -> Array:
-        return np.asarray(np.clip(values, -(2**15), 2**15 - 1))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

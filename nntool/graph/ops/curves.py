@@ -15,8 +15,8 @@ Maths = Callable[[str, Array], Array]  # applies a function, named as in C, to f
 _SEGMENTS = 512
 
 
-def _rounded(name: str, values: Array) -> Array:
-    """Much quicker than calls to the C library, and as near to it as can be."""
+def _in_float64(name: str, values: Array) -> Array:
+    """Far quicker than a call to the C library for each value, and nearly always the same."""
     return np.asarray(getattr(np, name)(values, dtype=np.float64), np.float32)
 
 
@@ -29,7 +29,7 @@ class CurveParameters(UnaryParameters, ElementwiseParameters):
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         if not self.is_quantized:
-            return [np.asarray(self._curve(inputs[0], _rounded), self.out_qs[0].dtype)]
+            return [np.asarray(self._curve(inputs[0], _in_float64), self.out_qs[0].dtype)]
         with np.errstate(all="ignore"):
             return self._clamp(self._int16(inputs[0].astype(np.int64)) if self.is_int16 else self._int8(inputs[0]))
 

@@ -1,4 +1,4 @@
-"""What a lookup table is to real values."""
+"""The float form of a lookup table, which can be calibrated and quantized again."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

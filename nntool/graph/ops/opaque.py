@@ -106,7 +106,7 @@ class OpaqueParameters(Parameters):
         return [Dim.unnamed([1] if each.problem else each.shape or ()) for each in self.declared]
 
     def attributes(self) -> dict[str, object]:
-        """No two are alike, whatever their fields."""
+        """With the name, so that no two are ever merged as duplicates."""
         return super().attributes() | {"name": self.name}
 
     def with_gaps(self, inputs: Sequence[Any]) -> list[Any]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from nntool.graph.dim import Dim, DimError, StrideDim
 from nntool.graph.ops.filters import FilterParameters
+from nntool.graph.ops.window import IMAGE_AXES
 from nntool.graph.parameters import check_size, rule
 from nntool.graph.qtype import Array
 
@@ -24,7 +25,7 @@ class TransposeConv2DParameters(FilterParameters):
     output_size: tuple[int, int]
 
     def __post_init__(self) -> None:
-        self.in_dims_hint = self.out_dims_hint = [("n", "h", "w", "c")]
+        self.in_dims_hint = self.out_dims_hint = [IMAGE_AXES]
 
     @rule(f"a transposed convolution's strides must be 1 to {MAX_STRIDE}")
     def _check_stride(self) -> str | None:
@@ -40,13 +41,8 @@ class TransposeConv2DParameters(FilterParameters):
         if [*sizes, weights[3]] != data.shape[1:]:
             height, width = self.output_size
             raise DimError(f"weights of shape {weights} do not take an input of {data} to {height}x{width}")
-        check_size(
-            [
-                data[0],
-                *(size + taps for size, taps in zip(self.output_size, weights.shape[1:3], strict=True)),
-                weights[0],
-            ]
-        )
+        uncropped = (size + taps for size, taps in zip(self.output_size, weights.shape[1:3], strict=True))
+        check_size([data[0], *uncropped, weights[0]])
         return [Dim.unnamed([data[0], *self.output_size, weights[0]])]
 
     def cropped(self) -> list[int]:

@@ -58,5 +58,6 @@ class WindowParameters(ClampedParameters):
 
 
 def same_padding(size: int, extent: int, stride: int) -> tuple[int, int]:
+    """Before and after. As in TensorFlow, an odd one goes after."""
     total = max((size - 1) // stride * stride + extent - size, 0)
     return total // 2, total - total // 2

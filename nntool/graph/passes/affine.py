@@ -1,9 +1,11 @@
 """Folds batch norms, biases and scales into float weights. Unlike `PASSES`, this may change a float's last bit."""
 
+from typing import TypeGuard
+
 import numpy as np
 
 from nntool.graph import Array, NNGraph, Parameters
-from nntool.graph.ops import Activation, ConstantInputParameters, Conv2DParameters, FcParameters
+from nntool.graph.ops import Activation, ClampedParameters, ConstantInputParameters, Conv2DParameters, FcParameters
 from nntool.graph.ops.binary import MatrixAddParameters, MatrixDivParameters, MatrixMulParameters, MatrixSubParameters
 from nntool.graph.passes.rewrite import rewrite
 from nntool.graph.passes.weights import input_factors, output_factors, set_weights, weights_of
@@ -44,22 +46,22 @@ def affine_step(G: NNGraph, node: Parameters) -> tuple[int, Array, Array] | None
 
 
 def _fold_into_writer(G: NNGraph, node: Parameters) -> bool:
-    if not (affine := affine_step(G, node)):
+    if not isinstance(node, ClampedParameters) or not (affine := affine_step(G, node)):
         return False
     data, factors, offsets = affine
     writer = G.in_edges(node)[data].from_node
-    if not (found := weights_of(G, writer)) or G.reader_count(writer) > 1 or vars(writer)["activation"] != Activation():
+    if not _is_foldable(writer, G) or not (found := weights_of(G, writer)):
         return False
     weights, bias = found
     set_weights(G, writer, weights * output_factors(weights, factors), bias * factors + offsets)
-    vars(writer)["activation"] = vars(node)["activation"]
+    writer.activation = node.activation
     _skip(G, node, data)
     return True
 
 
 def _fold_into_reader(G: NNGraph, node: Parameters) -> bool:
     """A batch norm after an activation goes into the next layer, unless that pads with what the norm would change."""
-    if not (affine := affine_step(G, node)) or G.reader_count(node) != 1 or vars(node)["activation"] != Activation():
+    if not _is_foldable(node, G) or not (affine := affine_step(G, node)):
         return False
     data, factors, offsets = affine
     reader = G.out_edges(node)[0].to_node
@@ -74,6 +76,10 @@ def _fold_into_reader(G: NNGraph, node: Parameters) -> bool:
     set_weights(G, reader, weights * input_factors(reader, weights, factors), bias + shares)
     _skip(G, node, data)
     return True
+
+
+def _is_foldable(node: Parameters, G: NNGraph) -> TypeGuard[ClampedParameters]:
+    return isinstance(node, ClampedParameters) and node.activation == Activation() and G.reader_count(node) == 1
 
 
 def _skip(G: NNGraph, node: Parameters, data: int) -> None:

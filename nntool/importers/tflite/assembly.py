@@ -45,7 +45,10 @@ class Assembly:
     def attempt(
         self, kind: str, convert: Callable[[], list[Operand]], is_doomed: bool = False
     ) -> list[Operand] | Failure:
-        """What `convert` gives, unless it has to become an opaque node. One that `is_doomed` only looks for reasons."""
+        """What `convert` gives, or why the operator has to become an opaque node.
+
+        One that `is_doomed` reads a refused tensor and fails anyway: it is tried only for reasons of its own.
+        """
         count, opaque_count, states = len(self.graph), len(self.opaque), dict(self.variable_tensors)
         reason = obstacle = ""
         try:

@@ -40,6 +40,9 @@ class Call:
             raise self.invalid(f"input {index} is missing")
         return operand
 
+    def all_inputs(self) -> list[Operand]:
+        return [self.input(index) for index in range(len(self.inputs))]
+
     def constant(self, index: int, role: str) -> Operand:
         """An input that has to be known at import, cut loose from the nodes that computed it."""
         operand = self.input(index)

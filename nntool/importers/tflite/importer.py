@@ -20,7 +20,7 @@ from nntool.importers.tflite.loop_fusion import fuse_loop
 from nntool.importers.tflite.opaque import OpaqueNodes
 from nntool.importers.tflite.reader import ABSENT, DamagedError, Operator, Subgraph, read_model
 from nntool.importers.tflite.scope import Scope
-from nntool.importers.tflite.sequences import Joiner, RealSequence, Sequence
+from nntool.importers.tflite.sequences import Joiner
 from nntool.importers.tflite.tensors import Handle, Operand, UnsupportedError, declared_dim, intermediate_qtype
 from nntool.importers.tflite.variables import Variables, retyped
 
@@ -79,7 +79,7 @@ class Importer:
         """An operand as a node can read it."""
         if isinstance(operand, Handle):
             raise DamagedError(f"the handle from {operand.name} is used as a tensor")
-        return self._joiner.join(operand) if isinstance(operand, Sequence | RealSequence) else operand
+        return self._joiner.join(operand)
 
     def _callable(self, caller: Call, index: int, arguments: int) -> Subgraph:
         if not 0 < index < len(self._subgraphs):
@@ -142,9 +142,8 @@ class Importer:
         for index in operator.outputs:
             scope.claim(index, name)
         convert = functools.partial(self._results, scope, operator, name)
-        if isinstance(
-            results := self.assembly.attempt(operator.opcode, convert, scope.any_refused(operator.inputs)), Failure
-        ):
+        results = self.assembly.attempt(operator.opcode, convert, scope.any_refused(operator.inputs))
+        if isinstance(results, Failure):
             failure = replace(results, obstacle=self._obstacle(operator) or results.obstacle)
             results = self._opaque.for_operator(scope, operator, name, failure)
         scope.operands.update(zip(operator.outputs, results, strict=True))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from nntool.errors import NNToolError
-from nntool.graph import Dim, NNGraph, QType
+from nntool.graph import NNGraph, QType
 from nntool.graph.ops import ConstantInputParameters
 from nntool.graph.ops.slices import StridedSliceParameters
 from nntool.importers.tflite.call import FlowCall
@@ -54,13 +54,13 @@ def _owns_variable(start: Operand, loop: Operator, place: int, subgraphs: list[S
 
 
 def _add_layer(call: FlowCall, walk: Walk) -> list[Operand]:
-    assembly, results = call.importer.assembly, [call.input(index) for index in range(len(call.inputs))]
+    assembly, results = call.importer.assembly, call.all_inputs()
     sequence, start = call.importer.plain(results[walk.sequence]), results[walk.state]
     forwards, restarts = _before_reversal(assembly.graph, sequence), start.value is not None
     if start.source and not restarts:
         assembly.variable_tensors[start.source] = start.source
     node = walk.cell.layer(call.name, time_major=True, revert=bool(forwards), restarts=restarts, **walk.cell.attributes)
-    inputs = {name: Operand(Dim.unnamed(value.shape), QType(), value) for name, value in walk.cell.constants.items()}
+    inputs = {name: Operand.of(value, QType()) for name, value in walk.cell.constants.items()}
     inputs["input"] = forwards or sequence
     inputs[node.STATE_PARAMETERS[0]] = Operand(start.dim, start.qtype, start.value) if restarts else start
     output = call.add(node, [inputs[name] for name in node.input_names])[0]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from nntool.graph import Array, Dim, QType, ops
+from nntool.graph import Array, QType, ops
 from nntool.graph.nngraph import Tensor
 from nntool.graph.ops.gather import GatherParameters
 from nntool.importers.tflite.call import Call
@@ -41,7 +41,7 @@ class Probe:
     def __init__(self, spare: "Importer", call: Call, condition: Subgraph, body: Subgraph) -> None:
         self._spare, self._call, self._condition, self._body = spare, call, condition, body
         self._graph = spare.assembly.graph
-        self._starts = [call.input(index) for index in range(len(call.inputs))]
+        self._starts = call.all_inputs()
         require(len(self._starts) == len(body.inputs) == len(body.outputs))
         changed = [index for index, tensor in enumerate(body.inputs) if tensor != body.outputs[index]]
         self._counters = [index for index in changed if self._starts[index].qtype.dtype == np.int32]
@@ -71,15 +71,15 @@ class Probe:
         body, condition = self._body, self._condition
         require(max(len(body.operators), len(condition.operators)) <= _MAX_OPERATORS)
         require(all(operator.opcode in _IN_CONDITIONS for operator in condition.operators))
-        counted = {body.inputs[index] for index in self._counters}
+        of_counters = {body.inputs[index] for index in self._counters}
         varying = {tensor for tensor, each in zip(body.inputs, self._arguments, strict=True) if each.value is None}
         for operator in body.operators:
             require(operator.opcode in _IN_BODIES)
-            if counted.isdisjoint(operator.inputs):
+            if of_counters.isdisjoint(operator.inputs):
                 continue
             if operator.opcode in _ON_COUNTERS:
                 require(all(body.tensors[index].type_name == "int32" for index in operator.outputs))
-                counted.update(operator.outputs)
+                of_counters.update(operator.outputs)
             else:
                 require(operator.opcode in _BY_COUNTERS and operator.inputs[0] in varying)
 
@@ -127,7 +127,7 @@ class Probe:
 
 
 def counted(start: Operand, steps: int) -> Operand:
-    return Operand(Dim.unnamed(start.dim.shape), start.qtype, np.asarray(_known(start) + np.int32(steps)))
+    return Operand.of(np.asarray(_known(start) + np.int32(steps)), start.qtype)
 
 
 def _known(operand: Operand) -> Array:

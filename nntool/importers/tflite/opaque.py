@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from nntool.graph import Dim, QType
+from nntool.graph import QType
 from nntool.graph.ops.opaque import SHARES_VARIABLES, STAND_IN_TYPE, UNKNOWN, Declared, OpaqueParameters
 from nntool.graph.parameters import MAX_ELEMENTS, MAX_RANK
 from nntool.importers.tflite.assembly import Assembly, Failure
 from nntool.importers.tflite.attributes import attributes_of
 from nntool.importers.tflite.reader import ABSENT, MAX_CUSTOM_OPTION_BYTES, Operator, Tensor
 from nntool.importers.tflite.scope import Scope
-from nntool.importers.tflite.sequences import Joiner, RealSequence, Sequence
+from nntool.importers.tflite.sequences import Joiner
 from nntool.importers.tflite.tensors import Handle, Operand, UnsupportedError, declared_dim, tensor_qtype
 
 _COUNTS_ITS_RESULTS = ("WHERE", "UNIQUE", "RANGE")  # so a free first axis is no batch
@@ -56,11 +56,10 @@ class OpaqueNodes:
         if index not in scope.operands and not tensor.data.size and not tensor.is_variable:
             return None, ""
         try:
-            operand = scope.as_stored(index)
-            operand = self._joiner.join(operand) if isinstance(operand, Sequence | RealSequence) else operand
+            operand = self._joiner.join(scope.as_stored(index))
         except UnsupportedError as error:
             data = np.array(tensor.data[:MAX_ELEMENTS])
-            return Operand(Dim.unnamed(data.shape), STAND_IN_TYPE, data) if data.size else None, str(error)
+            return Operand.of(data, STAND_IN_TYPE) if data.size else None, str(error)
         if isinstance(operand, Handle):
             return None, SHARES_VARIABLES
         if operand.value is not None and not operand.value.size:

@@ -125,10 +125,8 @@ def _read_tensor(content: bytes, model: Any, tensor: Any, index: int) -> Tensor:
 
 
 def _read_operator(model: Any, operator: Any, index: int, tensor_count: int) -> Operator:
-    options_type, table = (
-        enum_names(tflite.BuiltinOptions).get(operator.BuiltinOptionsType()),
-        operator.BuiltinOptions(),
-    )
+    options_type = enum_names(tflite.BuiltinOptions).get(operator.BuiltinOptionsType())
+    table = operator.BuiltinOptions()
     if operator.BuiltinOptions2Type():  # the schema's first union of options is full
         options_type = enum_names(tflite.BuiltinOptions2).get(operator.BuiltinOptions2Type())
         table = operator.BuiltinOptions2()

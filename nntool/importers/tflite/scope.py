@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from nntool.errors import NNToolError
-from nntool.graph import DimError, QType
+from nntool.graph import QType
 from nntool.graph.ops import QuantizeParameters
-from nntool.graph.parameters import MAX_RANK, check_size
+from nntool.graph.parameters import MAX_RANK
 from nntool.graph.qtype import other_sign
 from nntool.importers.tflite import legacy
 from nntool.importers.tflite.assembly import Assembly
@@ -16,6 +15,7 @@ from nntool.importers.tflite.reader import ABSENT, DamagedError, Subgraph, Tenso
 from nntool.importers.tflite.tensors import (
     Operand,
     UnsupportedError,
+    check_tensor_size,
     constant_operand,
     declared_dim,
     is_constant,
@@ -110,10 +110,7 @@ class Scope:
         dim, qtype = declared_dim(tensor), self.qtype(tensor.index)
         if qtype.dtype.kind not in "fiu":
             raise UnsupportedError(f"a variable tensor must hold numbers (found {tensor.type_name})")
-        try:
-            check_size(dim.shape)
-        except DimError as error:
-            raise NNToolError(f"tensor {tensor.index}: {error}") from None
+        check_tensor_size(tensor, dim.shape)
         start = qtype.quantize(np.zeros(dim.shape))
         state = self._assembly.graph.add_constant(name="state", value=start, qtype=qtype, is_mutated=True)
         self._assembly.variable_tensors[state, 0] = state, 0

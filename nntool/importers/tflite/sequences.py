@@ -66,7 +66,10 @@ class Joiner:
         self._assembly = assembly
         self._joined: dict[str, Operand] = {}
 
-    def join(self, sequence: Sequence | RealSequence) -> Operand:
+    def join(self, sequence: Operand) -> Operand:
+        """Any other operand stays as it is."""
+        if not isinstance(sequence, Sequence | RealSequence):
+            return sequence
         if sequence.name not in self._joined:
             if isinstance(sequence, RealSequence):
                 whole = self._convert("DEQUANTIZE", sequence.name, [self.join(sequence.stored)], sequence.qtype)
@@ -92,7 +95,7 @@ class Joiner:
 
 
 def _integers(values: list[int]) -> Operand:
-    return Operand(Dim.unnamed([len(values)]), QType(np.int32), np.array(values, np.int32))
+    return Operand.of(np.array(values, np.int32))
 
 
 def _runs(operand: Operand) -> tuple[Run, ...]:

@@ -33,6 +33,11 @@ class Operand:
     is_shifted: bool = False  # the file has it as uint8, 128 higher
     expansions: dict[object, Array] = field(default_factory=dict, repr=False)  # by origin: a loop asks at every step
 
+    @staticmethod
+    def of(value: Array, qtype: QType | None = None) -> "Operand":
+        """A constant that a converter has made."""
+        return Operand(Dim.unnamed(value.shape), qtype or QType(value.dtype), value)
+
     def dequantized(self) -> "Operand":
         """A constant's real values, as for dynamic-range weights."""
         assert self.value is not None
@@ -107,17 +112,21 @@ def is_constant(tensor: Tensor) -> bool:
     return tensor.data.size > 0 or tensor.shape[:2].tolist() == [0]
 
 
+def check_tensor_size(tensor: Tensor, shape: list[int]) -> None:
+    try:
+        check_size(shape)
+    except DimError as error:
+        raise NNToolError(f"tensor {tensor.index}: {error}") from None
+
+
 def constant_operand(tensor: Tensor, origin: object) -> Operand:
     if tensor.type_name == "resource":
         raise DamagedError(f"tensor {tensor.index} is a variable's handle, but no operator makes it")
     if tensor.is_sparse:
         raise UnsupportedError("sparse tensors are not supported")
     qtype, dim = tensor_qtype(tensor), declared_dim(tensor)
-    try:
-        if dim.shape != [0]:
-            check_size(tensor.shape.tolist())
-    except DimError as error:
-        raise NNToolError(f"tensor {tensor.index}: {error}") from None
+    if dim.shape != [0]:
+        check_tensor_size(tensor, tensor.shape.tolist())
     size = dim.size() * qtype.dtype.itemsize
     if tensor.data.size < size:
         raise DamagedError(f"tensor {tensor.index} has {tensor.data.size:,} bytes, but its shape {dim} needs {size:,}")

@@ -65,10 +65,13 @@ class Expander:
 Table = dict[str, Converter | Expander]  # by opcode, or by the name of a custom operator
 
 
-def fused_activation(call: Call) -> ops.Activation:
+def activation_name(call: Call) -> str:
     number = call.option("FusedActivationFunction")
-    name = enum_names(tflite.ActivationFunctionType).get(number, f"number {number}")
-    if name not in ACTIVATIONS:
+    return enum_names(tflite.ActivationFunctionType).get(number, f"number {number}")
+
+
+def fused_activation(call: Call) -> ops.Activation:
+    if (name := activation_name(call)) not in ACTIVATIONS:
         raise UnsupportedError(f"the fused activation {name} is not supported")
     return ACTIVATIONS[name]
 

@@ -25,10 +25,6 @@ def _flow(expand: Callable[[FlowCall], list[Operand]], options: str, note: str, 
     return Flow(nodes, checked, options, note, Uint8.STORED)
 
 
-def _inputs(call: Call) -> list[Operand]:
-    return [call.input(index) for index in range(len(call.inputs))]
-
-
 def _decide(call: FlowCall, results: list[Operand], refusal: str) -> bool | None:
     """A condition's value; None if it depends on an operator that was refused."""
     if any(result.is_refused for result in results):
@@ -46,7 +42,7 @@ def _unknown_outputs(call: Call) -> list[Operand]:
 
 
 def _while(call: FlowCall) -> list[Operand]:
-    values, run = _inputs(call), call.importer.run_subgraph
+    values, run = call.all_inputs(), call.importer.run_subgraph
     refusal = "the number of steps must be fixed, and not depend on the model's inputs or state"
     while goes_on := _decide(call, run(call, call.option("CondSubgraphIndex"), values), refusal):
         values = run(call, call.option("BodySubgraphIndex"), values)
@@ -60,7 +56,7 @@ def _if(call: FlowCall) -> list[Operand]:
     if holds is None:
         return _unknown_outputs(call)
     branch = call.option("ThenSubgraphIndex" if holds else "ElseSubgraphIndex")
-    return call.importer.run_subgraph(call, branch, _inputs(call)[1:])
+    return call.importer.run_subgraph(call, branch, call.all_inputs()[1:])
 
 
 def _call_once(call: FlowCall) -> list[Operand]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nntool.graph import Dim, QType, ops
+from nntool.graph import QType, ops
 from nntool.graph.ops.matmul import MatMulOpParameters
 from nntool.graph.ops.transposed_convolution import TransposeConv2DParameters
 from nntool.importers.tflite.call import Call
@@ -42,7 +42,7 @@ def _filter_inputs(call: Call, weights: Operand, data_index: int = 0, bias_index
     if not qtype.is_float:
         with np.errstate(all="ignore"):
             qtype = QType(value.dtype, data.qtype.scale[0] * weights.qtype.scale, 0, 0)
-    return [data, weights, Operand(Dim.unnamed(value.shape), qtype, value)]
+    return [data, weights, Operand.of(value, qtype)]
 
 
 def _convolution(call: Call, weights: Operand) -> Conversion:

@@ -27,14 +27,14 @@ def _mirror_pad(call: Call) -> Conversion:
     return {"padding": pairs(call, 1, "padding"), "repeats_edge": repeats_edge}, [call.input(0)]
 
 
-def _all_inputs(call: Call) -> list[Operand]:
-    return [call.input(index) for index in range(max(len(call.inputs), 1))]
+def _parts(call: Call) -> list[Operand]:
+    return call.all_inputs() or [call.input(0)]  # which reports that it is missing
 
 
 def _concatenation(call: Call) -> list[Operand]:
     if call.option("FusedActivationFunction"):
         raise UnsupportedError("a fused activation is not supported")  # nor is it by LiteRT
-    parts, axis = _all_inputs(call), call.option("Axis")
+    parts, axis = _parts(call), call.option("Axis")
     if axis == 0 and all(part.dim.rank == 0 and part.value is not None for part in parts):
         parts = [known(call.value(index, "input").reshape(1), part.qtype) for index, part in enumerate(parts)]
     parts = [part for part in parts if not is_empty(part)] or parts
@@ -51,7 +51,7 @@ def _rescaled(call: Call, part: Operand, number: int) -> Operand:
 
 
 def _pack(call: Call) -> Conversion:
-    return {"axis": call.option("Axis")}, _all_inputs(call)
+    return {"axis": call.option("Axis")}, _parts(call)
 
 
 def _transpose(call: Call) -> Conversion:

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import tflite
 
-from nntool.graph import Array, Dim, QType, ops
+from nntool.graph import QType, ops
 from nntool.graph.ops.base import type_names
 from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters, RNNParameters
 from nntool.graph.parameters import MAX_ELEMENTS
 from nntool.importers.tflite.call import Call
-from nntool.importers.tflite.converters.base import Expander, Table, Uint8
-from nntool.importers.tflite.reader import enum_names
+from nntool.importers.tflite.converters.base import Expander, Table, Uint8, activation_name
 from nntool.importers.tflite.tensors import Operand, UnsupportedError
 
 Layer = type[RecurrentParameters]
@@ -75,8 +74,7 @@ def _diagonal(call: Call, vector: Operand) -> Operand:
         raise UnsupportedError("diagonal recurrent weights must be constant float vectors")
     if vector.value.size**2 > MAX_ELEMENTS:
         raise call.invalid(f"{vector.value.size:,} units are past the limit of {MAX_ELEMENTS:,} weights in a matrix")
-    matrix: Array = np.diag(vector.value)
-    return Operand(Dim.unnamed(matrix.shape), QType(), matrix)
+    return Operand.of(np.diag(vector.value), QType())
 
 
 def _concatenate(call: Call, name: str, parts: list[Operand]) -> Operand:
@@ -90,10 +88,9 @@ def _add_layer(call: Call, layer: Layer, name: str, inputs: Inputs, *, revert: b
     if missing := [each for each in required if each not in inputs]:
         raise call.invalid(f"the input {missing[0]} is missing")
     _require_litert_types(layer, inputs)
-    number = call.option("FusedActivationFunction")
     attributes: dict[str, Any] = {
         "absent": tuple(each for each in layer.INPUT_NAMES if each not in inputs),
-        "activation": enum_names(tflite.ActivationFunctionType).get(number, f"number {number}").lower(),
+        "activation": activation_name(call).lower(),
         "time_major": bool(call.option("TimeMajor")),
         "revert": revert,
         # An operator has just written a constant over each variable tensor.

@@ -117,9 +117,8 @@ def _broadcast_to(call: Call) -> Conversion:
     own = [1] * (len(shape) - dim.rank) + dim.shape
     if len(own) != len(shape) or any(size not in (1, wanted) for size, wanted in zip(own, shape, strict=True)):
         raise call.invalid(f"shape {dim} does not broadcast to {shape}")
-    return {"multiples": tuple(wanted if size == 1 else 1 for size, wanted in zip(own, shape, strict=True))}, [
-        call.input(0)
-    ]
+    multiples = tuple(wanted if size == 1 else 1 for size, wanted in zip(own, shape, strict=True))
+    return {"multiples": multiples}, [call.input(0)]
 
 
 def _update_slice(call: Call) -> Conversion:

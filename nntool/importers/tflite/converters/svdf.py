@@ -1,12 +1,11 @@
 """SVDF, the layer of small keyword spotters."""
 
 import numpy as np
-import tflite
 
-from nntool.graph import Dim, QType, ops
+from nntool.graph import ops
 from nntool.graph.ops.svdf import SVDFParameters
 from nntool.importers.tflite.call import Call
-from nntool.importers.tflite.converters.base import Expander, Table, Uint8, fused_activation
+from nntool.importers.tflite.converters.base import Expander, Table, Uint8, activation_name, fused_activation
 from nntool.importers.tflite.tensors import Operand, UnsupportedError
 
 
@@ -16,10 +15,7 @@ def _svdf(call: Call) -> list[Operand]:
     if data.qtype.is_float:
         activation = fused_activation(call)
         weights = [each.dequantized() if each.qtype.dtype == np.int8 else each for each in weights]
-    elif call.option("FusedActivationFunction") in (
-        tflite.ActivationFunctionType.NONE,
-        tflite.ActivationFunctionType.RELU,
-    ):
+    elif activation_name(call) in ("NONE", "RELU"):
         activation = ops.Activation()  # LiteRT asks for RELU, and leaves it to the output's range
     else:
         raise UnsupportedError("the fused activation of an integer SVDF must be RELU or none")
@@ -27,8 +23,7 @@ def _svdf(call: Call) -> list[Operand]:
         bias = call.constant(3, "bias")
     else:
         units = (weights[0].dim.shape or [1])[0] // max(rank, 1)
-        zeros = np.zeros(max(units, 1), np.float32 if data.qtype.is_float else np.int32)
-        bias = Operand(Dim.unnamed(zeros.shape), QType(zeros.dtype), zeros)
+        bias = Operand.of(np.zeros(max(units, 1), np.float32 if data.qtype.is_float else np.int32))
     node = SVDFParameters(call.name, out_qs=[call.output_qtype, state.qtype], rank=rank, activation=activation)
     return call.add(node, [data, *weights, bias, state])[:1]
 
