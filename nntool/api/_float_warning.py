@@ -9,14 +9,18 @@ from nntool.graph.ops.layout import MoveParameters
 _WITHOUT_FPU = {"gap8": "GAP8", "rv32": "the rv32 target"}
 
 
-def warn_of_float(G: NNGraph, port: str) -> None:
+def float_layers(G: NNGraph) -> list[str]:
     """Moving floats, and converting them at an integer network's edges, costs little."""
-    names = [
+    return [
         node.name
         for node in G.steps()
         if isinstance(node, OperatorParameters) and not isinstance(node, MoveParameters)
         if node.is_float and node.in_qs[0].is_float
     ]
+
+
+def warn_of_float(G: NNGraph, port: str) -> None:
+    names = float_layers(G)
     if names and port in _WITHOUT_FPU:
         layers = f"{names[0]} and {len(names) - 1:,} more layers compute" if names[1:] else f"{names[0]} computes"
         warnings.warn(

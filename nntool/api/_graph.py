@@ -15,15 +15,18 @@ from nntool.api._camera_methods import CameraMethods
 from nntool.api._core import Core
 from nntool.api._cutting import Cutting
 from nntool.api._export import Export
+from nntool.api._files import check_writable, write_files
 from nntool.api._float_warning import warn_of_float
 from nntool.api._fusions import passes_named
 from nntool.api._inspection import Inspection
 from nntool.api._node_option_methods import NodeOptionMethods
 from nntool.api._on_target import OnTarget
+from nntool.api._page import PageMaker, is_page
 from nntool.api._partition import Partitioning
 from nntool.api._quantizing import Quantizing
 from nntool.api._reading.inputs import read_inputs
 from nntool.api._reading.options import InputOptions
+from nntool.api._reading.samples import Samples
 from nntool.api._reading.sources import Source
 from nntool.api._state import Saving
 from nntool.errors import NNToolError
@@ -55,6 +58,7 @@ class RunResult:
     states: dict[str, Array]  # the inputs that are state, by name and in order, as the run left them
     report: Report
     _nodes: Sequence[graph.Parameters] = field(repr=False)
+    _plan: Plan | None = field(repr=False)
 
     def show(self) -> str:
         """The outputs, stored and real, and the table of layers."""
@@ -148,9 +152,14 @@ class NNGraph(
     ) -> Report:
         """Write a C project for "gap8", "rv32" or "host", within budgets in bytes. The graph is not changed."""
         machine = make_target(target, cores=cores, l1=l1, l2=l2, l3=l3, optimize=optimize)
+        return self._compiled(directory, machine, l2, keep_channels)[1]
+
+    def _compiled(
+        self, directory: str | os.PathLike[str], machine: Target, l2: int | None, keep_channels: bool
+    ) -> tuple[Plan, Report]:
         plan, report = self._planned(machine, l2, keep_channels)
         write_project(project_files(plan, self.name), directory)
-        return report
+        return plan, report
 
     def _planned(self, machine: Target, l2: int | None, keep_channels: bool) -> tuple[Plan, Report]:
         G = self._optimized()
@@ -189,7 +198,7 @@ class NNGraph(
             G, inputs, InputOptions.from_keywords(input_options), keep_state=keep_state
         )
         if on == "python":
-            arrays, report = _run_in_numpy(G, samples, keep_state), graph_report(G)
+            arrays, report, plan = _run_in_numpy(G, samples, keep_state), graph_report(G), None
         else:
             macs, plan = G.total_ops, _plan(G, machine, l2, keep_channels)
             warn_of_float(G, on)
@@ -199,7 +208,52 @@ class NNGraph(
             arrays = [array[0, ...] for array in arrays]
         nodes, names = G.output_nodes(), [node.name for node in G.input_nodes() if node.is_state]
         states = dict(zip(names, arrays[len(nodes) :], strict=True))
-        return RunResult(outputs=arrays[: len(nodes)], states=states, report=report, _nodes=nodes)
+        return RunResult(outputs=arrays[: len(nodes)], states=states, report=report, _nodes=nodes, _plan=plan)
+
+    def write_report(
+        self,
+        path: str | os.PathLike[str],
+        samples: Source | Sequence[Source] | None = None,
+        *,
+        on: str = "gap8",
+        keep_state: bool = False,
+        cores: int | None = None,
+        l1: int | None = None,
+        l2: int | None = None,
+        l3: int | None = None,
+        optimize: str = "speed",
+        keep_channels: bool = False,
+        **input_options: Any,
+    ) -> Report:
+        """Write the HTML report. With `samples` the first is run, and each layer is compared with float.
+
+        If a budget is refused, the page shows why, and then the `BudgetError` is raised.
+        """
+        if not is_page(path := Path(path)):
+            raise NNToolError(f"{path} is no name for a page: end it in .html")
+        check_writable([path], other_paths=[])
+        options = InputOptions.from_keywords(input_options)
+        budgets: dict[str, Any] = {"cores": cores, "l1": l1, "l2": l2, "l3": l3, "optimize": optimize}
+        maker = PageMaker(
+            G=self,
+            on=on,
+            budgets=budgets,
+            keep_channels=keep_channels,
+            samples=samples,
+            options=options,
+            keep_state=keep_state,
+        )
+        with maker.explaining_refusal([path]):
+            if samples is not None:
+                first = next(iter(Samples(self._unadjusted(), samples, options)))
+                result = self.run(first.arrays, on=on, keep_channels=keep_channels, **budgets)
+                plan, report = result._plan, result.report
+            elif on == "python":
+                plan, report = None, graph_report(self._optimized())
+            else:
+                plan, report = self._planned(make_target(on, **budgets), l2, keep_channels)
+        write_files({path: maker.html(plan, report)})
+        return report
 
 
 def _plan(G: graph.NNGraph, machine: Target, l2: int | None, keep_channels: bool) -> Plan:

@@ -100,7 +100,14 @@ def _add_common_options(parser: ArgumentParser) -> None:
     add_target_options(parser)
     add_operators_argument(parser)
     parser.add_argument("--keep-channels", action="store_true", help="compute constant and unread channels too")
-    parser.add_argument("--report", type=path, metavar="REPORT.json", help="save operations, memory and cycles")
+    parser.add_argument(
+        "--report",
+        type=path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="save cycles, memory and error as a page (.html), or the main figures as JSON; may be given twice",
+    )
     parser.add_argument(
         "--calibrate",
         type=path,

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from nntool.api import NNGraph, RunResult
+from nntool.api import NNGraph, Report, RunResult
 from nntool.api._files import check_writable, write_files
+from nntool.api._page import PageMaker, is_page
 from nntool.api._registering import run_operator_file
 from nntool.api._summaries import quantization_summary
 from nntool.errors import NNToolError
@@ -24,21 +25,20 @@ def compile_model(args: Namespace, write: Callable[[str], None], graph: NNGraph 
     if args.partition:
         _partition(args, write, graph)
         return
-    check_writable([args.report], other_paths=[args.model, args.directory, *(args.calibrate or ())])
-    if args.report and args.report.suffix != ".json" and args.report.resolve().is_relative_to(args.directory.resolve()):
-        raise NNToolError(
-            f"{args.report} could be one of the project's files: give the report a name that ends in .json"
-        )
+    check_writable(args.report, other_paths=[args.model, args.directory, *(args.calibrate or ())])
+    for path in args.report:
+        if path.suffix != ".json" and not is_page(path) and path.resolve().is_relative_to(args.directory.resolve()):
+            raise NNToolError(
+                f"{path} could be one of the project's files: give the report a name that ends in .json or .html"
+            )
     if args.target == "autotiler":
         _compile_for_autotiler(args, write, graph)
         return
     graph = _calibrated(args, graph)
-    with together():
-        report = graph.compile(
-            args.directory, target=args.target, keep_channels=args.keep_channels, **target_options(args)
-        )
-        if args.report:
-            write_files({args.report: report.to_json().encode()})
+    maker = _page_maker(args, graph, on=args.target, samples=args.calibrate, are_calibration_samples=True)
+    with maker.explaining_refusal(list(filter(is_page, args.report))), together():
+        plan, report = graph._compiled(args.directory, maker.asked, args.l2, args.keep_channels)
+        write_files(_reports(args.report, report, lambda: maker.html(plan, report)))
     if args.calibrate:
         write(f"{quantization_summary(graph)}\n")
     write(f"Wrote the {args.target} project to {args.directory}\n{report.summary()}\n\n{report.show_memory()}")
@@ -73,22 +73,23 @@ def _compile_for_autotiler(args: Namespace, write: Callable[[str], None], graph:
 
 def run_model(args: Namespace, write: Callable[[str], None], graph: NNGraph | None = None) -> None:
     """Run `graph`, or without one the file that `args` names."""
-    check_writable([args.output, args.report], other_paths=[args.model, *args.input, *(args.calibrate or ())])
+    check_writable([args.output, *args.report], other_paths=[args.model, *args.input, *(args.calibrate or ())])
     graph = _calibrated(args, graph)
-    result = graph.run(
-        args.input,
-        on=args.on,
-        keep_state=args.keep_state,
-        simulator=args.simulator,
-        keep_channels=args.keep_channels,
-        **target_options(args),
-        **vars(input_options(args)),
+    maker = _page_maker(
+        args, graph, on=args.on, samples=args.input, keep_state=args.keep_state, simulator=args.simulator
     )
-    files: dict[Path, bytes] = {}
-    if args.output:
-        files[args.output] = _archive(result)
-    if args.report:
-        files[args.report] = result.report.to_json().encode()
+    with maker.explaining_refusal(list(filter(is_page, args.report))):
+        result = graph.run(
+            args.input,
+            on=args.on,
+            keep_state=args.keep_state,
+            simulator=args.simulator,
+            keep_channels=args.keep_channels,
+            **target_options(args),
+            **vars(input_options(args)),
+        )
+    files = {args.output: _archive(result)} if args.output else {}
+    files |= _reports(args.report, result.report, lambda: maker.html(result._plan, result.report))
     write_files(files)
     if not args.output:
         write(result.show())
@@ -103,6 +104,15 @@ def _calibrated(args: Namespace, graph: NNGraph | None) -> NNGraph:
         statistics = graph._statistics(args.calibrate, input_options(args), getattr(args, "keep_state", False))
         graph.quantize(statistics, graph_options=quantization_options(args))
     return graph
+
+
+def _page_maker(args: Namespace, graph: NNGraph, **others: Any) -> PageMaker:
+    budgets, options = target_options(args), input_options(args)
+    return PageMaker(G=graph, budgets=budgets, keep_channels=args.keep_channels, options=options, **others)
+
+
+def _reports(paths: list[Path], report: Report, page: Callable[[], bytes]) -> dict[Path, bytes]:
+    return {path: page() if is_page(path) else report.to_json().encode() for path in paths}
 
 
 def _archive(result: RunResult) -> bytes:

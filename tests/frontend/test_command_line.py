@@ -138,7 +138,7 @@ def test_a_wrong_call_exits_with_2(call, argv):
 
 
 def test_a_fault_of_ours_has_no_traceback(call, monkeypatch):
-    monkeypatch.setattr("nntool.api.NNGraph.compile", lambda *_, **__: 1 // 0)
+    monkeypatch.setattr("nntool.api.NNGraph.load_graph", lambda *_, **__: 1 // 0)
     done = call("compile", MODEL, "-o", "out")
     assert done.returncode == 1
     assert re.fullmatch(r"nntool: internal error, ZeroDivisionError: .*\n", done.stderr)

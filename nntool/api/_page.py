@@ -1,0 +1,125 @@
+"""Gathers what the HTML report shows, also when a budget was refused."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nntool.api._files import write_files
+from nntool.api._float_warning import float_layers
+from nntool.api._reading.options import InputOptions
+from nntool.api._reading.pairs import Pairs, reference_of
+from nntool.api._reading.sources import Source
+from nntool.errors import BudgetError, NNToolError
+from nntool.quantization.layer_errors import layer_errors
+from nntool.reports.figures import graph_report
+from nntool.reports.report import Report
+from nntool.tiler import Plan, Target, make_target
+from nntool.tiler.target import GAP8_L3_CAPACITY
+
+if TYPE_CHECKING:
+    from nntool.api._graph import NNGraph
+    from nntool.reports.page.accuracy import Accuracy
+
+MOST_SAMPLES = 64
+_MOST_BYTES_TO_PLAN = 4 * GAP8_L3_CAPACITY  # the checker takes four bytes for each
+_MOST_RAISES = 3  # one for each level
+
+
+def is_page(path: Path) -> bool:
+    return path.suffix.lower() in (".html", ".htm")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PageMaker:
+    """`budgets` are `make_target`'s keywords."""
+
+    G: "NNGraph"
+    on: str
+    budgets: Mapping[str, Any]
+    keep_channels: bool
+    samples: Source | Sequence[Source] | None
+    options: InputOptions
+    keep_state: bool = False
+    are_calibration_samples: bool = False
+    simulator: str | None = None
+
+    def html(self, plan: Plan | None, report: Report, refusal: BudgetError | None = None) -> bytes:
+        from nntool.reports.page.page import Page
+        from nntool.reports.page.rendering import page_html
+
+        accuracy, failure, optimized = None, None, self.G._optimized()
+        try:
+            accuracy = self._accuracy()
+        except NNToolError as error:  # the rest of the page, and the work that it is about, still stand
+            failure = str(error)
+        page = Page(
+            graph=optimized,
+            report=report,
+            plan=plan,
+            target=self.asked if refusal else plan and plan.target,
+            float_nodes=set(float_layers(optimized)),
+            is_quantized=self.G._is_quantized(),
+            accuracy=accuracy,
+            accuracy_failure=failure,
+            refusal=refusal,
+            simulator=self.simulator,
+        )
+        return page_html(page).encode()
+
+    @contextmanager
+    def explaining_refusal(self, paths: Sequence[Path]) -> Iterator[None]:
+        """If a budget is refused in here, the pages at `paths` show why. It is refused all the same."""
+        try:
+            yield
+        except BudgetError as refusal:
+            if not paths:
+                raise
+            plan, report = self._smallest(refusal) or (None, graph_report(self.G._optimized()))
+            write_files(dict.fromkeys(paths, self.html(plan, report, refusal)))
+            raise BudgetError(f"{refusal}\n{paths[0]} shows why", refusal.level, refusal.needed) from None
+
+    @property
+    def asked(self) -> Target:
+        return make_target(self.on, **self.budgets)
+
+    def _smallest(self, refusal: BudgetError) -> tuple[Plan, Report] | None:
+        """The plan with each refused budget raised just enough, even beyond what the chip has."""
+        target, l2 = self.asked, self.budgets["l2"]
+        for _ in range(_MOST_RAISES):
+            if refusal.needed > _MOST_BYTES_TO_PLAN:
+                break
+            raised: dict[str, Any] = {refusal.level: refusal.needed}
+            target, l2 = replace(target, **raised), raised.get("l2", l2)
+            try:
+                return self.G._planned(target, l2, self.keep_channels)
+            except BudgetError as error:
+                refusal = error
+            except NNToolError:  # no budget mends it, and the first refusal is the one to give
+                break
+        return None
+
+    def _accuracy(self) -> "Accuracy | None":
+        from nntool.reports.layer_errors import errors_table
+        from nntool.reports.page.accuracy import Accuracy
+
+        if self.samples is None or not self.G._is_quantized():
+            return None
+        reference = reference_of(self.G)
+        with warnings.catch_warnings(action="ignore"):  # the run or the calibration has read these files
+            pairs = Pairs(reference, self.samples, self.options)
+            # Folders are often sorted by class, so samples are spread out, unless each follows from the one before.
+            stride = 1 if self.keep_state else -(-len(pairs) // MOST_SAMPLES)
+            chosen = range(0, len(pairs), stride)[:MOST_SAMPLES]
+            errors = layer_errors(reference, islice(pairs, 0, chosen[-1] + 1, stride), keep_state=self.keep_state)
+        outputs = {node.name for node in reference.G.output_nodes()}
+        return Accuracy(
+            errors=errors,
+            table=errors_table(reference.G, errors, below=None, is_imported=self.G._origin is None),
+            outputs=[each for each in errors if each.name in outputs],
+            samples=len(chosen),
+            are_calibration_samples=self.are_calibration_samples,
+        )

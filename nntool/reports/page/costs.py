@@ -1,0 +1,137 @@
+"""What each layer costs, the least that the machine would allow, and what keeps it from that."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from nntool.reports.page.traffic import EXTERNAL_ROUTES, L1_ROUTES, Traffic
+from nntool.reports.report import Layer, Report
+from nntool.tiler import Plan
+from nntool.tiler.access import Primitive, ceil_div
+from nntool.tiler.plan import Step
+from nntool.tiler.primitives.convolution import Convolution, Depthwise3
+from nntool.tiler.primitives.convolution16 import Convolution16
+from nntool.tiler.primitives.direct import Direct
+from nntool.tiler.primitives.planar import Planar
+from nntool.tiler.tiling import L2_BYTES_PER_CYCLE
+
+MACS_PER_CORE_CYCLE = 4  # one pv.sdotsp.b
+BUS_CYCLES_PER_REQUEST = 100  # and then a cycle for each byte
+RV32_INSTRUCTIONS_PER_MAC = 2  # a mul and an add
+_EXPLAINS = 0.5  # the share of a layer's cycles that a cause must account for
+
+# The unit of cost is the first of these figures that a report has.
+_UNITS = {
+    "cycles": "cycles",
+    "estimated_cycles": "estimated cycles",
+    "instructions": "instructions",
+    "macs": "MACs",
+}
+
+
+@dataclass(frozen=True)
+class LayerCost:
+    layer: Layer
+    cost: int
+    node_shares: Mapping[str, float]  # a depth-first step has several nodes, which divide it by their estimates
+    limits: Mapping[str, int] = field(default_factory=dict)  # by "compute", "l2" and "external"
+    cause: str | None = None
+
+    @property
+    def limit(self) -> int:
+        return max(self.limits.values(), default=0)
+
+    @property
+    def tightest(self) -> str:
+        return max(self.limits, key=self.limits.__getitem__)
+
+
+@dataclass(frozen=True)
+class Costs:
+    unit: str
+    total: int
+    layers: list[LayerCost]
+
+    @property
+    def limit(self) -> int:
+        return sum(each.limit for each in self.layers)
+
+    def by_cause(self) -> list[tuple[str, int, list[LayerCost]]]:
+        """Each cause with its cost and its layers, the dearest first."""
+        groups = defaultdict(list)
+        for each in sorted(self.layers, key=lambda each: -each.cost):
+            if each.cause:
+                groups[each.cause].append(each)
+        rows = [(cause, sum(each.cost for each in layers), layers) for cause, layers in groups.items()]
+        return sorted(rows, key=lambda row: -row[1])
+
+
+def costs_of(report: Report, plan: Plan | None, traffic: Sequence[Traffic], float_nodes: Collection[str]) -> Costs:
+    """`traffic` is by step."""
+    figure = next((name for name in _UNITS if any(getattr(layer, name) for layer in report.layers)), "macs")
+    work = defaultdict(list)
+    for step, moves in zip(plan.steps if plan else (), traffic, strict=True):
+        work[step.name].append((step, moves))
+    layers = []
+    for layer in report.layers:
+        cost, shares = getattr(layer, figure), _node_shares(layer, [step for step, _ in work[layer.name]])
+        limits, cause = {}, None
+        if figure == "instructions":
+            limits = {"compute": RV32_INSTRUCTIONS_PER_MAC * layer.macs}
+        elif plan and figure != "macs":
+            own = [moves for _, moves in work[layer.name]]
+            limits = _gap8_limits(layer, own, plan.target.cores)
+            is_float = any(node in float_nodes for node in shares)
+            cause = _cause(cost, limits, _kernel_cycles(own, plan.target.cores), is_float)
+        layers.append(LayerCost(layer, cost, shares, limits, cause))
+    return Costs(_UNITS[figure], report.cycles or report.instructions or sum(each.cost for each in layers), layers)
+
+
+def _node_shares(layer: Layer, steps: Sequence[Step]) -> dict[str, float]:
+    estimates = Counter[str]()
+    for task in (task for step in steps for task in step.tasks):
+        estimates[task.node] += max(task.estimated_cycles, 1)
+    return {node: cycles / estimates.total() for node, cycles in estimates.items()} or {layer.name: 1}
+
+
+def _gap8_limits(layer: Layer, traffic: Sequence[Traffic], cores: int) -> dict[str, int]:
+    return {
+        "compute": ceil_div(layer.macs, MACS_PER_CORE_CYCLE * cores),
+        "l2": ceil_div(sum(each.bytes_on(L1_ROUTES) for each in traffic), L2_BYTES_PER_CYCLE),
+        "external": sum(
+            each.bytes_on(EXTERNAL_ROUTES) + BUS_CYCLES_PER_REQUEST * each.external_rows for each in traffic
+        ),
+    }
+
+
+def _kernel_cycles(traffic: Sequence[Traffic], cores: int) -> Counter[Primitive]:
+    """The tiler's estimates, with warm caches and no transfers."""
+    cycles = Counter[Primitive]()
+    for (primitive, lengths), count in (call for each in traffic for call in each.calls.items()):
+        cycles[primitive] += count * int(primitive.cycles(dict(zip(primitive.axes, lengths, strict=True)), cores))
+    return cycles
+
+
+def _cause(cost: int, limits: Mapping[str, int], kernels: Counter[Primitive], is_float: bool) -> str:
+    candidates = {"kernel": kernels.total(), "l2": limits["l2"], "external": limits["external"]}
+    largest = max(candidates, key=candidates.__getitem__)
+    if candidates[largest] <= _EXPLAINS * cost and not is_float:
+        return "overhead"
+    if largest != "kernel":
+        return largest
+    if is_float:
+        return "float"
+    if limits["compute"] >= _EXPLAINS * cost:
+        return "compute"
+    return _slow_kernel(kernels.most_common(1)[0][0]) if limits["compute"] else "no_macs"
+
+
+def _slow_kernel(primitive: Primitive) -> str:
+    match primitive:
+        case Depthwise3() | Planar() | Convolution(kind="depthwise"):
+            return "depthwise"
+        case Convolution16():
+            return "int16"
+        case Direct():
+            return "scalar"
+    return "short_sums"

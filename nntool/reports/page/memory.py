@@ -1,0 +1,64 @@
+"""Each memory as address against time. Time is counted in the plan's tasks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from nntool.tiler import Plan
+from nntool.tiler.plan import Occupant, Space
+from nntool.tiler.target import ADDRESSABLE_BYTES, Target
+
+_SPACES = {"l1": Space.L1, "l2": Space.L2, "l3": Space.L3}
+_FARTHEST_BUDGET = 3  # times what is used: a larger one would flatten the chart
+
+
+@dataclass(frozen=True)
+class Level:
+    name: str
+    used: int
+    budget: int | None
+    occupants: Sequence[Occupant]
+    live: Sequence[int]  # bytes, by task
+
+    @property
+    def peak_task(self) -> int:
+        return self.live.index(max(self.live))
+
+    @property
+    def at_peak(self) -> list[Occupant]:
+        """The largest first."""
+        task = self.peak_task
+        return sorted((each for each in self.occupants if task in each.tasks), key=lambda each: -each.size)
+
+    @property
+    def is_over(self) -> bool:
+        return self.budget is not None and self.used > self.budget
+
+    @property
+    def highest(self) -> int:
+        """The last address worth drawing."""
+        return max(self.used, self.budget) if self.budget and self.budget <= _FARTHEST_BUDGET * self.used else self.used
+
+
+def levels_of(plan: Plan, asked: Target) -> list[Level]:
+    """The budgets are those `asked` for, which a plan that explains a refusal exceeds."""
+    tasks = max(plan.tasks, 1)
+    occupants = list(plan.occupants)
+    if linked := plan.memory["l2"] - plan.l2_bytes:
+        occupants.append(Occupant("weights and tables", "constants", Space.L2, plan.l2_bytes, linked, range(tasks)))
+    levels = []
+    for name in ("l2",) if plan.target.is_flat else _SPACES:
+        own = [each for each in occupants if each.space is _SPACES[name] and each.size]
+        budget = getattr(asked, name)
+        levels.append(
+            Level(name, plan.memory[name], None if budget == ADDRESSABLE_BYTES else budget, own, _live(own, tasks))
+        )
+    return levels
+
+
+def _live(occupants: Sequence[Occupant], tasks: int) -> list[int]:
+    changes = [0] * (tasks + 2)
+    for each in occupants:
+        changes[each.tasks.start] += each.size
+        changes[each.tasks.stop] -= each.size
+    return list(accumulate(changes[:tasks]))

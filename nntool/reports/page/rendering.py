@@ -1,0 +1,90 @@
+"""A page as one HTML file, in which everything that is filled in is text."""
+
+import base64
+import functools
+import hashlib
+import math
+import re
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup, escape
+
+from nntool.reports.page import costs, strips
+from nntool.reports.page.page import Page
+from nntool.reports.steps import operation_text, output_texts
+
+_TEMPLATES = Path(__file__).parents[2] / "templates" / "report"
+_COMMAND = re.compile(r"`((?:aquant|qtune|bits=|input_norm_func)[^`]*)`")
+_TICKS = 4
+
+
+def page_html(page: Page) -> str:
+    style, script = (Markup((_TEMPLATES / name).read_text(encoding="utf-8")) for name in ("page.css", "page.js"))
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    template = _environment().get_template("page.html.j2")
+    return template.render(page=page, style=style, script=script, script_hash=script_hash)
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        finalize=_visible,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "number": "{:,.0f}".format,
+        "percent_of": _percent_of,
+        "brief": _brief,
+        "decibels": _decibels,
+        "shortened": _shortened,
+        "with_commands": _with_commands,
+        "operation": operation_text,
+    }
+    environment.globals |= {"ticks": _ticks, "output_texts": output_texts}
+    environment.globals |= {"costs": costs, "strips": strips}  # for their constants
+    return environment
+
+
+def _visible(value: object) -> object:
+    """A newline, or a mark that turns the direction of writing around, is shown as its escape."""
+    if not isinstance(value, str) or isinstance(value, Markup) or value.isprintable():
+        return value
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in value)
+
+
+def _with_commands(text: str) -> Markup:
+    return Markup(_COMMAND.sub(r"<code>\1</code>", str(escape(_visible(text)))))
+
+
+def _percent_of(part: float, whole: float) -> str:
+    share = 100 * part / whole if whole else 0
+    return f"{share:.1f}%" if 0 < share < 9.95 else f"{share:.0f}%"
+
+
+def _brief(number: float) -> str:
+    size, suffix = next((each for each in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if number >= each[0]), (1, ""))
+    return f"{number / size:g}{suffix}"
+
+
+def _decibels(value: float) -> str:
+    return f"{value:.1f}".replace("inf", "∞")
+
+
+def _shortened(text: str, length: int) -> str:
+    """Names differ most at their ends."""
+    head = (length - 1) // 2
+    return text if len(text) <= length else f"{text[:head]}…{text[head + 1 - length :]}"
+
+
+def _ticks(highest: float) -> list[int]:
+    """Round numbers up to `highest`."""
+    least = max(highest / (_TICKS + 1), 1)
+    power = 10 ** math.floor(math.log10(least))
+    step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
+    return list(range(0, int(highest) + 1, step))
