@@ -9,8 +9,10 @@ from nntool.reports.report import Layer, Report
 from nntool.tiler import Plan
 from nntool.tiler.access import Primitive, ceil_div
 from nntool.tiler.plan import Step
-from nntool.tiler.primitives.convolution import Convolution, Depthwise3
+from nntool.tiler.primitives.convolution import Convolution
 from nntool.tiler.primitives.convolution16 import Convolution16
+from nntool.tiler.primitives.dense import Dense
+from nntool.tiler.primitives.depthwise import Depthwise3
 from nntool.tiler.primitives.direct import Direct
 from nntool.tiler.primitives.planar import Planar
 from nntool.tiler.tiling import L2_BYTES_PER_CYCLE
@@ -18,6 +20,7 @@ from nntool.tiler.tiling import L2_BYTES_PER_CYCLE
 MACS_PER_CORE_CYCLE = 4  # one pv.sdotsp.b
 BUS_CYCLES_PER_REQUEST = 100  # and then a cycle for each byte
 RV32_INSTRUCTIONS_PER_MAC = 2  # a mul and an add
+_LONG_SUM = 128  # products for each output
 _EXPLAINS = 0.5  # the share of a layer's cycles that a cause must account for
 
 # The unit of cost is the first of these figures that a report has.
@@ -104,15 +107,16 @@ def _gap8_limits(layer: Layer, traffic: Sequence[Traffic], cores: int) -> dict[s
     }
 
 
-def _kernel_cycles(traffic: Sequence[Traffic], cores: int) -> Counter[Primitive]:
-    """The tiler's estimates, with warm caches and no transfers."""
-    cycles = Counter[Primitive]()
+def _kernel_cycles(traffic: Sequence[Traffic], cores: int) -> Counter[str]:
+    """The tiler's estimates by kind of kernel, with warm caches and no transfers."""
+    cycles = Counter[str]()
     for (primitive, lengths), count in (call for each in traffic for call in each.calls.items()):
-        cycles[primitive] += count * int(primitive.cycles(dict(zip(primitive.axes, lengths, strict=True)), cores))
+        tile = dict(zip(primitive.axes, lengths, strict=True))
+        cycles[_kind(primitive)] += count * int(primitive.cycles(tile, cores))
     return cycles
 
 
-def _cause(cost: int, limits: Mapping[str, int], kernels: Counter[Primitive], is_float: bool) -> str:
+def _cause(cost: int, limits: Mapping[str, int], kernels: Counter[str], is_float: bool) -> str:
     candidates = {"kernel": kernels.total(), "l2": limits["l2"], "external": limits["external"]}
     largest = max(candidates, key=candidates.__getitem__)
     if candidates[largest] <= _EXPLAINS * cost and not is_float:
@@ -123,10 +127,10 @@ def _cause(cost: int, limits: Mapping[str, int], kernels: Counter[Primitive], is
         return "float"
     if limits["compute"] >= _EXPLAINS * cost:
         return "compute"
-    return _slow_kernel(kernels.most_common(1)[0][0]) if limits["compute"] else "no_macs"
+    return kernels.most_common(1)[0][0] if limits["compute"] else "no_macs"
 
 
-def _slow_kernel(primitive: Primitive) -> str:
+def _kind(primitive: Primitive) -> str:
     match primitive:
         case Depthwise3() | Planar() | Convolution(kind="depthwise"):
             return "depthwise"
@@ -134,4 +138,8 @@ def _slow_kernel(primitive: Primitive) -> str:
             return "int16"
         case Direct():
             return "scalar"
-    return "short_sums"
+        case Dense():
+            return "dense"
+        case Convolution() if primitive.window.taps * primitive.depth < _LONG_SUM:
+            return "short_sums"
+    return "kernel"
