@@ -1,28 +1,21 @@
 """One check for every export: NumPy, LiteRT on the file, and NumPy on the file give the same outputs."""
 
-import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from nntool.exporters import export_tflite
-from nntool.graph.execution import run_graph
 from nntool.graph.passes import optimize
 from nntool.importers.tflite import import_tflite
+from tests.graph.helpers import run_samples
 from tests.models import litert
 from tests.models.builder import unpack
 from tests.operators.support import assert_close
 
 
-def in_numpy(G, inputs):
-    """Like LiteRT, it carries the state from sample to sample."""
-    state = {}
-    return [np.stack(each) for each in zip(*(run_graph(G, x, state) for x in zip(*inputs, strict=True)), strict=True)]
-
-
 def check_export(G, inputs):
-    """`inputs` have a leading sample axis. Gives the file's content."""
-    content, expected = export_tflite(G), in_numpy(G, inputs)
+    """`inputs` have a leading sample axis, and state is carried along it as in LiteRT. Gives the file's content."""
+    content, expected = export_tflite(G), run_samples(G, inputs, {})
     assert_close(litert.run_samples(content, inputs), expected)
-    assert_close(in_numpy(import_tflite(content), inputs), expected)
+    assert_close(run_samples(import_tflite(content), inputs, {}), expected)
     Interpreter(model_content=content).allocate_tensors()
     return content
 

@@ -18,6 +18,12 @@ def assert_same(actual, expected, name="", exact=True):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance, err_msg=name, strict=True)
 
 
+def run_samples(graph, inputs, state=None):
+    """The outputs in NumPy for inputs with a leading sample axis. With a `state`, each sample continues the last."""
+    results = [run_graph(graph, sample, state) for sample in zip(*inputs, strict=True)]
+    return [np.stack(each) for each in zip(*results, strict=True)]
+
+
 def assert_matches_litert(model, inputs=None, exact=True):
     """Compare every operator's output, and the optimized graph's outputs. Inputs have a leading sample axis."""
     graph = import_tflite(model)

@@ -1,13 +1,12 @@
 """Removing constant and unread channels changes no output."""
 
-import numpy as np
 import pytest
 
 from nntool.api import NNGraph
-from nntool.graph.execution import run_graph
 from nntool.graph.passes.channels import remove_channels
 from nntool.importers.tflite import import_tflite
 from tests.compiler.support import assert_same, graph_of
+from tests.graph.helpers import run_samples
 from tests.models import corpus, litert
 from tests.models.builder import ModelBuilder
 from tests.models.random_models import random_inputs, random_network
@@ -26,8 +25,7 @@ def pruned(model, *, is_optimized=True):
     G = graph_of(model) if is_optimized else import_tflite(model, "model")
     remove_channels(G)
     inputs = random_inputs(model, 0, 4)
-    results = [run_graph(G, sample) for sample in zip(*inputs, strict=True)]
-    assert_same([np.stack(each) for each in zip(*results, strict=True)], litert.run_samples(model, inputs))
+    assert_same(run_samples(G, inputs), litert.run_samples(model, inputs))
     return G
 
 

@@ -17,6 +17,7 @@ from tests.models import litert
 
 # Each operator's options table, where the name is not the operator's own in camel case.
 OPTIONS_TABLES = {
+    "BATCH_MATMUL": "BatchMatMul",
     "CONV_2D": "Conv2D",
     "DEPTHWISE_CONV_2D": "DepthwiseConv2D",
     "AVERAGE_POOL_2D": "Pool2D",

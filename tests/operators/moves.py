@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from nntool.graph.execution import run_graph
 from tests.compiler.support import assert_same, graph_of
+from tests.graph.helpers import run_samples
 from tests.models import litert
 from tests.models.builder import ModelBuilder, Tensor, constant
 
@@ -59,8 +59,7 @@ def samples(b, count=2):
 def assert_numpy_matches(model, inputs):
     """Returns the graph."""
     G = graph_of(model)
-    results = [run_graph(G, sample) for sample in zip(*inputs, strict=True)]
-    assert_same([np.stack(each) for each in zip(*results, strict=True)], litert.run_samples(model, inputs))
+    assert_same(run_samples(G, inputs), litert.run_samples(model, inputs))
     return G
 
 

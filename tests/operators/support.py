@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from nntool.errors import BudgetError
-from nntool.graph.execution import run_graph
 from nntool.runners import run_plan
 from nntool.tiler import make_target, plan_graph
 from tests.compiler.support import graph_of, host_compiler, least_l1
+from tests.graph.helpers import run_samples
 from tests.models import litert
 from tests.runners.tools import QEMU, needs
 
@@ -44,9 +44,7 @@ def check_model(model, inputs, seed=0, expected=None, keep_state=False):
 
 def check_graph(G, inputs, expected, seed=0, keep_state=False):
     rng = np.random.default_rng(seed)
-    state = {} if keep_state else None
-    results = [run_graph(G, sample, state) for sample in zip(*inputs, strict=True)]
-    assert_close([np.stack(each) for each in zip(*results, strict=True)], expected)
+    assert_close(run_samples(G, inputs, {} if keep_state else None), expected)
 
     cores = int(rng.integers(1, 9))
     least = least_l1(G, cores)

@@ -5,13 +5,13 @@ import pytest
 from flatbuffers import flexbuffers
 
 from nntool.errors import NNToolError
-from nntool.graph.execution import run_graph
 from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.passes.detection import fold_into_detectors
 from nntool.importers.tflite import import_tflite
 from nntool.runners import run_plan
 from nntool.tiler import make_target, plan_graph
 from tests.compiler.support import assert_same, graph_of, host_compiler
+from tests.graph.helpers import run_samples
 from tests.models import litert
 from tests.models.builder import ModelBuilder, Tensor, constant
 from tests.operators.support import check_model
@@ -95,11 +95,6 @@ def random_model(seed, forms):
     return model, inputs, reference(model, inputs, all_options)
 
 
-def run_numpy(G, inputs):
-    results = [run_graph(G, sample) for sample in zip(*inputs, strict=True)]
-    return [np.stack(each) for each in zip(*results, strict=True)]
-
-
 def run_on_host(G, inputs):
     return run_plan(plan_graph(G, make_target("host")), "model", inputs, compiler=host_compiler()).outputs
 
@@ -108,7 +103,7 @@ def run_on_host(G, inputs):
 @pytest.mark.parametrize("load", [import_tflite, graph_of])
 def test_numpy_equals_litert(form, load):
     model, inputs, expected = random_model(7, [form] * 25)
-    assert_same(run_numpy(load(model), inputs), expected)
+    assert_same(run_samples(load(model), inputs), expected)
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -135,7 +130,7 @@ def test_only_the_best_candidates_enter_suppression_once_they_are_limited(use_re
 
     G = graph_of(model)
     G.nodes(SSDDetectorParameters)[0].parameters["max_bb_before_nms"] = 11
-    assert_same(run_numpy(G, inputs), expected)
+    assert_same(run_samples(G, inputs), expected)
     assert_same(run_on_host(G, inputs), expected)
 
 

@@ -131,12 +131,8 @@ def test_matrix_products(dtype):
         shape = [depth, columns][:: -1 if flips[1] else 1]
         second = net.weights(shape, 0, depth, per_channel=False) if right is None else net.data([*right, *shape])
         scale, zero_point = net.quantization()
-        options = {"adj_x": flips[0], "adj_y": flips[1], "table": "BatchMatMul"}
-        output = net.op(
-            "BATCH_MATMUL", [first, second], scale=scale * (1 if right is None else 6), zero_point=zero_point
-        )
-        net.operators[-1].table, net.operators[-1].options = options.pop("table"), options
-        net.outputs.append(output)
+        options = {"scale": scale * (1 if right is None else 6), "zero_point": zero_point}
+        net.outputs.append(net.op("BATCH_MATMUL", [first, second], adj_x=flips[0], adj_y=flips[1], **options))
     net.check(4)
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from nntool.errors import NNToolError
-from nntool.graph.execution import run_graph
 from nntool.runners import run_plan
 from nntool.tiler import make_target, plan_graph
 from tests.compiler.support import graph_of, host_compiler
+from tests.graph.helpers import run_samples
 from tests.models import litert
 from tests.models import recurrent_layers as layers
 from tests.models.builder import ModelBuilder, Tensor, constant
@@ -76,9 +76,7 @@ def model_of(make_layer, count, seed, samples=3):
 
 
 def run_in_numpy(model, inputs):
-    G, state = graph_of(model), {}
-    results = [run_graph(G, sample, state) for sample in zip(*inputs, strict=True)]
-    return [np.stack(each) for each in zip(*results, strict=True)]
+    return run_samples(graph_of(model), inputs, {})
 
 
 @pytest.mark.parametrize("make_layer", [int8_lstm, int8_lstm_with_extras, float_lstm, rnn, bidirectional])

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from nntool.graph import Dim, NNGraph, QType
-from nntool.graph.execution import run_graph
 from nntool.graph.ops.recurrent import GRUParameters, LSTMParameters, RNNParameters
 from nntool.graph.ops.recurrent.fixed import ONE, tanh
 from nntool.quantization.recurrent import bias_scales, has_channel_scales, implied_ranges, integer_form, trace
 from nntool.tiler import make_target, plan_graph
+from tests.graph.helpers import run_samples
 from tests.operators.support import check_graph
 
 EXTRAS = {"peepholes": LSTMParameters.PEEPHOLES, "projection": ("proj_w", "proj_b"), "norm": LSTMParameters.NORMS}
@@ -143,9 +143,7 @@ def random_network(seed, cases):
 
 
 def check_against_numpy(G, samples, seed):
-    state = {}
-    results = [run_graph(G, sample, state) for sample in zip(*samples, strict=True)]
-    check_graph(G, samples, [np.stack(each) for each in zip(*results, strict=True)], seed, keep_state=True)
+    check_graph(G, samples, run_samples(G, samples, {}), seed, keep_state=True)
 
 
 def test_compiled_code_equals_numpy():

@@ -13,10 +13,10 @@ from nntool.graph.passes.reductions import fold_transposes
 from nntool.importers.tflite import import_tflite
 from nntool.tiler import make_target, plan_graph
 from tests.compiler.support import graph_of
+from tests.graph.helpers import run_samples
 from tests.models import litert
 from tests.models.builder import ModelBuilder, Tensor, constant
 from tests.operators.support import assert_close, check_model
-from tests.operators.test_softmax import run_numpy
 
 NUMBERS = ["float32", "int8", "uint8", "int16", "int32", "int64"]
 TYPES = {
@@ -76,7 +76,7 @@ def random_model(seed, forms):
 @pytest.mark.parametrize("form", FORMS, ids="-".join)
 def test_numpy_equals_litert(form):
     model, inputs = random_model(1, [form] * 30)
-    assert_close(run_numpy(model, inputs), litert.run_samples(model, inputs))
+    assert_close(run_samples(graph_of(model), inputs), litert.run_samples(model, inputs))
 
 
 @pytest.mark.parametrize("seed", range(2))

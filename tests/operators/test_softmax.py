@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from nntool.errors import NNToolError
-from nntool.graph.execution import run_graph
 from nntool.tiler.primitives.softmax import Rows
 from tests.compiler.support import assert_exact, graph_of, primitives
+from tests.graph.helpers import run_samples
 from tests.models import litert
 from tests.models.builder import ModelBuilder, Tensor
 from tests.operators.support import assert_close, check_model
@@ -53,14 +53,10 @@ def random_model(seed, forms, shape=None):
     return b.build(outputs), inputs
 
 
-def run_numpy(model, inputs):
-    return [output[np.newaxis] for output in run_graph(graph_of(model), [each[0] for each in inputs])]
-
-
 @pytest.mark.parametrize("form", FORMS, ids=lambda form: "-".join(form[:3]))
 def test_numpy_equals_litert(form):
     model, inputs = random_model(1, [form] * 60)
-    assert_close(run_numpy(model, inputs), litert.run_samples(model, inputs))
+    assert_close(run_samples(graph_of(model), inputs), litert.run_samples(model, inputs))
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from nntool.errors import NNToolError
-from nntool.graph.execution import run_graph
 from nntool.importers.tflite import import_tflite
 from tests.compiler.support import graph_of
+from tests.graph.helpers import run_samples
 from tests.models import litert
 from tests.models.builder import ModelBuilder, Tensor, constant
 from tests.operators.support import assert_close, check_model
@@ -54,8 +54,7 @@ def case(seed, kinds, count):
 def test_numpy_follows_litert(kind):
     model, inputs, expected = case(1, [kind], 40)
     G, state = import_tflite(model), {}
-    results = [run_graph(G, sample, state) for sample in zip(*inputs, strict=True)]
-    assert_close([np.stack(each) for each in zip(*results, strict=True)], expected)
+    assert_close(run_samples(G, inputs, state), expected)
     assert "state_SVDF_0_0" in state
 
 
