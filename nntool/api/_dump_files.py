@@ -2,10 +2,11 @@
 
 import io
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nntool.api._reading.sources import naming
 from nntool.errors import NNToolError
@@ -19,13 +20,21 @@ _HEADER_BYTES = 2**24  # for the arrays' headers and scales
 
 
 def dump_bytes(dump: Dump) -> bytes:
-    arrays: dict[str, Any] = {}
+    arrays: dict[str, ArrayLike] = {}
     for name, each in dump.items():
         arrays[name] = each.values
         if each.scale is not None:
             arrays |= {name + _SCALE: each.scale, name + _ZERO_POINT: each.zero_point}
+    return npz_bytes(arrays)
+
+
+def npz_bytes(arrays: Mapping[str, ArrayLike]) -> bytes:
+    """Not by `numpy.savez`, which takes the names "file" and "allow_pickle" for its own arguments."""
     buffer = io.BytesIO()
-    np.savez(buffer, **arrays)
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, values in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(values), allow_pickle=False)
     return buffer.getvalue()
 
 

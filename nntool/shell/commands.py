@@ -1,14 +1,12 @@
 """What `compile` and `run` do, on the command line and in the shell alike."""
 
-import io
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from nntool.api import NNGraph, Report, RunResult
+from nntool.api._dump_files import npz_bytes
 from nntool.api._files import check_writable, write_files
 from nntool.api._page import PageMaker, is_page
 from nntool.api._registering import run_operator_file
@@ -116,8 +114,5 @@ def _reports(paths: list[Path], report: Report, page: Callable[[], bytes]) -> di
 
 
 def _archive(result: RunResult) -> bytes:
-    arrays: dict[str, Any] = {f"output_{number}": array for number, array in enumerate(result.outputs, 1)}
-    arrays.update(result.states)
-    buffer = io.BytesIO()
-    np.savez(buffer, **arrays)
-    return buffer.getvalue()
+    outputs = {f"output_{number}": array for number, array in enumerate(result.outputs, 1)}
+    return npz_bytes(outputs | result.states)

@@ -57,6 +57,15 @@ def test_stored_values_compare_with_float_ones_through_scales_and_gains(play, tm
     assert "identical" in play("tensors -t real q.npz")
 
 
+@pytest.mark.parametrize("name", ["file", "allow_pickle"])
+def test_a_node_may_be_named_like_an_argument_of_numpy(play, name):
+    G = NNGraph.load_graph(MODEL)
+    G.rename(G["SOFTMAX_0_9"], name)
+    play(f"open {G.write_graph_state('net.json')}", f"dump {BOOT} -q -P out.npz")
+    with np.load("out.npz") as arrays:
+        np.testing.assert_array_equal(arrays[name][0], litert_output(stored_pixels(BOOT)), strict=True)
+
+
 def test_a_dump_prints_and_compares_with_the_output_of_run(play):
     wanted = " ".join(map(str, litert_output(stored_pixels(BOOT))[0]))
     assert wanted in " ".join(play(f"dump {BOOT} -q -s output_1").split())

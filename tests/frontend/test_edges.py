@@ -187,6 +187,12 @@ def test_samples_may_be_in_the_adjusted_layout(floats):
     assert G.validate("chw.npy", labels, node=-1).float_predictions.tolist() == labels
 
 
+def test_an_autotiler_model_is_measured_on_the_calibration_samples(floats, capsys):
+    shell_after("open net.tflite", "compile -o out --target autotiler --calibrate hwc.npy")
+    qsnrs = re.findall(r"Output_\d: (\S+) dB", capsys.readouterr().out.split("on 6 calibration sample(s)")[1])
+    assert [float(each) > 30 for each in qsnrs] == [True, True]
+
+
 def test_images_are_read_as_ever_and_a_grey_one_needs_no_transpose():
     G = NNGraph.load_graph(MODEL)
     G.adjust_order()
