@@ -8,8 +8,10 @@ export PATH := $(abspath $(BIN)):$(PATH)
 demo: $(VENV)/.installed
 	$(BIN)/python examples/fashion/demo.py
 
+# Many tests start Python again, which bytecode speeds up. Each worker has a core, so BLAS needs no threads.
 test: lint
-	$(BIN)/python -m pytest -n 2
+	$(BIN)/python -m compileall -q nntool
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
 
 lint: $(VENV)/.installed-for-tests
 	$(BIN)/ruff check .

@@ -12,6 +12,9 @@ from nntool.tiler.plan import Call, Loop, Part, When
 from tests.models import litert
 from tests.runners.tools import SANITIZING_GCC, needs
 
+# The same checks in half the compile time. Without the last flag, undefined behaviour is named instead of trapped.
+QUICK_TO_BUILD = ["-Og", "--param=asan-instrumentation-with-call-threshold=0", "-fsanitize-undefined-trap-on-error"]
+
 
 def graph_of(model):
     G = import_tflite(model, "model")
@@ -30,7 +33,7 @@ def least_l1(G, cores=8):
 
 def host_compiler():
     """GCC with its sanitizers where there is one; else zig, whose address sanitizer does not link."""
-    return None if needs("gcc").args[0] else [*SANITIZING_GCC, "-O1", "-Werror"]
+    return None if needs("gcc").args[0] else [*SANITIZING_GCC, *QUICK_TO_BUILD, "-Werror"]
 
 
 def assert_same(actual, expected):
