@@ -1,8 +1,13 @@
 """The errors that are shown to users as a message, without a traceback."""
 
+from nntool.text import printable_lines
+
 
 class NNToolError(Exception):
     """A refusal. Its text names the file or node, the cause and what to change."""
+
+    def __str__(self) -> str:
+        return printable_lines(super().__str__())
 
 
 class BudgetError(NNToolError):

@@ -28,6 +28,18 @@ ifeq ($(_nn_source),)
   $(error TRAINED_MODEL is not set: name the .tflite or .onnx file before including nntool's model_rules.mk)
 endif
 
+# Make splits names at spaces, and reads some marks in a rule as its own. The shell gets file names in quotes.
+_nn_marks := : ; = % * ? [ $$ \ \# |
+_nn_shell_marks := $(_nn_marks) ' " ` & < > ( ) { }
+_nn_refuse = $(if $(strip $(word 2,$2) $(filter -%,$2) $(foreach _nn_mark,$3,$(findstring $(_nn_mark),$2))),\
+    $(error $1 is '$2': choose a name without spaces, a leading dash or any of $3))
+$(call _nn_refuse,MODEL_PREFIX,$(MODEL_PREFIX),$(_nn_shell_marks) - . +)
+$(foreach _nn_name,MODEL_BUILD MODEL_TRAIN_BUILD TENSORS_DIR MODEL_SRC MODEL_HEADER,\
+    $(call _nn_refuse,$(_nn_name),$($(_nn_name)),$(_nn_shell_marks)))
+$(foreach _nn_name,TRAINED_MODEL TRAINED_TFLITE_MODEL TRAINED_ONNX_MODEL NNTOOL_SCRIPT,\
+    $(call _nn_refuse,$(_nn_name),$($(_nn_name)),$(_nn_marks)))
+_nn_quoted = '$(subst ','\'',$1)'
+
 # The SDK's emulation defines variables in a header, which GCC 10 and later refuse, and its kernels call libm.
 ifneq ($(filter -D__EMUL__,$(CFLAGS)),)
   CFLAGS += -fcommon
@@ -36,7 +48,7 @@ endif
 
 # The variables that the script names, as $(NAME) or {NAME}.
 _nn_reference := \$$\([A-Za-z_][A-Za-z0-9_]*\)|\{[A-Za-z_][A-Za-z0-9_]*\}
-_nn_named := $(sort $(shell grep -saoE '$(_nn_reference)' '$(_nn_script)' | tr -d '$$(){}'))
+_nn_named := $(sort $(shell grep -saoE '$(_nn_reference)' $(call _nn_quoted,$(_nn_script)) | tr -d '$$(){}'))
 
 # A later network overwrites the variables, so each inclusion keeps their values. The last reads them when its
 # recipes run, as a Makefile may set them below the include.
@@ -73,7 +85,7 @@ $(_nn_stem).script_settings $(_nn_stem).code_settings: _nn_always | $(_nn_build)
 
 ifneq ($(_nn_source),$(_nn_copy))
 $(_nn_copy): $(_nn_source) $(_nn_stem).script_settings
-	cp -f $< $@
+	cp -f $(call _nn_quoted,$<) $@
 endif
 
 # Without a recipe, so that a project's own rule for its samples stands.
@@ -85,8 +97,8 @@ _nn_save_samples = $(if $(and $(_nn_samples),$(wildcard model/save_samples.py)),
 
 $(_nn_stem).json: $(_nn_copy) $(_nn_script) $(_nn_stem).script_settings $(_nn_rules) $(wildcard $(IMAGES)) | $(IMAGES)
 	@rm -f $@; $(_nn_save_samples)
-	$(_nn_passed) $(NNTOOL) -s $($(_nn_this)._script) $< $(_nn_open_flags) || { rm -f $@; false; }
-	@test -f $@ || { echo "$($(_nn_this)._script) did not write $@: end it with save_state" >&2; false; }
+	$(_nn_passed) $(NNTOOL) -s $(call _nn_quoted,$($(_nn_this)._script)) $< $(_nn_open_flags) || { rm -f $@; false; }
+	@test -f $@ || { echo $(call _nn_quoted,$($(_nn_this)._script))" did not write $@: end it with save_state" >&2; false; }
 
 # One target stands for all that the command writes: GNU Make has grouped targets only since 4.3.
 # It first removes its own targets, since nntool -g overwrites nothing that NNTool left there.

@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterable, Iterator, Sized
 from typing import TypeVar
 
+from nntool.text import printable
+
 Item = TypeVar("Item")
 
 QUIET_SECONDS = 0.5
@@ -28,7 +30,7 @@ def _with_bar(items: Iterator[Item], description: str, done: int, total: int | N
     title = bars.TextColumn("{task.description}", markup=False)
     columns = title, bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()
     with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(description, total=total, completed=done)
+        task = bar.add_task(printable(description), total=total, completed=done)
         for item in items:
             yield item
             bar.advance(task)

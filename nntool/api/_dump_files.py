@@ -1,9 +1,11 @@
 """Dumps as .npz files: an array for each tensor, and for a scaled one NAME/scale and NAME/zero_point."""
 
 import io
+import re
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,27 +15,34 @@ from nntool.errors import NNToolError
 from nntool.graph import Array
 from nntool.reports.dumps import Dump, Kept
 from nntool.storage.inputs import note_input
+from nntool.text import printable
 
 MAX_DUMP_BYTES = 2**30
 _SCALE, _ZERO_POINT = "/scale", "/zero_point"
+_MISREAD = re.compile(r"[%\\]|\.(?=\./|npy$)|/(?=(scale|zero_point)$)")
 _HEADER_BYTES = 2**24  # for the arrays' headers and scales
 
 
 def dump_bytes(dump: Dump) -> bytes:
     arrays: dict[str, ArrayLike] = {}
     for name, each in dump.items():
-        arrays[name] = each.values
+        arrays[key := array_key(name)] = each.values
         if each.scale is not None:
-            arrays |= {name + _SCALE: each.scale, name + _ZERO_POINT: each.zero_point}
+            arrays |= {key + _SCALE: each.scale, key + _ZERO_POINT: each.zero_point}
     return npz_bytes(arrays)
 
 
+def array_key(name: str) -> str:
+    """The name, with %XX for what would leave an unpacker's folder, or read as another array's key."""
+    return _MISREAD.sub(lambda letter: f"%{ord(letter[0]):02X}", name)
+
+
 def npz_bytes(arrays: Mapping[str, ArrayLike]) -> bytes:
-    """Not by `numpy.savez`, which takes the names "file" and "allow_pickle" for its own arguments."""
+    """np.savez takes keys as keywords, and so fails on "file" and drops "allow_pickle"."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for name, values in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+        for key, values in arrays.items():
+            with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(values), allow_pickle=False)
     return buffer.getvalue()
 
@@ -42,7 +51,9 @@ def read_dump(path: Path) -> Dump:
     note_input(path)
     with naming(str(path)):
         arrays = _read_arrays(path)
-        dump = {name: _kept(name, arrays) for name in arrays if not name.endswith((_SCALE, _ZERO_POINT))}
+        dump = {
+            printable(unquote(key)): _kept(key, arrays) for key in arrays if not key.endswith((_SCALE, _ZERO_POINT))
+        }
         if not dump:
             raise NNToolError("it holds no tensors")
         return dump

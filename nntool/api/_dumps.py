@@ -19,10 +19,10 @@ from nntool.graph.execution import State, execute
 from nntool.graph.nngraph import Tensor
 from nntool.graph.ops import ConstantInputParameters, InputParameters
 from nntool.graph.ops.variables import AssignVariableParameters
+from nntool.graph.tensor_names import tensor_name
 from nntool.progress import progress
 from nntool.quantization.dequantize import is_quantized
 from nntool.reports.dumps import Dump, Kept
-from nntool.reports.steps import tensor_name
 from nntool.runners import run_plan
 from nntool.runners.tapping import tapped_plans
 from nntool.tiler import make_target, plan_graph

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Self
 
+from nntool.api._node_options import check_kept_options
 from nntool.api._quantizing import Quantizing
 from nntool.errors import NNToolError
 from nntool.graph.edges import check_order, sparing_outputs
@@ -34,6 +35,7 @@ class Edges(Quantizing):
     def _for_application(self, without_passes: Sequence[str] = ()) -> Self:
         """An optimized copy with the interface that an application sees. Only `adjust` changes the order of axes."""
         require_known(self)
+        check_kept_options(self)
         G = self._unadjusted()
         if not G._edge_options.is_adjusted:
             G._edge_options = replace(G._edge_options, is_adjusted=True, hwc=True, orders={})

@@ -1,7 +1,6 @@
 """Writes the files that an application made for NNTool builds with."""
 
 import os
-import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,8 +14,8 @@ from nntool.api._settings import merged_settings, setting
 from nntool.errors import NNToolError
 from nntool.generators.application.options import FLASHES, RAMS, Options
 from nntool.generators.operators import HEADER
-from nntool.generators.rendering import c_identifier
 from nntool.graph.passes.channels import remove_channels
+from nntool.identifiers import LONGEST_WORD, c_identifier, is_identifier
 
 if TYPE_CHECKING:
     from nntool.generators.application.sources import Application
@@ -144,7 +143,7 @@ def application_options(G: Generation, budgets: Mapping[str, int], host_flash_fo
     name, cores = get("graph_name") or G.name, min(get("cluster_num_cores"), 8)
     stacks = get("cluster_stack_size") + 7 * get("cluster_slave_stack_size")
     return Options(
-        prefix=name if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) else c_identifier(name),
+        prefix=name if is_identifier(name) and len(name) <= LONGEST_WORD else c_identifier(name),
         cores=cores,
         l1=budgets.get("l1", min(get("l1_size"), max(_L1_HEAP_BYTES - stacks, 0))),
         l2=budgets.get("l2", get("l2_size")),

@@ -87,6 +87,16 @@ def kept_options(node: Parameters) -> dict[str, KeptOption]:
     return {name: option for name, option in KEPT_OPTIONS.items() if isinstance(node, option.owners)}
 
 
+def check_kept_options(G: NNGraph) -> None:
+    """A state file or a script may have put anything into `at_options`, whose values are written into C."""
+    for node in G:
+        for name in KEPT_OPTIONS.keys() & node.at_options.keys():
+            try:
+                KEPT_OPTIONS[name].parse(str(node.at_options[name]))
+            except NNToolError as error:
+                raise NNToolError(f"{node.name}: {name} {error}") from None
+
+
 def option_values(G: NNGraph, node: Parameters) -> dict[str, object]:
     """Every option that a node has; False for one that is off."""
     values: dict[str, object] = {name: option.is_on for name, option in node_options(G, node).items()}

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, cast
 
 from nntool.api._core import Core
 from nntool.errors import BudgetError, NNToolError
-from nntool.generators.rendering import c_identifier
 from nntool.generators.writing import write_project
 from nntool.graph.partition import Border, Split, Stage, split
 from nntool.graph.passes import optimize
 from nntool.graph.registration import TensorInfo
 from nntool.graph.unknown import refuse_other_chips
+from nntool.identifiers import c_identifier
 from nntool.reports.partition import partition_text
 from nntool.reports.report import Report
 from nntool.tiler import make_target
@@ -57,7 +57,7 @@ class Partition:
         if not self.parts:
             raise NNToolError(f"no part of {self._split.name} can be compiled:\n{self.show()}")
         plans, reports = {}, {}
-        for stage in (stage for stage in self.stages if stage.name in self.parts):
+        for stage in (stage for stage in self.stages if stage.operator is None):
             self._check_ends(stage)
             try:
                 plans[stage.name], reports[stage.name] = self.parts[stage.name]._planned(machine, l2, keep_channels)

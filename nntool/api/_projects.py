@@ -13,11 +13,11 @@ from nntool.api._reading.one_sample import Sources, application_sample, model_sa
 from nntool.api._reading.options import InputOptions
 from nntool.api._settings import merged_settings, setting
 from nntool.errors import NNToolError
-from nntool.generators.rendering import c_identifier
 from nntool.generators.writing import write_project
 from nntool.graph import Array
 from nntool.graph.execution import run_graph
 from nntool.graph.passes.channels import remove_channels
+from nntool.identifiers import c_identifier
 
 # They would have main.c open the memory devices.
 _DEVICE_SETTINGS = (

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import runpy
 import traceback
 from collections.abc import Callable, Sequence
@@ -11,8 +10,8 @@ from typing import Any
 
 from nntool.errors import NNToolError
 from nntool.generators.operators import file_name
-from nntool.generators.rendering import is_c_keyword
 from nntool.graph.registration import REGISTRATIONS, OperatorInfo, Registration
+from nntool.identifiers import is_identifier, is_reserved
 from nntool.storage.inputs import note_input
 from nntool.tiler.target import GAP8_L1_BYTES
 
@@ -87,9 +86,10 @@ def _fault(given: Registration) -> str:
         return "numpy and output_shapes must be functions"
     if function is None and given.c_sources:
         return "c_sources needs c_function, the name of the function to call"
-    is_name = isinstance(function, str) and re.fullmatch(r"(?!(nn|NN)_)[A-Za-z]\w*", function, re.ASCII)
-    if function is not None and (not is_name or is_c_keyword(function)):
-        return f"c_function {function!r} must be a name in C that does not start with nn_"
+    if function is not None and not (
+        isinstance(function, str) and is_identifier(function) and not is_reserved(function)
+    ):
+        return f"c_function {function!r} must be a name in C, not its library's, that does not start with nn_"
     if type(given.scratch_bytes) is not int or not 0 <= given.scratch_bytes <= GAP8_L1_BYTES:
         return f"scratch_bytes must be a whole number from 0 to {GAP8_L1_BYTES}"
     for path in given.c_sources:

@@ -8,9 +8,10 @@ from nntool.api._reading.pairs import Pairs, reference_of
 from nntool.api._reading.sources import Source
 from nntool.graph import Parameters
 from nntool.graph.ops import OutputParameters
+from nntool.graph.tensor_names import tensor_name
 from nntool.progress import progress
 from nntool.quantization.spread import Spread
-from nntool.reports.steps import listed_nodes, tensor_name
+from nntool.reports.steps import listed_nodes
 from nntool.reports.table import Row
 
 

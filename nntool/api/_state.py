@@ -13,6 +13,7 @@ from nntool.errors import NNToolError
 from nntool.graph.edges import EdgeOptions
 from nntool.importers import InputShapes, load_model
 from nntool.storage.inputs import forget_input, note_input
+from nntool.text import printable
 
 SUFFIX = ".json"
 
@@ -50,7 +51,7 @@ class Saving(Core):
             if G._edge_options.is_adjusted:
                 G._attach_edges()
         except NNToolError as error:
-            raise NNToolError(f"{path}: {error}") from None
+            raise NNToolError(f"{printable(path)}: {error}") from None
         G._folder = path.absolute().parent
         return G
 
@@ -84,7 +85,9 @@ class Saving(Core):
     def _opened(cls, path: Path, input_shapes: InputShapes) -> Self:
         if is_state_file(path):
             if input_shapes:
-                raise NNToolError(f"{path}: --input-shape is for ONNX models: a state keeps the shapes that it has")
+                raise NNToolError(
+                    f"{printable(path)}: --input-shape is for ONNX models: a state keeps the shapes that it has"
+                )
             return cls.read_graph_state(path)
         G = cls._taking_over(load_model(path, input_shapes))
         G._folder = path.absolute().parent

@@ -1,11 +1,11 @@
 """Parsers for the values of settings and node options. Each refusal says what the parser takes."""
 
 import math
-import re
 from collections.abc import Callable
 
 from nntool.api._reading.norm_func import parse_norm_func
 from nntool.errors import NNToolError
+from nntool.identifiers import is_identifier
 
 RAMS = tuple(f"AT_MEM_L3_{device}" for device in ("HRAM", "QSPIRAM", "OSPIRAM", "DEFAULTRAM"))
 FLASHES = tuple(f"AT_MEM_L3_{device}FLASH" for device in ("H", "QSPI", "OSPI", "MRAM", "DEFAULT"))
@@ -68,6 +68,6 @@ def level(highest: int) -> Callable[[str], int]:
 
 
 def c_name(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_]\w*", text, re.ASCII):
+    if not is_identifier(text):
         raise NNToolError(f"takes a name of letters, digits and underscores that starts with no digit, not {text!r}")
     return text

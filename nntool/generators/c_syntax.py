@@ -1,6 +1,5 @@
 """A plan's values as C expressions."""
 
-import os
 import re
 import textwrap
 from collections.abc import Mapping
@@ -38,8 +37,9 @@ def c_float(value: float) -> str:
 
 def c_string(text: str | bytes) -> str:
     """A literal for any text. A question mark could start a trigraph."""
+    data = text if isinstance(text, bytes) else text.encode(errors="surrogateescape")  # as in a file's name
     named = {ord("\n"): r"\n", ord("\\"): r"\\", ord('"'): r"\"", ord("?"): r"\?"}
-    escaped = (named.get(byte, chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}") for byte in os.fsencode(text))
+    escaped = (named.get(byte, chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}") for byte in data)
     return f'"{"".join(escaped)}"'
 
 

@@ -2,15 +2,16 @@
 
 import posixpath
 import re
+import zlib
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from nntool.generators.c_syntax import c_comment, c_float
+from nntool.generators.c_syntax import c_float
 from nntool.generators.code_size import estimated_code_bytes
 from nntool.generators.flash import checksum, flash_contents
-from nntool.generators.operators import HEADER, callers, user_sources
+from nntool.generators.operators import HEADER, callers, require_other_names, user_sources
 from nntool.generators.ports import code_reserve, uses_external_memory
 from nntool.generators.rendering import render, runtime_file
 from nntool.generators.sharing import write_steps
@@ -21,6 +22,7 @@ from nntool.tiler.access import WORD, round_up
 C_TYPES = {"float32": "float", "bool": "uint8_t"} | {
     name: f"{name}_t" for name in ("int8", "uint8", "int16", "int32", "int64")
 }
+INTERFACE_SUFFIXES = ("_network", "_init", "_init_in", "_init_at", "_write", "_read", "_reset", "_run", "_constants")
 _WORDS_PER_LINE = 10
 _ESCAPES_PER_LINE = 256
 _LARGE_CONSTANT_BYTES = 1 << 20
@@ -36,10 +38,11 @@ def network_sources(plan: Plan, name: str) -> dict[str, str | bytes]:
     headers.sort()
     context["has_large_constants"] = plan.constant_bytes > _LARGE_CONSTANT_BYTES
 
+    require_other_names(plan, (name + suffix for suffix in INTERFACE_SUFFIXES))
     context["operators"] = callers(plan, is_one_file=False)
 
     sources: dict[str, str | bytes] = {
-        f"{name}.h": render("network.h.j2", **context),
+        f"{name}.h": render("network.h.j2", identity=_identity(plan, name), **context),
         f"{name}.c": render("network.c.j2", flash_checksum=checksum(flash_contents(plan)), **context),
         f"{name}_constants.c": render("constants.c.j2", string_lines=_string_lines, **context),
     }
@@ -67,10 +70,18 @@ def steps_context(plan: Plan, name: str, code_room: int) -> dict[str, Any]:
         "is_external": uses_external_memory(plan),
         "is_short_of_room": plan.target.port == "gap8" and estimated_code_bytes(steps.values(), script) > code_room,
         "c_types": C_TYPES,
-        "comment": c_comment,
         "c_float": c_float,
         "word_lines": _word_lines,
     }
+
+
+def _identity(plan: Plan, name: str) -> int:
+    """Tells apart two networks whose names give the same macros."""
+    ends = [(each.name, each.shape, each.dtype.name, each.scale) for each in plan.inputs + plan.outputs]
+    identity = zlib.crc32(str((name, ends, [step.operator for step in plan.steps])).encode())
+    for buffer in (*plan.constants, *plan.flash):
+        identity = zlib.crc32(buffer.data or b"", identity)
+    return identity
 
 
 def _with_includes(paths: Iterable[str]) -> dict[str, str]:

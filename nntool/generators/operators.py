@@ -92,6 +92,12 @@ def require_sources(plan: Plan) -> None:
             )
 
 
+def require_other_names(plan: Plan, taken: Iterable[str]) -> None:
+    """`taken` are the network's own names in C."""
+    if both := {call.registration.c_function for call in registered_calls(plan)}.intersection(taken):
+        raise NNToolError(f"c_function {min(map(str, both))} is also one of the network's names in C: rename it")
+
+
 def file_name(path: Path) -> str:
     """One that a Makefile and a comment can hold."""
     return re.sub(r"^[.-]|[^A-Za-z0-9_.-]", "_", path.name)

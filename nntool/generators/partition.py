@@ -6,12 +6,13 @@ import textwrap
 from collections.abc import Mapping
 from dataclasses import replace
 
-from nntool.generators.c_syntax import c_comment, c_initializer, c_string
+from nntool.generators.c_syntax import c_initializer, c_string
 from nntool.generators.flash import flash_contents
-from nntool.generators.network import C_TYPES, network_sources
+from nntool.generators.network import C_TYPES, INTERFACE_SUFFIXES, network_sources
 from nntool.generators.project import EXAMPLE, with_makefile
-from nntool.generators.rendering import c_identifier, render
+from nntool.generators.rendering import render
 from nntool.graph.partition import Split
+from nntool.identifiers import Identifiers, c_identifier
 from nntool.tiler.plan import Plan
 
 
@@ -25,14 +26,14 @@ def partition_files(split: Split, plans: Mapping[str, Plan], description: str) -
         files |= network_sources(plan, part)
     if total.flash_bytes:
         files[f"{name}_flash.bin"] = b"".join(map(flash_contents, plans.values()))
+    names = Identifiers(f"{part}{suffix}" for part in plans for suffix in ("", *INTERFACE_SUFFIXES))
     held = {key: each for key, each in split.borders.items() if each.tensor and each.tensor.dtype.name in C_TYPES}
     context = {"split": split, "plans": plans, "total": total, "name": name, "flash_addresses": flash_addresses}
     files[EXAMPLE] = render(
         "partition/main.c.j2",
-        arrays={key: f"t{number}_{c_identifier(key)}" for number, key in enumerate(held, 1)},
+        arrays={key: names.new(f"t{number}_{c_identifier(key)}") for number, key in enumerate(held, 1)},
         c_types=C_TYPES,
         count=math.prod,
-        comment=c_comment,
         c_string=c_string,
         initializer=c_initializer,
         **context,

@@ -11,7 +11,8 @@ from nntool.generators.ports import (
     too_large_format,
     uses_external_memory,
 )
-from nntool.generators.rendering import c_identifier, render
+from nntool.generators.rendering import render
+from nntool.identifiers import c_identifier
 from nntool.tiler.plan import Plan
 
 EXAMPLE = "main.c"

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from nntool.generators.application.interface import Tensor
+from nntool.generators.application.naming import require_distinct
 from nntool.generators.application.options import Options
 from nntool.generators.application.sources import Application
 from nntool.generators.c_syntax import c_float, c_initializer
@@ -12,8 +13,30 @@ from nntool.generators.operators import HEADER
 from nntool.generators.project import EXAMPLE
 from nntool.generators.rendering import render
 from nntool.graph import Array
+from nntool.identifiers import Identifiers
 
 GENERATED = "nntool-generated"  # with a dash, since the SDK builds the program beside it under the network's name
+_MAIN_NAMES = [
+    "STACK_BYTES",
+    "WORKER_STACK_BYTES",
+    "VALUES_SHOWN",
+    "run_status",
+    "require",
+    "run_on_cluster",
+    "unused",
+    "reset",
+    "show_results",
+    "i",
+    "count_wrong_values",
+    "wrong",
+    "value",
+    "wanted",
+    "application",
+    "cluster",
+    "cluster_conf",
+    "task",
+    "construction",
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +61,14 @@ def sdk_project_files(application: Application, options: Options, main: Main) ->
         {each: c_initializer(arrays[each.node.name]) for each in interface.tensors if each.node.name in arrays}
         for arrays in (main.inputs, main.expected)
     )
+    names = [each.name for each in interface.tensors]
+    require_distinct([*names, *options.arrays], _MAIN_NAMES)
+    free = Identifiers([*names, *options.arrays, *interface.states_by_flag])
     context = {
+        **{
+            f"{kind.lower()}_name": {each: free.new(f"{each.name}_{kind}") for each in interface.tensors}
+            for kind in ("data", "expected", "TOLERANCE")
+        },
         "name": name,
         "generated": GENERATED,
         "options": options,

@@ -16,6 +16,7 @@ from nntool.graph.dim import Dim
 from nntool.graph.ops.boundary import ConstantInputParameters, InputParameters, OutputParameters
 from nntool.graph.parameters import GraphError, Parameters
 from nntool.graph.qtype import QType
+from nntool.identifiers import first_free
 
 Node = TypeVar("Node", bound=Parameters)
 Tensor = tuple[Parameters, int]  # a node and one of its outputs
@@ -155,10 +156,11 @@ class NNGraph:
 
     def unique_name(self, name: str) -> str:
         """`name`, with a number added if a node has it already."""
-        candidates = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(1)))
-        return next(candidate for candidate in candidates if candidate not in self._by_name)
+        return first_free(name, self._by_name)
 
     def add_node(self, node: Node) -> Node:
+        if not (node.name and node.name.isprintable()):
+            raise GraphError(f"a node's name must be one line of printable text, not {node.name!r}")
         if self._by_name.setdefault(node.name, node) is not node:
             raise GraphError(f"the graph already has a node named {node.name}")
         self._graph.add_node(node)

@@ -14,6 +14,7 @@ from nntool.graph.ops.variables import AssignVariableParameters
 from nntool.graph.parameters import Parameters
 from nntool.graph.qtype import Array
 from nntool.graph.registration import OperatorInfo, TensorInfo
+from nntool.graph.tensor_names import tensor_name
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -122,8 +123,7 @@ class _Splitter:
 
     def _name(self, tensor: Tensor) -> str:
         """Makes it a border."""
-        node, index = tensor
-        return self._names.setdefault(tensor, f"{node.name}:{index}" if index else node.name)
+        return self._names.setdefault(tensor, tensor_name(*tensor))
 
     def _part(self, name: str, nodes: list[Parameters]) -> tuple[NNGraph, Stage]:
         G, part, inside = self._G, NNGraph(name), set(nodes)

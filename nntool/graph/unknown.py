@@ -6,6 +6,7 @@ from typing import Literal
 from nntool.errors import NNToolError
 from nntool.graph.nngraph import NNGraph
 from nntool.graph.ops.opaque import OpaqueParameters
+from nntool.text import printable
 
 Language = Literal["NumPy", "C"]
 
@@ -28,7 +29,7 @@ def lack(node: OpaqueParameters, language: Language | None = None) -> str:
     """Why the node cannot be computed in that language, or in any; empty if it can."""
     registration = node.registration
     if not node.reason:
-        return f"{node.operator}: {node.hindrance}"
+        return f"{printable(node.operator)}: {node.hindrance}"
     if registration is None:
         return node.reason
     if node.hindrance:

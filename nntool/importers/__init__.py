@@ -10,6 +10,7 @@ from nntool.errors import NNToolError
 from nntool.graph import NNGraph
 from nntool.importers.tflite import import_tflite
 from nntool.storage.inputs import note_input
+from nntool.text import printable
 
 MAX_FILE_BYTES = 256 * 2**20
 
@@ -39,9 +40,9 @@ def load_model(path: str | os.PathLike[str], input_shapes: InputShapes = ()) -> 
             )
         return import_tflite(content, path.stem)
     except OSError as error:
-        raise NNToolError(f"{path}: {error.strerror}") from None
+        raise NNToolError(f"{printable(path)}: {error.strerror}") from None
     except NNToolError as error:
-        raise NNToolError(f"{path}: {error}") from None
+        raise NNToolError(f"{printable(path)}: {error}") from None
 
 
 def _import_onnx(content: bytes, path: Path, input_shapes: InputShapes) -> NNGraph:

@@ -12,6 +12,7 @@ from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputPar
 from nntool.graph.ops.opaque import OpaqueParameters
 from nntool.reports.layering import ROW_GAP, Place, lay_out
 from nntool.reports.steps import operation_text, output_texts
+from nntool.text import display_width, printable
 
 MAX_BOXES = 2_000
 
@@ -26,6 +27,10 @@ _BEND = 18
 class Box:
     lines: list[str]
     colour: str
+
+    @property
+    def columns(self) -> int:
+        return max(display_width(printable(line)) for line in self.lines)
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ class Drawing:
                 f"a picture holds up to {MAX_BOXES:,} nodes, not {len(self.boxes):,}: name some, or write a .dot file"
             )
         sizes = {
-            name: (max(map(len, box.lines)) * _LETTER_WIDTH + 2 * _PADDING, len(box.lines) * _LINE_HEIGHT + _PADDING)
+            name: (box.columns * _LETTER_WIDTH + 2 * _PADDING, len(box.lines) * _LINE_HEIGHT + _PADDING)
             for name, box in self.boxes.items()
         }
         layout = lay_out(sizes, self.arrows)
@@ -97,17 +102,13 @@ def _colour(node: Parameters) -> str:
     return "#d9e6f7" if node.get_parameter_size() else "#fcf0d6"
 
 
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
-
-
 def _dot_text(lines: Sequence[str]) -> str:
-    escaped = (_printable(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
+    escaped = (printable(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
     return '"' + "\\n".join(escaped) + '"'
 
 
 def _svg_text(text: str) -> str:
-    return escape(_printable(text))
+    return escape(printable(text))
 
 
 def _svg_box(box: Box, place: Place) -> str:

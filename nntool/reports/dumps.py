@@ -1,12 +1,13 @@
 """Tensors that were kept from a run, as text and against those of another run."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nntool.errors import NNToolError
 from nntool.graph import Array, Dim
+from nntool.graph.tensor_names import writer_name
 from nntool.quantization.error import Difference
 from nntool.reports.outputs import MAX_SAMPLES, values_line
 from nntool.reports.table import Figure, Row, Table
@@ -33,6 +34,10 @@ class Kept:
 
 
 Dump = Mapping[str, Kept]  # by `tensor_name`, in step order
+
+
+def of_nodes(dump: Dump, names: Collection[str]) -> Dump:
+    return {name: each for name, each in dump.items() if writer_name(name) in names}
 
 
 def of_channel(dump: Dump, index: int) -> Dump:

@@ -8,9 +8,10 @@ from nntool.graph.ops import InputParameters, OutputParameters, QuantizeParamete
 from nntool.graph.ops.camera import ImageFormatParameters, InputResizerParameters
 from nntool.graph.ops.layout import MoveParameters
 from nntool.graph.ops.variables import AssignVariableParameters
+from nntool.graph.tensor_names import tensor_name
 from nntool.quantization.dequantize import is_quantized
 from nntool.quantization.layer_errors import LayerError
-from nntool.reports.steps import tensor_name
+from nntool.reports.steps import selector
 from nntool.reports.table import Figure, Row, Table
 
 WORST_COUNT = 3
@@ -80,9 +81,9 @@ def _advice(G: NNGraph, error: LayerError, sources: Sequence[LayerError], is_imp
         if any(isinstance(edge.to_node, SoftMaxParameters) for edge in G.out_edges(clipped.name)):
             cause += "That is harmless if the softmax after it has a good QSNR. "
         can_widen = not is_imported and not _is_edge(G[clipped.step])
-        wider = f", or try `qtune --step {clipped.name} clip_type=none`" if can_widen else ""
+        wider = f", or try `qtune --step {selector(G, G[clipped.step])} clip_type=none`" if can_widen else ""
         return f"{cause}Calibrate on samples like these with `aquant FILES`{wider}"
     if _is_edge(node):
         return "the tensor is rounded here. `bits=16` on the layers that read it makes the steps finer"
     is_narrow = any(is_quantized(qtype) and qtype.dtype.itemsize == 1 for qtype in (*node.in_qs[:1], node.out_qs[0]))
-    return f"rounding. Try `qtune --step {node.name} {'bits=16' if is_narrow else 'scheme=float'}`"
+    return f"rounding. Try `qtune --step {selector(G, node)} {'bits=16' if is_narrow else 'scheme=float'}`"

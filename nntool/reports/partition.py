@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from nntool.graph.partition import Border, Split, Stage
 from nntool.reports.table import Figure, Row, Table
+from nntool.text import printable
 
 _LONGEST_ATTRIBUTES = 200
 
@@ -18,8 +19,7 @@ def partition_text(split: Split) -> str:
     ends = [f"{output} is {border}" for output, border in split.outputs.items()]
     ends += [f"{each.name} becomes {each.next_value}" for each in split.borders.values() if each.next_value]
     lines.append(f"{len(split.stages) + 1}. {'; '.join(ends)}")
-    printable = ("".join(letter if letter.isprintable() else "?" for letter in line) for line in lines)
-    return "\n".join([*printable, "", Table([_row(each) for each in split.borders.values()], []).show()])
+    return "\n".join([*map(printable, lines), "", Table([_row(each) for each in split.borders.values()], []).show()])
 
 
 def _stage_lines(stage: Stage) -> Iterator[str]:

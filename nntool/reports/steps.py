@@ -5,8 +5,10 @@ from collections.abc import Collection, Sequence
 from nntool.graph import NNGraph, Parameters, QType
 from nntool.graph.ops import ConstantInputParameters, OutputParameters
 from nntool.graph.ops.opaque import Declared, OpaqueParameters
+from nntool.graph.tensor_names import tensor_name
 from nntool.graph.unknown import lack
 from nntool.reports.table import Figure, Row, Table
+from nntool.text import is_plain_word, printable
 
 
 def steps_table(G: NNGraph, nodes: Collection[Parameters] | None = None, *, show_constants: bool = False) -> Table:
@@ -41,10 +43,20 @@ def steps_table(G: NNGraph, nodes: Collection[Parameters] | None = None, *, show
     return Table([*rows, total], notes)
 
 
+def selector(G: NNGraph, node: Parameters) -> str:
+    """What to type for a node in a command: its name, or its step if the shell would read more into that."""
+    if is_plain_word(node.name):
+        return node.name
+    step = str(node.step_idx)
+    while step in G:  # a name comes before a step
+        step = f"0{step}"
+    return step
+
+
 def operation_text(node: Parameters) -> str:
     if not isinstance(node, OpaqueParameters):
         return node.op_name
-    return f"{node.op_name} {node.operator if node.operator.isprintable() else repr(node.operator)}"
+    return f"{node.op_name} {printable(node.operator)}"
 
 
 def output_texts(G: NNGraph, node: Parameters) -> list[tuple[str, str]]:
@@ -84,10 +96,6 @@ def types_table(G: NNGraph, nodes: Collection[Parameters] | None = None, scaled:
     if any(row["gains"] for row in rows):
         notes.append("A tensor with gains holds each channel of the float model's times a factor, to fill its range.")
     return Table(rows, notes)
-
-
-def tensor_name(node: Parameters, output: int = 0) -> str:
-    return f"{node.name}:{output}" if output else node.name
 
 
 def _type_names(qtypes: Sequence[QType]) -> str | None:

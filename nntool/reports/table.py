@@ -3,9 +3,12 @@
 import csv
 import io
 import math
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
+
+from nntool.text import display_width, printable, printable_lines
 
 Cell = str | int | float | None
 Row = dict[str, Cell]
@@ -32,12 +35,13 @@ class Table:
     notes: Sequence[str] = ()
 
     def show(self) -> str:
-        return "\n\n".join(filter(None, (format_table(self.rows), "\n".join(self.notes))))
+        return "\n\n".join(filter(None, (format_table(self.rows), "\n".join(map(printable_lines, self.notes)))))
 
     def to_csv(self) -> str:
         text = io.StringIO()
-        writer = csv.DictWriter(text, dict.fromkeys(heading for row in self.rows for heading in row))
-        writer.writeheader()
+        headings = {heading: _csv_cell(heading) for row in self.rows for heading in row}
+        writer = csv.DictWriter(text, headings)
+        writer.writerow(headings)
         writer.writerows({heading: _csv_cell(cell) for heading, cell in row.items()} for row in self.rows)
         return text.getvalue()
 
@@ -46,8 +50,8 @@ def _csv_cell(cell: Cell) -> Cell:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
     if cell is None or (not isinstance(cell, str) and math.isfinite(cell)):
         return cell
-    text = str(cell)
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+    text = printable(cell)
+    return f"'{text}" if unicodedata.normalize("NFKC", text).lstrip().startswith(_FORMULA_STARTS) else text
 
 
 def format_table(rows: Sequence[Mapping[str, Cell]]) -> str:
@@ -57,16 +61,16 @@ def format_table(rows: Sequence[Mapping[str, Cell]]) -> str:
         cells = [row.get(heading) for row in rows]
         if all(cell is None for cell in cells):
             continue
-        texts = [heading, *map(_text, cells)]
-        width = max(map(len, texts))
+        texts = list(map(_text, [heading, *cells]))
+        width = max(map(display_width, texts))
         align = str.ljust if any(isinstance(cell, str) for cell in cells) else str.rjust
-        columns.append([align(text, width) for text in texts])
+        columns.append([align(text, width + len(text) - display_width(text)) for text in texts])
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
 
 
 def _text(cell: Cell) -> str:
     if cell is None or isinstance(cell, str):
-        return cell or ""
+        return printable(cell or "")
     if isinstance(cell, Figure):
         return format(cell, cell.spec)
     return f"{cell:,.2f}" if isinstance(cell, float) else f"{cell:,}"

@@ -13,7 +13,7 @@ from nntool.errors import NNToolError
 from nntool.generators.operators import require_sources
 from nntool.generators.ports import too_large_format
 from nntool.generators.project import EXAMPLE, project_files
-from nntool.generators.rendering import c_identifier
+from nntool.identifiers import c_identifier
 from nntool.runners import firmware
 from nntool.runners.firmware import RunResult
 from nntool.runners.machines import execute, machine_command

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from nntool.api import NNGraph, Report, RunResult
-from nntool.api._dump_files import npz_bytes
+from nntool.api._dump_files import array_key, npz_bytes
 from nntool.api._files import check_writable, write_files
 from nntool.api._page import PageMaker, is_page
 from nntool.api._registering import run_operator_file
 from nntool.api._summaries import quantization_summary
 from nntool.errors import NNToolError
+from nntool.identifiers import first_free
 from nntool.shell.arguments import target_options
 from nntool.shell.input_options import input_options
 from nntool.shell.quantization_options import quantization_options
@@ -114,5 +115,7 @@ def _reports(paths: list[Path], report: Report, page: Callable[[], bytes]) -> di
 
 
 def _archive(result: RunResult) -> bytes:
-    outputs = {f"output_{number}": array for number, array in enumerate(result.outputs, 1)}
-    return npz_bytes(outputs | result.states)
+    arrays = {f"output_{number}": array for number, array in enumerate(result.outputs, 1)}
+    for name, values in result.states.items():
+        arrays[first_free(array_key(name), arrays)] = values
+    return npz_bytes(arrays)

@@ -3,8 +3,9 @@
 from collections import deque
 from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, Any, NamedTuple
 
 import cmd2
 
@@ -13,7 +14,9 @@ from nntool.api._settings import checked_settings
 from nntool.api._state import is_state_file
 from nntool.errors import NNToolError
 from nntool.quantization.origin import Value
+from nntool.reports.steps import selector
 from nntool.storage.inputs import command_inputs
+from nntool.text import printable, printable_lines
 
 MAX_UNDO = 20
 
@@ -109,7 +112,20 @@ class ModelHolder(cmd2.Cmd):
         return moment.command
 
     def node_choices(self) -> cmd2.Choices:
-        return cmd2.Choices.from_values([] if self._graph is None else [node.name for node in self._graph])
+        nodes = self._graph or ()
+        return cmd2.Choices([cmd2.CompletionItem(selector(self.graph, node), display=node.name) for node in nodes])
+
+    def file_choices(self, text: str, line: str, start: int, end: int) -> cmd2.Completions:
+        """cmd2 quotes only for a space, so it would complete `a|b` to a pipe. Those are offered inside quotes."""
+        found = self.path_complete(text, line, start, end)
+        is_quoted = line[:start].endswith(("'", '"'))
+        items = [each for each in found.items if each.text.isprintable()]
+        return replace(found, items=[each for each in items if is_quoted or not {"|", ">"} & set(each.text)])
+
+    def print_to(self, file: IO[str], *objects: Any, **options: Any) -> None:
+        """All that the shell prints comes through here."""
+        shown = (printable_lines(each) if isinstance(each, str) else each for each in objects)
+        super().print_to(file, *shown, **options)
 
     def _now(self) -> _Moment:
         command = self.current_command.raw if self.current_command is not None else "open"
@@ -124,7 +140,7 @@ class ModelHolder(cmd2.Cmd):
 
     def _hold(self, G: NNGraph | None, path: Path | None, files: Set[Path]) -> None:
         self._graph, self.model_path, self._model_files = G, path, files
-        self.prompt = f"nntool {path.stem}> " if path else self.DEFAULT_PROMPT
+        self.prompt = f"nntool {printable(path.stem)}> " if path else self.DEFAULT_PROMPT
 
 
 class Commands(cmd2.CommandSet[ModelHolder]):

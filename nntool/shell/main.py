@@ -1,6 +1,7 @@
 """The `nntool` command."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -8,6 +9,7 @@ from argparse import SUPPRESS, Action, ArgumentParser, Namespace, RawDescription
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
+from typing import NoReturn, TextIO
 
 from nntool.shell import arguments
 from nntool.shell.generation import add_generation_arguments, generate
@@ -15,6 +17,7 @@ from nntool.shell.messages import describe, warnings_to
 from nntool.shell.opening import add_open_arguments, add_shape_argument, check_open_arguments
 from nntool.storage.inputs import command_inputs
 from nntool.storage.signals import stops_handled
+from nntool.text import printable_lines
 
 REFUSED = 1
 _SIGNALLED = 128  # plus the signal, as in a shell
@@ -39,6 +42,15 @@ commands (each has its own --help):
 Without a command, nntool starts its shell, or runs the script on standard input."""
 
 
+def _print(text: str, file: TextIO | None = None) -> None:
+    print(printable_lines(text), file=file)
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable_lines(message))
+
+
 class _PrintVersion(Action):
     def __call__(self, parser: ArgumentParser, *_: object, **__: object) -> None:
         from importlib.metadata import version
@@ -54,7 +66,7 @@ class _PrintMakefile(Action):
 
 
 def _parser(prog: str, description: str, example: str, usage: str | None = None) -> ArgumentParser:
-    return ArgumentParser(
+    return _Parser(
         prog,
         usage,
         description,
@@ -90,7 +102,7 @@ def _compile_with(parser: ArgumentParser, argv: Sequence[str]) -> int:
 
     from nntool.shell.commands import compile_model
 
-    compile_model(args, print)
+    compile_model(args, _print)
     return 0
 
 
@@ -103,7 +115,7 @@ def _run(argv: Sequence[str]) -> int:
 
     from nntool.shell.commands import run_model
 
-    run_model(args, print)
+    run_model(args, _print)
     return 0
 
 
@@ -149,7 +161,7 @@ def _shell(argv: Sequence[str]) -> int:
     if args.generate:
         from nntool.api import NNGraph
 
-        generate(args, NNGraph.load_graph(args.model, input_shapes=args.input_shapes), print)
+        generate(args, NNGraph.load_graph(args.model, input_shapes=args.input_shapes), _print)
         return 0
 
     from nntool.shell.interpreter import NNToolShell
@@ -177,12 +189,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Return 0 on success and 1 for a refused model or input. A wrong call exits with 2."""
     argv = sys.argv[1:] if argv is None else argv
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a name's letters
     command = COMMANDS.get(argv[0]) if argv else None
     try:
         with (
             stops_handled(_stop),
             command_inputs(),
-            warnings_to(lambda text: print(f"nntool: {text}", file=sys.stderr)),
+            warnings_to(lambda text: _print(f"nntool: {text}", sys.stderr)),
         ):
             status = command(argv[1:]) if command else _shell(argv)
         sys.stdout.flush()
@@ -193,6 +207,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except Exception as error:
-        print(f"nntool: {describe(error)}", file=sys.stderr)
+        _print(f"nntool: {describe(error)}", sys.stderr)
         return REFUSED
     return status

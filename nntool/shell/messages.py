@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from nntool.errors import NNToolError
+from nntool.text import printable
 
 
 def describe(error: BaseException) -> str:
     if isinstance(error, NNToolError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        return f"{printable(error.filename)}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, MemoryError):
         return "this machine ran out of memory"
     return f"internal error, {type(error).__name__}: {error} (`set debug true` in the shell shows where)"

@@ -31,7 +31,7 @@ class Parser(cmd2.Cmd2ArgumentParser):
     def complete_paths(self) -> "Parser":
         for action in self._actions:
             if action.type is arguments.path:
-                action.set_completer(cmd2.Cmd.path_complete)  # type: ignore[attr-defined]  # cmd2 adds it
+                action.set_completer(ModelHolder.file_choices)  # type: ignore[attr-defined]  # cmd2 adds it
         return self
 
 

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from nntool.api import NNGraph
 from nntool.api.types import Parameters
 from nntool.errors import NNToolError
+from nntool.reports.steps import selector
 
 HELP = "a name, a step (negative from the end), PREFIX*, the steps FIRST:END, or several with commas"
 
@@ -25,7 +26,7 @@ def chosen_nodes(G: NNGraph, text: str | None) -> list[Parameters] | None:
 
 def match_nodes(G: NNGraph, text: str) -> tuple[list[Parameters], list[str]]:
     """The nodes, and the parts of the text that name none."""
-    found = {part: _select(G, part) for part in map(str.strip, text.split(","))}
+    found = {part: _select(G, part) for part in ([text] if text in G else map(str.strip, text.split(",")))}
     nodes = dict.fromkeys(node for each in found.values() for node in each)
     return list(nodes), [part for part, each in found.items() if not each]
 
@@ -34,7 +35,9 @@ def no_match(G: NNGraph, text: str) -> str:
     name, names = text.removesuffix("_fusion"), [node.name for node in G]
     place = re.search(r"_\d+_\d+$", name)  # an operator's subgraph and index
     similar = get_close_matches(name, [each for each in names if not place or each.endswith(place[0])], n=1)
-    return f"no node matches {text!r}: " + (f"did you mean {similar[0]}?" if similar else "`show` lists them")
+    return f"no node matches {text!r}: " + (
+        f"did you mean {selector(G, G[similar[0]])}?" if similar else "`show` lists them"
+    )
 
 
 def _select(G: NNGraph, text: str) -> list[Parameters]:

@@ -40,4 +40,4 @@ def print_table(
     table = make()
     shell.poutput(table.show())
     if args.csv:
-        write_files({args.csv: table.to_csv().encode(errors="backslashreplace")})
+        write_files({args.csv: table.to_csv().encode()})

@@ -3,7 +3,6 @@
 import functools
 import importlib
 import pkgutil
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -66,8 +65,6 @@ class _LinkCodec(Codec):
             raise MisfitError(f"unknown kind of node {brief(tag)}: a newer nntool may have written it")
         node = node_codec(tag).decode(fields, arrays)
         expect(node.name.isprintable(), "a name that can be printed", node.name)
-        if isinstance(node, ops.InputParameters | ops.OutputParameters):  # their names become names in C
-            expect(bool(re.fullmatch(r"[A-Za-z]\w*", node.name, re.ASCII)), "a name that is valid in C", node.name)
         return _Link(node, at("inputs", _INPUTS.decode, inputs, arrays))
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from nntool.errors import BudgetError, NNToolError
 from nntool.graph import NNGraph, Parameters
+from nntool.identifiers import Identifiers
 from nntool.tiler.access import Buffer, round_up
 from nntool.tiler.aliasing import remove_copies
 from nntool.tiler.budgeting import place_within_budgets
@@ -23,6 +24,9 @@ from nntool.tiler.streams import with_streams
 from nntool.tiler.target import GAP8_FLASH_CAPACITY, GAP8_L2_CAPACITY, Target
 
 _BYTES_WORTH_A_COPY = 4096
+
+# A state's name is a member of the network's struct, and part of macros such as NAME_STATE_BYTES.
+_HEADER_WORDS = ("l1", "l2", "l3", "flash", "private_l1", "private_l2", "private_l3", "private_flash")
 
 
 def plan_graph(graph: NNGraph, target: Target, code_bytes: Callable[[Plan], int] | None = None) -> Plan:
@@ -78,12 +82,14 @@ def _lay_out(constants: Sequence[Buffer]) -> tuple[dict[Buffer, int], int]:
 
 
 def _terminals(kind: str, buffers: Mapping[Parameters, Buffer], placement: Placement) -> tuple[Terminal, ...]:
-    terminals = []
+    terminals, program = [], placement.program
+    numbered = (f"{side}_{n + 1}" for side in ("input", "output") for n in range(len(program.inputs | program.outputs)))
+    names = Identifiers([*numbered, *_HEADER_WORDS], ignores_case=True)
     for number, (node, buffer) in enumerate(buffers.items(), 1):
         qtype, shape = node.out_qs[0], tuple(node.out_dims[0].shape)
         quantization = qtype.dtype, qtype.tensor_scale, qtype.tensor_zero_point
-        name = f"{kind}_{number}" if buffer.initial is None else re.sub(r"[^A-Za-z0-9]+", "_", node.name)
-        whole, start = placement.program.whole(buffer)
-        space, offset = placement.tensors[placement.program.host(buffer)]
+        name = f"{kind}_{number}" if buffer.initial is None else names.new(re.sub(r"[\W_]+", "_", node.name))
+        whole, start = program.whole(buffer)
+        space, offset = placement.tensors[program.host(buffer)]
         terminals.append(Terminal(name, shape, *quantization, whole, start, offset + start, space))
     return tuple(terminals)

@@ -19,7 +19,7 @@ from tests.frontend.support import MODEL, ROOT
 def test_text_never_becomes_a_formula_and_numbers_stay_numbers():
     cells = ["=1+1", " +A1", "-A1", "\t@SUM(A1)", -math.inf, 'a,"b"\r\n=c', -1.5, 12345, None]
     _, row = csv.reader(io.StringIO(Table([dict(enumerate(cells))], ["a note"]).to_csv(), newline=""))
-    assert row == ["'=1+1", "' +A1", "'-A1", "'\t@SUM(A1)", "'-inf", 'a,"b"\r\n=c', "-1.5", "12345", ""]
+    assert row == ["'=1+1", "' +A1", "'-A1", r"\t@SUM(A1)", "'-inf", r'a,"b"\r\n=c', "-1.5", "12345", ""]
 
 
 def test_show_and_qshow_take_nodes_and_save(play):

@@ -33,7 +33,7 @@ def test_any_model_can_be_shown_drawn_saved_and_partitioned(tmp_path):
     G = odd_model()
     G.fusions()
     shown = G.show()
-    for text in ("opaque Odd", "0x3", "1073741824x1073741824", "3x?", "string", "opaque 'Print\\n'", "activation TANH"):
+    for text in ("opaque Odd", "0x3", "1073741824x1073741824", "3x?", "string", "opaque Print\\n", "activation TANH"):
         assert text in shown
     assert "opaque FlexAsString" in G.draw(filepath=tmp_path).read_text()
     again = NNGraph.load_graph(G.write_graph_state(tmp_path))

@@ -205,3 +205,20 @@ def test_what_the_old_tools_left_in_the_build_folder_is_removed_before_generatin
     assert project.steps() == ["-s", "-g"]
     assert [path.name for path in project.folder.glob("B_net/*") if path.read_text() == "old"] == ["mine.c"]
     assert (project.folder / "B_net/Expression_Kernels.h").is_file()
+
+
+def test_odd_file_names_stay_text(project):
+    project.write("it's(1)&`x`.tflite", "odd")
+    project.write("my'script", "$(NOTE)\nsave_state")
+    project.makefile("TRAINED_MODEL = it's(1)&`x`.tflite\nNNTOOL_SCRIPT = my'script\nNOTE = read")
+    assert project.make()[0]["note"] == "read"
+    assert project.read("B_net/netKernels.c") == "odd"
+
+
+@pytest.mark.parametrize(
+    "setting", ["MODEL_BUILD=my build", "MODEL_BUILD=a;b", "MODEL_PREFIX=my-net", "TRAINED_MODEL=a#b.tflite"]
+)
+def test_a_name_that_make_would_misread_is_refused(project, setting):
+    done = project.attempt("clean_model", setting)
+    assert done.returncode == 2
+    assert "{} is '{}'".format(*setting.split("=")) in done.stderr

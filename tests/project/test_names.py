@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from nntool.generators.rendering import c_identifier
+from nntool.identifiers import c_identifier
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,7 @@ LARGEST = {"dtype": "float64", "shape": [2**25], "data": ""}
         ("conv2d", {"out_qs": [{"dtype": "int8", "scale": 0}]}, "scale must be positive"),
         ("conv2d", {"out_qs": [{"dtype": "object"}]}, "not 'object'"),
         ("compare", {"relation": "save"}, "not 'save'"),
-        ("output", {"name": "x; abort()"}, "valid in C"),
+        ("output", {"name": "x\nabort()"}, "can be printed"),
         ("input", {"dims": {"shape": [2**40, 2**40]}}, "past the limit"),
         ("tile", {"multiples": [2**62] * 5000}, "the limit is 4,096"),
         ("split", {"out_qs": [{"dtype": "int8"}] * 3}, "2 output.s., but 3 type"),

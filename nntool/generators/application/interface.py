@@ -1,14 +1,12 @@
 """A network's arguments, named and ordered as NNTool's applications pass them."""
 
 import math
-import re
 from dataclasses import dataclass
 
-from nntool.errors import NNToolError
+from nntool.generators.application.naming import Names, kept_states, require_distinct
 from nntool.generators.application.options import Options
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters
-from nntool.graph.ops.recurrent import RecurrentParameters
 from nntool.graph.qtype import QType
 
 C_TYPES = {
@@ -21,17 +19,40 @@ C_TYPES = {
     "int64": "signed long long",
     "float32": "float",
 }
+# The variables and members that the templates use where the application's global names are in scope.
+_LOCAL_NAMES = [
+    "Warm",
+    "Which",
+    "part",
+    "failure",
+    "live",
+    "parked",
+    "is_leaving",
+    "network",
+    "step",
+    "start",
+    "core",
+    "weights",
+    "l3",
+    "ram_device",
+    "dma_count",
+    "ram_started",
+    "ram_finished",
+    "flash_started",
+    "flash_finished",
+    "private_l1",
+    "private_l2",
+    "private_l3",
+    "private_flash",
+]
 _LONGEST_SHIFT = 30  # applications compute 1 << QNORM in an int
 
 
 @dataclass(frozen=True, eq=False)
 class Tensor:
     node: InputParameters | OutputParameters
+    name: str
     is_in_l3: bool
-
-    @property
-    def name(self) -> str:
-        return c_name(self.node)
 
     @property
     def c_type(self) -> str:
@@ -86,28 +107,24 @@ class Interface:
 
 
 def interface_of(G: NNGraph, options: Options) -> Interface:
-    inputs = [Tensor(node, _is_in_l3(node, options.inputs_in_l3 and not node.is_state)) for node in G.input_nodes()]
-    outputs = [Tensor(node, _is_in_l3(node, options.outputs_in_l3)) for node in G.output_nodes()]
-    flags = _reset_flags(G)
-    names = [*(tensor.name for tensor in inputs + outputs), *flags]
-    if repeated := sorted(name for name in names if names.count(name) > 1):
-        raise NNToolError(f"two arguments would be called {repeated[0]}: give one another NODE_CNAME or RESET_NAME")
+    names = Names(G)
+    inputs = [Tensor(n, names.nodes[n], _is_in_l3(n, options.inputs_in_l3 and not n.is_state)) for n in G.input_nodes()]
+    outputs = [Tensor(n, names.nodes[n], _is_in_l3(n, options.outputs_in_l3)) for n in G.output_nodes()]
+    flags: dict[str, set[str]] = {}
+    for node, flag in names.flags.items():
+        flags.setdefault(flag, set()).update(each.name for each in kept_states(G, node))
+    require_distinct([*(each.name for each in inputs + outputs), *flags], [*options.own_names, *options.arrays])
+    require_distinct([each.name for each in inputs + outputs if each.is_global], _LOCAL_NAMES)
+    for index, array in enumerate(options.arrays):
+        require_distinct([array], [*options.own_names, *_LOCAL_NAMES, *options.arrays[:index]])
     return Interface(sorted(inputs, key=_order), sorted(outputs, key=_order), flags)
-
-
-def c_name(node: Parameters) -> str:
-    name = _identifier(node.name)
-    is_edge = isinstance(node, InputParameters | OutputParameters) and name[0].isalpha()
-    return str(node.at_options.get("NODE_CNAME") or (name.capitalize() if is_edge else f"S{node.step_idx}_Op_{name}"))
 
 
 def output_scales(G: NNGraph) -> dict[str, tuple[float, int, int, int]]:
     """By each node's name in C: the scale, the same as an 8-bit multiplier and a shift, and the zero point."""
-    scales = {}
-    for node in G.steps():
-        if node.out_qs and not isinstance(node, ConstantInputParameters):
-            scales[c_name(node)] = header_scale(node.out_qs[0])
-    return scales
+    names = Names(G).nodes
+    nodes = [node for node in G.steps() if node.out_qs and not isinstance(node, ConstantInputParameters)]
+    return {names[node]: header_scale(node.out_qs[0]) for node in nodes}
 
 
 def header_scale(qtype: QType) -> tuple[float, int, int, int]:
@@ -120,31 +137,6 @@ def _order(tensor: Tensor) -> str:
     return tensor.node.name
 
 
-def _identifier(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_]", "_", text)
-
-
 def _is_in_l3(node: Parameters, default: bool) -> bool:
     places = [str(node.at_options[key]) for key in ("OUT_HOME_MEM_LOC", "OUT_EXEC_MEM_LOC") if key in node.at_options]
     return any("_L3_" in place for place in places) if places else default
-
-
-def reset_flag(G: NNGraph, node: Parameters) -> str:
-    """A layer whose states are arguments has a flag of its own, which does nothing, as in NNTool 4.22."""
-    is_handed_out = isinstance(node, RecurrentParameters) and node.has_state_inputs
-    owners = (node, *_kept_states(G, node))
-    named = [each.at_options["RESET_NAME"] for each in owners if "RESET_NAME" in each.at_options]
-    return str(named[0]) if named else f"{_identifier(node.name)}_Reset" if is_handed_out else "Reset"
-
-
-def _kept_states(G: NNGraph, node: Parameters) -> list[ConstantInputParameters]:
-    sources = [edge.from_node for edge in G.in_edges(node)]
-    return [each for each in sources if isinstance(each, ConstantInputParameters) and each.is_mutated]
-
-
-def _reset_flags(G: NNGraph) -> dict[str, set[str]]:
-    flags: dict[str, set[str]] = {}
-    for node in G.steps():
-        if (kept := _kept_states(G, node)) or isinstance(node, RecurrentParameters):
-            flags.setdefault(reset_flag(G, node), set()).update(each.name for each in kept)
-    return flags

@@ -43,3 +43,17 @@ class Options:
     names_array: str | None
     operations_array: str | None
     host_flash_folder: str  # where an emulation finds the flash file
+
+    @property
+    def arrays(self) -> list[str]:
+        """The names of the profile's variables."""
+        total = self.cycles_array and f"{self.cycles_array}_CNN_Total"
+        return list(filter(None, (self.cycles_array, total, self.names_array, self.operations_array)))
+
+    @property
+    def own_names(self) -> list[str]:
+        """The rest of what the network declares."""
+        memories = [f"{self.prefix}_{each}" for each in ("L1_Memory", "L2_Memory", "L2_Memory_Dyn", "L3_Memory")]
+        functions = [f"{self.prefix}CNN{each}" for each in ("", "_Construct", "_Destruct", "_Memory")]
+        sizes = [f"_{each}_SIZE" for each in memories]
+        return [*memories, *functions, *sizes, f"{self.prefix}_L3_Flash", self.ram.variable, self.flash.variable]

@@ -10,7 +10,7 @@ from nntool.generators.application.options import Options
 from nntool.generators.c_syntax import c_string
 from nntool.generators.flash import checksum, flash_contents, laid_out
 from nntool.generators.network import steps_context
-from nntool.generators.operators import HEADER, callers, inlined_sources
+from nntool.generators.operators import HEADER, callers, inlined_sources, require_other_names
 from nntool.generators.ports import code_reserve
 from nntool.generators.rendering import render, runtime_file
 from nntool.graph import NNGraph
@@ -38,6 +38,8 @@ def application_of(G: NNGraph, options: Options) -> Application:
     """`G` is optimized, and has the inputs and outputs that the application sees."""
     interface = interface_of(G, options)
     plan, memory = plan_application(G, interface, options)
+    arguments = [*(each.name for each in interface.tensors), *interface.states_by_flag]
+    require_other_names(plan, [*options.own_names, *options.arrays, *arguments])
     weights = laid_out(plan.constants, plan.constant_bytes) + flash_contents(plan)
     flash_file = f"{options.prefix}_L3_Flash_Const.dat"
     terminals = dict(zip([*G.input_nodes(), *G.output_nodes()], plan.inputs + plan.outputs, strict=True))

@@ -1,12 +1,11 @@
 """What a kind of node builds its calls with."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from nntool.generators.application.interface import c_name
+from nntool.generators.application.naming import Names
 from nntool.generators.autotiler import moves
 from nntool.generators.autotiler.model import Call, Library, Model, Role, Tensor, Value, places_in_order
 from nntool.generators.autotiler.numbers import covers
@@ -15,6 +14,7 @@ from nntool.graph import NNGraph, Parameters
 from nntool.graph.nngraph import Tensor as GraphTensor
 from nntool.graph.ops import ConstantInputParameters
 from nntool.graph.qtype import Array, QType
+from nntool.identifiers import Identifiers
 
 
 class Builder:
@@ -26,7 +26,7 @@ class Builder:
         self.fused: set[Parameters] = set()  # nodes whose work an earlier call does
         self.transposes: dict[tuple[object, ...], Tensor] = {}  # by source and strides, for readers to share
         self._planned = _planned_types(G)
-        self._names: set[str] = set()
+        self.names, self._taken = Names(G), Identifiers()
 
     def source(self, node: Parameters, index: int) -> Parameters:
         """The node behind an input. Here and below, `index` is a place in `node.in_qs`."""
@@ -98,7 +98,7 @@ class Builder:
 
     def call_name(self, node: Parameters, description: str | None = None) -> str:
         is_described = description and "NODE_CNAME" not in node.at_options
-        return f"S{node.step_idx}_{description}" if is_described else c_name(node)
+        return f"S{node.step_idx}_{description}" if is_described else self.names.nodes[node]
 
     def add(self, call: Call, library: Library | None = None) -> None:
         """`library` is what the call needs beside the CNN and copy generators."""
@@ -108,12 +108,7 @@ class Builder:
             self.model.libraries.append(library)
 
     def unique(self, wanted: str) -> str:
-        name = stem = re.sub(r"[^A-Za-z0-9_]", "_", wanted)
-        count = 1
-        while name in self._names:
-            name, count = f"{stem}_{count}", count + 1
-        self._names.add(name)
-        return name
+        return self._taken.new(wanted)
 
 
 def _planned_types(G: NNGraph) -> dict[GraphTensor, QType]:

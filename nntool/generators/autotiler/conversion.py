@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from nntool.generators.application.interface import c_name
 from nntool.generators.autotiler.builder import Builder
 from nntool.generators.autotiler.model import Model
 from nntool.generators.autotiler.registry import kind_of
@@ -20,5 +19,5 @@ def converted(G: NNGraph, settings: Mapping[str, object]) -> Builder:
         if node not in builder.fused:
             kind_of(node).convert(builder, node)
         if value := builder.values.get((node, 0)):
-            builder.model.types[c_name(node)] = value.qtype
+            builder.model.types[builder.names.nodes[node]] = value.qtype
     return builder

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from nntool.generators.application.interface import C_TYPES, header_scale
 from nntool.generators.application.sources import MARK
 from nntool.generators.autotiler.model import Binding, Model, Role, Tensor
-from nntool.generators.c_syntax import c_float
+from nntool.generators.c_syntax import c_float, c_string
 from nntool.generators.rendering import render
 
 _MEMORY_CONTROLS = ("graph_pref_l3_exec", "graph_pref_l3_home")  # their values are constants of C, not strings
@@ -74,7 +74,7 @@ def _declaration(tensor: Tensor, is_written: bool, settings: Mapping[str, Any], 
         case Role.CONSTANT:
             home = settings["default_global_home_location"]
             home = settings["l3_flash_device"] if home == "AT_MEM_L3_HFLASH" else home
-            start = f"ConstInfo({_c_string(str(_path(tensor, folder)))}, 1, 1, {8 * tensor.dtype.itemsize}, 0)"
+            start = f"ConstInfo({c_string(str(_path(tensor, folder)))}, 1, 1, {8 * tensor.dtype.itemsize}, 0)"
             place = settings["default_global_exec_location"]
             return Declaration(pointer, tensor.name, "GLOBAL", "CONSTIN", home, place, start)
         case Role.STATE:
@@ -104,12 +104,4 @@ def _binding(binding: Binding | str) -> str:
 def _control(name: str, value: object) -> str:
     if isinstance(value, int):
         return f"AT_OPT_VAL({value:d})"
-    return f"AT_OPT_VAL({value})" if name in _MEMORY_CONTROLS else _c_string(str(value))
-
-
-def _c_string(text: str) -> str:
-    spelt = (
-        chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?' else f"\\{byte:03o}"
-        for byte in text.encode(errors="surrogateescape")
-    )
-    return f'"{"".join(spelt)}"'
+    return f"AT_OPT_VAL({value})" if name in _MEMORY_CONTROLS else c_string(str(value))

@@ -58,7 +58,7 @@ class Builder:
 
     def add(self, node: Parameters, *inputs: Value) -> list[Value]:
         """The node's outputs. One named "" is named by `naming`, or else after its operator."""
-        is_first = not node.name and self._scope and self._scope not in self.graph
+        is_first = not node.name and self._scope and self.graph.unique_name(self._scope) == self._scope
         node.name = self._scope if is_first else self._free_name(node.name or self._scoped(node.op_name))
         node.bind([Dim.unnamed(each.shape) for each in inputs], [each.qtype for each in inputs])
         known = [each.constant for each in inputs if each.constant is not None]

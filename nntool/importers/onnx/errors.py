@@ -1,6 +1,9 @@
 """The two ways in which an ONNX model is refused."""
 
+import zlib
+
 from nntool.errors import NNToolError
+from nntool.text import printable
 
 
 class DamagedError(NNToolError):
@@ -15,6 +18,6 @@ class UnsupportedError(NNToolError):
 
 
 def shown(text: object) -> str:
-    """A name from the file, fit for one line of a message."""
-    plain = "".join(each if each.isprintable() else "?" for each in str(text)[:201])
-    return plain if len(plain) <= 200 else f"{plain[:197]}..."
+    """A name from the file, fit for one line of a message. Long ones that start alike stay different."""
+    plain = printable(text)
+    return plain if len(plain) <= 200 else f"{plain[:188]}...{zlib.crc32(plain.encode()):08x}"

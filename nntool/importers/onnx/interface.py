@@ -11,6 +11,7 @@ from nntool.errors import NNToolError
 from nntool.graph.building.values import Shape
 from nntool.importers import InputShapes
 from nntool.importers.onnx.errors import shown
+from nntool.text import is_plain_word
 
 Declared = (
     list[int | str] | None
@@ -68,9 +69,16 @@ def bind_inputs(declared: Mapping[str, Declared], wanted: InputShapes) -> tuple[
         sizes = [symbols.get(str(size), 1 if axis in batches[name] else size) for axis, size in enumerate(own or ())]
         bound[name] = list(given[name]) if name in given else own and sizes
     if unbound := {name: own for name, own in bound.items() if own is None or str in map(type, own)}:
-        flags = " ".join(f"--input-shape {shlex.quote(f'{shown(name)}={_text(own)}')}" for name, own in unbound.items())
+        settings = (f"{_typed_name(name, declared)}={_text(own)}" for name, own in unbound.items())
+        flags = " ".join(f"--input-shape {shlex.quote(each)}" for each in settings)
         raise NNToolError(f"the model leaves sizes of its inputs open: give them as numbers in {flags}")
     return {name: tuple(map(int, shape or ())) for name, shape in bound.items()}, symbols
+
+
+def _typed_name(name: str, declared: Mapping[str, Declared]) -> str:
+    """The model's name for an input, or nntool's if that is awkward to type."""
+    numbered = f"input_{list(declared).index(name) + 1}"
+    return shown(name) if (shown(name) == name and is_plain_word(name)) or numbered in declared else numbered
 
 
 def _batch_axis(shape: Sequence[int | str]) -> list[int]:

@@ -8,7 +8,7 @@ import cmd2
 from nntool.api import NNGraph
 from nntool.errors import NNToolError
 from nntool.shell import arguments, commands
-from nntool.shell.holder import Commands
+from nntool.shell.holder import Commands, ModelHolder
 from nntool.shell.opening import add_shape_argument
 from nntool.shell.parsing import Parser, command_parser
 
@@ -25,7 +25,7 @@ def _add_optional_model(parser: Parser) -> None:
         type=_model,
         nargs="?",
         metavar="MODEL",
-        completer=cmd2.Cmd.path_complete,
+        completer=ModelHolder.file_choices,
         help="default: the open model",
     )
     add_shape_argument(parser)

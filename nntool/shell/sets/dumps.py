@@ -10,7 +10,7 @@ from nntool.api._dump_files import dump_bytes, read_dump
 from nntool.api._dumps import Dumper
 from nntool.api._files import write_files
 from nntool.errors import NNToolError
-from nntool.reports.dumps import Dump, Kept, comparison_table, dump_text, of_channel
+from nntool.reports.dumps import Dump, Kept, comparison_table, dump_text, of_channel, of_nodes
 from nntool.reports.table import Table
 from nntool.shell import arguments, selectors
 from nntool.shell.holder import Commands
@@ -134,7 +134,7 @@ class DumpCommands(Commands):
     def _chosen(self, source: Path, args: Namespace) -> Dump:
         dump = self.find(source)
         if names := self._names(args):
-            dump = {name: each for name, each in dump.items() if name.partition(":")[0] in names}
+            dump = of_nodes(dump, names)
             if not dump:
                 raise NNToolError(f"{source} has no tensor of {args.nodes}")
         return dump if args.channel is None else of_channel(dump, args.channel)

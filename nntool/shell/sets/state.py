@@ -6,7 +6,7 @@ from argparse import Namespace
 import cmd2
 
 from nntool.shell import arguments
-from nntool.shell.holder import Commands
+from nntool.shell.holder import Commands, ModelHolder
 from nntool.shell.parsing import Parser, command_parser
 
 
@@ -25,7 +25,7 @@ def _save_state_parser() -> Parser:
         type=_file_or_folder,
         nargs="?",
         metavar="PATH",
-        completer=cmd2.Cmd.path_complete,
+        completer=ModelHolder.file_choices,
         help="a .json file or a folder (default: the graph's name, beside the model)",
     )
     return parser

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from nntool.generators.application.interface import c_name
 from nntool.generators.autotiler import moves
 from nntool.generators.autotiler.builder import Builder
 from nntool.generators.autotiler.model import Role, Value, places_in_order
@@ -26,7 +25,7 @@ def _input(builder: Builder, node: InputParameters) -> None:
     qtype = builder.planned_type(node)
     if qtype.dtype.itemsize > 2:
         raise refusal(node, f"{qtype.dtype.name} tensors: quantize the model to 8 bits, with `--calibrate` or `aquant`")
-    tensor = builder.tensor(c_name(node), Role.INPUT, qtype.dtype, node.dims.size())
+    tensor = builder.tensor(builder.names.nodes[node], Role.INPUT, qtype.dtype, node.dims.size())
     tensor.options = node.at_options
     builder.values[node, 0] = builder.model.edges[node.name] = Value(tensor, qtype, places_in_order(node.dims.shape))
 
@@ -37,7 +36,7 @@ def _output(builder: Builder, node: OutputParameters) -> None:
     tensor = value.tensor
     if tensor.role is not Role.LOCAL or any(tensor in stack.parts for stack in builder.model.stacks):
         tensor = moves.copied(builder, node, tensor)
-    tensor.name, tensor.role, tensor.options = builder.unique(c_name(node)), Role.OUTPUT, node.at_options
+    tensor.name, tensor.role, tensor.options = builder.unique(builder.names.nodes[node]), Role.OUTPUT, node.at_options
     builder.values[node, 0] = builder.model.edges[node.name] = replace(value, tensor=tensor)
 
 

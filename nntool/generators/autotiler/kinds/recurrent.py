@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from nntool.generators.application.interface import reset_flag
 from nntool.generators.autotiler import moves
 from nntool.generators.autotiler.builder import Builder
 from nntool.generators.autotiler.cells import Step
@@ -65,7 +64,7 @@ def _layer(builder: Builder, node: RecurrentParameters) -> None:
         constants += [builder.constant(node, f"Bias_{letter}", bias, np.int32) for bias in gate.biases]
     infos, output = builder.constant(node, "Infos", form.infos), builder.local(node, np.int8, output_steps * units)
     output.options = node.at_options
-    flag = builder.flag(reset_flag(builder.G, node))
+    flag = builder.flag(builder.names.flags[node])
     fixed_reset = 0 if node.has_state_inputs else 1 if node.restarts else None
     bindings: list[Binding | str] = [
         *(Binding("INOUT", each) for each in states + handed),

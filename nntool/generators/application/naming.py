@@ -1,0 +1,64 @@
+"""The names in C of an application's arguments and layers: NNTool's, wherever those are usable and distinct."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from nntool.errors import NNToolError
+from nntool.graph import NNGraph, Parameters
+from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters
+from nntool.graph.ops.recurrent import RecurrentParameters
+from nntool.identifiers import Identifiers, c_word, is_reserved
+
+_SHARED_FLAG = "Reset"
+_Edge = InputParameters | OutputParameters
+
+
+class Names:
+    """Those that the user gave come first, and stay as they are."""
+
+    def __init__(self, G: NNGraph) -> None:
+        nodes = G.steps()
+        given = {node: str(name) for node in nodes if (name := node.at_options.get("NODE_CNAME"))}
+        flags = {node: _given_flag(G, node) for node in nodes if _has_flag(G, node)}
+        arguments = {node: name for node, name in given.items() if isinstance(node, _Edge)}
+        fixed = [*arguments.values(), *dict.fromkeys(filter(None, flags.values()))]
+        require_distinct(fixed)
+        free = Identifiers([*fixed, "Warm"])  # that of the constructor would hide a global argument
+        # A layer whose states are arguments has a flag of its own, which does nothing, as in NNTool 4.22.
+        self.flags = {node: name or free.new(f"{node.name}_Reset") for node, name in flags.items()}
+        others = sorted((node for node in nodes if node not in arguments), key=lambda node: node not in given)
+        self.nodes = arguments | {node: free.new(given.get(node) or _usual_name(node)) for node in others}
+
+
+def require_distinct(chosen: Iterable[str], taken: Iterable[str] = ()) -> None:
+    """`chosen` are names of variables, which the user may have given. `taken` are those of the code around them."""
+    counts, others = Counter(chosen), set(taken)
+    for name, count in counts.items():
+        if count > 1:
+            raise NNToolError(f"two arguments would be called {name}: give one another NODE_CNAME or RESET_NAME")
+        if name in others or is_reserved(name):
+            raise NNToolError(
+                f"{name} has a meaning in C or in the generated code: "
+                "choose another NODE_CNAME, RESET_NAME or *_cvar_name"
+            )
+
+
+def kept_states(G: NNGraph, node: Parameters) -> list[ConstantInputParameters]:
+    sources = [edge.from_node for edge in G.in_edges(node)]
+    return [each for each in sources if isinstance(each, ConstantInputParameters) and each.is_mutated]
+
+
+def _usual_name(node: Parameters) -> str:
+    word = c_word(node.name)
+    return word.capitalize() if isinstance(node, _Edge) and word[0].isalpha() else f"S{node.step_idx}_Op_{word}"
+
+
+def _has_flag(G: NNGraph, node: Parameters) -> bool:
+    return isinstance(node, RecurrentParameters) or bool(kept_states(G, node))
+
+
+def _given_flag(G: NNGraph, node: Parameters) -> str | None:
+    owners = (node, *kept_states(G, node))
+    named = [str(each.at_options["RESET_NAME"]) for each in owners if "RESET_NAME" in each.at_options]
+    is_handed_out = isinstance(node, RecurrentParameters) and node.has_state_inputs
+    return named[0] if named else None if is_handed_out else _SHARED_FLAG
