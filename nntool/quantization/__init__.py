@@ -1,1 +1,1 @@
-"""Integer arithmetic chosen at compile time."""
+"""Calibration, the quantizer, error analysis, and exact short forms of the kernels' integer arithmetic."""

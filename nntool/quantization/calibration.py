@@ -21,13 +21,14 @@ from nntool.quantization.probing import Probe, decibels
 from nntool.quantization.quantizer import quantized
 from nntool.quantization.ranges import CLIP_TYPES, clipped_ranges, input_range
 from nntool.quantization.rounding import round_weights
-from nntool.quantization.statistics import Statistics
+from nntool.quantization.statistics import Statistics, measured_tensors
 from nntool.quantization.tensor_types import KEEPS_TYPE
 
-_EFFORT = 8e6  # for each trial
+_EFFORT = 8e6  # elements to compute in each trial
 _WORTHWHILE_DB = 0.3  # a smaller gain, on the very samples that were calibrated on, is chance
 _POOR_DB = 15
 _FEWEST_FOR_DRIFT = 4  # samples
+_STRENGTHS: dict[object, list[float]] = {"auto": [0.75, 0.4, 0], True: [0.75, 0.4], False: [0]}  # by `equalize`
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,13 @@ class _Method:
 
 def calibrate(start: Origin, statistics: Statistics) -> Origin:
     """`start` has the prepared float graph and the options."""
-    if missing := [name for name in Statistics(start.graph) if name not in statistics]:
+    if missing := [node.name for node, _ in measured_tensors(start.graph) if node.name not in statistics]:
         raise NNToolError(f"the statistics have nothing on {missing[0]}: collect them from this graph as it is now")
     calibrator = _Calibrator(start, statistics)
     equalize, compensate, clip_type = (
         graph_option(start.graph_options, name) for name in ("equalize", "compensate_rounding", "clip_type")
     )
-    strengths = [0.75, 0.4, 0][: 3 if equalize == "auto" else 2] if equalize and calibrator.groups else [0]
+    strengths = _STRENGTHS[equalize if calibrator.groups else False]
     changes: list[dict[str, object]] = [{"strength": each} for each in strengths[1:]]
     changes += [{"clip_type": each} for each in ("mse", "percentile") if clip_type == "auto"]
     changes += [{"compensates": False}] if compensate == "auto" and statistics.moments else []

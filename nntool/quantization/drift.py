@@ -8,13 +8,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nntool.graph import Array, NNGraph, Parameters, QType
+from nntool.graph import Array, NNGraph, QType
 from nntool.graph.execution import execute
 from nntool.graph.nngraph import Tensor
 from nntool.graph.ops import Activation, InputParameters
 from nntool.graph.ops.filters import FilterParameters
 from nntool.graph.qtype import round_half_away
-from nntool.quantization.forms import retyped
+from nntool.graph.retyping import retyped
 from nntool.quantization.origin import Drift
 from nntool.quantization.probing import stored_sample
 
@@ -36,7 +36,7 @@ def drifts(G: NNGraph, samples: Sequence[Sequence[Array]], wanted: dict[str, Arr
     live: dict[Tensor, list[Array]] = {}
     samples = [stored_sample(G, sample) for sample in samples]
     for step, node in enumerate(G.steps()):
-        if not any(name not in found for name in wanted):
+        if wanted.keys() <= found.keys():
             break
         read = [edge.tensor for edge in G.in_edges(node)]
         inputs = [live[tensor] for tensor in read]
@@ -44,7 +44,8 @@ def drifts(G: NNGraph, samples: Sequence[Sequence[Array]], wanted: dict[str, Arr
             inputs = [[sample[node.index] for sample in samples]]
         elif isinstance(node, FilterParameters) and node.in_qs[0].dtype == np.int8:
             error = wanted[node.name] - np.mean([node.in_qs[0].dequantize(each) for each in inputs[0]], axis=0)
-            offsets = np.nan_to_num(_mean_products(node, error, node.in_qs[1].dequantize(inputs[1][0])), False, 0, 0, 0)
+            products = _mean_products(node, error, node.in_qs[1].dequantize(inputs[1][0]))
+            offsets = np.nan_to_num(products, posinf=0, neginf=0)
             found[node.name] = Drift(node.in_qs[0], offsets)
             inputs[2] = [inputs[2][0] + round_half_away(offsets / node.in_qs[2].scale)] * len(samples)
         with np.errstate(all="ignore"):
@@ -54,8 +55,8 @@ def drifts(G: NNGraph, samples: Sequence[Sequence[Array]], wanted: dict[str, Arr
     return found
 
 
-def _mean_products(node: Parameters, data: Array, weights: Array) -> Array:
+def _mean_products(node: FilterParameters, data: Array, weights: Array) -> Array:
     linear = retyped(node, [QType()])
-    linear.in_qs, vars(linear)["activation"] = [QType()] * 3, Activation()
+    linear.in_qs, linear.activation = [QType()] * 3, Activation()
     (sums,) = linear.execute([data, weights, np.zeros(len(weights))])
     return np.asarray(sums.reshape(-1, len(weights)).mean(axis=0))

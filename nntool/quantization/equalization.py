@@ -22,7 +22,7 @@ from nntool.quantization.origin import tensor_key
 
 MAX_CHANNELS = 4096
 MAX_GAIN = 8  # a channel that the samples hardly woke may be far larger for other inputs
-MARGIN = 1.1
+MARGIN = 1.1  # room that a scaled channel keeps beyond what the samples reached
 
 
 def scalable_groups(G: NNGraph) -> list[list[Tensor]]:

@@ -1,12 +1,12 @@
 """The integer form of each kind of operator: the types that it reads and writes, and its integer constants."""
 
-import copy
 from dataclasses import dataclass, replace
 from functools import singledispatch
 
 import numpy as np
 
 from nntool.graph import Array, Parameters, QType
+from nntool.graph.edges import Q15
 from nntool.graph.ops import PadParameters
 from nntool.graph.ops.activations import SigmoidActivationParameters, TanHActivationParameters
 from nntool.graph.ops.binary import PReluParameters
@@ -21,9 +21,10 @@ from nntool.graph.ops.softmax import L2NormalizationParameters, LogSoftMaxParame
 from nntool.graph.ops.svdf import SVDFParameters
 from nntool.graph.passes.weights import output_factors
 from nntool.graph.qtype import round_half_away
+from nntool.graph.retyping import Stored, retyped
 from nntool.quantization import recurrent
 from nntool.quantization.options import node_option
-from nntool.quantization.origin import Origin, Stored, Weights, inner_key, tensor_key, weights_key
+from nntool.quantization.origin import Origin, Weights, inner_key, tensor_key, weights_key
 from nntool.quantization.ranges import HEADROOM_16, activation_type
 from nntool.quantization.rounding import nearest
 from nntool.quantization.tensor_types import TensorTypes
@@ -31,11 +32,10 @@ from nntool.quantization.tensor_types import TensorTypes
 # Within these, every channel can use the kernels' short requantization, and nothing that matters is rounded away.
 _LARGEST_BIAS = {8: 2**28, 16: 2**40}
 _SMALLEST_FACTOR = {8: 2**-20, 16: 2**-30}
-_Q15 = QType(np.int16, 2**-15)
 _FIXED_OUTPUTS: dict[type[Parameters], dict[int, QType]] = {
-    SoftMaxParameters: {8: QType(np.int8, 2**-8, -128), 16: _Q15},
-    SigmoidActivationParameters: {8: QType(np.int8, 2**-8, -128), 16: _Q15},
-    TanHActivationParameters: {8: QType(np.int8, 2**-7), 16: _Q15},
+    SoftMaxParameters: {8: QType(np.int8, 2**-8, -128), 16: Q15},
+    SigmoidActivationParameters: {8: QType(np.int8, 2**-8, -128), 16: Q15},
+    TanHActivationParameters: {8: QType(np.int8, 2**-7), 16: Q15},
     L2NormalizationParameters: {8: QType(np.int8, 2**-7)},
     LogSoftMaxParameters: {8: QType(np.int8, 2**-4, 127)},
 }
@@ -59,12 +59,6 @@ class Form:
     inputs: list[QType | Stored]
 
 
-def retyped(node: Parameters, out_qs: list[QType]) -> Parameters:
-    twin = copy.copy(node)
-    twin.out_qs = out_qs
-    return twin
-
-
 @singledispatch
 def integer_form(node: Parameters, site: Site) -> Form | None:
     """None if there is none. The node's own rules have the last word."""
@@ -85,14 +79,14 @@ def _(node: OpaqueParameters, site: Site) -> Form | None:
 @integer_form.register
 def _(node: PadParameters, site: Site) -> Form:
     twin = retyped(node, site.out_qs)
-    vars(twin)["value"] = int(site.out_qs[0].quantize(node.value)) if node.value else None
+    twin.value = int(site.out_qs[0].quantize(node.value)) if node.value else None
     return Form(twin, [*site.in_qs])
 
 
 @integer_form.register
 def _(node: LookupParameters, site: Site) -> Form:
     twin = retyped(node, site.out_qs)
-    vars(twin)["table"] = site.out_qs[0].quantize(np.frombuffer(node.table, np.float32)).tobytes()
+    twin.table = site.out_qs[0].quantize(np.frombuffer(node.table, np.float32)).tobytes()
     return Form(twin, [*site.in_qs])
 
 

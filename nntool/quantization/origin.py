@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from nntool.graph import Array, NNGraph, QType
 
 Range = tuple[float, float]
-Stored = tuple[Array, QType]  # values with their type
 Value = bool | int | float | str  # of an option or a setting
 Options = dict[str, Value]
 

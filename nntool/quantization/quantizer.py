@@ -11,10 +11,11 @@ from nntool.graph.ops.binary import ExtremeParameters
 from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.ops.variables import AssignVariableParameters
 from nntool.graph.parameters import GraphError
+from nntool.graph.retyping import Stored, as_int16, retyped
 from nntool.quantization.equalization import equalized
-from nntool.quantization.forms import Form, Site, integer_form, retyped
+from nntool.quantization.forms import Form, Site, integer_form
 from nntool.quantization.options import graph_option, node_option
-from nntool.quantization.origin import Origin, Stored
+from nntool.quantization.origin import Origin
 from nntool.quantization.tensor_types import KEEPS_TYPE, TensorTypes, is_real
 
 
@@ -142,7 +143,7 @@ class _Quantizer:
         if found := next((qtype for qtype in versions if qtype.dtype == f"int{bits}"), None):
             return found
         if bits == 16 and (narrow := next((qtype for qtype in versions if qtype.dtype.itemsize == 1), None)):
-            return QType(np.int16, narrow.scale / 128)  # which loses nothing
+            return as_int16(narrow)
         return self._types.qtype(tensor, bits)
 
     def _add(self, node: Parameters, form: Form) -> None:
@@ -169,8 +170,9 @@ class _Quantizer:
         """A constant or state with these values."""
         (node, _), (value, qtype) = tensor, stored
         if isinstance(node, InputParameters):
-            twin: Parameters = retyped(node, [qtype])
-            vars(twin)["start"] = value.reshape(node.dims.shape)
+            state = retyped(node, [qtype])
+            state.start = value.reshape(node.dims.shape)
+            twin: Parameters = state
         else:
             name = self._free_name(node.name) if tensor in self._versions else node.name
             twin = ConstantInputParameters(name, value, node.out_dims[0], qtype, is_mutated=not node.is_constant)

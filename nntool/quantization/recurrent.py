@@ -12,7 +12,8 @@ from nntool.graph import Array, QType
 from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters
 from nntool.graph.ops.recurrent.fixed import ONE, STATE_FRACTION_BITS
 from nntool.graph.ops.recurrent.litert import NORM_FRACTION_BITS
-from nntool.quantization.origin import Range, Stored
+from nntool.graph.retyping import Stored
+from nntool.quantization.origin import Range
 
 MAX_STATE = 2 ** (14 - STATE_FRACTION_BITS[0])
 

@@ -7,7 +7,7 @@ import numpy as np
 from nntool.errors import NNToolError
 from nntool.graph import Array, NNGraph, Parameters
 from nntool.graph.execution import State, execute
-from nntool.graph.nngraph import channel_count
+from nntool.graph.nngraph import Tensor, channel_count
 from nntool.graph.ops import OutputParameters
 from nntool.graph.ops.recurrent import RecurrentParameters
 from nntool.graph.passes.weights import weights_of
@@ -21,24 +21,27 @@ MAX_PROBES = 100
 MAX_PROBE_BYTES = 2**23
 
 
+def measured_tensors(G: NNGraph) -> list[Tensor]:
+    writers = (node for node in G.steps() if not node.is_constant and not isinstance(node, OutputParameters))
+    return [(node, index) for node in writers for index, qtype in enumerate(node.out_qs) if qtype.is_float]
+
+
 class Statistics(Mapping[str, list[Range]]):
     """By a node's name, the lowest and highest value of each of its float outputs, zero included."""
 
-    def __init__(self, G: NNGraph) -> None:
+    def __init__(self, G: NNGraph, reading: Options) -> None:
         self.count = 0
-        self.reading: Options = {}  # for the calibration to keep
+        self.reading = reading  # for the calibration to keep
         self.probes: list[Sequence[Array]] = []  # a fair draw from the samples, to measure choices on
         self.moments: dict[str, Moments] = {}
         self.histograms: dict[str, Histogram] = {}
         self._keys: dict[str, list[str]] = {}
         self._random = np.random.default_rng(0)
         scalable = {tensor for group in scalable_groups(G) for tensor in group}
-        for node in G.steps():
-            for index, qtype in enumerate(node.out_qs):
-                if qtype.is_float and not node.is_constant and not isinstance(node, OutputParameters):
-                    key = tensor_key(node.name, index)
-                    self.histograms[key] = Histogram(channel_count((node, index)) if (node, index) in scalable else 1)
-                    self._keys.setdefault(node.name, []).append(key)
+        for node, index in measured_tensors(G):
+            key = tensor_key(node.name, index)
+            self.histograms[key] = Histogram(channel_count((node, index)) if (node, index) in scalable else 1)
+            self._keys.setdefault(node.name, []).append(key)
 
     def __getitem__(self, name: str) -> list[Range]:
         histograms = [self.histograms[key] for key in self._keys[name]]
@@ -67,8 +70,7 @@ class Statistics(Mapping[str, list[Range]]):
     def _add_rows(self, G: NNGraph, node: Parameters, inputs: list[Array]) -> None:
         matrices = {}
         if isinstance(node, RecurrentParameters) and node.is_float:
-            with np.errstate(all="ignore"):
-                trace = recurrent.trace(node, inputs)
+            trace = recurrent.trace(node, inputs)
             for name, values in trace.inner.items():
                 if (key := inner_key(node.name, name)) not in self.histograms:
                     self.histograms[key] = Histogram(1)
@@ -86,8 +88,7 @@ def collect(
     G: NNGraph, samples: Iterable[Sequence[Array]], reading: Options, *, keep_state: bool = False
 ) -> Statistics:
     """A model that takes one step of a stream in each run shows its ranges only if its state is kept, so it is."""
-    statistics, keep_state = Statistics(G), keep_state or _is_streaming(G)
-    statistics.reading = reading
+    statistics, keep_state = Statistics(G, reading), keep_state or _is_streaming(G)
     state: State = {}
     for sample in samples:
         statistics.add(G, sample, state if keep_state else {})

@@ -18,10 +18,10 @@ from nntool.quantization.tensor_types import TensorTypes, sharing_groups
 
 Group = list[Tensor]  # tensors that need one type
 
-_EFFORT = 25e6  # for each trial of a set
+_EFFORT = 25e6  # elements to compute in each trial of a set
 _RANKING_EFFORT = 200e6  # for all tensors together
-_FLATTERY_DB = 10  # over the root of their number: how much better the samples fare than other inputs
-_SECOND_THOUGHTS = 6
+_OVERFIT_DB = 10  # the samples fare better than other inputs by this, over the root of their number
+_TRIMS_TRIED = 6  # of the dearest chosen groups
 _MACS_PER_ELEMENT = 4  # what an elementwise step costs
 
 
@@ -38,7 +38,7 @@ def widened(origin: Origin, statistics: Statistics, target: float) -> Origin:
     def qsnr(groups: list[Group]) -> float:
         return float(decibels(probe.noise(quantized(with_16_bits(groups))).max(initial=0)))
 
-    aim = target + _FLATTERY_DB / max(statistics.count, 25) ** 0.5
+    aim = target + _OVERFIT_DB / max(statistics.count, 25) ** 0.5
     if (narrow := qsnr([])) >= aim:
         return origin
     G = equalized(origin.graph, origin.calibration.gains)
@@ -46,10 +46,8 @@ def widened(origin: Origin, statistics: Statistics, target: float) -> Origin:
     groups = list(filter(None, groups))
     if (best := max(qsnr(groups), narrow)) < target:
         edges = [node_option(origin, node.name, "io") for node in (*G.input_nodes(), *G.output_nodes())]
-        cause, cure = (
-            "weights",
-            "calibrate without a target and make layers float with `qtune --step NODES scheme=float`",
-        )
+        cause = "weights"
+        cure = "calibrate without a target and make layers float with `qtune --step NODES scheme=float`"
         if {"int8", "uint8"} & set(edges):
             cause, cure = "weights, inputs and outputs", "give --io int16"
         raise NNToolError(
@@ -62,7 +60,7 @@ def widened(origin: Origin, statistics: Statistics, target: float) -> Origin:
     ranked = _ranked(G, origin, statistics, groups)
     chosen = ranked[: bisect.bisect_left(range(len(ranked)), True, 1, key=lambda count: qsnr(ranked[:count]) >= aim)]
     # The last ones may have made dear ones before them needless.
-    for group in progress(sorted(chosen[:-1], key=lambda each: -_cost(G, each, set()))[:_SECOND_THOUGHTS], "Trimming"):
+    for group in progress(sorted(chosen[:-1], key=lambda each: -_cost(G, each, set()))[:_TRIMS_TRIED], "Trimming"):
         if qsnr(rest := [each for each in chosen if each is not group]) >= aim:
             chosen = rest
     return with_16_bits(chosen)

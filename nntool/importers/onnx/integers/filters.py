@@ -7,8 +7,8 @@ import numpy as np
 from nntool.graph import Array, NNGraph, Parameters, QType
 from nntool.graph.ops import Activation, Conv2DParameters, FilterParameters
 from nntool.graph.passes.affine import affine_step
-from nntool.importers.onnx.integers.forms import Form, retyped, widened
-from nntool.importers.onnx.integers.grids import Stored
+from nntool.graph.retyping import Stored, as_int16, retyped
+from nntool.importers.onnx.integers.forms import Form
 from nntool.importers.onnx.integers.sites import Site, rounded_type
 
 _DEAD_CHANNEL_FACTOR = 2**-10  # from sums to output steps, where no weight depends on it
@@ -64,8 +64,8 @@ def _form(node: FilterParameters, site: Site, weights: Stored, affine: _Affine, 
     if not (site.in_q and out_q) or np.ptp(qtype.zero_point):
         return None
     is_wide, zero_point = is_wide or np.int16 in (site.in_q.dtype, out_q.dtype), int(qtype.zero_point[0])
-    tolerance = _LARGEST_ERROR * out_q.tensor_scale / (widened(out_q) if is_wide else out_q).tensor_scale
-    in_q, out_q = (widened(each) if is_wide else each for each in (site.in_q, out_q))
+    tolerance = _LARGEST_ERROR * out_q.tensor_scale / (as_int16(out_q) if is_wide else out_q).tensor_scale
+    in_q, out_q = (as_int16(each) if is_wide else each for each in (site.in_q, out_q))
     steps = (stored.reshape(len(stored), -1).astype(int) - zero_point) * np.sign(affine.factors).astype(int)[:, None]
     scales, offsets = qtype.scale * np.abs(affine.factors), affine.offsets / out_q.tensor_scale
     unit, limit = out_q.tensor_scale / in_q.tensor_scale, 2.0 ** (47 if is_wide else 31)
@@ -87,7 +87,7 @@ def _form(node: FilterParameters, site: Site, weights: Stored, affine: _Affine, 
         return None
     weights_q = QType(np.int8, scales if np.ptp(scales) else scales[0], zero_point, 0)
     bias_q = QType(np.int64 if is_wide else np.int32, in_q.scale * weights_q.scale, 0, 0)
-    twin = retyped(node, out_q)
-    vars(twin)["activation"] = vars(affine.nodes[-1])["activation"]
+    twin = retyped(node, [out_q])
+    twin.activation = vars(affine.nodes[-1])["activation"]
     weights = (steps + zero_point).astype(np.int8).reshape(stored.shape), weights_q
     return Form(twin, {0: in_q, 1: weights, 2: (bias.astype(bias_q.dtype), bias_q)}, affine.nodes[1:])

@@ -1,6 +1,5 @@
 """The integer form of each kind of operator, under the types that a model gives its tensors."""
 
-import copy
 import math
 from dataclasses import dataclass
 from functools import singledispatch
@@ -14,7 +13,8 @@ from nntool.graph.ops.matmul import MatMulOpParameters
 from nntool.graph.ops.pools import AveragePoolParameters
 from nntool.graph.ops.resize import BilinearResizerParameters
 from nntool.graph.ops.softmax import SoftMaxParameters
-from nntool.importers.onnx.integers.grids import Stored, lies_on
+from nntool.graph.retyping import Stored, as_int16, retyped
+from nntool.importers.onnx.integers.grids import lies_on
 from nntool.importers.onnx.integers.sites import SELECTS, Site, rounded_type, users
 
 _SHARES_8, _SHARES_16 = QType(np.int8, 2**-8, -128), QType(np.int16, 2**-16, -(2**15))
@@ -25,17 +25,6 @@ class Form:
     node: Parameters
     inputs: dict[int, QType | Stored]  # by position; an input that is not here, such as an index, stays as it is
     absorbed: tuple[Parameters, ...] = ()  # the chain of nodes after it whose work it does too
-
-
-def retyped(node: Parameters, qtype: QType) -> Parameters:
-    twin = copy.copy(node)
-    twin.out_qs = [qtype] * len(node.out_qs)
-    return twin
-
-
-def widened(qtype: QType) -> QType:
-    """The int16 type that holds all of a type's values."""
-    return qtype if qtype.dtype == np.int16 else QType(np.int16, qtype.scale / 128)
 
 
 @singledispatch
@@ -60,7 +49,7 @@ def _selecting(node: SELECTS, site: Site) -> Form | None:
         qtype = rounded_type(site.G, node)
     if qtype is None:
         return None
-    twin = retyped(node, qtype)
+    twin = retyped(node, [qtype] * len(node.out_qs))
     if isinstance(twin, PadParameters):
         twin.value = int(qtype.quantize(twin.value)) if twin.value else None
     stored = {index: (qtype.quantize(real), qtype) for index, real in site.constants.items()}
@@ -81,14 +70,14 @@ def _rescaled(node: Parameters, site: Site, out_q: QType | None = None) -> Form 
     if not (site.in_q and (out_q := out_q or rounded_type(site.G, node))):
         return None
     is_wide = np.int16 in (site.in_q.dtype, out_q.dtype)
-    inputs: dict[int, QType | Stored] = {index: widened(q) if is_wide else q for index, q in site.in_qs.items()}
+    inputs: dict[int, QType | Stored] = {index: as_int16(q) if is_wide else q for index, q in site.in_qs.items()}
     for index, real in site.constants.items():
         is_weight = index == 1 and isinstance(node, MatMulOpParameters | binary.PReluParameters)
         stored = _in_16_bits(real, out_q) if is_wide and not is_weight else site.grids.find(real)
         if stored is None:
             return None
         inputs[index] = stored
-    return Form(retyped(node, widened(out_q) if is_wide else out_q), inputs)
+    return Form(retyped(node, [as_int16(out_q) if is_wide else out_q]), inputs)
 
 
 @integer_form.register
@@ -113,7 +102,7 @@ def _(node: activations.SCurveParameters | activations.GeluActivationParameters,
     if not (site.in_q and (out_q := rounded_type(site.G, node))) or site.in_q.dtype != out_q.dtype:
         return None
     is_fixed = out_q.dtype == np.int16 and isinstance(node, activations.SCurveParameters)
-    return Form(retyped(node, Q15 if is_fixed else out_q), {0: site.in_q})
+    return Form(retyped(node, [Q15 if is_fixed else out_q]), {0: site.in_q})
 
 
 @integer_form.register
@@ -130,8 +119,8 @@ def _average(
     if is_mean and out_q and out_q != site.in_q and out_q.dtype == site.in_q.dtype:
         mean = reductions.GlobalAveragePoolParameters(node.name, axis=(1, 2), keep_dims=True, out_qs=[out_q])
         return Form(mean, {0: site.in_q})
-    qtype = site.in_q if site.in_q == out_q else widened(site.in_q)
-    return Form(retyped(node, qtype), {0: qtype})
+    qtype = site.in_q if site.in_q == out_q else as_int16(site.in_q)
+    return Form(retyped(node, [qtype]), {0: qtype})
 
 
 @integer_form.register
@@ -140,4 +129,4 @@ def _(node: SoftMaxParameters, site: Site) -> Form | None:
     if not (site.in_q and (out_q := rounded_type(site.G, node))):
         return None
     fixed = _SHARES_8 if math.isclose(out_q.tensor_scale, _SHARES_8.tensor_scale, rel_tol=0.01) else _SHARES_16
-    return Form(retyped(node, Q15 if site.in_q.dtype == np.int16 else fixed), {0: site.in_q})
+    return Form(retyped(node, [Q15 if site.in_q.dtype == np.int16 else fixed]), {0: site.in_q})

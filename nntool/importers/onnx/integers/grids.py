@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nntool.graph import Array, QType
-
-Stored = tuple[Array, QType]
+from nntool.graph.retyping import Stored
 
 _FIRST_COLUMNS = 8  # a look at so many rules out nearly every grid of another constant
 
