@@ -1,6 +1,6 @@
 """Networks from Python code: see docs/builder.md."""
 
-from nntool.api.builder import _arithmetic  # noqa: F401
+from nntool.api.builder import _arithmetic  # noqa: F401 (registers the operators)
 from nntool.api.builder._activations import elu, gelu, hard_swish, leaky_relu, log_softmax, relu, sigmoid, softmax, tanh
 from nntool.api.builder._layers import (
     average_pool,

@@ -25,11 +25,9 @@ _FRACTIONAL = (binary.MatrixDivParameters, binary.PowOpParameters, reductions.Gl
 def _astype(x: Tensor, dtype: DTypeLike, /) -> Tensor:
     with refusing("astype"):
         qtype = QType(checked_dtype(dtype))
-    return (
-        x
-        if x.dtype == qtype.dtype
-        else record("astype", lambda x: elementwise(CastParameters("", out_qs=[qtype]), x), [x])
-    )
+    if x.dtype == qtype.dtype:
+        return x
+    return record("astype", lambda x: elementwise(CastParameters("", out_qs=[qtype]), x), [x])
 
 
 @implements(np.clip)

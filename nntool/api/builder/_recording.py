@@ -67,8 +67,8 @@ class _Run(building.Builder):
         self.values: dict[Tensor, Value] = {}
 
     def perform(self, operation: Operation) -> Sequence[Value]:
-        is_free = any(None in tensor.shape for tensor in operation.inputs)
-        with refusing(operation.name, f" (with a batch of {self.batch})" * is_free), self.naming(operation.name):
+        follows_batch = any(None in tensor.shape for tensor in operation.inputs)
+        with refusing(operation.name, f" (with a batch of {self.batch})" * follows_batch), self.naming(operation.name):
             made = operation._make(self)
             results = [made] if isinstance(made, Value) else made
             for result in results:
@@ -91,9 +91,8 @@ class Builder:
             sizes, qtype = checked_shape(shape), QType(checked_dtype(dtype))
             check_size([size or max(_TRIAL_BATCHES) for size in sizes])
         name = self._free_name("input", name)
-        return self._add("input", name, (), lambda run: run.input([size or run.batch for size in sizes], qtype, name))[
-            0
-        ]
+        made = self._add("input", name, (), lambda run: run.input([size or run.batch for size in sizes], qtype, name))
+        return made[0]
 
     def constant(self, value: ArrayLike) -> Tensor:
         """A copy of an array, in float32 or int32. Operations take arrays as they are, so this is seldom needed."""

@@ -9,6 +9,7 @@ from nntool.api.builder._recording import Operand, Tensor, record_all
 from nntool.errors import NNToolError
 from nntool.graph import Array
 from nntool.graph.building import Value, moves
+from nntool.graph.building.recurrent import gate_constants
 from nntool.graph.ops.recurrent import GRUParameters, LSTMParameters, RecurrentParameters, RNNParameters
 from nntool.graph.ops.recurrent.cells import GRU_GATES, LSTM_GATES, RNN_GATE, Gate
 
@@ -83,11 +84,8 @@ def _layer(
     biases = np.zeros((2, width), np.float32)  # of the input's products and of the state's
     if bias:
         biases[: bias.rank] = _weights("bias", bias, (2, width)[2 - max(bias.rank, 1) :])
-    arrays: dict[str, Array] = {}
-    for gate, part in zip(gates, np.arange(width).reshape(-1, units), strict=True):
-        arrays |= {gate.of_input: of_input[:, part].T, gate.of_state: of_state[:, part].T}
-        own = biases[:, part]
-        arrays |= {gate.bias: own[0], gate.state_bias: own[1]} if gate.state_bias else {gate.bias: own.sum(axis=0)}
+    matrices = (each.T.reshape(len(gates), units, -1) for each in (of_input, of_state))
+    arrays = gate_constants(gates, *matrices, *biases.reshape(2, len(gates), units))
     inputs = {name: builder.constant(array) for name, array in arrays.items()} | {"input": x}
     for name in node.STATE_PARAMETERS:
         zeros = np.zeros((x.shape[0], units), np.float32)

@@ -74,7 +74,7 @@ def split(x: Value, indices_or_sections: Any, axis: int) -> list[Value]:
     sizes = [len(range(size)[each]) for each in slices]
     if sum(sizes) == size:
         return moves.split(x, sizes, axis)
-    return [moves.index(x, [*[slice(None)] * axis, each]) for each in slices]  # they overlap
+    return [moves.slice_axis(x, axis, each) for each in slices]  # they overlap
 
 
 def reduce(x: Value, kind: type[ReductionParameters], axis: Any, keepdims: bool) -> Value:

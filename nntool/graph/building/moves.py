@@ -107,6 +107,11 @@ def index(x: Value, slices: Sequence[slice | int]) -> Value:
     return squeeze(x, [axis for axis, each in enumerate(whole) if not isinstance(each, slice)])
 
 
+def slice_axis(x: Value, axis: int, wanted: slice) -> Value:
+    """`axis` counts from the start."""
+    return index(x, [*[slice(None)] * axis, wanted])
+
+
 def split(x: Value, sizes: Sequence[int], axis: int) -> list[Value]:
     """Parts of the given sizes."""
     axis = checked_axis(axis, x.rank)
@@ -115,7 +120,7 @@ def split(x: Value, sizes: Sequence[int], axis: int) -> list[Value]:
     if x.constant is None and len(sizes) > 1 and all(sizes):
         return _as_stored(SplitParameters("", axis=x.order.index(axis), sizes=tuple(sizes)), x)
     ends = np.cumsum(sizes, dtype=int).tolist()
-    return [index(x, [*[slice(None)] * axis, slice(end - size, end)]) for end, size in zip(ends, sizes, strict=True)]
+    return [slice_axis(x, axis, slice(end - size, end)) for end, size in zip(ends, sizes, strict=True)]
 
 
 def concatenate(parts: Sequence[Value], axis: int) -> Value:
@@ -156,11 +161,10 @@ def pad(x: Value, padding: Padding, mode: str = "constant", value: float | None 
 
 
 def tile(x: Value, multiples: Sequence[int]) -> Value:
-    x = with_rank(x, len(multiples))
-    multiples = [*[1] * (x.rank - len(multiples)), *map(operator.index, multiples)]
+    """With a count for each axis."""
     if all(count == 1 for count in multiples):
         return x
-    return _as_stored(TileParameters("", multiples=permuted(multiples, x.order)), x)[0]
+    return _as_stored(TileParameters("", multiples=permuted([*map(operator.index, multiples)], x.order)), x)[0]
 
 
 def take(x: Value, indices: Value, axis: int) -> Value:
@@ -179,7 +183,7 @@ def take(x: Value, indices: Value, axis: int) -> Value:
             x = _with_one_scale(x)
             return _constant(x, np.take(np.asarray(x.constant), places, axis))
         if (regular := _as_slice(places.ravel())) is not None:
-            return reshape(index(x, [*[slice(None)] * axis, regular]), shape)
+            return reshape(slice_axis(x, axis, regular), shape)
         indices = x.builder.constant(places)
     order = x.order if indices.rank == 1 else tuple(range(x.rank))
     (result,) = x.builder.add(GatherParameters("", axis=order.index(axis)), transpose(x, order), indices)

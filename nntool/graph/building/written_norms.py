@@ -76,7 +76,7 @@ def _is_of_squares(G: NNGraph, mean: Parameters, x: Tensor) -> bool:
 
 
 def _operands(G: NNGraph, node: Parameters) -> list[Parameters]:
-    """None for a node that is not plain float arithmetic."""
+    """The nodes that it reads, seen through reshapes. Empty unless it is float, with no activation."""
     is_plain = node.out_qs[0].is_float and getattr(node, "activation", Activation()) == Activation()
     return [_source(G, edge.tensor)[0] for edge in G.in_edges(node)] if is_plain else []
 

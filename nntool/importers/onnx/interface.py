@@ -13,9 +13,8 @@ from nntool.importers import InputShapes
 from nntool.importers.onnx.errors import shown
 from nntool.text import is_plain_word
 
-Declared = (
-    list[int | str] | None
-)  # a size or a symbol for each axis, "" if it has no name; None if even the rank is open
+# A size or a symbol for each axis, "" if it has no name; None if even the rank is open.
+Declared = list[int | str] | None
 
 _SIZES = re.compile(r"[\[(]?\s*(\d{1,18}(?:(?:\s*[xX\u00d7,*]\s*|\s+)\d{1,18})*)\s*,?\s*[\])]?", re.ASCII)
 _NEXT_ENTRY = re.compile(r"([=:][\d\s,xX*\[\]()]*[\d\])])[,; ]+(?=[^\d\s,;][^=:]*[=:])")  # as in a=1x3,b=1x4
@@ -25,8 +24,7 @@ _LENGTH = re.compile("seq|time|len|frame|step|sample|^[tl]$", re.IGNORECASE)
 def declared_shape(kind: onnx.TypeProto) -> Declared:
     if not kind.tensor_type.HasField("shape"):
         return None
-    dims = kind.tensor_type.shape.dim
-    return [_size(each) for each in dims]
+    return [_size(each) for each in kind.tensor_type.shape.dim]
 
 
 def _size(dim: onnx.TensorShapeProto.Dimension) -> int | str:

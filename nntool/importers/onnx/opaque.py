@@ -97,6 +97,5 @@ def _described(kind: onnx.TypeProto, symbols: Mapping[str, int], usual: QType) -
     shape = sizes and [size if isinstance(size, int) else symbols.get(size, UNKNOWN) for size in sizes]
     dtype = numpy_type(kind.tensor_type.elem_type) if kind.tensor_type.elem_type else usual.dtype
     foreign = "" if dtype.name in INTERFACE_TYPES else "string" if dtype == np.object_ else dtype.name
-    return Declared(None if shape is None else tuple(map(int, shape)), foreign), STAND_IN_TYPE if foreign else QType(
-        dtype
-    )
+    declared = Declared(None if shape is None else tuple(map(int, shape)), foreign)
+    return declared, STAND_IN_TYPE if foreign else QType(dtype)

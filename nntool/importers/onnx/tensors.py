@@ -43,10 +43,8 @@ class Tensors:
 
     def dense(self, sparse: onnx.SparseTensorProto) -> Array:
         name = f"the sparse tensor {shown(sparse.values.name)!r}"
-        shape, values, places = (
-            _checked_shape(list(sparse.dims), name),
-            *map(self.array, (sparse.values, sparse.indices)),
-        )
+        shape = _checked_shape(list(sparse.dims), name)
+        values, places = self.array(sparse.values), self.array(sparse.indices)
         self._count(math.prod(shape) * values.itemsize, name)
         result = np.zeros(shape, values.dtype)
         try:

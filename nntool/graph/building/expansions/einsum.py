@@ -101,7 +101,7 @@ def _distinct(term: _Term) -> _Term:
         others = [axis for axis in range(value.rank) if axis not in (first, second)]
         pairs = moves.transpose(value, [*others[:first], first, second, *others[first:]])
         merged = moves.reshape(pairs, [*pairs.shape[:first], -1, *pairs.shape[first + 2 :]])
-        value = moves.index(merged, [*[slice(None)] * first, slice(None, None, value.shape[first] + 1)])
+        value = moves.slice_axis(merged, first, slice(None, None, value.shape[first] + 1))
         labels = labels[:second] + labels[second + 1 :]
     return _Term(value, labels)
 

@@ -36,7 +36,8 @@ def broadcast_to(x: Value, shape: Sequence[int]) -> Value:
 @expansion("`broadcast_to` if only axes of size 1 repeat, else `tile`", x=Operand(types=()), multiples=_SIZES)
 def tile(x: Value, multiples: Sequence[int]) -> Value:
     x = moves.with_rank(x, len(multiples))
-    pairs = list(zip(x.shape, [*[1] * (x.rank - len(multiples)), *multiples], strict=True))
+    multiples = [*[1] * (x.rank - len(multiples)), *multiples]
+    pairs = list(zip(x.shape, multiples, strict=True))
     shape = [size * count for size, count in pairs]
     if 0 in shape:
         return x.builder.constant(np.empty(shape, x.dtype), x.qtype)

@@ -24,9 +24,8 @@ def _constant(call: Call) -> Value:
     if len(call.attributes) != 1:
         raise call.invalid(f"it has {len(call.attributes)} values")
     ((name, value),) = call.attributes.items()
-    return call.builder.constant(
-        np.asarray(value, np.float32 if "float" in name else np.int64 if "int" in name else None)
-    )
+    dtype = np.float32 if "float" in name else np.int64 if "int" in name else None
+    return call.builder.constant(np.asarray(value, dtype))
 
 
 @converts("ConstantOfShape", attributes="value")

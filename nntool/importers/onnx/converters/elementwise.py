@@ -16,7 +16,6 @@ from nntool.importers.onnx.tensors import numpy_type
 
 _sin, _cos = n.function(maths.SinOpParameters, np.sin), n.function(maths.CosOpParameters, np.cos)
 _atan = n.function(maths.AtanOpParameters, np.atan)
-_rsqrt = n.function(maths.RSqrtOpParameters, lambda x: 1 / np.sqrt(x))
 _both = n.function(logic.LogicalParameters, np.logical_and, needs_both=True)
 _either = n.function(logic.LogicalParameters, np.logical_or, needs_both=False)
 _not = n.function(maths.LogicalNotOpParameters, np.logical_not)
@@ -76,7 +75,7 @@ _POWERS: dict[float, Callable[[Value], Value]] = {1: lambda x: x, 2: n.square, 3
 _FLOAT_POWERS: dict[float, Callable[[Value], Value]] = {
     **_POWERS,
     0.5: n.sqrt,
-    -0.5: _rsqrt,
+    -0.5: n.rsqrt,
     -1: _FUNCTIONS["Reciprocal"],
 }
 
@@ -90,9 +89,8 @@ def _plain(call: Call) -> Value:
 def _pow(call: Call) -> Value:
     base, exponent = call.inputs
     if base.constant is not None and exponent.constant is not None:
-        return n.cast(
-            n.power(*(n.cast(each, np.result_type(base.dtype, exponent.dtype)) for each in call.inputs)), base.dtype
-        )
+        common = np.result_type(base.dtype, exponent.dtype)
+        return n.cast(n.power(n.cast(base, common), n.cast(exponent, common)), base.dtype)
     is_number = exponent.constant is not None and exponent.size == 1 and exponent.rank <= base.rank
     powers = _FLOAT_POWERS if base.qtype.is_float else _POWERS
     if is_number and (short := powers.get(call.number(1, "exponent"))):
@@ -112,9 +110,8 @@ def _mod(call: Call) -> Value:
 
 @converts("IsInf", attributes="detect_negative detect_positive")
 def _is_inf(call: Call) -> Value:
-    sought = [-math.inf] * bool(call.attribute("detect_negative")) + [math.inf] * bool(
-        call.attribute("detect_positive")
-    )
+    ends = {"detect_negative": -math.inf, "detect_positive": math.inf}
+    sought = [end for name, end in ends.items() if call.attribute(name)]
     return functools.reduce(_either, (n.equal(call.input(0), each) for each in sought or [math.nan]))
 
 

@@ -7,19 +7,12 @@ from nntool.graph.building.arithmetic import elementwise, reduce
 from nntool.graph.building.pools import pool
 from nntool.graph.building.values import runs_by_axis
 from nntool.graph.building.windows import channels_first, channels_last, window_sides
-from nntool.graph.ops.binary import (
-    MatrixAddParameters,
-    MatrixDivParameters,
-    MatrixMulParameters,
-    MaxOpParameters,
-    PowOpParameters,
-    SquaredDifferenceParameters,
-)
+from nntool.graph.ops.binary import SquaredDifferenceParameters
 from nntool.graph.ops.layout import checked_axis
-from nntool.graph.ops.maths import AbsOpParameters, RSqrtOpParameters, SqrtOpParameters
 from nntool.graph.ops.pools import AveragePoolParameters
 from nntool.graph.ops.reductions import GlobalAveragePoolParameters, GlobalSumPoolParameters
 from nntool.importers.onnx.call import Call
+from nntool.importers.onnx.converters import numeric as n
 from nntool.importers.onnx.converters.base import converts
 from nntool.importers.onnx.errors import UnsupportedError
 
@@ -32,11 +25,11 @@ def lp_norm(x: Value, p: float, total: Callable[[Value], Value]) -> Value:
     if p <= 0:
         raise UnsupportedError(f"p must be positive, not {p}")
     if p == 2:
-        return elementwise(SqrtOpParameters(""), total(elementwise(MatrixMulParameters(""), x, x)))
-    magnitudes = elementwise(AbsOpParameters(""), x)
+        return n.sqrt(total(n.multiply(x, x)))
+    magnitudes = n.absolute(x)
     if p == 1:
         return total(magnitudes)
-    return elementwise(PowOpParameters(""), total(elementwise(PowOpParameters(""), magnitudes, p)), 1 / p)
+    return n.power(total(n.power(magnitudes, p)), 1 / p)
 
 
 def _epsilon(call: Call) -> float:
@@ -64,8 +57,7 @@ def _layer_norm(call: Call) -> list[Value]:
         mean = reduce(GlobalAveragePoolParameters, x, axes, keepdims=True)
         squares = elementwise(SquaredDifferenceParameters(""), x, mean)
         variance = reduce(GlobalAveragePoolParameters, squares, axes, keepdims=True)
-        spread = elementwise(MatrixAddParameters(""), variance, _epsilon(call))
-        results += [mean, elementwise(RSqrtOpParameters(""), spread)]
+        results += [mean, n.rsqrt(n.add(variance, _epsilon(call)))]
     return results
 
 
@@ -96,16 +88,15 @@ def _group_norm(call: Call) -> Value:
 def _lp_normalization(call: Call) -> Value:
     x, axes = call.input(0), [call.attribute("axis", -1)]
     norm = lp_norm(x, call.attribute("p", 2), lambda powers: reduce(GlobalSumPoolParameters, powers, axes, True))
-    return elementwise(MatrixDivParameters(""), x, elementwise(MaxOpParameters(""), norm, _LEAST_NORM))
+    return n.divide(x, n.maximum(norm, _LEAST_NORM))
 
 
 @converts("LRN", attributes="alpha beta bias size")
 def _local_response_norm(call: Call) -> Value:
     x, size = channels_last(call.input(0)), call.attribute("size")
-    squares = moves.reshape(elementwise(MatrixMulParameters(""), x, x), [1, -1, x.shape[-1], 1])
+    squares = moves.reshape(n.multiply(x, x), [1, -1, x.shape[-1], 1])
     squares = moves.pad(squares, ((0, 0), (0, 0), ((size - 1) // 2, size // 2), (0, 0)))
     means = moves.reshape(pool(AveragePoolParameters, squares, window_sides(squares, [1, size])), x.shape)
-    base = elementwise(MatrixMulParameters(""), means, call.attribute("alpha", 1e-4))
-    base = elementwise(MatrixAddParameters(""), base, call.attribute("bias", 1.0))
-    factor = elementwise(PowOpParameters(""), base, -call.attribute("beta", 0.75))
-    return channels_first(elementwise(MatrixMulParameters(""), x, factor))
+    base = n.add(n.multiply(means, call.attribute("alpha", 1e-4)), call.attribute("bias", 1.0))
+    factor = n.power(base, -call.attribute("beta", 0.75))
+    return channels_first(n.multiply(x, factor))

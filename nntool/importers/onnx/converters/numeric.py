@@ -23,6 +23,11 @@ Function = Callable[..., Value]  # of values, and of numbers that take the type 
 _NARROW = ("int8", "uint8", "int16")  # nodes take these for quantized, and would saturate where ONNX wraps
 
 
+def _is_plain_number(dtype: np.dtype[Any]) -> bool:
+    """Strings are not, nor the types that `onnx` adds, such as bfloat16 and int4."""
+    return dtype.isbuiltin == 1 and dtype.kind in "biuf"
+
+
 def cast(x: Value, dtype: DTypeLike) -> Value:
     """A computed float32 stays so in place of float64, which PyTorch passes through for `isinf` and the like."""
     target = np.dtype(dtype)
@@ -30,7 +35,7 @@ def cast(x: Value, dtype: DTypeLike) -> Value:
         return x
     if x.constant is None:
         return elementwise(CastParameters("", out_qs=[QType(target)]), x)
-    if any(each.isbuiltin != 1 or each.kind not in "biuf" for each in (x.dtype, target)):
+    if not (_is_plain_number(x.dtype) and _is_plain_number(target)):
         raise UnsupportedError(f"a cast from {x.dtype} to {target} is not supported")
     x.builder.count_constant_work(x.size)
     return x.builder.constant(x.constant.astype(target))
@@ -49,7 +54,7 @@ def function(kind: type[Parameters], numpy: Callable[..., Array], **attributes: 
         values = [each if isinstance(each, Value) else builder.constant(like.dtype.type(each)) for each in operands]
         known = [each.constant for each in values if each.constant is not None]
         if len(known) == len(values):
-            if like.dtype.isbuiltin != 1 or like.dtype.kind not in "biuf":
+            if not _is_plain_number(like.dtype):
                 raise UnsupportedError(f"{like.dtype} tensors are not supported")
             builder.count_constant_work(math.prod(np.broadcast_shapes(*(each.shape for each in known))))
             return builder.constant(np.asarray(numpy(*known), dtype))
@@ -78,6 +83,7 @@ maximum = function(binary.MaxOpParameters, np.maximum)
 minimum = function(binary.MinOpParameters, np.minimum)
 negative = function(maths.NegOpParameters, np.negative)
 sqrt = function(maths.SqrtOpParameters, np.sqrt)
+rsqrt = function(maths.RSqrtOpParameters, lambda x: 1 / np.sqrt(x))
 exp = function(maths.ExpOpParameters, np.exp)
 log = function(maths.LogOpParameters, np.log)
 where = function(logic.SelectParameters, np.where)

@@ -6,14 +6,11 @@ import numpy as np
 
 from nntool.graph.building import Value, expansions, moves
 from nntool.graph.building.arithmetic import along_axis, elementwise
-from nntool.graph.ops import MatrixAddParameters, MatrixMulParameters, SoftMaxParameters, TanHActivationParameters
+from nntool.graph.ops import SoftMaxParameters, TanHActivationParameters
 from nntool.importers.onnx.call import Call
+from nntool.importers.onnx.converters import numeric as n
 from nntool.importers.onnx.converters.base import converts
 from nntool.importers.onnx.errors import UnsupportedError
-
-
-def _scaled(x: Value, factor: float) -> Value:
-    return x if factor == 1 else elementwise(MatrixMulParameters(""), x, factor)
 
 
 @converts("Gemm", attributes="alpha beta transA transB")
@@ -22,13 +19,13 @@ def _gemm(call: Call) -> Value:
     if a.rank != 2 or b.rank != 2:
         raise call.invalid(f"both factors must be matrices, but they have {a.rank} and {b.rank} axes")
     a, b = (moves.transpose(each) if call.attribute(flag, 0) else each for each, flag in ((a, "transA"), (b, "transB")))
-    b, beta, offset = _scaled(b, call.attribute("alpha", 1.0)), call.attribute("beta", 1.0), call.optional(2)
+    b, beta, offset = n.scaled(b, call.attribute("alpha", 1.0)), call.attribute("beta", 1.0), call.optional(2)
     if offset is None or beta == 0:
         return expansions.matmul(a, b)
-    offset = _scaled(offset, beta)
+    offset = n.scaled(offset, beta)
     if offset.shape in ((b.shape[1],), (1, b.shape[1])):
         return expansions.matmul(a, b, moves.reshape(offset, [-1]))
-    return elementwise(MatrixAddParameters(""), expansions.matmul(a, b), offset)
+    return n.add(expansions.matmul(a, b), offset)
 
 
 @converts("MatMul")
@@ -66,7 +63,7 @@ def _attention_bias(call: Call, queries: int, keys: int) -> Value | None:
         is_seen, mask = is_seen & mask.constant, None
     bias = call.builder.constant(np.where(is_seen, 0, -np.inf).astype(np.float32))
     if mask:
-        bias = mask if is_seen.all() else elementwise(MatrixAddParameters(""), bias, mask)
+        bias = mask if is_seen.all() else n.add(bias, mask)
     if bias.constant is not None and np.isneginf(bias.constant).all(axis=-1).any():
         raise UnsupportedError("the mask hides every key from a query")
     return bias if bias.constant is None or bias.constant.any() else None
@@ -85,13 +82,13 @@ def _attention(call: Call) -> Value:
     batch, heads, queries, depth = query.shape
     # The heads that share keys are further rows of one product.
     rows = [batch, key.shape[1], -1]
-    query = _scaled(query, call.attribute("scale", 1 / math.sqrt(depth)))
+    query = n.scaled(query, call.attribute("scale", 1 / math.sqrt(depth)))
     scores = expansions.matmul(moves.reshape(query, [*rows, depth]), moves.transpose(key, (0, 1, 3, 2)))
     scores = moves.reshape(scores, [batch, heads, queries, key.shape[2]])
     if (cap := call.attribute("softcap", 0.0)) > 0:
-        scores = _scaled(elementwise(TanHActivationParameters(""), _scaled(scores, 1 / cap)), cap)
+        scores = n.scaled(elementwise(TanHActivationParameters(""), n.scaled(scores, 1 / cap)), cap)
     if bias := _attention_bias(call, queries, key.shape[2]):
-        scores = elementwise(MatrixAddParameters(""), scores, bias)
+        scores = n.add(scores, bias)
     shares = moves.reshape(along_axis(SoftMaxParameters(""), scores, -1), [*rows, key.shape[2]])
     result = moves.reshape(expansions.matmul(shares, value), [batch, heads, queries, -1])
     if call.input(0).rank == 4:

@@ -120,10 +120,8 @@ def _matmul(call: Call) -> Value:
 
 @converts("com.microsoft.QGemm", attributes="alpha transA transB", note=_NOTE)
 def _gemm(call: Call) -> Value:
-    weights, bias = (
-        _real(call, 3, axis=0 if call.attribute("transB") else 1),
-        _bias(call, 6, (1, 4), call.attribute("alpha", 1)),
-    )
+    weights = _real(call, 3, axis=0 if call.attribute("transB") else 1)
+    bias = _bias(call, 6, (1, 4), call.attribute("alpha", 1))
     y = as_float(call, "Gemm", [_real(call, 0), weights, *bias])
     return _rounded(call, y, 7, call.input(0).dtype) if call.has_input(7) else y
 

@@ -7,7 +7,9 @@ import numpy as np
 
 from nntool.graph import Array
 from nntool.graph.building import Value, moves
+from nntool.graph.building.recurrent import gate_constants
 from nntool.graph.ops.recurrent import GRUParameters, LSTMParameters, RecurrentParameters, RNNParameters
+from nntool.graph.ops.recurrent.cells import GRU_GATES, LSTM_GATES, RNN_GATE, Gate
 from nntool.importers.onnx.call import Call
 from nntool.importers.onnx.converters.base import converts
 from nntool.importers.onnx.errors import UnsupportedError, shown
@@ -21,14 +23,9 @@ _FIRST_STATE, _PEEPHOLES = 5, 7
 
 @dataclass(frozen=True)
 class _Direction:
-    """Each array has an entry for each gate, in ONNX's order."""
-
-    of_input: Array
-    of_state: Array
-    input_bias: Array
-    state_bias: Array
-    functions: Sequence[str]
     number: int
+    functions: Sequence[str]
+    constants: dict[str, Array]  # by the name of the node's input
 
 
 _Cell = tuple[RecurrentParameters, dict[str, Array]]  # with its constants, by the name of their input
@@ -37,24 +34,20 @@ _Cell = tuple[RecurrentParameters, dict[str, Array]]  # with its constants, by t
 @converts("RNN", attributes=_ATTRIBUTES, note=_NOTE)
 def _rnn(call: Call) -> list[Value | None]:
     def cell(each: _Direction) -> _Cell:
-        bias = each.input_bias[0] + each.state_bias[0]
-        constants = {"i_2_i_w": each.of_input[0], "r_2_i_w": each.of_state[0], "i_b": bias}
-        return RNNParameters("", activation=each.functions[0]), constants
+        return RNNParameters("", activation=each.functions[0]), each.constants
 
-    return _layer(call, 1, ["tanh"], cell)
+    return _layer(call, [RNN_GATE], ["tanh"], cell)
 
 
 @converts("GRU", attributes=f"{_ATTRIBUTES} linear_before_reset", note=_NOTE)
 def _gru(call: Call) -> list[Value | None]:
     def cell(each: _Direction) -> _Cell:
-        constants = _by_gate("w_2_{}_w", "zrh", each.of_input) | _by_gate("r_2_{}_w", "zrh", each.of_state)
-        constants |= _by_gate("{}_b", "zr", (each.input_bias + each.state_bias)[:2])
-        constants |= {"w_h_b": each.input_bias[2], "r_h_b": each.state_bias[2]}
         gates, candidate = each.functions
         is_linear = bool(call.attribute("linear_before_reset"))
-        return GRUParameters("", activation=candidate, activation_zr=gates, linear_before_reset=is_linear), constants
+        node = GRUParameters("", activation=candidate, activation_zr=gates, linear_before_reset=is_linear)
+        return node, each.constants
 
-    return _layer(call, 3, ["sigmoid", "tanh"], cell)
+    return _layer(call, GRU_GATES, ["sigmoid", "tanh"], cell)
 
 
 @converts("LSTM", attributes=f"{_ATTRIBUTES} input_forget", note=_NOTE)
@@ -63,12 +56,11 @@ def lstm(call: Call) -> list[Value | None]:
         gates, candidate, output = each.functions
         if gates != "sigmoid" or candidate != output:
             raise UnsupportedError("the activations must be Sigmoid, then one function twice")
-        constants = _by_gate("i_2_{}_w", "iofc", each.of_input) | _by_gate("r_2_{}_w", "iofc", each.of_state)
-        constants |= _by_gate("{}_b", "iofc", each.input_bias + each.state_bias)
+        constants = dict(each.constants)
         if call.has_input(_PEEPHOLES):
-            shape = (call.input(1).shape[0], 3 * each.of_state.shape[-1])
+            shape = (call.input(1).shape[0], 3 * call.input(2).shape[-1])
             if (peepholes := _weights(call, _PEEPHOLES, "peepholes", shape)).any():
-                constants |= _by_gate("c_2_{}_w", "iof", peepholes[each.number].reshape(3, -1))
+                constants |= zip(("c_2_i_w", "c_2_o_w", "c_2_f_w"), peepholes[each.number].reshape(3, -1), strict=True)
         if call.attribute("input_forget"):
             # The forget gate is 1 - sigmoid(sums of the input gate), which is sigmoid(-sums).
             for pattern in ("i_2_{}_w", "r_2_{}_w", "c_2_{}_w", "{}_b"):
@@ -78,19 +70,15 @@ def lstm(call: Call) -> list[Value | None]:
         absent = tuple(name for name in LSTMParameters.INPUT_NAMES if name not in present)
         return LSTMParameters("", activation=candidate, absent=absent), constants
 
-    return _layer(call, 4, ["sigmoid", "tanh", "tanh"], cell)
+    return _layer(call, [LSTM_GATES[letter] for letter in "iofc"], ["sigmoid", "tanh", "tanh"], cell)
 
 
-def _by_gate(pattern: str, gates: str, arrays: Array) -> dict[str, Array]:
-    return dict(zip(map(pattern.format, gates), arrays, strict=True))
-
-
-def _layer(call: Call, gates: int, usual: list[str], cell: Callable[[_Direction], _Cell]) -> list[Value | None]:
+def _layer(
+    call: Call, gates: Sequence[Gate], usual: list[str], cell: Callable[[_Direction], _Cell]
+) -> list[Value | None]:
     """Y, Y_h and, for an LSTM, Y_c."""
-    reversals, is_batch_first = (
-        _REVERSALS[call.choice("direction", _REVERSALS, "forward")],
-        call.choice("layout", (0, 1), 0),
-    )
+    reversals = _REVERSALS[call.choice("direction", _REVERSALS, "forward")]
+    is_batch_first = call.choice("layout", (0, 1), 0)
     if (x := call.input(0)).rank != 3:
         raise call.invalid(f"the input should have 3 axes, not {x.rank}")
     x = _swapped(x, is_batch_first)
@@ -100,7 +88,7 @@ def _layer(call: Call, gates: int, usual: list[str], cell: Callable[[_Direction]
     for direction, reverts in zip(_directions(call, len(reversals), gates, usual), reversals, strict=True):
         node, constants = cell(direction)
         node = replace(node, name=f"{call.name}_rev" if direction.number else "", revert=reverts, restarts=True)
-        shape = (len(reversals), x.shape[1], direction.of_state.shape[-1])
+        shape = (len(reversals), x.shape[1], call.input(2).shape[-1])
         states = enumerate(reversed(node.STATE_PARAMETERS), _FIRST_STATE)
         with call.builder.naming(f"{call.name}_start"):
             starts = {name: moves.index(_start(call, index, shape), [direction.number]) for index, name in states}
@@ -112,11 +100,12 @@ def _layer(call: Call, gates: int, usual: list[str], cell: Callable[[_Direction]
     return [each and moves.transpose(each, orders[bool(index)]) for index, each in enumerate(joined)]
 
 
-def _directions(call: Call, count: int, gates: int, usual: list[str]) -> list[_Direction]:
+def _directions(call: Call, count: int, gates: Sequence[Gate], usual: list[str]) -> list[_Direction]:
+    """`gates` are in ONNX's order, and `usual` has the activations that one direction has by default."""
     units, depth = call.attribute("hidden_size") or call.input(2).shape[-1], call.input(0).shape[-1]
-    of_input = _weights(call, 1, "weights", (count, gates * units, depth)).reshape(count, gates, units, depth)
-    of_state = _weights(call, 2, "weights", (count, gates * units, units)).reshape(count, gates, units, units)
-    shape = (count, 2 * gates * units)
+    rows = len(gates) * units
+    matrices = _weights(call, 1, "weights", (count, rows, depth)), _weights(call, 2, "weights", (count, rows, units))
+    shape = (count, 2 * rows)
     biases = _weights(call, 3, "biases", shape) if call.has_input(3) else np.zeros(shape, np.float32)
     functions = [str(each).lower() for each in call.attribute("activations", usual * count)]
     if len(functions) < len(usual) * count:
@@ -124,9 +113,10 @@ def _directions(call: Call, count: int, gates: int, usual: list[str]) -> list[_D
     if others := [each for each in functions if each not in _FUNCTIONS]:
         raise UnsupportedError(f"activations must be Sigmoid, Tanh or Relu (found {shown(others[0])})")
     directions = []
-    for number, (input_bias, state_bias) in enumerate(biases.reshape(count, 2, gates, units)):
-        own = functions[number * len(usual) :][: len(usual)]
-        directions.append(_Direction(of_input[number], of_state[number], input_bias, state_bias, own, number))
+    for number in range(count):
+        own = (each[number].reshape(len(gates), units, -1) for each in matrices)
+        constants = gate_constants(gates, *own, *biases[number].reshape(2, len(gates), units))
+        directions.append(_Direction(number, functions[number * len(usual) :][: len(usual)], constants))
     return directions
 
 

@@ -87,7 +87,9 @@ def _arg_extreme(call: Call) -> Value:
     kind = reductions.ArgMaxParameters if call.op_type == "ArgMax" else reductions.ArgMinParameters
     if x.dtype == np.int64:
         kind, x = reductions.ArgMaxParameters, n.equal(x, (_max if call.op_type == "ArgMax" else _min)(x, [axis]))
-    found = reduce(kind, _reversed(x, axis) if is_last else x, [axis], call.attribute("keepdims"), QType(np.int64))
+    if is_last:
+        x = moves.slice_axis(x, axis, slice(None, None, -1))
+    found = reduce(kind, x, [axis], call.attribute("keepdims"), QType(np.int64))
     return n.subtract(x.shape[axis] - 1, found) if is_last else found
 
 
@@ -98,7 +100,7 @@ def _running(call: Call) -> Value:
     combine, neutral = (n.add, 0) if call.op_type == "CumSum" else (n.multiply, 1)
 
     def shifted(value: Value, steps: int) -> Value:
-        kept = moves.index(value, [*[slice(None)] * axis, slice(steps, None) if is_reversed else slice(-steps)])
+        kept = moves.slice_axis(value, axis, slice(steps, None) if is_reversed else slice(-steps))
         if not kept.size:
             return call.builder.constant(np.broadcast_to(x.dtype.type(neutral), x.shape))
         border = (0, steps) if is_reversed else (steps, 0)
@@ -110,7 +112,3 @@ def _running(call: Call) -> Value:
     for doublings in range(max(x.shape[axis] - 1, 0).bit_length()):
         total = combine(total, shifted(total, 2**doublings))
     return total
-
-
-def _reversed(x: Value, axis: int) -> Value:
-    return moves.index(x, [*[slice(None)] * axis, slice(None, None, -1)])

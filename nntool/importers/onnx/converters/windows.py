@@ -4,11 +4,10 @@ import math
 from collections.abc import Sequence
 
 from nntool.graph.building import Value, moves
-from nntool.graph.building.arithmetic import elementwise, reduce
+from nntool.graph.building.arithmetic import reduce
 from nntool.graph.building.convolutions import convolution, is_product, transposed_convolution
 from nntool.graph.building.pools import pool
 from nntool.graph.building.windows import Side, channels_first, channels_last, window_sides
-from nntool.graph.ops import MatrixMulParameters
 from nntool.graph.ops.pools import AveragePoolParameters, MaxPoolParameters
 from nntool.graph.ops.reductions import (
     GlobalAveragePoolParameters,
@@ -18,6 +17,7 @@ from nntool.graph.ops.reductions import (
 )
 from nntool.graph.ops.window import same_padding
 from nntool.importers.onnx.call import Call
+from nntool.importers.onnx.converters import numeric as n
 from nntool.importers.onnx.converters.base import converts
 from nntool.importers.onnx.converters.normalizations import lp_norm
 from nntool.importers.onnx.errors import UnsupportedError
@@ -154,11 +154,7 @@ def _lp_pool(call: Call) -> Value:
     x = _image(call)
     _, sides = _pool_sides(call, x)
     count = float(math.prod(side.taps for side in sides))
-
-    def window_sums(powers: Value) -> Value:
-        return elementwise(MatrixMulParameters(""), _average(powers, sides, sides), count)
-
-    return lp_norm(x, call.attribute("p"), window_sums)
+    return lp_norm(x, call.attribute("p"), lambda powers: n.multiply(_average(powers, sides, sides), count))
 
 
 def _over_sides(kind: type[ReductionParameters], x: Value) -> Value:
