@@ -59,6 +59,12 @@ def test_arguments_are_copied_at_the_call():
     assert net.build(y).run(np.ones(4, np.float32), on="python").outputs[0].tolist() == [[1, 1], [1, 1]]
 
 
+def test_a_constant_scalar_is_computed_with():
+    net = nn.Builder()
+    G = net.build(net.input((2,)) + net.constant([1.0, 2.0]).sum() * 2)
+    assert G.run(np.float32([0, 1]), on="python").outputs[0].tolist() == [6, 7]
+
+
 def test_an_integer_input_looks_up_a_table():
     net, table = nn.Builder(), np.arange(10.0).reshape(5, 2)
     G = net.build(net.constant(table)[net.input((None, 3), np.int32) + 1])

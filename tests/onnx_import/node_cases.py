@@ -22,10 +22,9 @@ from onnx.backend.test.case import node as package
 
 from nntool.errors import NNToolError
 from nntool.graph.execution import run_graph
-from nntool.graph.unknown import require_known
 from nntool.importers.onnx.converters import CONVERTERS
-from nntool.importers.onnx.importer import import_onnx
 from nntool.importers.onnx.reader import OPSETS
+from tests.onnx_import.texts import imported
 
 PAGE = Path(__file__).parents[2] / "docs" / "onnx-operators.md"
 MARKER = "<!-- The rest is written by: python -m tests.onnx_import.node_cases --write -->\n"
@@ -75,8 +74,7 @@ def outcome(case, computed=None, narrows=False):
         if isinstance(value, np.ndarray | np.generic):
             model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), declared.name))
     try:
-        G = import_onnx(model.SerializeToString())
-        require_known(G)
+        G = imported(model)
     except NNToolError as error:
         return " ".join(line.strip() for line in str(error).split("\n")[1:-1]) or str(error)
     actual = run_graph(G, [np.asarray(each) for each in inputs[:computed]])

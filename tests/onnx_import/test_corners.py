@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from nntool.api import builder as nn
+from nntool.graph.execution import run_graph
 from nntool.shell.main import main
-from tests.onnx_import.texts import parsed, saved
+from tests.onnx_import.texts import imported, parsed, saved
 from tests.operators.support import assert_close
 from tests.pytorch.nets import Net, operators
 
@@ -27,12 +27,6 @@ def test_scalars(tmp_path):
     net.checked(tmp_path, net.Relu(dot), net.Gemm(net.input(2, 3), net.weights(3, 4), 0.5, beta=2.0))
 
 
-def test_the_builder_computes_with_a_constant_scalar():
-    net = nn.Builder()
-    G = net.build(net.input((2,)) + net.constant([1.0, 2.0]).sum() * 2)
-    assert_close(G.run([np.float32([0, 1])], on="python").outputs, [np.float32([6, 7])])
-
-
 @pytest.mark.parametrize("window", [(1, 1), (4, 5)])
 def test_a_convolution_that_is_a_product_takes_computed_weights(tmp_path, window):
     net = Net()
@@ -43,6 +37,19 @@ def test_a_convolution_that_is_a_product_takes_computed_weights(tmp_path, window
 def test_a_resize_that_changes_no_size_is_a_copy(tmp_path):
     net = Net()
     net.checked(tmp_path, net.Resize(net.input(1, 2, 4, 5), "", np.float32([1, 1, 1.1, 1.1]), mode="linear"))
+
+
+@pytest.mark.parametrize(
+    ("nodes", "expected"),
+    [
+        ("y = Squeeze(x, none)", [[1, 2, 3]]),
+        ("a = Slice(x, back, largest, back, back) y = Concat<axis=1>(x, a)", [[1, 2, 3]]),
+    ],
+)
+def test_the_specification_is_followed_where_onnxruntime_departs_from_it(nodes, expected):
+    constants = {"none": np.int64([]), "back": [-1], "largest": [2**63 - 1]}
+    G = imported(parsed(f"(float[1,3] x) => (y) {{ {nodes} }}", **constants))
+    assert run_graph(G, [np.float32([[1, 2, 3]])])[0].tolist() == expected
 
 
 def test_a_partition_says_what_calibration_needs(tmp_path, capsys):

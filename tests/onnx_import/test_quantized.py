@@ -13,9 +13,7 @@ from nntool.graph import QType
 from nntool.graph.execution import run_graph
 from nntool.graph.ops import FilterParameters, QuantizeParameters
 from nntool.graph.ops.base import OperatorParameters
-from nntool.graph.unknown import require_known
-from nntool.importers.onnx.importer import import_onnx
-from tests.onnx_import.texts import by_onnxruntime, parsed, saved
+from tests.onnx_import.texts import by_onnxruntime, imported, parsed, saved
 
 TYPES = quantization.QuantType
 SYMMETRIC = {"ActivationSymmetric": True}  # with which ReLUs stay in the graph
@@ -98,12 +96,6 @@ def quantized(tmp_path, caplog):
         return onnx.load(result)
 
     return make
-
-
-def imported(model):
-    G = import_onnx(model.SerializeToString())
-    require_known(G)
-    return G
 
 
 def float_nodes(G):

@@ -7,9 +7,7 @@ from nntool.api import NNGraph
 from nntool.errors import NNToolError
 from nntool.graph.execution import run_graph
 from nntool.graph.ops.recurrent import RecurrentParameters
-from nntool.graph.unknown import require_known
-from nntool.importers.onnx.importer import import_onnx
-from tests.onnx_import.texts import by_onnxruntime, parsed, saved
+from tests.onnx_import.texts import by_onnxruntime, imported, parsed, saved
 from tests.operators.support import assert_close
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
@@ -38,12 +36,6 @@ def layer(kind, attributes=(), starts="none", peepholes=False, lengths=None, lay
     results = ", ".join(f"float[{'?,' * (3 - bool(index))}?] {name}" for index, name in enumerate(outputs))
     body = f"{', '.join(outputs)} = {kind}<{settings}>({', '.join(operands)})"
     return parsed(f"({declared}) => ({results}) {{ {body} }}", **constants), [*map(np.copy, inputs.values())]
-
-
-def imported(model):
-    G = import_onnx(model.SerializeToString())
-    require_known(G)
-    return G
 
 
 @pytest.mark.parametrize("starts", ["none", "constants", "inputs"])

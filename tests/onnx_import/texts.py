@@ -4,6 +4,9 @@ import numpy as np
 import onnx
 import onnxruntime
 
+from nntool.graph.unknown import require_known
+from nntool.importers.onnx.importer import import_onnx
+
 
 def parsed(graph, opset=20, **initializers):
     model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}, "own": 1]> g {graph}')
@@ -14,6 +17,12 @@ def parsed(graph, opset=20, **initializers):
 def saved(folder, model, name="model.onnx"):
     (folder / name).write_bytes(model.SerializeToString())
     return folder / name
+
+
+def imported(model):
+    G = import_onnx(model.SerializeToString())
+    require_known(G)
+    return G
 
 
 def by_onnxruntime(model, inputs):

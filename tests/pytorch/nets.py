@@ -1,11 +1,11 @@
 """ONNX models written as calls: `net.Relu(net.Conv(x, net.weights(8, 3, 1, 1)))`."""
 
 import numpy as np
-import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 from nntool.api import NNGraph
 from nntool.graph.execution import run_graph
+from tests.onnx_import.texts import by_onnxruntime, saved
 from tests.operators.support import assert_close
 
 
@@ -43,18 +43,12 @@ class Net:
         inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in self.shapes.items()]
         results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
         graph = helper.make_graph(self.nodes, "net", inputs, results, self.constants)
-        self.path = folder / "net.onnx"
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=10)
-        self.path.write_bytes(model.SerializeToString())
-        return NNGraph.load_graph(self.path)
+        self.model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=10)
+        return NNGraph.load_graph(saved(folder, self.model))
 
     def expected(self, samples):
         """onnxruntime's outputs for the model that was loaded last."""
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads = 1
-        session = onnxruntime.InferenceSession(self.path, options)
-        results = [session.run(None, dict(zip(self.shapes, each, strict=True))) for each in zip(*samples, strict=True)]
+        results = [by_onnxruntime(self.model, each) for each in zip(*samples, strict=True)]
         return [np.stack(each) for each in zip(*results, strict=True)]
 
     def checked(self, folder, *outputs):

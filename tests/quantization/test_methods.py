@@ -50,16 +50,8 @@ def test_compensated_rounding_uses_the_likeness_of_neighbours():
 @pytest.mark.parametrize("bits", [8, 16])
 def test_bias_correction_takes_away_the_mean_error(bits):
     b = ModelBuilder()
-    F = load(
-        b.build(
-            [
-                b.op(
-                    "FULLY_CONNECTED",
-                    [b.input((1, 64), "float32"), real(b.rng, 32, 64), constant(np.zeros(32), "float32")],
-                )
-            ]
-        )
-    )
+    operands = [b.input((1, 64), "float32"), real(b.rng, 32, 64), constant(np.zeros(32), "float32")]
+    F = load(b.build([b.op("FULLY_CONNECTED", operands)]))
     samples, unseen = ([b.rng.normal(3, 0.3, (64, 1, 64)).astype("f4")] for _ in range(2))
     errors = [
         np.abs((outputs(G, unseen)[0] - outputs(F, unseen)[0]).mean(axis=0)).mean()
