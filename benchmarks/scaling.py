@@ -16,7 +16,7 @@ from nntool.shell.main import main as nntool
 from tests.models.builder import ModelBuilder
 
 
-def chain(blocks):
+def chain(blocks: int) -> bytes:
     b = ModelBuilder()
     shape = (1, 32, 32, 16)
     x = b.input(shape)
@@ -30,7 +30,7 @@ def chain(blocks):
     return b.build([x])
 
 
-def seconds_to_compile(blocks, args):
+def seconds_to_compile(blocks: int, args: argparse.Namespace) -> float:
     """Processor time of the command, without Python's start-up and imports."""
     with tempfile.TemporaryDirectory() as directory:
         model = Path(directory, "chain.tflite")
@@ -43,7 +43,7 @@ def seconds_to_compile(blocks, args):
         return time.process_time() - start
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--blocks", type=int, default=5)
     parser.add_argument("--target", default="gap8")

@@ -16,10 +16,11 @@ import tempfile
 import time
 import warnings
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nntool.api import NNGraph
+from nntool.api import NNGraph, Report
 
 # By file name, with default budgets: cycles on 8 cores, and instructions on one hart.
 GOALS = {
@@ -39,17 +40,25 @@ GOALS = {
 MLPERF_CODE_BYTES = 40_000
 
 
-def models_in(path):
+class Costs(NamedTuple):
+    """Of `nntool compile`, start-up included."""
+
+    seconds: float
+    peak_megabytes: float
+    program_bytes: int  # that its example program loads
+
+
+def models_in(path: Path) -> list[Path]:
     return [model for model in sorted(path.glob("*.tflite")) if is_integer(model)] if path.is_dir() else [path]
 
 
-def is_integer(model):
+def is_integer(model: Path) -> bool:
     nodes = NNGraph.load_graph(model).steps()
     has_integers = any(node.out_qs[0].dtype.name in ("int8", "uint8", "int16") for node in nodes)
     return has_integers and not any(node.compute_load() and node.out_qs[0].is_float for node in nodes)
 
 
-def random_inputs(G):
+def random_inputs(G: NNGraph) -> list[np.ndarray]:
     rng = np.random.default_rng(0)
     return [
         node.out_qs[0].quantize(rng.normal(size=node.out_dims[0].shape))
@@ -59,7 +68,7 @@ def random_inputs(G):
     ]
 
 
-def checked_report(G, **options):
+def checked_report(G: NNGraph, **options: Any) -> Report:
     inputs = random_inputs(G)
     result = G.run(inputs, **options)
     for actual, expected in zip(result.outputs, G.run(inputs, on="python").outputs, strict=True):
@@ -69,8 +78,7 @@ def checked_report(G, **options):
     return result.report
 
 
-def project_costs(model, target, options):
-    """Seconds and peak megabytes of the command, start-up included, and the bytes that its example program loads."""
+def project_costs(model: Path, target: str, options: dict[str, Any]) -> Costs:
     with tempfile.TemporaryDirectory() as directory:
         command = [Path(sys.executable).with_name("nntool"), "compile", model, "-o", directory, "--target", target]
         for name, value in options.items():
@@ -82,16 +90,18 @@ def project_costs(model, target, options):
             sys.exit(f"{model} does not compile")
         subprocess.run(["make", "-s", "-C", directory], check=True, stdout=subprocess.DEVNULL)
         (program,) = Path(directory).rglob("*.elf")
-        return seconds, usage.ru_maxrss / 1024, loaded_bytes(program.read_bytes())
+        return Costs(seconds, usage.ru_maxrss / 1024, loaded_bytes(program.read_bytes()))
 
 
-def loaded_bytes(elf):
+def loaded_bytes(elf: bytes) -> int:
     (table,), (entry_bytes, count) = struct.unpack_from("<I", elf, 28), struct.unpack_from("<HH", elf, 42)
     segments = (struct.unpack_from("<5I", elf, table + index * entry_bytes) for index in range(count))
     return sum(size for kind, *_, size in segments if kind == 1)
 
 
-def measure(model, costs, args, options):
+def measure(
+    model: Path, costs: Costs, args: argparse.Namespace, options: dict[str, Any]
+) -> tuple[dict[str, str], bool]:
     """The table's cells by heading, and whether the model meets its goals."""
     G = NNGraph.load_graph(model)
     report = checked_report(G, on=args.on, **options)
@@ -105,17 +115,21 @@ def measure(model, costs, args, options):
     if report.cycles:
         row["Estimate"] = f"{sum(layer.estimated_cycles for layer in report.layers) / count - 1:+.0%}"
     if args.scaling:
-        row["Against one core"] = f"{checked_report(G, **options | {'cores': 1}).cycles / report.cycles:.2f}"
-    code = costs[2] - report.memory_map["flash"]["linked_constants"]
+        row["Against one core"] = (
+            f"{checked_report(G, on=args.on, **options | {'cores': 1}).cycles / report.cycles:.2f}"
+        )
+    code = costs.program_bytes - report.memory_map["flash"]["linked_constants"]
     row |= {"Code": f"{code:,}", "Weights": f"{report.memory['flash']:,}"}
-    row |= {"Activations": f"{report.memory['activations']:,}", "Compile": f"{costs[0]:.1f} s, {costs[1]:.0f} MB"}
+    row |= {
+        "Activations": f"{report.memory['activations']:,}",
+        "Compile": f"{costs.seconds:.1f} s, {costs.peak_megabytes:.0f} MB",
+    }
     is_small = model.stem not in GOALS["rv32"] or code <= MLPERF_CODE_BYTES
-    return row, bool(options.keys() - {"keep_channels"}) or (
-        is_small and count <= GOALS[args.on].get(model.stem, count)
-    )
+    has_goals = options.keys() <= {"keep_channels"}
+    return row, not has_goals or (is_small and count <= GOALS[args.on].get(model.stem, count))
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="+", type=Path)
     parser.add_argument("--on", choices=list(GOALS), default="gap8")
@@ -126,6 +140,8 @@ def main():
     parser.add_argument("--optimize", choices=["speed", "memory"])
     parser.add_argument("--simulator")
     args = parser.parse_args()
+    if args.scaling and args.on != "gap8":
+        parser.error("--scaling compares cycles on GAP8's cores, so it needs --on gap8")
     warnings.simplefilter("ignore")  # random inputs miss the ranges that models were made for
     options = {name: value for name in ("cores", "l2", "optimize", "keep_channels") if (value := getattr(args, name))}
     models = [model for path in args.models for model in models_in(path)]
