@@ -11,7 +11,8 @@ import numpy as np
 from nntool.generators.c_syntax import c_float
 from nntool.generators.code_size import estimated_code_bytes
 from nntool.generators.flash import checksum, flash_contents
-from nntool.generators.operators import HEADER, callers, require_other_names, user_sources
+from nntool.generators.operator_sources import user_sources
+from nntool.generators.operators import HEADER, callers, require_other_names
 from nntool.generators.ports import code_reserve, uses_external_memory
 from nntool.generators.rendering import render, runtime_file
 from nntool.generators.sharing import write_steps

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nntool.errors import NNToolError
-from nntool.generators.operators import require_sources
+from nntool.generators.operator_sources import require_sources
 from nntool.generators.ports import too_large_format
 from nntool.generators.project import EXAMPLE, project_files
 from nntool.identifiers import c_identifier

@@ -10,7 +10,8 @@ from nntool.generators.application.options import Options
 from nntool.generators.c_syntax import c_string
 from nntool.generators.flash import checksum, flash_contents, laid_out
 from nntool.generators.network import steps_context
-from nntool.generators.operators import HEADER, callers, inlined_sources, require_other_names
+from nntool.generators.operator_sources import inlined_sources
+from nntool.generators.operators import HEADER, callers, require_other_names
 from nntool.generators.ports import code_reserve
 from nntool.generators.rendering import render, runtime_file
 from nntool.graph import NNGraph
