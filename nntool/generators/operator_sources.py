@@ -6,6 +6,7 @@ from pathlib import Path
 
 from nntool.errors import NNToolError
 from nntool.generators.operators import HEADER, registered_calls
+from nntool.storage.inputs import note_input
 from nntool.tiler.plan import Plan
 
 _LOCAL_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
