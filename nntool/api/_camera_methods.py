@@ -9,6 +9,7 @@ from nntool.api._camera_ranges import ASSUMED, GUESSED, calibrated_pixel_range, 
 from nntool.api._quantizing import Quantizing
 from nntool.api._reading.options import MAX_SIDE
 from nntool.api._reading.ranges import calibrated_range, first_quantization
+from nntool.api._rollback import all_or_nothing
 from nntool.errors import NNToolError
 from nntool.graph.ops.camera import FORMAT_CHANNELS, RULES
 
@@ -18,6 +19,7 @@ RESIZE_METHODS = ("bilinear", "nearest", "none")
 
 
 class CameraMethods(Quantizing):
+    @all_or_nothing
     def imageformat(self, input_name: str, image_format: str = "none", rule: str = "none") -> None:
         """Make an input take raw pixels, which the chip converts. If it does already, undo that."""
         _check_choice("image format", image_format, IMAGE_FORMATS)
@@ -28,7 +30,7 @@ class CameraMethods(Quantizing):
             if camera.formatter:
                 camera.formatter = None
             elif image_format == "none":
-                warnings.warn(f"{input_name} has no formatter, so nothing changed", stacklevel=2)
+                warnings.warn(f"{input_name} has no formatter, so nothing changed", stacklevel=3)
             elif calibrated := calibrated_range(G, G[input_name]):
                 pixels = calibrated_pixel_range(settings_pixel_range(G.settings) or ASSUMED, calibrated)
                 camera.formatter = Formatter(image_format, rule, pixels)
@@ -36,8 +38,9 @@ class CameraMethods(Quantizing):
                 pixels = model_pixel_range(first_quantization(G, G[input_name]), G.settings)
                 camera.formatter = Formatter(image_format, rule, pixels)
                 if pixels.source == GUESSED:
-                    warnings.warn(f"{input_name}: {pixels}; set input_norm_func first to be sure", stacklevel=2)
+                    warnings.warn(f"{input_name}: {pixels}; set input_norm_func first to be sure", stacklevel=3)
 
+    @all_or_nothing
     def input_resizer(
         self, input_name: str, method: str = "none", *, from_w: int | None = None, from_h: int | None = None
     ) -> None:
@@ -47,7 +50,7 @@ class CameraMethods(Quantizing):
             if camera.resizer:
                 camera.resizer = None
             elif method == "none":
-                warnings.warn(f"{input_name} has no resizer, so nothing changed", stacklevel=2)
+                warnings.warn(f"{input_name} has no resizer, so nothing changed", stacklevel=3)
             elif from_w is None or from_h is None or any(n not in range(1, MAX_SIDE + 1) for n in (from_w, from_h)):
                 raise NNToolError(f"a resizer needs the frame's size: from_w and from_h, each from 1 to {MAX_SIDE}")
             else:

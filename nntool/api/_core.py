@@ -57,7 +57,7 @@ class Core(graph.NNGraph):
     def _find(self, node: graph.Parameters | str | int) -> graph.Parameters:
         try:
             return self[node.name if isinstance(node, graph.Parameters) else node]
-        except (KeyError, IndexError):
+        except (KeyError, IndexError, TypeError):
             raise NNToolError(f"{self.name} has no node {node!r}") from None
 
     def _is_quantized(self) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from nntool import graph
 from nntool.api._camera import attach_cameras, detach_cameras
 from nntool.api._quantizing import Quantizing
+from nntool.api._rollback import all_or_nothing
 from nntool.errors import NNToolError
 from nntool.graph import Parameters
 from nntool.graph.cutting import cut_out, drop_run, nodes_after, nodes_before
@@ -15,6 +16,7 @@ from nntool.quantization.origin import Origin, extremes_key, tensor_key
 
 
 class Cutting(Quantizing):
+    @all_or_nothing
     def remove_nodes(
         self,
         node_from: Parameters | str | int,

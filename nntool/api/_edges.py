@@ -6,6 +6,7 @@ from typing import Self
 
 from nntool.api._node_options import check_kept_options
 from nntool.api._quantizing import Quantizing
+from nntool.api._rollback import all_or_nothing
 from nntool.errors import NNToolError
 from nntool.graph.edges import check_order, sparing_outputs
 from nntool.graph.passes import optimize
@@ -13,6 +14,7 @@ from nntool.graph.unknown import require_known
 
 
 class Edges(Quantizing):
+    @all_or_nothing
     def adjust_order(
         self,
         reshape_weights: bool = True,

@@ -28,6 +28,7 @@ from nntool.api._reading.inputs import read_inputs
 from nntool.api._reading.options import InputOptions
 from nntool.api._reading.samples import Samples
 from nntool.api._reading.sources import Source
+from nntool.api._rollback import all_or_nothing
 from nntool.api._state import Saving
 from nntool.errors import NNToolError
 from nntool.generators.code_size import code_bytes
@@ -115,6 +116,7 @@ class NNGraph(
         """The passes that `fusions` knows, in the order in which it runs them all."""
         return list(PASSES)
 
+    @all_or_nothing
     def fusions(
         self, *match_names: str, no_postprocess: bool = False, exclude_match_names: Sequence[str] | None = None
     ) -> None:

@@ -15,6 +15,7 @@ from nntool.api._node_options import (
     standard_name,
 )
 from nntool.api._quantizing import Quantizing
+from nntool.api._rollback import all_or_nothing
 from nntool.api._values import boolean, number
 from nntool.errors import NNToolError
 from nntool.graph import Parameters
@@ -22,11 +23,12 @@ from nntool.graph.ops.detection import SSDDetectorParameters
 
 
 class NodeOptionMethods(Quantizing):
+    @all_or_nothing
     def set_node_option(self, name: str, option_name: str, value: object = None) -> None:
         """Set an option, or clear it with 0, False or None. One that the node lacks only warns."""
         node, option = self._named(name), standard_name(option_name)
         if is_without_effect(option, self.settings):
-            warnings.warn(f"{option} has no effect: {WITHOUT_EFFECT[option]}", stacklevel=2)
+            warnings.warn(f"{option} has no effect: {WITHOUT_EFFECT[option]}", stacklevel=3)
         elif option in AUTOTILER_HINTS:  # off is kept too, since it overrules AutoTiler's own choice
             is_on = str(value).lower() != "none" and parsed_option(option, boolean, value)
             self._change_with_origin(node.name, lambda each: each.at_options.update({option: is_on}))
@@ -38,7 +40,7 @@ class NodeOptionMethods(Quantizing):
         elif option in THRESHOLDS and isinstance(node, SSDDetectorParameters):
             self._set_detectors(option.lower(), parsed_option(option, number, value))
         else:
-            warnings.warn(f"{name} has no option {option_name}, so nothing changed", stacklevel=2)
+            warnings.warn(f"{name} has no option {option_name}, so nothing changed", stacklevel=3)
 
     def get_node_option(self, name: str, option_name: str) -> object:
         """An option's value, which is False while it is off; None if the node lacks it."""

@@ -17,7 +17,8 @@ from nntool.api._reading.inputs import read_inputs
 from nntool.api._reading.options import WHITE, InputOptions
 from nntool.api._reading.ranges import first_quantization, likely_pixel_range
 from nntool.api._reading.samples import Samples
-from nntool.api._reading.sources import Source
+from nntool.api._reading.sources import Source, source_list
+from nntool.api._rollback import all_or_nothing
 from nntool.errors import NNToolError
 from nntool.graph.unknown import require_known
 from nntool.progress import progress
@@ -43,8 +44,8 @@ class Quantizing(Core):
         one for each input.
         """
         given, options = input_tensors_iterator, InputOptions.from_keywords(input_options)
-        if isinstance(given, np.ndarray | str | os.PathLike):
-            return self._statistics([given], options, keep_state)
+        if isinstance(given, np.ndarray | str | os.PathLike | Mapping) or not isinstance(given, Iterable):
+            return self._statistics(source_list(given), options, keep_state)
         from nntool.quantization.statistics import collect
 
         G = self._prepared()
@@ -52,6 +53,7 @@ class Quantizing(Core):
         samples = (sample for batch in batches for sample in zip(*batch, strict=True))
         return collect(G, samples, options.reading(self.settings), keep_state=keep_state)
 
+    @all_or_nothing
     def quantize(
         self,
         statistics: Mapping[str, list[Range]] | None = None,

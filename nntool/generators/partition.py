@@ -39,7 +39,7 @@ def partition_files(split: Split, plans: Mapping[str, Plan], description: str) -
         **context,
     )
     files["README.md"] = render("partition/README.md.j2", description=textwrap.indent(description, "    "), **context)
-    return with_makefile(files, total, name)
+    return with_makefile(files, total, name, plans.values())
 
 
 def summed(plans: Mapping[str, Plan]) -> Plan:

@@ -1,5 +1,8 @@
 """A whole C project: the network, its port, a Makefile and an example."""
 
+import math
+from collections.abc import Iterable
+
 from nntool.generators.flash import flash_contents
 from nntool.generators.network import C_TYPES, network_sources
 from nntool.generators.ports import (
@@ -12,10 +15,12 @@ from nntool.generators.ports import (
     uses_external_memory,
 )
 from nntool.generators.rendering import render
+from nntool.generators.time_limit import time_limit
 from nntool.identifiers import c_identifier
 from nntool.tiler.plan import Plan
 
 EXAMPLE = "main.c"
+_BUILDING_SECONDS = 30  # the first run on a machine builds the simulator
 
 
 def project_files(plan: Plan, name: str) -> dict[str, str | bytes]:
@@ -29,8 +34,10 @@ def project_files(plan: Plan, name: str) -> dict[str, str | bytes]:
     return with_makefile(files, plan, name)
 
 
-def with_makefile(own: dict[str, str | bytes], plan: Plan, name: str) -> dict[str, str | bytes]:
-    """A project's own files, its port, and the Makefile that builds them."""
+def with_makefile(
+    own: dict[str, str | bytes], plan: Plan, name: str, parts: Iterable[Plan] = ()
+) -> dict[str, str | bytes]:
+    """A project's own files, its port, and the Makefile that builds them. `plan` may be the sum of `parts`."""
     files = own | port_files(plan.target.port, is_external=uses_external_memory(plan))
     sources = compiled_paths(files)
     files["Makefile"] = render(
@@ -42,6 +49,7 @@ def with_makefile(own: dict[str, str | bytes], plan: Plan, name: str) -> dict[st
         included=sorted(path for path in files.keys() - sources if not path.endswith((".md", ".bin"))),
         code_reserve=code_reserve(plan),
         too_large=too_large_format(plan),
+        seconds=math.ceil(_BUILDING_SECONDS + sum(map(time_limit, parts or [plan]))),
         qemu=qemu_command(plan.target.cores),
     )
     return dict(sorted(files.items()))

@@ -29,6 +29,7 @@ from nntool.tiler.plan import Plan, Terminal
 
 FLAGS = ("-DNN_PROFILE",)
 LINES_SHOWN = 6  # of a failed run's chatter
+_COLUMNS_SHOWN = 300
 _MARK = "@nn:"
 _LINE = re.compile(_MARK + r"((?:[0-9a-f]{2})+);")
 _HEADER = struct.Struct("<II")
@@ -60,6 +61,11 @@ def flash_image(plan: Plan, inputs: Sequence[NDArray[Any]], samples: range, keep
     return flash_contents(plan) + _HEADER.pack(len(samples), keep_state) + records.tobytes()
 
 
+def printed_bytes(plan: Plan, samples: int) -> int:
+    """At most this much text holds the results, if a simulator starts each line with a word or two."""
+    return samples * sum(4 * terminal.nbytes + 100 for terminal in plan.outputs + plan.state_inputs)
+
+
 def parse_results(plan: Plan, samples: int, printed: str) -> RunResult:
     stream = bytes.fromhex("".join(_LINE.findall(printed)))
     terminals = plan.outputs + plan.state_inputs
@@ -85,7 +91,7 @@ def parse_results(plan: Plan, samples: int, printed: str) -> RunResult:
 
 def chatter(printed: str) -> list[str]:
     """The lines that hold no results."""
-    return [line for line in printed.splitlines() if line.strip() and _MARK not in line]
+    return [line[:_COLUMNS_SHOWN] for line in printed.splitlines() if line.strip() and _MARK not in line]
 
 
 def _input_record(plan: Plan) -> np.dtype[np.void]:

@@ -1,18 +1,13 @@
-"""Runs a built program on its port's machine, or on the user's simulator, and stops it if it hangs."""
+"""The command that runs a built program on its port's machine, or on the user's simulator."""
 
-import contextlib
 import os
 import re
 import shlex
 import shutil
-import signal
-import subprocess
-import tempfile
 from pathlib import Path
 
 from nntool.errors import NNToolError
 from nntool.generators.ports import RV32_FLASH_ADDRESS, qemu_command
-from nntool.runners.firmware import LINES_SHOWN, chatter
 from nntool.runners.gap8_simulator import simulator_command
 from nntool.tiler.target import Target
 
@@ -43,38 +38,3 @@ def _users_command(simulator: str, paths: dict[str, str]) -> list[str]:
     if words[0] != "{elf}" and shutil.which(words[0]) is None:
         raise NNToolError(f"--simulator: {words[0]} is not a program that can be run")
     return [re.sub(r"\{elf\}|\{flash\}", lambda found: paths[found[0]], word) for word in words]
-
-
-def execute(command: list[str], seconds: float, standard_input: Path | None = None) -> str:
-    """Run to the end and return what was printed, standard error last. No process that it started outlives it."""
-    with (
-        (standard_input or Path(os.devnull)).open("rb") as source,
-        tempfile.TemporaryFile() as output,
-        tempfile.TemporaryFile() as errors,
-    ):
-        try:
-            process = subprocess.Popen(command, stdin=source, stdout=output, stderr=errors, start_new_session=True)
-        except OSError as error:
-            raise NNToolError(f"cannot start {command[0]}: {error.strerror}") from error
-        try:
-            fault = _describe(process.wait(seconds))
-        except subprocess.TimeoutExpired:
-            fault = f"hung, and was stopped after {seconds:.0f} s"
-        finally:
-            with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS, when only zombies are left
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-        output.seek(0)
-        errors.seek(0)
-        printed, complaints = (stream.read().decode(errors="replace") for stream in (output, errors))
-    if fault:
-        # A program's last words are at the end of its output, a sanitizer's finding at the start of its report.
-        lines = chatter(printed)[-LINES_SHOWN:] + chatter(complaints)[:LINES_SHOWN]
-        raise NNToolError("\n  ".join([f"the firmware {fault}", *lines]))
-    return f"{printed}\n{complaints}"
-
-
-def _describe(status: int) -> str | None:
-    if status < 0:
-        return f"crashed: {signal.strsignal(-status)}"
-    return f"failed with exit status {status}" if status else None

@@ -1,5 +1,6 @@
 """From a plan and samples to the outputs that its compiled code gives."""
 
+import math
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,21 +14,15 @@ from nntool.errors import NNToolError
 from nntool.generators.operator_sources import require_sources
 from nntool.generators.ports import too_large_format
 from nntool.generators.project import EXAMPLE, project_files
+from nntool.generators.time_limit import time_limit
 from nntool.identifiers import c_identifier
 from nntool.runners import firmware
+from nntool.runners.execution import execute
 from nntool.runners.firmware import RunResult
-from nntool.runners.machines import execute, machine_command
+from nntool.runners.machines import machine_command
 from nntool.runners.toolchain import PROGRAM, ProgramTooLargeError, build_program
 from nntool.storage.folders import scratch_folder
-from nntool.tiler.expr import bounds
-from nntool.tiler.plan import Action, Loop, Part, Plan, Transfer, When
-
-# The time limit is far above what a slow simulator needs on a busy machine.
-START_SECONDS = 30.0
-OPERATIONS_PER_SECOND = 250_000
-_OPERATIONS_PER_LINKED_BYTE = 50  # read from the flash image, or printed
-_MOST_CYCLES_PER_BUS_ROW = 1000
-_MOST_CYCLES_PER_BUS_BYTE = 10
+from nntool.tiler.plan import Plan
 
 
 def run_plan(
@@ -55,7 +50,14 @@ def run_plan(
             build_program(files, plan.target.port, directory, compiler=compiler, flags=firmware.FLAGS)
             for batch in batches:
                 flash.write_bytes(firmware.flash_image(plan, inputs, batch, keep_state))
-                printed = execute(command, _time_limit(plan, len(batch)), flash if plan.target.port == "host" else None)
+                printed = execute(
+                    command,
+                    time_limit(plan, len(batch)),
+                    flash if plan.target.port == "host" else None,
+                    # Each sample prints its outputs, but the user's simulator may hold them back.
+                    silent_seconds=time_limit(plan) if simulator is None else math.inf,
+                    result_bytes=firmware.printed_bytes(plan, len(batch)),
+                )
                 results.append(firmware.parse_results(plan, len(batch), printed))
     except ProgramTooLargeError as error:
         if plan.target.port != "gap8":
@@ -86,28 +88,3 @@ def _size_advice(plan: Plan, excess: int) -> str:
     if budget <= 0:
         return "the code alone is larger than L2"
     return too_large_format(plan) % (excess, plan.target.l2 - budget, budget)
-
-
-def _time_limit(plan: Plan, samples: int) -> float:
-    # A step without multiplications passes over the arenas at most a few times.
-    arenas = plan.l2_bytes + plan.l3_bytes
-    computing = sum((step.macs or arenas) + _bus_cycles(step.body) for step in plan.steps)
-    linking = _OPERATIONS_PER_LINKED_BYTE * sum(terminal.nbytes for terminal in plan.inputs + plan.outputs)
-    checking = _MOST_CYCLES_PER_BUS_BYTE * plan.flash_bytes
-    return START_SECONDS + (checking + samples * (computing + arenas + linking + 10_000)) / OPERATIONS_PER_SECOND
-
-
-def _bus_cycles(actions: Sequence[Action]) -> int:
-    """An upper bound on what external transfers take."""
-    cycles = 0
-    for action in actions:
-        match action:
-            case Loop(variable, end, body):
-                cycles += max(bounds(end)[1] - variable.low, 0) * _bus_cycles(body)
-            case When(body=body) | Part(body=body):
-                cycles += _bus_cycles(body)
-            case Transfer(source, destination) if action.is_external:
-                outer = source if source.space.is_external else destination
-                rows, row_bytes = (bounds(size)[1] for size in outer.shape)
-                cycles += rows * (_MOST_CYCLES_PER_BUS_ROW + row_bytes * _MOST_CYCLES_PER_BUS_BYTE)
-    return cycles

@@ -45,11 +45,14 @@ _postponed: ContextVar[list[Update] | None] = ContextVar("postponed", default=No
 def together() -> Iterator[None]:
     """What is written in here reaches the disk at the end, as one change."""
     updates: list[Update] = []
-    token = _postponed.set(updates)
+    outer = _postponed.get()
     try:
+        _postponed.set(updates)
         yield
-    finally:
-        _postponed.reset(token)
+        _postponed.set(outer)
+    except BaseException:  # Ctrl-C at the start of a `finally` would postpone every later write for ever
+        _postponed.set(outer)
+        raise
     apply(*updates)
 
 
@@ -69,6 +72,7 @@ def apply(*updates: Update) -> None:
         with stops_delayed():
             _make(changes)
             new_folders.pop_all()
+            locks.close()
 
 
 def _make(changes: Sequence[tuple[Path, Change]]) -> None:

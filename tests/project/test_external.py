@@ -12,7 +12,8 @@ from nntool.generators.flash import flash_contents
 from nntool.generators.project import project_files
 from nntool.generators.writing import write_project
 from nntool.runners import run_plan
-from nntool.runners.machines import execute, machine_command
+from nntool.runners.execution import execute
+from nntool.runners.machines import machine_command
 from nntool.runners.toolchain import build_program
 from nntool.tiler.plan import Space
 from tests.models import litert

@@ -13,7 +13,8 @@ import pytest
 from nntool.generators.ports import PORTS, compiled_paths, port_files
 from nntool.generators.project import project_files
 from nntool.generators.writing import write_project
-from nntool.runners.machines import execute, machine_command
+from nntool.runners.execution import execute
+from nntool.runners.machines import machine_command
 from nntool.runners.toolchain import build_program
 from tests.models import litert
 from tests.project.networks import integer_model, mixed_model, plan_of, zero_inputs

@@ -4,7 +4,7 @@ import pytest
 
 from nntool.generators.project import project_files
 from nntool.generators.steps import StepWriter
-from nntool.runners.machines import execute
+from nntool.runners.execution import execute
 from nntool.runners.toolchain import build_program
 from nntool.tiler import make_target
 from nntool.tiler.expr import Variable

@@ -8,7 +8,8 @@ import pytest
 
 from nntool.errors import NNToolError
 from nntool.generators.ports import PORTS, port_files
-from nntool.runners.machines import execute, machine_command
+from nntool.runners.execution import execute
+from nntool.runners.machines import machine_command
 from nntool.runners.toolchain import build_program, cache_directory
 from nntool.tiler.target import make_target
 from tests.runners.tools import needs

@@ -10,7 +10,7 @@ import pytest
 from nntool.errors import NNToolError
 from nntool.generators import project
 from nntool.generators.ports import PORTS
-from nntool.runners import run_plan, running
+from nntool.runners import run_plan
 from tests.models import litert
 from tests.project.networks import integer_model, mixed_model, plan_of, random_inputs
 from tests.runners.tools import QEMU, builds, needs
@@ -105,7 +105,7 @@ def test_ticks_beyond_32_bits(monkeypatch):
 def test_a_broken_network_is_reported(monkeypatch, port, run, message):
     replace_network(monkeypatch, run)
     if "hung" in message:
-        monkeypatch.setattr(running, "START_SECONDS", 0.3)
+        monkeypatch.setattr("nntool.generators.time_limit.START_SECONDS", 0.3)
     plan = plan_of(integer_model(), port)
     with pytest.raises(NNToolError, match=message):
         run_plan(plan, "net", random_inputs(plan, 1))

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,7 +18,14 @@ Warn = Callable[[str, str], None]  # takes the kind of a remark and its text
 
 def source_list(sources: Source | Sequence[Source]) -> Sequence[Source]:
     """One source may stand without a list."""
-    return [sources] if isinstance(sources, np.ndarray | str | os.PathLike) else sources
+    if isinstance(sources, np.ndarray | np.generic | str | os.PathLike):
+        return [sources]
+    if isinstance(sources, Mapping) or not isinstance(sources, Iterable):
+        raise NNToolError(
+            f"{type(sources).__name__} cannot hold samples: "
+            "give an array or a file, or a list of them in the order of the inputs"
+        )
+    return list(sources)
 
 
 def is_path(source: object) -> bool:

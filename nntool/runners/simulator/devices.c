@@ -94,6 +94,7 @@ static Cycle access_output(const Access *access)
     line[(*length)++] = (char)*access->data;
     if ((char)*access->data == '\n' || *length == LONGEST_LINE) {
         fwrite(line, 1, *length, stdout);
+        fflush(stdout); /* the program may be stopped as hung */
         *length = 0;
     }
     return 0;

@@ -7,6 +7,7 @@
 void nn_board_print(const char *text)
 {
     fputs(text, stdout);
+    fflush(stdout); /* the program may be stopped as hung */
 }
 
 void nn_board_read_flash(void *destination, uint32_t offset, size_t bytes)

@@ -1,0 +1,94 @@
+"""Runs a program, and stops it if it hangs, if it prints without end, or if nntool is killed."""
+
+import contextlib
+import math
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO
+
+from nntool.errors import NNToolError
+from nntool.runners.firmware import LINES_SHOWN, chatter
+
+MAX_CHATTER_BYTES = 64 * 2**20
+_QUOTED_BYTES = 2**16
+_SECONDS_BETWEEN_LOOKS = 0.05
+
+
+def execute(
+    command: list[str],
+    seconds: float,
+    standard_input: Path | None = None,
+    *,
+    silent_seconds: float = math.inf,
+    result_bytes: int = 0,
+) -> str:
+    """Run to the end and return what was printed, standard error last. No process that it started outlives it."""
+    with (
+        (standard_input or Path(os.devnull)).open("rb") as source,
+        tempfile.TemporaryFile() as output,
+        tempfile.TemporaryFile() as errors,
+    ):
+        with contextlib.ExitStack() as reaping, _process_group() as group:
+            try:
+                process = subprocess.Popen(command, stdin=source, stdout=output, stderr=errors, process_group=group)
+            except OSError as error:
+                raise NNToolError(f"cannot start {command[0]}: {error.strerror}") from error
+            reaping.callback(process.wait)
+            reaping.callback(process.kill)  # it may have left the group
+            fault = _watch(process, lambda: _size(output) + _size(errors) - result_bytes, seconds, silent_seconds)
+        if fault is None:
+            return f"{_text(output)}\n{_text(errors)}"
+        # A program's last words are at the end of its output, a sanitizer's finding at the start of its report.
+        lines = chatter(_text(output, max(_size(output) - _QUOTED_BYTES, 0)))[-LINES_SHOWN:]
+        lines += chatter(_text(errors, 0, _QUOTED_BYTES))[:LINES_SHOWN]
+        raise NNToolError("\n  ".join([f"the firmware {fault}", *lines]))
+
+
+@contextlib.contextmanager
+def _process_group() -> Iterator[int]:
+    """Its leader kills it when the pipe from this process closes, which even SIGKILL brings about."""
+    script = "trap '' TERM; read _; kill -s KILL 0"
+    with subprocess.Popen(["/bin/sh", "-c", script], stdin=subprocess.PIPE, process_group=0) as leader:
+        try:
+            yield leader.pid
+        finally:  # a child that the application forked meanwhile would hold the pipe open
+            with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS, when only zombies are left
+                os.killpg(leader.pid, signal.SIGKILL)
+
+
+def _watch(
+    process: subprocess.Popen[bytes], excess_bytes: Callable[[], int], seconds: float, silent_seconds: float
+) -> str | None:
+    """Wait for the end or for a limit, and say what went wrong. Time under Ctrl-Z is not counted."""
+    elapsed, last_heard, excess = 0.0, 0.0, excess_bytes()
+    while True:
+        start = time.monotonic()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return _describe(process.wait(_SECONDS_BETWEEN_LOOKS))
+        elapsed += min(time.monotonic() - start, 1.0)
+        if excess != (excess := excess_bytes()):
+            last_heard = elapsed
+        if excess > MAX_CHATTER_BYTES:
+            return f"printed more than {MAX_CHATTER_BYTES >> 20} MB beside its results, and was stopped"
+        if elapsed > min(seconds, last_heard + silent_seconds):
+            return f"hung, and was stopped after {math.floor(elapsed)} s"
+
+
+def _describe(status: int) -> str | None:
+    if status < 0:
+        return f"crashed: {signal.strsignal(-status)}"
+    return f"failed with exit status {status}" if status else None
+
+
+def _size(file: IO[bytes]) -> int:
+    return os.fstat(file.fileno()).st_size
+
+
+def _text(file: IO[bytes], start: int = 0, most: int = -1) -> str:
+    file.seek(start)
+    return file.read(most).decode(errors="replace")
