@@ -26,6 +26,7 @@ _DEVICE_SETTINGS = (
     *(f"default_{side}_{kind}_location" for side in ("input", "output") for kind in ("home", "exec")),
 )
 _DEVICE_OPTIONS = ("OUT_HOME_MEM_LOC", "OUT_EXEC_MEM_LOC")
+_SDK_HEADERS = ("Gap", "GapBuiltins", "GapSystem", "at_api", "at_api_emul", "at_api_pmsis")  # NAME.h would hide them
 _LOWEST_HERTZ = 1_000_000
 
 
@@ -70,6 +71,7 @@ class Projects(Generation):
         G = self._for_application()
         _leave_devices_to_the_network(G)
         name = c_identifier(str(setting(G, "graph_name") or G.name))
+        name = f"model_{name}" if name in _SDK_HEADERS else name
         G.settings = G.settings | {"graph_name": name}
         if sample is None:
             inputs = {node.name: node.start for node in G.input_nodes() if node.start is not None}

@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import zipfile
+from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import numpy as np
@@ -73,6 +74,16 @@ def test_pictures(shell, folder):
     for picture in (drawn, (folder / "g.svg").read_bytes()):
         texts = ElementTree.fromstring(picture).iterfind(".//{*}text")
         assert {each.text.replace("\xa0", " ") for each in texts} >= SHOWN
+
+
+def test_the_report(shell, folder):
+    play(shell, f"report {folder}/r.html")
+    page, parser, texts, tags = (folder / "r.html").read_text(), HTMLParser(), set(), []
+    parser.handle_data, parser.handle_starttag = texts.add, lambda tag, _: tags.append(tag)
+    parser.feed(page)
+    assert is_inert(page)
+    assert tags.count("script") == 1
+    assert all(name in "".join(texts) for name in SHOWN)
 
 
 def test_a_dump_keeps_every_tensor_apart(shell, folder):

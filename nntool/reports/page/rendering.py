@@ -13,6 +13,7 @@ from markupsafe import Markup, escape
 from nntool.reports.page import costs, strips
 from nntool.reports.page.page import Page
 from nntool.reports.steps import operation_text, output_texts
+from nntool.text import printable
 
 _TEMPLATES = Path(__file__).parents[2] / "templates" / "report"
 _COMMAND = re.compile(r"`((?:aquant|qtune|bits=|input_norm_func)[^`]*)`")
@@ -53,9 +54,7 @@ def _environment() -> jinja2.Environment:
 
 def _visible(value: object) -> object:
     """A newline, or a mark that turns the direction of writing around, is shown as its escape."""
-    if not isinstance(value, str) or isinstance(value, Markup) or value.isprintable():
-        return value
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in value)
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _with_commands(text: str) -> Markup:
