@@ -1,6 +1,10 @@
 """The errors that are shown to users as a message, without a traceback."""
 
+from collections.abc import Sequence
+
 from nntool.text import printable_lines
+
+_CAUSES_LISTED = 40
 
 
 class NNToolError(Exception):
@@ -8,6 +12,15 @@ class NNToolError(Exception):
 
     def __str__(self) -> str:
         return printable_lines(super().__str__())
+
+
+def listing(heading: str, causes: Sequence[str], advice: str) -> NNToolError:
+    """One line for one cause, as a damaged file mostly has, and otherwise a line for each."""
+    if len(causes) == 1:
+        return NNToolError(f"{heading}: {causes[0]}. {advice}")
+    rest = [f"and {len(causes) - _CAUSES_LISTED:,} more"] if len(causes) > _CAUSES_LISTED else []
+    lines = (f"  {cause}" for cause in (*causes[:_CAUSES_LISTED], *rest))
+    return NNToolError("\n".join([f"{heading}:", *lines, advice]))
 
 
 class BudgetError(NNToolError):

@@ -45,7 +45,7 @@ from nntool.reports.outputs import outputs_text
 from nntool.reports.report import Report
 from nntool.reports.steps import steps_table
 from nntool.runners import run_plan
-from nntool.tiler import Plan, make_target, plan_graph
+from nntool.tiler import Plan, check_weights, make_target, plan_graph
 from nntool.tiler.target import PORTS, Target
 
 RUNNERS = ("python", *PORTS)
@@ -164,6 +164,7 @@ class NNGraph(
         return plan, report
 
     def _planned(self, machine: Target, l2: int | None, keep_channels: bool) -> tuple[Plan, Report]:
+        check_weights(self, machine)
         G = self._optimized()
         macs, plan = G.total_ops, _plan(G, machine, l2, keep_channels)
         warn_of_float(G, machine.port)
@@ -194,6 +195,7 @@ class NNGraph(
         if simulator is not None and on in ("python", "host"):
             raise NNToolError(f"a simulator runs firmware, and {on!r} builds none: run on 'gap8' or 'rv32'")
         machine = make_target("host" if on == "python" else on, cores=cores, l1=l1, l2=l2, l3=l3, optimize=optimize)
+        check_weights(self, machine)
         G = self._optimized()
         G._channels_first = frozenset()
         samples, has_sample_axis = read_inputs(

@@ -15,7 +15,7 @@ from nntool.graph.unknown import refuse_other_chips
 from nntool.identifiers import c_identifier
 from nntool.reports.partition import partition_text
 from nntool.reports.report import Report
-from nntool.tiler import make_target
+from nntool.tiler import check_weights, make_target
 from nntool.tiler.lowering import uncompilable
 
 if TYPE_CHECKING:
@@ -55,7 +55,8 @@ class Partition:
 
         machine = make_target(self._target, cores=cores, l1=l1, l2=l2, l3=l3, optimize=optimize)
         if not self.parts:
-            raise NNToolError(f"no part of {self._split.name} can be compiled:\n{self.show()}")
+            first = next((f": {stage.name}: {stage.reason}" for stage in self.stages), ", as it computes nothing")
+            raise NNToolError(f"no part of {self._split.name} can be compiled{first}")
         plans, reports = {}, {}
         for stage in (stage for stage in self.stages if stage.operator is None):
             self._check_ends(stage)
@@ -83,6 +84,7 @@ class Partitioning(Core):
     def partition(self, target: str = "gap8") -> Partition:
         """Split into the fewest parts that compile for `target`, around the nodes that do not. The graph stays."""
         refuse_other_chips(self)
+        check_weights(self, make_target(target))
         G = self._unadjusted()
         optimize(G, _FUSING_PASSES)
         fused = G._unadjusted()

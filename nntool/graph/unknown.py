@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Literal
 
-from nntool.errors import NNToolError
+from nntool.errors import NNToolError, listing
 from nntool.graph.nngraph import NNGraph
 from nntool.graph.ops.opaque import OpaqueParameters
 from nntool.text import printable
@@ -53,7 +53,10 @@ def require_known(G: NNGraph, language: Language | None = None) -> None:
         own = [(lacking[node], node.name)] if node.reason or not node.inner_reasons else []
         for cause, name in (*own, *node.inner_reasons):
             names[cause].append(name)
-    lines = [f"{G.name}: the model uses what is not supported (docs/operators.md lists what is):"]
-    for cause, each in names.items():
-        lines.append(f"  {cause}, in {', '.join(each[:2])}" + (f" and {len(each) - 2} more" if len(each) > 2 else ""))
-    raise NNToolError("\n".join([*lines, _WAYS_OUT]))
+    causes = [
+        f"{cause}, in {', '.join(each[:2])}" + (f" and {len(each) - 2} more" if len(each) > 2 else "")
+        for cause, each in names.items()
+    ]
+    raise listing(
+        f"{G.name}: the model uses what is not supported (docs/operators.md lists what is)", causes, _WAYS_OUT
+    )

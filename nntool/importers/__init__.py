@@ -8,23 +8,16 @@ from pathlib import Path
 
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph
+from nntool.importers.kinds import other_kind
 from nntool.importers.tflite import import_tflite
 from nntool.storage.inputs import note_input
 from nntool.text import printable
 
-MAX_FILE_BYTES = 256 * 2**20
+MAX_FILE_BYTES = 128 * 2**20
 
 InputShapes = Mapping[str, str | int | Sequence[int]] | Sequence[str]  # by name, or as typed: "NAME=1x3x96x96"
 
 _ONNX_START = b"\x08"  # the tag of `ir_version`, which every model has and protobuf writes first
-
-_OTHER_KINDS = {
-    b"PK\x03\x04": "a zip archive, such as a .keras or PyTorch file; export it to .tflite or .onnx, or unpack it",
-    b"\x89HDF": "a Keras HDF5 file; convert it with the TFLite converter",
-    b"\x1f\x8b": "a gzip archive; unpack it",
-    b"version https://git-lfs": "a Git LFS pointer; fetch the model with `git lfs pull`",
-    b"<": "a web page or other markup; download the raw file",
-}
 
 
 def load_model(path: str | os.PathLike[str], input_shapes: InputShapes = ()) -> NNGraph:
@@ -56,6 +49,10 @@ def _import_onnx(content: bytes, path: Path, input_shapes: InputShapes) -> NNGra
 
 
 def _read(path: Path) -> bytes:
+    if (path / "saved_model.pb").is_file():
+        raise NNToolError("this folder is a TensorFlow SavedModel; convert it with the TFLite converter")
+    if path.is_dir():
+        raise NNToolError("this is a folder; give a .tflite or .onnx file, or a state")
     if (size := path.stat().st_size) > MAX_FILE_BYTES:
         raise NNToolError(f"the file has {size:,} bytes; the limit is {MAX_FILE_BYTES:,}")
     note_input(path)
@@ -63,9 +60,7 @@ def _read(path: Path) -> bytes:
         content = file.read(size or MAX_FILE_BYTES)  # a pipe reports no size
     if not content:
         raise NNToolError("the file is empty")
-    if content[4:8] != b"TFL3" and not content.startswith(_ONNX_START):
-        start = content[:256].lstrip()
-        kind = next((kind for magic, kind in _OTHER_KINDS.items() if start.startswith(magic)), None)
+    if content[4:8] != b"TFL3" and ((kind := other_kind(content)) or not content.startswith(_ONNX_START)):
         raise NNToolError(f"not a TFLite or ONNX model: it looks like {kind}" if kind else "not a TFLite or ONNX model")
     return content
 

@@ -1,4 +1,4 @@
-"""Writes the tables that end `docs/operators.md`, from the converters, rules, passes and limits themselves.
+"""Writes the tables that end `docs/operators.md`, from the converters, rules and passes themselves.
 
 Run `python -m nntool.importers.documentation docs/operators.md` after changing any of them.
 """
@@ -9,14 +9,8 @@ from pathlib import Path
 
 from nntool.graph.building.expansions import EXPANSIONS
 from nntool.graph.ops import InputParameters
-from nntool.graph.ops.window import MAX_WINDOW
-from nntool.graph.parameters import MAX_ELEMENTS, MAX_RANK
 from nntool.graph.passes import PASSES
-from nntool.importers import MAX_FILE_BYTES
-from nntool.importers.tflite.assembly import MAX_CONSTANT_WORK
 from nntool.importers.tflite.converters import CONVERTERS
-from nntool.importers.tflite.importer import MAX_NESTING, MAX_UNROLLED_OPERATORS
-from nntool.importers.tflite.reader import MAX_OPERANDS, MAX_OPERATORS, MAX_TENSORS
 
 MARKER = "<!-- The rest is written by: python -m nntool.importers.documentation docs/operators.md -->\n"
 
@@ -28,7 +22,6 @@ def with_current_tables(page: str) -> str:
         _table("Rules", ["Rule", "Applies to"], _rules()),
         _table("Expansions", ["Composite operator", "Becomes", "Needs"], _expansions()),
         _table("Passes", ["Pass, in the order of running", "Effect"], _passes()),
-        _table("Limits", ["What", "At most"], _limits()),
     ]
     return page.partition(MARKER)[0] + MARKER + "".join(sections)
 
@@ -65,22 +58,6 @@ def _expansions() -> Iterable[Sequence[str]]:
 
 def _passes() -> Iterable[Sequence[str]]:
     return ((f"`{name}`", run_pass.__doc__ or "") for name, run_pass in PASSES.items())
-
-
-def _limits() -> Iterable[Sequence[str]]:
-    limits = {
-        "Bytes in the file": MAX_FILE_BYTES,
-        "Operators": MAX_OPERATORS,
-        "Operators in all steps of all loops, with their conditions and counters": MAX_UNROLLED_OPERATORS,
-        "Depth of loops and branches inside each other": MAX_NESTING,
-        "Tensors": MAX_TENSORS,
-        "Inputs, or outputs, of the model or of one operator": MAX_OPERANDS,
-        "Axes of a tensor": MAX_RANK,
-        "Elements of a tensor, or of a convolution's or pool's input once padded": MAX_ELEMENTS,
-        "Results and multiply-accumulates of all operators that read only constants": MAX_CONSTANT_WORK,
-        "Side of a window, stride and dilation": MAX_WINDOW,
-    }
-    return ((what, f"{limit:,}") for what, limit in limits.items())
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Errors and warnings as lines for a user."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,8 +9,14 @@ from typing import Any
 from nntool.errors import NNToolError
 from nntool.text import printable
 
+_LONG_WORD = re.compile(r"(\S{300})\S{20,}")  # a name from a file
+
 
 def describe(error: BaseException) -> str:
+    return _LONG_WORD.sub(r"\1...", _cause(error))
+
+
+def _cause(error: BaseException) -> str:
     if isinstance(error, NNToolError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:

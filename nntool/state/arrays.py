@@ -12,7 +12,7 @@ from nntool.graph import Array
 from nntool.graph.parameters import MAX_ELEMENTS, MAX_RANK
 from nntool.state.problems import MisfitError, at, brief, expect
 
-MAX_ARRAY_BYTES = 512 * 2**20  # of all arrays, unpacked
+MAX_ARRAY_BYTES = 256 * 2**20  # of all arrays, unpacked
 DTYPES = ("bool", "float16", "float32", "float64", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)))
 
 

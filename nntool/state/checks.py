@@ -25,6 +25,9 @@ def check_graph(G: NNGraph) -> None:
     for node in G.nodes():
         if len(node.out_qs) != len(node.out_dims):
             raise MisfitError(f"{node.name} has {len(node.out_dims)} output(s), but {len(node.out_qs)} type(s)")
+        for index in node.state_updates():
+            if G.in_edges(node)[index].from_node.is_constant:
+                raise MisfitError(f"{node.name} updates its input {index}, which is a constant")
     for node in G.nodes(LookupParameters):
         if len(node.table) != 256 * node.out_qs[0].dtype.itemsize:
             raise MisfitError(f"the table of {node.name} does not have 256 values")

@@ -9,6 +9,7 @@ from typing import Any
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph
 from nntool.graph.edges import EdgeOptions
+from nntool.importers.kinds import other_kind
 from nntool.quantization.origin import Origin, Value
 from nntool.state import graphs  # noqa: F401  # it fills CODECS
 from nntool.state.arrays import ArrayPool
@@ -18,9 +19,11 @@ from nntool.state.migrations import MIGRATIONS, current_version
 from nntool.state.problems import at, brief, expect
 
 FORMAT = "nntool-state"
-MAX_FILE_BYTES = 512 * 2**20
-MAX_VALUES = 4_000_000  # parsed, each takes up to 30 times its text
+MAX_FILE_BYTES = 192 * 2**20
+MAX_TEXT_BYTES = 32 * 2**20  # besides the arrays; one wide character makes Python keep each in four bytes
+MAX_VALUES = 1_500_000  # parsed, each takes up to 30 times its text
 
+_ARRAY_DATA = re.compile(rb'"[A-Za-z0-9+/=]{256,}+"')
 _OUR_START = re.compile(rb'\W*"format"\s*:\s*"%b"' % FORMAT.encode())
 
 
@@ -102,13 +105,15 @@ def _parse(content: bytes) -> Any:
         raise NNToolError(f"the state is past the limit of {MAX_FILE_BYTES:,} bytes")
     if sum(map(content.count, (b",", b"[", b"{"))) > MAX_VALUES:
         raise NNToolError(f"the JSON is past the limit of {MAX_VALUES:,} values")
-    if not content.strip():
+    if len(content) > MAX_TEXT_BYTES and len(content) - _array_bytes(content) > MAX_TEXT_BYTES:
+        raise NNToolError(f"the JSON is past the limit of {MAX_TEXT_BYTES:,} bytes besides its arrays, or is not ASCII")
+    if not content or content.isspace():
         raise NNToolError("the file is empty")
+    if not _OUR_START.match(content) and (kind := other_kind(content)):
+        raise NNToolError(f"not a state: it looks like {kind}")
     try:
         return json.loads(content)
     except json.JSONDecodeError as error:
-        if error.doc.startswith("version https://git-lfs"):
-            raise NNToolError("not a state: it is a Git LFS pointer; fetch the state with `git lfs pull`") from None
         is_cut = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
         cause = "the file is cut short" if is_cut else error.msg.removesuffix(" at").lower()
         raise NNToolError(f"not valid JSON: {cause} at line {error.lineno}, column {error.colno}") from None
@@ -118,6 +123,10 @@ def _parse(content: bytes) -> Any:
         raise NNToolError("the JSON has a number that is too long for a state") from None
     except RecursionError:
         raise NNToolError("the JSON is nested too deeply for a state") from None
+
+
+def _array_bytes(content: bytes) -> int:
+    return sum(each.end() - each.start() for each in _ARRAY_DATA.finditer(content)) if content.isascii() else 0
 
 
 def _checksum(document: dict[str, Any]) -> str:

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nntool.graph import NNGraph, Parameters, ops
+from nntool.graph.totals import MAX_EDGES
 from nntool.state import forms  # noqa: F401  # it fills CODECS
 from nntool.state.arrays import ArrayPool
 from nntool.state.checks import check_graph
 from nntool.state.codecs import CODECS, Codec, Converted, Record, codec_for
 from nntool.state.problems import MisfitError, at, brief, expect
 
-MAX_NODES = 100_000
+MAX_NODES = 30_000
 DERIVED_FIELDS = ("in_qs", "in_dims", "out_dims", "step_idx")  # `add_dimensions` fills them in
 
 _Inputs = list[tuple[str, int] | None]  # for each input, a node and which of its outputs; None if it is absent
@@ -86,6 +87,8 @@ class _Graph:
     def restored(self) -> NNGraph:
         if len(self.nodes) > MAX_NODES:
             raise MisfitError(f"has {len(self.nodes):,} nodes; the limit is {MAX_NODES:,}")
+        if (edges := sum(len(link.inputs) for link in self.nodes)) > MAX_EDGES:
+            raise MisfitError(f"has {edges:,} inputs of nodes; the limit is {MAX_EDGES:,}")
         expect(not {"/", "\0"} & set(self.name), "the name of a file without its folder", self.name)
         G = NNGraph(self.name)
         for link in self.nodes:

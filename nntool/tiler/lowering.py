@@ -1,6 +1,6 @@
 """From a graph's operators to a sequence of primitives over buffers."""
 
-from nntool.errors import NNToolError
+from nntool.errors import NNToolError, listing
 from nntool.graph import NNGraph, Parameters, ops
 from nntool.graph.unknown import require_known
 from nntool.tiler.access import Buffer, Primitive
@@ -12,6 +12,7 @@ from nntool.tiler.repeats import Repeats
 from nntool.tiler.target import GAP8_L1_BYTES, Target
 from nntool.tiler.tiling import least_bytes
 
+MAX_TASKS = 15_000
 _NAMES_IN_A_REFUSAL = 3
 
 
@@ -24,9 +25,11 @@ def lower(graph: NNGraph, target: Target) -> Program:
     for node, cause in causes.items():
         refused.setdefault(cause, []).append(node.name)
     if refused:
-        lines = [f"  {_some(names)}: {cause}" for cause, names in refused.items()]
-        lines.append("compile --partition compiles the rest")
-        raise NNToolError("\n".join([f"{graph.name} cannot be compiled, though it runs with --on python:", *lines]))
+        raise listing(
+            f"{graph.name} cannot be compiled, though it runs with --on python",
+            [f"{_some(names)}: {cause}" for cause, names in refused.items()],
+            "compile --partition compiles the rest",
+        )
 
     outputs: dict[Parameters, Buffer] = {}
     for node in graph.output_nodes():
@@ -54,6 +57,8 @@ def _tasks(graph: NNGraph, tensors: Tensors) -> tuple[list[Task], dict[Parameter
             tasks += [Task(node, primitive) for primitive in repeats.lower(node)]
         except Unsupported as cause:
             causes[node] = str(cause)
+        if len(tasks) > MAX_TASKS:
+            raise NNToolError(f"{node.name}: the model is past the limit of {MAX_TASKS:,} kernels in a run")
     return tasks, causes
 
 

@@ -2,14 +2,17 @@
 
 import contextlib
 import itertools
+import math
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from nntool.errors import BudgetError, NNToolError
 from nntool.graph import NNGraph, Parameters
+from nntool.graph.ops import ConstantInputParameters
 from nntool.identifiers import Identifiers
-from nntool.tiler.access import Buffer, round_up
+from nntool.tiler.access import Buffer, ceil_div, round_up
 from nntool.tiler.aliasing import remove_copies
 from nntool.tiler.budgeting import place_within_budgets
 from nntool.tiler.checker import check_plan
@@ -21,8 +24,9 @@ from nntool.tiler.plan import Plan, Space, Terminal
 from nntool.tiler.program import Program
 from nntool.tiler.steps import Steps
 from nntool.tiler.streams import with_streams
-from nntool.tiler.target import GAP8_FLASH_CAPACITY, GAP8_L2_CAPACITY, Target
+from nntool.tiler.target import GAP8_FLASH_CAPACITY, GAP8_L1_BYTES, GAP8_L2_BYTES, GAP8_L2_CAPACITY, Target
 
+MAX_TILES = 200_000  # the checker acts out each
 _BYTES_WORTH_A_COPY = 4096
 
 # A state's name is a member of the network's struct, and part of macros such as NAME_STATE_BYTES.
@@ -48,10 +52,8 @@ def plan_graph(graph: NNGraph, target: Target, code_bytes: Callable[[Plan], int]
 def _plan(name: str, program: Program, target: Target) -> Plan:
     placement = place_within_budgets(program, target)
     (linked, linked_bytes), (flash, flash_bytes) = _lay_out(placement.linked), _lay_out(placement.flash)
-    if linked_bytes * (target.port == "gap8") + flash_bytes > GAP8_FLASH_CAPACITY:
-        raise NNToolError(
-            f"{name} has {linked_bytes + flash_bytes} bytes of constants; the flash holds {GAP8_FLASH_CAPACITY}"
-        )
+    _check_flash(name, linked_bytes * (target.port == "gap8") + flash_bytes)
+    _check_tiles(placement, target)
     homes = dict(placement.tensors)
     for space, offsets in ((Space.CONSTANTS, linked), (Space.FLASH, flash)):
         homes |= {buffer: (space, offset) for buffer, offset in offsets.items()}
@@ -74,6 +76,31 @@ def _plan(name: str, program: Program, target: Target) -> Plan:
         occupants=occupants(placement),
     )
     return with_streams(plan)
+
+
+def check_weights(graph: NNGraph, target: Target) -> None:
+    """Spares the passes and the packing a model that is plainly too large for GAP8."""
+    if target.port == "gap8":
+        _check_flash(graph.name, sum(node.value.nbytes for node in graph.nodes(ConstantInputParameters)))
+
+
+def _check_flash(name: str, size: int) -> None:
+    if size > GAP8_FLASH_CAPACITY:
+        raise NNToolError(f"{name} has {size} bytes of constants; the flash holds {GAP8_FLASH_CAPACITY}")
+
+
+def _check_tiles(placement: Placement, target: Target) -> None:
+    tiles: Counter[str] = Counter()
+    for task, layout in zip(placement.program.tasks, placement.layouts, strict=True):
+        counts = (ceil_div(axis.size, layout.tiling.tile[name]) for name, axis in task.primitive.axes.items())
+        tiles[task.node.name] += math.prod(counts)
+    if tiles.total() > MAX_TILES:
+        ((name, most),) = tiles.most_common(1)
+        is_squeezed = not target.is_flat and (target.l1 < GAP8_L1_BYTES or target.l2 < GAP8_L2_BYTES)
+        raise NNToolError(
+            f"the model takes {tiles.total():,} tiles, {most:,} of them in {name}; the limit is {MAX_TILES:,}: "
+            + ("give it a larger --l1 or --l2" if is_squeezed else "make the layer smaller")
+        )
 
 
 def _lay_out(constants: Sequence[Buffer]) -> tuple[dict[Buffer, int], int]:

@@ -238,6 +238,6 @@ def _tile_lengths(axis: Axis) -> list[int]:
     if axis.single:
         return [1]
     counts = {*range(1, 13), *(int(1.3**power) for power in range(int(math.log(axis.size, 1.3)) + 1)), axis.size}
-    multiples = {axis.granule, math.lcm(axis.granule, 2), 32}
+    multiples = {axis.granule, math.lcm(axis.granule, 2), math.lcm(axis.granule, 32)}
     lengths = {round_up(ceil_div(axis.size, count), multiple) for count in counts for multiple in multiples}
     return sorted({min(length, axis.size) for length in lengths}, reverse=True)

@@ -55,8 +55,9 @@ def test_using_it_is_refused_with_the_ways_out(command, tmp_path, monkeypatch, c
     (tmp_path / "m.tflite").write_bytes(b.build(outputs))
     first, *others = command.split()
     assert main([first, "m.tflite", *others]) == 1
-    _, cause, advice = capsys.readouterr().err.splitlines()
-    assert cause == "  CUSTOM: the operator 'Flip' is not supported, in CUSTOM_0_1"
+    (line,) = capsys.readouterr().err.splitlines()
+    cause, _, advice = line.partition(". ")
+    assert cause.endswith("): CUSTOM: the operator 'Flip' is not supported, in CUSTOM_0_1")
     assert "--operators" in advice
     assert "--partition" in advice
     assert [path.name for path in tmp_path.iterdir()] == ["m.tflite"]

@@ -92,7 +92,7 @@ def huge_wrapping_pad():
 
 def long_sequence():
     weights = {name: np.ones((1, 4, 1), "f") for name in "wr"}
-    return _model([2**20, 1, 1], "y = LSTM<hidden_size=1, clip=1.0>(x, w, r)", **weights)
+    return _model([2**20, 1, 1], "y = LSTM<hidden_size=1>(x, w, r)", **weights)
 
 
 def long_names():
@@ -119,10 +119,10 @@ def empty_declarations_up_to_the_file_limit():
 def small_integers_up_to_the_file_limit():
     """Each takes one byte in the file, and eight in memory."""
     piece = onnx.ModelProto(graph=onnx.GraphProto(initializer=[onnx.TensorProto(int64_data=[1] * 2**20)]))
-    return _model([4], "y = Sin(z)") + piece.SerializeToString() * 255
+    return _model([4], "y = Sin(z)") + piece.SerializeToString() * 127
 
 
 def weights_at_the_file_limit():
-    weights = {f"w{n}": np.full((8191, 1024), n + 1, "f") for n in range(8)}
+    weights = {f"w{n}": np.full((4095, 1024), n + 1, "f") for n in range(8)}
     body = " ".join(f"t{name} = MatMul(x, {name})" for name in weights)
-    return _model([1, 8191], f"{body} y = Sum({', '.join(f't{name}' for name in weights)})", **weights)
+    return _model([1, 4095], f"{body} y = Sum({', '.join(f't{name}' for name in weights)})", **weights)

@@ -9,6 +9,7 @@ from nntool.state.document import MAX_FILE_BYTES, MAX_VALUES
 from nntool.state.graphs import MAX_NODES
 
 _START = b'{"format": "nntool-state", "version": 1, '
+_FLOAT = {"dtype": "float32"}
 
 
 def _state(nodes, last, shape=(4,), arrays=None):
@@ -44,7 +45,10 @@ def most_values():
 
 
 def _sums(count, arrays):
-    nodes = [{"kind": "constant", "name": f"c{n}", "value": list(arrays)[n % len(arrays)]} for n in range(count)]
+    nodes = [
+        {"kind": "constant", "name": f"c{n}", "value": list(arrays)[n % len(arrays)], "qtype": _FLOAT}
+        for n in range(count)
+    ]
     nodes += [{"kind": "add", "name": f"n{n + 1}", "inputs": [[f"n{n}", 0], [f"c{n}", 0]]} for n in range(count)]
     return _state(nodes, f"n{count}", [1], arrays)
 
@@ -58,15 +62,15 @@ def many_readers_of_one_array():
     return _sums(1000, {"a": _zeros(2**23)})
 
 
-def much_work_on_constants():
-    constant = {"kind": "constant", "name": "c", "value": "a"}
-    nodes = _chain(1000)
+def much_work_on_constants(count=1000, elements=2**17):
+    constant = {"kind": "constant", "name": "c", "value": "a", "qtype": _FLOAT}
+    nodes = _chain(count)
     nodes[0]["inputs"] = [["c", 0]]
-    return _state([constant, *nodes], "n1000", arrays={"a": _zeros(2**23)})
+    return _state([constant, *nodes], f"n{count}", arrays={"a": _zeros(elements)})
 
 
 def long_names():
-    name = "n" * 10**7
+    name = "n" * 10**5
     return _state([{"kind": "add", "name": name, "inputs": [["n0", 0]]}], name)
 
 

@@ -147,7 +147,7 @@ def many_dense_twins():
         x = b.input([1, 2048])
         return [b.op("FULLY_CONNECTED", [x, each]) for each in twins]
 
-    return _sharing(900, _weights((2048, 2048)), use)
+    return _sharing(100, _weights((2048, 2048)), use)
 
 
 def many_hybrid_twins():
@@ -155,12 +155,12 @@ def many_hybrid_twins():
         x = b.input([1, 2048], "float32")
         return [b.op("FULLY_CONNECTED", [x, each]) for each in twins]
 
-    return _sharing(900, _weights((2048, 2048)), use)
+    return _sharing(100, _weights((2048, 2048)), use)
 
 
 def many_readers_of_one_weight():
     weights = _weights((2048, 2048))
-    return _chain([1, 2048], 2000, lambda b, x: b.op("FULLY_CONNECTED", [x, weights], scale=len(b.operators) + 1))
+    return _chain([1, 2048], 300, lambda b, x: b.op("FULLY_CONNECTED", [x, weights], scale=len(b.operators) + 1))
 
 
 def many_large_variables():
@@ -200,5 +200,5 @@ def small_convolutions():
 def weights_at_the_file_limit():
     b = ModelBuilder()
     x = b.input([1, 4096])
-    layers = [constant(np.full((8191, 4096), n + 1, np.int8), "int8", 1e-4) for n in range(8)]
+    layers = [constant(np.full((4090, 4096), n + 1, np.int8), "int8", 1e-4) for n in range(8)]
     return b.build([b.op("FULLY_CONNECTED", [x, each]) for each in layers])

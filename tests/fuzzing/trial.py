@@ -3,6 +3,7 @@
 import contextlib
 import faulthandler
 import gc
+import importlib
 import io
 import os
 import resource
@@ -23,7 +24,8 @@ MAX_LINE = 1000
 _HUNG_AFTER_SECONDS = 12  # of CPU
 _BLOCKED_AFTER_SECONDS = 120
 _ADDRESS_SPACE = 6 * 2**30  # only spares the machine
-_LIST_OF_UNSUPPORTED = "the model uses what is not supported"
+_ONNX_IMPORTER = "nntool.importers.onnx.importer"
+_HEADINGS_OF_LISTS = ("the model uses what is not supported", "cannot be compiled, though it runs")
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,8 @@ class Trial:
 
     @property
     def is_unsupported(self):
-        """A well-formed model that has operators which nntool lacks gets a line for each."""
-        return any(_LIST_OF_UNSUPPORTED in line for line in self.causes[:1])
+        """The file is well formed, and has operators that nntool lacks. Only then may there be several causes."""
+        return any(heading in line for line in self.causes[:1] for heading in _HEADINGS_OF_LISTS)
 
     def fault(self):
         """What the run did that none may, or None."""
@@ -103,8 +105,9 @@ def warm_up(folder):
     with contextlib.redirect_stdout(io.StringIO()):
         command_line.main(arguments)
         command_line.main(["-s", os.devnull])
+    importlib.import_module(_ONNX_IMPORTER)
     gc.freeze()  # or each child's first collection copies every page
-    plain, with_onnx = (_cold_seconds(module, arguments) for module in ("sys", "nntool.importers.onnx.importer"))
+    plain, with_onnx = (_cold_seconds(module, arguments) for module in ("sys", _ONNX_IMPORTER))
     return {".tflite": plain, ".json": plain, ".onnx": with_onnx}
 
 

@@ -149,7 +149,7 @@ def test_a_file_of_another_kind(tmp_path, content, cause):
 def test_a_file_that_cannot_be_read(tmp_path):
     with pytest.raises(NNToolError, match="No such file"):
         load_model(tmp_path / "absent.tflite")
-    with pytest.raises(NNToolError, match="Is a directory"):
+    with pytest.raises(NNToolError, match="this is a folder"):
         load_model(tmp_path)
     (tmp_path / "huge").touch()
     os.truncate(tmp_path / "huge", MAX_FILE_BYTES + 1)

@@ -90,7 +90,7 @@ def test_all_that_is_not_supported_is_listed_and_the_model_still_opens(tmp_path)
         ("{ y = Softmax<axis=7>(x) }", "Softmax_0: a tensor with 2 axes has no axis 7"),
         ("{ y = Cast<to=999>(x) }", "no tensor type number 999"),
         ("{ y = Reshape(x, huge) }", "Reshape_0: an input of shape 1x3 cannot be reshaped"),
-        ("{ y = ConstantOfShape(huge) }", "ConstantOfShape_0: work on constants alone is past the limit"),
+        ("{ y = ConstantOfShape(huge) }", "ConstantOfShape_0: the model is past the limit of 67,108,864 values"),
         ("{ y = Tile(x, huge) }", "past the limit"),
         ("{ y = Gather(x, huge) }", "Gather_0: an index lies outside"),
         ('{ y = own.F(x) } <domain: "own"> F(v) => (w) { w = own.F(v) }', "nested past the limit"),

@@ -65,7 +65,7 @@ def test_another_spelling_is_the_same_state(content, tmp_path):
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b"{\xff\xff\xff\xff", "not UTF-8"),
         (b"[" * 100_000, "nested too deeply"),
-        (b"[" + b"[]," * 3_000_000, "limit of 4,000,000 values"),
+        (b"[" + b"[]," * 1_000_000, "limit of 1,500,000 values"),
         (b"1" * 100_000, "too long"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

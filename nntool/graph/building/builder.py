@@ -14,11 +14,10 @@ from nntool.graph.dim import Dim
 from nntool.graph.nngraph import NNGraph, Tensor
 from nntool.graph.ops.base import OperatorParameters
 from nntool.graph.ops.layout import ReshapeParameters, TransposeParameters
-from nntool.graph.parameters import MAX_ELEMENTS, MAX_RANK, GraphError, Parameters
+from nntool.graph.parameters import MAX_RANK, Parameters
 from nntool.graph.passes.cleanup import remove_dead_nodes
 from nntool.graph.qtype import QType
-
-MAX_CONSTANT_WORK = 2 * MAX_ELEMENTS  # values and multiply-accumulates worked out from constants alone
+from nntool.graph.totals import Totals, folding_work
 
 
 class Builder:
@@ -29,7 +28,7 @@ class Builder:
         self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
         self._moves: dict[object, Tensor] = {}
         self._constants: dict[Value, Tensor] = {}
-        self._constant_work = 0
+        self._totals = Totals()
 
     @contextmanager
     def naming(self, name: str) -> Iterator[None]:
@@ -52,6 +51,7 @@ class Builder:
 
     def state(self, start: ArrayLike, name: str) -> Value:
         """A float tensor that its reader updates, and that lasts from one run to the next."""
+        self._totals.hold(name, np.asarray(start).nbytes)
         node = self.graph.add_constant(name=self._free_name(name), value=start, is_mutated=True)
         node.bind([], [])
         return self.value((node, 0))
@@ -63,7 +63,7 @@ class Builder:
         node.bind([Dim.unnamed(each.shape) for each in inputs], [each.qtype for each in inputs])
         known = [each.constant for each in inputs if each.constant is not None]
         if len(known) == len(inputs) and isinstance(node, OperatorParameters) and not node.state_updates():
-            self.count_constant_work(sum(dim.size() for dim in node.out_dims) + node.compute_load())
+            self.count_constant_work(folding_work(node))
             with np.errstate(all="ignore"):
                 return [self.constant(*each) for each in zip(node.execute(known), node.out_qs, strict=True)]
         self._connect(node, inputs)
@@ -91,12 +91,10 @@ class Builder:
 
     def count_constant_work(self, amount: int) -> None:
         """Call this before making a constant of that many values."""
-        self._constant_work += amount
-        if self._constant_work > MAX_CONSTANT_WORK:
-            cause = f"work on constants alone is past the limit of {MAX_CONSTANT_WORK:,} values"
-            raise GraphError(f"{self._scope or self.graph.name}: {cause}")
+        self._totals.fold(self._scope or self.graph.name, amount)
 
     def _connect(self, node: Parameters, inputs: Sequence[Value]) -> None:
+        self._totals.add(node)
         tensors = [self.tensor(each, f"{node.name}_{node.input_role(index)}") for index, each in enumerate(inputs)]
         self.graph.add_node(node)
         for tensor, index in zip(tensors, node.input_indexes(len(inputs)), strict=True):
@@ -108,6 +106,7 @@ class Builder:
             return self._reshaped(source, value.shape)
         if value not in self._constants:
             assert value.constant is not None
+            self._totals.hold(constant_name, value.constant.nbytes)
             node = self.graph.add_constant(name=self._free_name(constant_name), value=value.constant, qtype=value.qtype)
             node.bind([], [])
             self._constants[value] = node, 0

@@ -12,6 +12,7 @@ from nntool.graph.passes.broadcasts import defer_broadcasts
 from nntool.graph.passes.cleanup import merge_duplicates, merge_reshapes, remove_dead_nodes, remove_noops
 from nntool.graph.passes.constants import fold_constants, fold_zero_points
 from nntool.graph.passes.fusion import fuse_activations, fuse_pads
+from nntool.graph.totals import check_totals
 
 # In the order in which `optimize` runs them.
 PASSES: dict[str, Callable[[NNGraph], bool]] = {
@@ -32,7 +33,8 @@ PASSES: dict[str, Callable[[NNGraph], bool]] = {
 
 
 def optimize(G: NNGraph, without: Collection[str] = ()) -> None:
-    """Run every pass but the named ones, in place."""
+    """Run every pass but the named ones, in place. Refuses a graph past the limits."""
+    check_totals(G)
     for name, run_pass in PASSES.items():
         if name not in without:
             run_pass(G)

@@ -8,16 +8,19 @@ from nntool.graph.ops import ConstantInputParameters, Conv2DParameters, FcParame
 from nntool.graph.ops.opaque import OpaqueParameters
 from nntool.graph.parameters import Parameters
 from nntool.graph.passes.rewrite import rewrite
+from nntool.graph.totals import Totals, folding_work
 
 
 def fold_constants(G: NNGraph) -> bool:
     """Replace an operation on constants by its result."""
+    totals = Totals()
 
     def fold(node: Parameters) -> bool:
         edges = G.in_edges(node)
         operands = [edge.from_node.execute([])[0] for edge in edges if edge.from_node.is_constant]
         if not edges or len(operands) < len(edges) or isinstance(node, OutputParameters | OpaqueParameters):
             return False
+        totals.fold(node.name, folding_work(node))
         with np.errstate(all="ignore"):
             values = node.execute(operands)
         readers = G.out_edges(node)

@@ -8,6 +8,7 @@ from google.protobuf.message import DecodeError
 
 from nntool.errors import NNToolError
 from nntool.importers.onnx.errors import DamagedError, shown
+from nntool.importers.onnx.wire import check_counts
 
 OPSETS = range(9, 30)  # a later one may change what an operator means
 MAX_NODES = 20_000  # with those of each function that is called and each branch that is taken
@@ -17,6 +18,7 @@ MAX_NESTING = 16
 
 def read_model(content: bytes) -> onnx.ModelProto:
     try:
+        check_counts(content)
         model = onnx.load_model_from_string(content)
     except DecodeError:
         raise DamagedError("it is cut short, or is another kind of file") from None

@@ -14,7 +14,7 @@ from nntool.graph.parameters import MAX_ELEMENTS
 from nntool.importers.onnx.errors import DamagedError, shown
 from nntool.storage.inputs import note_input
 
-MAX_EXTERNAL_BYTES = 256 * 2**20  # of all tensors together
+MAX_EXTERNAL_BYTES = 128 * 2**20  # of all tensors together
 _MAX_STORED_RANK = 32
 
 

@@ -13,6 +13,7 @@ from nntool.graph.ops.opaque import OpaqueParameters
 from nntool.graph.ops.recurrent import RecurrentParameters
 from nntool.graph.ops.variables import AssignVariableParameters
 from nntool.graph.parameters import RuleError
+from nntool.graph.totals import Totals, folding_work
 from nntool.importers.tflite.reader import DamagedError
 from nntool.importers.tflite.tensors import Operand, UnsupportedError
 
@@ -38,6 +39,7 @@ class Assembly:
         self.opaque: list[OpaqueParameters] = []
         self.depth = 0  # of the subgraph that is being run; 0 for the model's own
         self.variable_tensors: dict[GraphTensor, GraphTensor] = {}  # each one's state, and its latest value
+        self.totals = Totals()
         self._constants: dict[object, GraphTensor] = {}
         self._constant_work = 0
         self._abandoned: dict[Parameters, None] = {}
@@ -127,6 +129,7 @@ class Assembly:
             self.variable_tensors |= {start: (node, output) for start, output in starts if start}
 
     def _connect(self, node: Parameters, operands: list[Operand]) -> None:
+        self.totals.add(node)
         self.graph.add_node(node)
         for index, (operand, to_idx) in enumerate(zip(operands, node.input_indexes(len(operands)), strict=True)):
             source = operand.source or self._constant(operand, f"{node.name}_{node.input_role(index)}")
@@ -138,11 +141,12 @@ class Assembly:
         if key is None:  # a converter made it, and in a loop it does so at every step
             key = (operand.qtype, operand.value.shape, operand.value.tobytes()) if self.depth else object()
         if key not in self._constants:
+            self.totals.hold(name, operand.value.nbytes, key)
             self._constants[key] = self.graph.add_constant(name=name, value=operand.value, qtype=operand.qtype), 0
         return self._constants[key]
 
     def _fold(self, node: Parameters, inputs: list[Array]) -> list[Array]:
-        self._constant_work += sum(dim.size() for dim in node.out_dims) + node.compute_load()
+        self._constant_work += folding_work(node)
         if self._constant_work > MAX_CONSTANT_WORK:
             raise NNToolError(f"{node.name}: work on constants alone is past the limit of {MAX_CONSTANT_WORK:,} values")
         with np.errstate(all="ignore"):

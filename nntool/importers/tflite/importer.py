@@ -209,6 +209,8 @@ class Importer:
             Call(name, inputs, qtypes, options, self.assembly.add_operation, operator.custom_options, is_legacy, inner)
         )
         _check_count(name, operator, results)
+        if operator.opcode in ("DEQUANTIZE", "CAST") and results[0].value is not None:  # many may name one buffer
+            self.assembly.totals.hold(name, results[0].value.nbytes, scope.origin(operator.outputs[0]))
         return [
             replace(result, origin=scope.origin(index), is_shifted=shifts and legacy.is_uint8(qtype))
             for index, result, qtype in zip(operator.outputs, results, stored, strict=True)

@@ -11,10 +11,12 @@ import tflite
 
 from nntool.errors import NNToolError
 from nntool.graph import Array
+from nntool.graph.totals import MAX_EDGES
 
 MAX_OPERATORS = 5_000
 MAX_TENSORS = 20_000
 MAX_OPERANDS = 1_000  # of one operator, and of the model
+MAX_SCALES = 2**22  # of all tensors, which may share one list
 MAX_CUSTOM_OPTION_BYTES = 2**16  # the rest is not read
 ABSENT = -1  # the index of an optional input that is left out
 
@@ -86,7 +88,15 @@ def _read_model(content: bytes) -> list[Subgraph]:
     graphs = [model.Subgraphs(index) for index in range(_limited(model.SubgraphsLength(), MAX_OPERATORS, "subgraphs"))]
     _limited(sum(graph.TensorsLength() for graph in graphs), MAX_TENSORS, "tensors")
     _limited(sum(graph.OperatorsLength() for graph in graphs), MAX_OPERATORS, "operators")
-    return [_read_subgraph(content, model, graph, index) for index, graph in enumerate(graphs)]
+    operators = (graph.Operators(index) for graph in graphs for index in range(graph.OperatorsLength()))
+    _limited(sum(map(_operand_count, operators)), MAX_EDGES, "inputs and outputs of operators")
+    subgraphs = [_read_subgraph(content, model, graph, index) for index, graph in enumerate(graphs)]
+    _limited(sum(tensor.scale.size for each in subgraphs for tensor in each.tensors), MAX_SCALES, "scales")
+    return subgraphs
+
+
+def _operand_count(operator: Any) -> int:
+    return int(operator.InputsLength() + operator.OutputsLength() + operator.IntermediatesLength())
 
 
 def _read_subgraph(content: bytes, model: Any, graph: Any, number: int) -> Subgraph:

@@ -111,7 +111,8 @@ class Scope:
         if qtype.dtype.kind not in "fiu":
             raise UnsupportedError(f"a variable tensor must hold numbers (found {tensor.type_name})")
         check_tensor_size(tensor, dim.shape)
-        start = qtype.quantize(np.zeros(dim.shape))
+        self._assembly.totals.hold(f"tensor {tensor.index}", dim.size() * qtype.dtype.itemsize)
+        start = np.full(dim.shape, qtype.quantize(np.zeros([1] * dim.rank)))
         state = self._assembly.graph.add_constant(name="state", value=start, qtype=qtype, is_mutated=True)
         self._assembly.variable_tensors[state, 0] = state, 0
         return Operand(dim, qtype, source=(state, 0))

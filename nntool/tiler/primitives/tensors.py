@@ -4,6 +4,7 @@ import numpy as np
 
 from nntool.graph import Array, NNGraph, Parameters
 from nntool.graph.ops import ConstantInputParameters, InputParameters
+from nntool.graph.totals import Totals
 from nntool.tiler.access import WORD, Buffer, Extent, Operand
 from nntool.tiler.target import Target
 
@@ -18,6 +19,7 @@ class Tensors:
         self._graph = graph
         self._outputs: dict[tuple[Parameters, int], Buffer] = {}
         self._constants: dict[bytes, Buffer] = {}
+        self._totals = Totals()  # readers of one constant may each pack it in their own way
 
     def input(self, node: Parameters, index: int = 0) -> Buffer:
         edge = self._graph.in_edges(node)[index]
@@ -50,6 +52,7 @@ class Tensors:
     def constant(self, name: str, values: Array) -> Buffer:
         """Equal constants are stored once."""
         data = np.ascontiguousarray(values).tobytes()
+        self._totals.hold(name, len(data), data)
         return self._constants.setdefault(data, Buffer(name, len(data), data))
 
     def table(self, node: Parameters, name: str, values: Array, *axes: tuple[str, int]) -> Operand:
