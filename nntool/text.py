@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import zlib
 
 
 def printable(text: object) -> str:
@@ -13,6 +14,11 @@ def printable(text: object) -> str:
 def printable_lines(text: str) -> str:
     """The same, but line ends and tabs stay."""
     return re.sub(r"[^\n\t]+", lambda run: printable(run[0]), text)
+
+
+def abridged(text: str) -> str:
+    """A name from a model, of a length that a message can hold. Long ones that start alike stay different."""
+    return text if len(text) <= 200 else f"{text[:188]}...{zlib.crc32(text.encode()):08x}"
 
 
 def display_width(text: str) -> int:

@@ -19,7 +19,9 @@ from nntool.shell.main import main
 from nntool.shell.scripts import ScriptLine
 from nntool.shell.selectors import select_nodes
 from nntool.text import display_width, printable
+from tests.custom.support import custom, opened
 from tests.models import litert
+from tests.models.builder import ModelBuilder
 from tests.onnx_import.texts import saved
 from tests.project import odd_names
 from tests.runners.tools import needs
@@ -124,6 +126,15 @@ def test_the_command_line(tmp_path, capsys):
     assert is_inert("".join(capsys.readouterr()))
     assert main(["compile", f"{model}x", "-o", str(tmp_path / "out")]) == 1
     assert capsys.readouterr().err.removesuffix("\n").isprintable()
+
+
+def test_operators_with_long_names_stay_different():
+    b, names = ModelBuilder(), ["x" * length + end for length in (100, 300) for end in "12"]
+    x = b.input([1, 4])
+    G = opened(b, [custom(b, name, [x], (1, 4)) for name in names])
+    operators = {node.operator for node in G if node.op_name == "opaque"}
+    assert len(operators) == 4
+    assert operators >= set(names[:2])
 
 
 def test_a_suggested_flag_works_as_typed(tmp_path):

@@ -11,6 +11,7 @@ import numpy as np
 from nntool.errors import NNToolError
 from nntool.graph import Array
 from nntool.storage.inputs import note_input
+from nntool.text import printable
 
 Source = Array | str | os.PathLike[str]
 Warn = Callable[[str, str], None]  # takes the kind of a remark and its text
@@ -42,9 +43,9 @@ def naming(label: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise NNToolError(f"{label}: {error.strerror or error}") from None
+        raise NNToolError(f"{printable(label)}: {error.strerror or error}") from None
     except NNToolError as error:
-        raise NNToolError(f"{label}: {error}") from None
+        raise NNToolError(f"{printable(label)}: {error}") from None
 
 
 def file_suffix(path: Path) -> str:

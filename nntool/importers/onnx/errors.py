@@ -1,9 +1,7 @@
 """The two ways in which an ONNX model is refused."""
 
-import zlib
-
 from nntool.errors import NNToolError
-from nntool.text import printable
+from nntool.text import abridged, printable
 
 
 class DamagedError(NNToolError):
@@ -18,6 +16,5 @@ class UnsupportedError(NNToolError):
 
 
 def shown(text: object) -> str:
-    """A name from the file, fit for one line of a message. Long ones that start alike stay different."""
-    plain = printable(text)
-    return plain if len(plain) <= 200 else f"{plain[:188]}...{zlib.crc32(plain.encode()):08x}"
+    """A name from the file, fit for one line of a message."""
+    return abridged(printable(text))

@@ -12,6 +12,7 @@ import tflite
 from nntool.errors import NNToolError
 from nntool.graph import Array
 from nntool.graph.totals import MAX_EDGES
+from nntool.text import abridged
 
 MAX_OPERATORS = 5_000
 MAX_TENSORS = 20_000
@@ -159,7 +160,9 @@ def _read_opcode(model: Any, operator: Any, index: int) -> tuple[str, str | None
     code = model.OperatorCodes(operator.OpcodeIndex())
     number = _opcode_number(code)
     opcode = enum_names(tflite.BuiltinOperator).get(number, f"BUILTIN_{number}")
-    return opcode, (code.CustomCode() or b"")[:80].decode(errors="replace") if opcode == "CUSTOM" else None
+    if opcode != "CUSTOM":
+        return opcode, None
+    return opcode, abridged((code.CustomCode() or b"")[:4096].decode(errors="backslashreplace"))
 
 
 def _opcode_number(code: Any) -> int:
