@@ -60,11 +60,10 @@ class Costs:
         return sum(each.limit for each in self.layers)
 
     def by_cause(self) -> list[tuple[str, int, list[LayerCost]]]:
-        """Each cause with its cost and its layers, the dearest first."""
+        """Each cause with its cost and its layers, the dearest first. Without cycles, operators stand in for causes."""
         groups = defaultdict(list)
         for each in sorted(self.layers, key=lambda each: -each.cost):
-            if each.cause:
-                groups[each.cause].append(each)
+            groups[each.cause or each.layer.operator].append(each)
         rows = [(cause, sum(each.cost for each in layers), layers) for cause, layers in groups.items()]
         return sorted(rows, key=lambda row: -row[1])
 
@@ -132,7 +131,7 @@ def _cause(cost: int, limits: Mapping[str, int], kernels: Counter[str], is_float
 
 def _kind(primitive: Primitive) -> str:
     match primitive:
-        case Depthwise3() | Planar() | Convolution(kind="depthwise"):
+        case Depthwise3() | Planar() | Convolution(depth=0):
             return "depthwise"
         case Convolution16():
             return "int16"

@@ -1,5 +1,6 @@
 """Each memory as address against time. Time is counted in the plan's tasks."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -24,11 +25,13 @@ class Level:
     def peak_task(self) -> int:
         return self.live.index(max(self.live))
 
-    @property
-    def at_peak(self) -> list[Occupant]:
-        """The largest first."""
-        task = self.peak_task
-        return sorted((each for each in self.occupants if task in each.tasks), key=lambda each: -each.size)
+    def held_during(self, task: int) -> list[tuple[tuple[str, str], int]]:
+        """Bytes by name and use, the most first."""
+        sizes = Counter[tuple[str, str]]()
+        for each in self.occupants:
+            if task in each.tasks:
+                sizes[each.name, each.use] += each.size
+        return sizes.most_common()
 
     @property
     def is_over(self) -> bool:

@@ -79,6 +79,12 @@ class Page:
         """By the graph alone, for when there is no plan: the node during which most bytes of tensors are live."""
         return max(zip(self.graph.steps(), self.graph.live_bytes(), strict=True), key=lambda pair: pair[1])
 
+    def task_to_blame(self, level: Level) -> int:
+        """Layers fill whatever room there is, so the fullest need not be the one that a refusal names."""
+        is_named = self.refusal is not None and self.refusal.level == level.name
+        named = [task for task, node in enumerate(self.task_nodes) if str(self.refusal).startswith(f"{node} does not")]
+        return max(named, key=level.live.__getitem__) if is_named and named else level.peak_task
+
     def key(self, name: str) -> str:
         """What a layer or node is called in all views, so that no name of the user's is ever an id. May be empty."""
         return self._keys.get(name) or self._keys.get(self.graph.merged.get(name, ""), "")
