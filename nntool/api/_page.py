@@ -60,7 +60,7 @@ class PageMaker:
             graph=optimized,
             report=report,
             plan=plan,
-            target=self.asked if refusal else plan and plan.target,
+            target=self.asked if refusal else plan.target if plan else None,
             float_nodes=set(float_layers(optimized)),
             is_quantized=self.G._is_quantized(),
             accuracy=accuracy,

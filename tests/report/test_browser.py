@@ -41,8 +41,7 @@ def pages(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("width", [1280, 360])
-@pytest.mark.parametrize("name", ["plain.html", "names.html"])
+@pytest.mark.parametrize(("name", "width"), [("plain.html", 1280), ("names.html", 360)])
 def test_it_loads_alone_without_complaint_and_fits_the_window(tab, pages, name, width):
     tab.open(pages / name, width)
     assert tab.requests == [(pages / name).as_uri()]

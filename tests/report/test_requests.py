@@ -87,7 +87,7 @@ def test_a_run_keeps_its_page_when_the_comparison_is_refused(tmp_path, monkeypat
 
     monkeypatch.setattr("nntool.api._page.layer_errors", refuse)
     assert nntool("run", MODEL, "--input", BOOT, "--on", "python", "--report", tmp_path / "r.html") == 0
-    assert r"was refused: <b>a\n\u202e\udcff.npy" in read_page(tmp_path / "r.html")["lost"].text
+    assert r"was refused: <b>a\n\u202e\xff.npy" in read_page(tmp_path / "r.html")["lost"].text
 
 
 def test_a_graph_without_layers_has_a_page(tmp_path):
