@@ -8,6 +8,7 @@ from nntool import graph
 from nntool.errors import NNToolError
 from nntool.graph.edges import EdgeChange, EdgeOptions, attach_edges, detach_edges
 from nntool.graph.passes import optimize
+from nntool.graph.totals import check_operator_count
 from nntool.graph.unknown import require_known
 from nntool.quantization.origin import Origin, Value
 
@@ -67,6 +68,7 @@ class Core(graph.NNGraph):
 
     def _optimized(self) -> Self:
         require_known(self)
+        check_operator_count(self)
         G = self._unadjusted()
         optimize(G)
         return G

@@ -58,6 +58,12 @@ def folding_work(node: Parameters) -> int:
     return sum(dim.size() for dim in node.out_dims) + node.compute_load()
 
 
+def check_operator_count(G: NNGraph) -> None:
+    """Needs no shapes, so it spares a copy of a graph that is too long."""
+    ends = G.nodes((InputParameters, OutputParameters, ConstantInputParameters))
+    Totals()._count(G.name, "operators", len(G) - len(ends), MAX_OPERATORS)
+
+
 def check_totals(G: NNGraph) -> None:
     totals = Totals()
     for node in G.steps():

@@ -135,6 +135,7 @@ def small_state():
         (small_onnx, wire, {"MAX_FIELDS": 20}, "20 fields"),
         (small_onnx, wire, {"MAX_FIELDS": 100, "MAX_LISTED_INTEGERS": 2}, "2 listed integers"),
         (small_state, totals, {"MAX_CONSTANT_WORK": 29}, "n3: .* 29 values of work on constants"),
+        (small_state, totals, {"MAX_OPERATORS": 2}, "^model: .* 2 operators"),
         (small_state, graphs, {"MAX_EDGES": 3}, "4 inputs of nodes"),
         (small_state, document, {"MAX_TEXT_BYTES": 100}, "100 bytes besides its arrays"),
     ],
