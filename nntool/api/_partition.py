@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from nntool.api._core import Core
@@ -15,7 +16,7 @@ from nntool.graph.unknown import refuse_other_chips
 from nntool.identifiers import c_identifier
 from nntool.reports.partition import partition_text
 from nntool.reports.report import Report
-from nntool.tiler import check_weights, make_target
+from nntool.tiler import Plan, Target, check_weights, make_target
 from nntool.tiler.lowering import uncompilable
 
 if TYPE_CHECKING:
@@ -51,23 +52,40 @@ class Partition:
         keep_channels: bool = False,
     ) -> dict[str, Report]:
         """Write one C project with all the parts, each within the budgets. Returns their reports by name."""
-        from nntool.generators.partition import partition_files, summed
+        from nntool.generators.partition import partition_files, room_for_parts, summed
 
         machine = make_target(self._target, cores=cores, l1=l1, l2=l2, l3=l3, optimize=optimize)
         if not self.parts:
             first = next((f": {stage.name}: {stage.reason}" for stage in self.stages), ", as it computes nothing")
             raise NNToolError(f"no part of {self._split.name} can be compiled{first}")
+        plans, reports = self._planned(dict.fromkeys(self.parts, machine), l2, keep_channels)
+        needed = summed(plans).memory["l2"]
+        if l2 is None and machine.port == "gap8" and needed > (room := room_for_parts(self._split, plans)):
+            share = room / needed
+            machines = {name: replace(machine, l2=int(plan.memory["l2"] * share)) for name, plan in plans.items()}
+            try:
+                with warnings.catch_warnings(action="ignore"):  # they have been given
+                    plans, reports = self._planned(machines, l2, keep_channels)
+            except BudgetError:
+                warnings.warn(
+                    f"the parts take {needed} bytes of L2, and the code and main.c's borders may leave only {room}",
+                    stacklevel=2,
+                )
+        write_project(partition_files(self._split, plans, self.show()), directory)
+        return reports
+
+    def _planned(
+        self, machines: Mapping[str, Target], l2: int | None, keep_channels: bool
+    ) -> tuple[dict[str, Plan], dict[str, Report]]:
         plans, reports = {}, {}
         for stage in (stage for stage in self.stages if stage.operator is None):
             self._check_ends(stage)
+            name = stage.name
             try:
-                plans[stage.name], reports[stage.name] = self.parts[stage.name]._planned(machine, l2, keep_channels)
+                plans[name], reports[name] = self.parts[name]._planned(machines[name], l2, keep_channels)
             except BudgetError as error:
-                raise BudgetError(f"{stage.name}: {error}", error.level, error.needed) from None
-        if l2 is None and (needed := summed(plans).memory["l2"]) > machine.l2:
-            warnings.warn(f"together the parts take {needed} bytes of L2: --l2 sets what each may take", stacklevel=2)
-        write_project(partition_files(self._split, plans, self.show()), directory)
-        return reports
+                raise BudgetError(f"{name}: {error}", error.level, error.needed) from None
+        return plans, reports
 
     def _check_ends(self, stage: Stage) -> None:
         part = self.parts[stage.name]

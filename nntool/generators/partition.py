@@ -7,13 +7,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from nntool.generators.c_syntax import c_initializer, c_string
+from nntool.generators.code_size import code_bytes
 from nntool.generators.flash import flash_contents
 from nntool.generators.network import C_TYPES, INTERFACE_SUFFIXES, network_sources
 from nntool.generators.project import EXAMPLE, with_makefile
 from nntool.generators.rendering import render
 from nntool.graph.partition import Split
+from nntool.graph.registration import TensorInfo
 from nntool.identifiers import Identifiers, c_identifier
 from nntool.tiler.plan import Plan
+from nntool.tiler.target import GAP8_L2_BYTES, GAP8_L2_CAPACITY
 
 
 def partition_files(split: Split, plans: Mapping[str, Plan], description: str) -> dict[str, str | bytes]:
@@ -27,11 +30,10 @@ def partition_files(split: Split, plans: Mapping[str, Plan], description: str) -
     if total.flash_bytes:
         files[f"{name}_flash.bin"] = b"".join(map(flash_contents, plans.values()))
     names = Identifiers(f"{part}{suffix}" for part in plans for suffix in ("", *INTERFACE_SUFFIXES))
-    held = {key: each for key, each in split.borders.items() if each.tensor and each.tensor.dtype.name in C_TYPES}
     context = {"split": split, "plans": plans, "total": total, "name": name, "flash_addresses": flash_addresses}
     files[EXAMPLE] = render(
         "partition/main.c.j2",
-        arrays={key: names.new(f"t{number}_{c_identifier(key)}") for number, key in enumerate(held, 1)},
+        arrays={key: names.new(f"t{number}_{c_identifier(key)}") for number, key in enumerate(_held(split), 1)},
         c_types=C_TYPES,
         count=math.prod,
         c_string=c_string,
@@ -40,6 +42,19 @@ def partition_files(split: Split, plans: Mapping[str, Plan], description: str) -
     )
     files["README.md"] = render("partition/README.md.j2", description=textwrap.indent(description, "    "), **context)
     return with_makefile(files, total, name, plans.values())
+
+
+def _held(split: Split) -> dict[str, TensorInfo]:
+    """The borders for which main.c has an array."""
+    tensors = {key: each.tensor for key, each in split.borders.items()}
+    return {key: tensor for key, tensor in tensors.items() if tensor and tensor.dtype.name in C_TYPES}
+
+
+def room_for_parts(split: Split, plans: Mapping[str, Plan]) -> int:
+    """What the code and the borders leave of GAP8's L2. A smaller budget takes a little more code."""
+    borders = sum(math.prod(tensor.shape) * tensor.dtype.itemsize for tensor in _held(split).values())
+    code = sum(map(code_bytes, plans.values()))
+    return max(min(GAP8_L2_BYTES, GAP8_L2_CAPACITY - code - code // 8) - borders, 0)
 
 
 def summed(plans: Mapping[str, Plan]) -> Plan:

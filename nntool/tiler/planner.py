@@ -27,6 +27,7 @@ from nntool.tiler.streams import with_streams
 from nntool.tiler.target import GAP8_FLASH_CAPACITY, GAP8_L1_BYTES, GAP8_L2_BYTES, GAP8_L2_CAPACITY, Target
 
 MAX_TILES = 200_000  # the checker acts out each
+MAX_ARENA_BYTES = 48 * 2**20  # and takes some twelve bytes for each of these
 _BYTES_WORTH_A_COPY = 4096
 
 # A state's name is a member of the network's struct, and part of macros such as NAME_STATE_BYTES.
@@ -54,6 +55,12 @@ def _plan(name: str, program: Program, target: Target) -> Plan:
     (linked, linked_bytes), (flash, flash_bytes) = _lay_out(placement.linked), _lay_out(placement.flash)
     _check_flash(name, linked_bytes * (target.port == "gap8") + flash_bytes)
     _check_tiles(placement, target)
+    if placement.tensor_bytes > MAX_ARENA_BYTES:
+        name = placement.peak.step if placement.peak else "the input"
+        raise NNToolError(
+            f"{name} needs {placement.tensor_bytes:,} bytes of tensors at once; "
+            f"the limit is {MAX_ARENA_BYTES:,}: make the layer smaller"
+        )
     homes = dict(placement.tensors)
     for space, offsets in ((Space.CONSTANTS, linked), (Space.FLASH, flash)):
         homes |= {buffer: (space, offset) for buffer, offset in offsets.items()}

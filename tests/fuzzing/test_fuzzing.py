@@ -15,6 +15,7 @@ from nntool.api import NNGraph
 from nntool.errors import BudgetError, NNToolError
 from nntool.shell import commands
 from nntool.shell.main import main
+from nntool.tiler.target import GAP8_L2_BYTES
 from tests.fuzzing.absurd import CASES
 from tests.fuzzing.building import complaints
 from tests.fuzzing.campaign import Campaign
@@ -134,6 +135,13 @@ def test_a_state_whose_layer_updates_a_constant(tmp_path, capsys):
     next(node for node in document["graph"]["nodes"] if node.get("is_mutated"))["is_mutated"] = False
     (tmp_path / "m.json").write_text(json.dumps(document))
     assert "which is a constant" in cause(capsys, tmp_path / "m.json")
+
+
+def test_parts_leave_room_for_the_borders(tmp_path):
+    b = ModelBuilder()
+    (tmp_path / "m.tflite").write_bytes(b.build([b.op("TRANSPOSE", [b.input([400, 400]), [1, 0]])]))
+    (report,) = NNGraph.load_graph(tmp_path / "m.tflite").partition().compile(tmp_path / "out").values()
+    assert report.memory["l2"] + 2 * 400 * 400 <= GAP8_L2_BYTES
 
 
 def test_a_product_is_not_split_along_its_depth(tmp_path):

@@ -37,6 +37,7 @@ STATED = {
         "Values": totals.MAX_CONSTANT_WORK,
         "Kernels": lowering.MAX_TASKS,
         "Tiles": planner.MAX_TILES,
+        "Bytes of tensors": planner.MAX_ARENA_BYTES,
     },
     "TFLite files": {
         "Bytes": importers.MAX_FILE_BYTES,
@@ -127,6 +128,7 @@ def small_state():
         (small_tflite, reader, {"MAX_SCALES": 16}, "20 scales"),
         (small_tflite, lowering, {"MAX_TASKS": 3}, "3 kernels"),
         (small_tflite, planner, {"MAX_TILES": 10}, "in CONV_2D_0_0; the limit is 10: give it a larger --l1"),
+        (small_tflite, planner, {"MAX_ARENA_BYTES": 1000}, "bytes of tensors at once; the limit is 1,000"),
         (small_tflite, planner, {"GAP8_FLASH_CAPACITY": 100}, "320 bytes of constants; the flash holds 100"),
         (small_tflite, totals, {"MAX_CONSTANT_BYTES": 400}, "^CONV_2D_0_0 .*400 bytes of constants"),
         (unread_dequantize, totals, {"MAX_CONSTANT_BYTES": 399}, "DEQUANTIZE_0_0: .* 399 bytes of constants"),

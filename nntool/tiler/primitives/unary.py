@@ -5,12 +5,13 @@ import numpy as np
 from nntool.graph import Array
 from nntool.graph.ops import QuantizeParameters, UnaryParameters, activations, maths
 from nntool.graph.ops.curves import CurveParameters
+from nntool.graph.ops.interpolation import InterpolationParameters
 from nntool.graph.ops.quantize import CastParameters
 from nntool.quantization import tables
 from nntool.tiler.access import Primitive
 from nntool.tiler.primitives.elementwise import Int16Constants, map_node
 from nntool.tiler.primitives.registry import lowers
-from nntool.tiler.primitives.tensors import Tensors
+from nntool.tiler.primitives.tensors import Tensors, Unsupported
 
 _Run = tuple[str, Array | None]  # with its table
 
@@ -56,6 +57,8 @@ def _from_float(node: UnaryParameters) -> _Run:
             return "float32_leaky", np.array([node.leak_factor], np.float32)
         case activations.GeluActivationParameters(approximate=True):
             return "float32_gelu_approximate", None
+        case InterpolationParameters():
+            raise Unsupported("the float form of a table has no kernel, until it is quantized")
     return f"float32_{node.op_name}", None
 
 
