@@ -3,6 +3,7 @@
 import io
 import os
 import shutil
+import subprocess
 from contextlib import suppress
 from contextvars import copy_context
 
@@ -18,6 +19,7 @@ from nntool.shell.interpreter import NNToolShell
 from nntool.shell.main import main
 from nntool.shell.scripts import ScriptLine
 from nntool.state.document import State, encode_state
+from tests.frontend.support import NNTOOL
 from tests.storage.support import at_line, interrupt, snapshot
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -45,16 +47,16 @@ partition -o out --target host
 qerror x.npy
 qshow -c out.csv
 qtune --step 4 bits=16
-remove -d 4
+remove -u 5
 run --input x.npy --on python --output out.npz --report out.json
 run_pyscript script.py
-save_state out.json
+save_state saved.json
 set l2_size 1000
 show > out.txt
 stats
 temps
 undo
-validate x.npy
+validate x.npy --class_number 0
 verify""".splitlines()
 
 
@@ -239,3 +241,14 @@ def test_two_shells_add_to_one_history(tmp_path, monkeypatch):
 def test_what_holds_no_samples_is_refused(G, method, given):
     with pytest.raises(NNToolError, match=f"{type(given).__name__} cannot hold samples"):
         getattr(G, method)(given)
+
+
+def test_another_process_elsewhere_writes_the_same_bytes(shell, tmp_path):
+    script = ["open net.json", "set l3_size 4096", "aquant x.npy", "save_state saved.json"]
+    script += ["export out.tflite", "draw -f out.svg", "dump x.npy -q -P out.npz", "qerror x.npy -c out.csv"]
+    script += ["compile -o project --report out.json", "gen -M kernels", "set backend autotiler", "gen -M model"]
+    there = shutil.copytree(tmp_path, tmp_path.with_name(f"{tmp_path.name} elsewhere"))
+    environment = os.environ | {"PYTHONHASHSEED": "12345", "LC_ALL": "C", "TZ": "Asia/Tokyo", "COLUMNS": "40"}
+    subprocess.run([NNTOOL], input="\n".join(script).encode(), cwd=there, env=environment, check=True)
+    play(shell, *script)
+    assert snapshot(tmp_path) == snapshot(there)
