@@ -1,5 +1,6 @@
 """Compiling what can be compiled of a graph, and leaving the rest to the application."""
 
+import contextlib
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -18,12 +19,15 @@ from nntool.reports.partition import partition_text
 from nntool.reports.report import Report
 from nntool.tiler import Plan, Target, check_weights, make_target
 from nntool.tiler.lowering import uncompilable
+from nntool.tiler.target import GAP8_L2_CAPACITY, LEAST_CODE_BYTES
 
 if TYPE_CHECKING:
     from nntool.api._graph import NNGraph
 
 # They would change what a missing operator is to compute. Compiling a part runs them.
 _FUSING_PASSES = ("fuse_op_activation_scale8", "fuse_pad", "fold_zero_points")
+
+_Planned = tuple[dict[str, Plan], dict[str, Report]]
 
 
 class Partition:
@@ -52,31 +56,38 @@ class Partition:
         keep_channels: bool = False,
     ) -> dict[str, Report]:
         """Write one C project with all the parts, each within the budgets. Returns their reports by name."""
-        from nntool.generators.partition import partition_files, room_for_parts, summed
+        from nntool.generators.partition import partition_files
 
         machine = make_target(self._target, cores=cores, l1=l1, l2=l2, l3=l3, optimize=optimize)
         if not self.parts:
             first = next((f": {stage.name}: {stage.reason}" for stage in self.stages), ", as it computes nothing")
             raise NNToolError(f"no part of {self._split.name} can be compiled{first}")
         plans, reports = self._planned(dict.fromkeys(self.parts, machine), l2, keep_channels)
-        needed = summed(plans).memory["l2"]
-        if l2 is None and machine.port == "gap8" and needed > (room := room_for_parts(self._split, plans)):
-            share = room / needed
-            machines = {name: replace(machine, l2=int(plan.memory["l2"] * share)) for name, plan in plans.items()}
-            try:
-                with warnings.catch_warnings(action="ignore"):  # they have been given
-                    plans, reports = self._planned(machines, l2, keep_channels)
-            except BudgetError:
-                warnings.warn(
-                    f"the parts take {needed} bytes of L2, and the code and main.c's borders may leave only {room}",
-                    stacklevel=2,
-                )
+        if l2 is None and machine.port == "gap8":
+            plans, reports = self._beside_borders(plans, machine, keep_channels) or (plans, reports)
         write_project(partition_files(self._split, plans, self.show()), directory)
         return reports
 
-    def _planned(
-        self, machines: Mapping[str, Target], l2: int | None, keep_channels: bool
-    ) -> tuple[dict[str, Plan], dict[str, Report]]:
+    def _beside_borders(self, plans: dict[str, Plan], machine: Target, keep_channels: bool) -> _Planned | None:
+        """Smaller plans, if these leave too little of GAP8's L2 for the code and for main.c's arrays."""
+        from nntool.generators.partition import border_bytes, room_for_parts, summed
+
+        needed, room = summed(plans).memory["l2"], room_for_parts(self._split, plans)
+        if needed <= room:
+            return None
+        machines = {name: replace(machine, l2=plan.memory["l2"] * room // needed) for name, plan in plans.items()}
+        with contextlib.suppress(BudgetError), warnings.catch_warnings(action="ignore"):  # they have been given
+            return self._planned(machines, None, keep_channels)
+        held = border_bytes(self._split)
+        cause = f"the parts take {needed} bytes of L2, and main.c's arrays for the borders {held}"
+        if needed + held > GAP8_L2_CAPACITY - LEAST_CODE_BYTES:
+            raise NNToolError(
+                f"{cause}, which is more than GAP8 has: give --l2 to get the project all the same, and move the arrays"
+            )
+        warnings.warn(f"{cause}, which may leave too little for the code", stacklevel=3)
+        return None
+
+    def _planned(self, machines: Mapping[str, Target], l2: int | None, keep_channels: bool) -> _Planned:
         plans, reports = {}, {}
         for stage in (stage for stage in self.stages if stage.operator is None):
             self._check_ends(stage)

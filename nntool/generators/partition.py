@@ -50,11 +50,14 @@ def _held(split: Split) -> dict[str, TensorInfo]:
     return {key: tensor for key, tensor in tensors.items() if tensor and tensor.dtype.name in C_TYPES}
 
 
+def border_bytes(split: Split) -> int:
+    return sum(math.prod(tensor.shape) * tensor.dtype.itemsize for tensor in _held(split).values())
+
+
 def room_for_parts(split: Split, plans: Mapping[str, Plan]) -> int:
     """What the code and the borders leave of GAP8's L2. A smaller budget takes a little more code."""
-    borders = sum(math.prod(tensor.shape) * tensor.dtype.itemsize for tensor in _held(split).values())
     code = sum(map(code_bytes, plans.values()))
-    return max(min(GAP8_L2_BYTES, GAP8_L2_CAPACITY - code - code // 8) - borders, 0)
+    return max(min(GAP8_L2_BYTES, GAP8_L2_CAPACITY - code - code // 8) - border_bytes(split), 0)
 
 
 def summed(plans: Mapping[str, Plan]) -> Plan:

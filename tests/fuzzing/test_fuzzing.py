@@ -144,6 +144,12 @@ def test_parts_leave_room_for_the_borders(tmp_path):
     assert report.memory["l2"] + 2 * 400 * 400 <= GAP8_L2_BYTES
 
 
+def test_borders_that_l2_cannot_hold(tmp_path, capsys):
+    b = ModelBuilder()
+    (tmp_path / "m.tflite").write_bytes(b.build([b.op("TANH", [b.input([300_000])])]))
+    assert "borders 600000, which is more than GAP8 has" in cause(capsys, tmp_path / "m.tflite", "--partition")
+
+
 def test_a_product_is_not_split_along_its_depth(tmp_path):
     b = ModelBuilder()
     x, y = b.input([8, 200]), b.input([200, 8])
