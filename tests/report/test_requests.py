@@ -8,7 +8,7 @@ import pytest
 
 from nntool.api import BudgetError, NNGraph, NNToolError
 from nntool.shell.main import main
-from tests.frontend.support import BOOT, EXAMPLE, MODEL, identity_graph
+from tests.frontend.support import BOOT, EXAMPLE, IMAGES, MODEL, identity_graph
 from tests.models.builder import ModelBuilder
 from tests.report.document import read_page
 from tests.report.test_figures import graph_of
@@ -79,6 +79,16 @@ def test_calibration_samples_measure_the_error_and_many_are_thinned(tmp_path, mo
     answer = read_page(tmp_path / "r.html")["lost"].text
     assert "on 50 calibration samples" in answer
     assert "dequantized" not in answer
+
+
+def test_the_shell_measures_an_adjusted_model_on_a_pattern_of_samples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "script").write_text(f"adjust\nreport r.html '{EXAMPLE}/images/*.png' --on python\n")
+    assert nntool(MODEL, "-s", "script") == 0
+    qsnr = NNGraph.load_graph(MODEL).qerror(IMAGES)[-1].qsnr
+    answer = read_page(tmp_path / "r.html")["lost"].text
+    assert f"{qsnr:.1f} dB at the output" in answer
+    assert "on 4 samples" in answer
 
 
 def test_a_run_keeps_its_page_when_the_comparison_is_refused(tmp_path, monkeypatch):
