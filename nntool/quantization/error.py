@@ -29,10 +29,10 @@ class Difference:
             first, second = first[~is_shared], second[~is_shared]
         with np.errstate(all="ignore"):
             errors = np.abs(first - second)
-            self.signal += float(first @ first)
-            self.noise += float(errors @ errors)
-            self.energy += float(second @ second)
-            self.product += float(first @ second)
+            self.signal += _dot(first, first)
+            self.noise += _dot(errors, errors)
+            self.energy += _dot(second, second)
+            self.product += _dot(first, second)
         self.largest = float(np.max(errors, initial=self.largest))
         return self
 
@@ -60,3 +60,8 @@ def qsnr(reference: ArrayLike, approximation: ArrayLike) -> float:
 def cos_sim(reference: ArrayLike, approximation: ArrayLike) -> float:
     """The cosine of the angle between two tensors: 1 for equal ones, and 0 if only one is all zeros."""
     return Difference().add(reference, approximation).cosine
+
+
+def _dot(first: ArrayLike, second: ArrayLike) -> float:
+    """Not by BLAS, whose sum depends on the number of threads."""
+    return float(np.einsum("i,i", np.asarray(first), np.asarray(second)))

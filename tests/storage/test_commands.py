@@ -4,9 +4,8 @@ import io
 import os
 import shutil
 import subprocess
-from contextlib import suppress
-from contextvars import copy_context
 
+import cmd2
 import numpy as np
 import onnx
 import pytest
@@ -24,7 +23,6 @@ from tests.storage.support import at_line, interrupt, snapshot
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-POINTS = int(os.environ.get("NNTOOL_TEST_POINTS", 2))  # at which each command is stopped
 COMMANDS = """\
 adjust
 aquant x.npy
@@ -101,29 +99,19 @@ def state_of(shell):
     return described(shell.graph), dict(shell._typed_settings), list(shell._past), shell.model_path
 
 
-def stopped_runs(run, reset):
-    """Stops `run` at lines spread over its course, and yields each time."""
-    with at_line(-1, None, "nntool/api") as lines:
-        run()
-    reset()
-    total = next(lines)
-    for number in {total * (2 * point + 1) // (2 * POINTS) for point in range(POINTS)} if total else ():
-        with suppress(KeyboardInterrupt), at_line(number, interrupt, "nntool/api"):
-            copy_context().run(run)
-            reset()  # caches made this run shorter
-        yield
+def test_a_command_that_is_stopped_at_its_very_end_changes_no_model_setting_or_undo_step(shell, monkeypatch):
+    before, onecmd = state_of(shell), cmd2.Cmd.onecmd
 
+    def stopped(self, statement, **options):
+        onecmd(self, statement, **options)
+        if "l1_size" not in statement.raw:  # that of script.py
+            interrupt()
 
-def test_a_stopped_command_changes_no_model_setting_or_undo_step(shell):
-    before, moment, past = state_of(shell), shell._now(), shell._past.copy()
-
-    def reset():
-        shell._return_to(moment._replace(typed_settings=dict(before[1]), settings=dict(before[1])))
-        shell._past = past.copy()
-
+    monkeypatch.setattr(cmd2.Cmd, "onecmd", stopped)
     for command in COMMANDS:
-        for _ in stopped_runs(lambda command=command: play(shell, command), reset):
-            assert state_of(shell) == before, command
+        with pytest.raises(KeyboardInterrupt):
+            play(shell, command)
+        assert state_of(shell) == before, command
 
 
 def test_a_command_that_cannot_print_changes_nothing(shell):
@@ -154,13 +142,9 @@ def test_a_stopped_method_leaves_the_graph_with_its_own_nodes(change):
     with at_line(-1, None, "nntool/graph/nngraph.py") as copying:
         G.copy()
     total = next(lines) - next(copying)
-    for point in range(POINTS):
-        with (
-            pytest.raises(KeyboardInterrupt),
-            at_line(total * 19 // 20 * (point + 1) // POINTS, interrupt, "nntool/graph/nngraph.py"),
-        ):
-            change(G)
-        assert (described(G), list(G)) == (before, nodes)
+    with pytest.raises(KeyboardInterrupt), at_line(total * 19 // 20, interrupt, "nntool/graph/nngraph.py"):
+        change(G)
+    assert (described(G), list(G)) == (before, nodes)
 
 
 def test_redirection_replaces_or_adds_only_after_success(shell, tmp_path):

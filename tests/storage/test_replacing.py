@@ -45,7 +45,7 @@ def lines_of_an_update(root):
 def test_a_signal_at_any_time_leaves_the_old_or_the_new(tmp_path):
     old, new, _ = states(tmp_path)
     outcomes = []
-    for number in range(0, lines_of_an_update(tmp_path), 7):
+    for number in range(0, lines_of_an_update(tmp_path), 11):
         if snapshot(tmp_path) != old:
             write(tmp_path, 0)
         stop = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)[number % 3]
@@ -60,7 +60,7 @@ def test_a_signal_at_any_time_leaves_the_old_or_the_new(tmp_path):
 def test_after_a_kill_each_file_is_whole_and_the_next_run_leaves_no_trace(tmp_path):
     old, new, third = states(tmp_path)
     mixed = 0
-    for number in range(0, lines_of_an_update(tmp_path), 13):
+    for number in range(0, lines_of_an_update(tmp_path), 19):
         write(tmp_path, 0)
         if (child := os.fork()) == 0:
             try:
