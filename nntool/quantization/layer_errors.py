@@ -12,6 +12,7 @@ from nntool.graph.ops import ConstantInputParameters
 from nntool.quantization.dequantize import is_quantized
 from nntool.quantization.error import Difference
 from nntool.quantization.reference import Reference, Results
+from nntool.quantization.tensor_types import distinguished_range
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,11 +51,22 @@ def layer_errors(
         results, floats = execute(reference.G, stored_inputs, state), reference.run(real_inputs, float_state)
         alone = {node: _run_alone(reference, node, floats, results) for node in dict.fromkeys(each[0] for each in sums)}
         for tensor, each in sums.items():
-            (node, index), wanted = tensor, floats[tensor]
-            each.accumulated.add(wanted, reference.real(tensor, results[node.step_idx][index]))
-            each.isolated.add(wanted, reference.real(tensor, alone[node][index]))
+            node, index = tensor
+            reals = (reference.real(tensor, stored[index]) for stored in (results[node.step_idx], alone[node]))
+            wanted, accumulated, isolated = _as_read(reference, tensor, [floats[tensor], *reals])
+            each.accumulated.add(wanted, accumulated)
+            each.isolated.add(wanted, isolated)
             _add_clipping(each, reference, tensor, wanted)
     return [_summary(tensor, each) for tensor, each in sums.items()]
+
+
+def _as_read(reference: Reference, tensor: Tensor, versions: list[Array]) -> list[Array]:
+    """An 8-bit range leaves out what its readers flatten, as a hard swish does below -3. That is no error."""
+    qtype = tensor[0].out_qs[tensor[1]]
+    if not is_quantized(qtype) or qtype.dtype.itemsize > 1:
+        return versions
+    limits = distinguished_range(reference.graph, reference.counterparts[tensor][0])
+    return [np.clip(each, *limits) for each in versions]
 
 
 def _run_alone(reference: Reference, node: Parameters, floats: Mapping[Tensor, Array], results: Results) -> list[Array]:

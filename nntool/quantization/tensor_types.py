@@ -70,6 +70,18 @@ def sharing_groups(G: NNGraph) -> list[list[Tensor]]:
     return [sorted(group, key=lambda each: (each[0].step_idx, each[1])) for group in nx.connected_components(links)]
 
 
+def distinguished_range(G: NNGraph, node: Parameters) -> Range:
+    """The values that the node's readers tell apart in 8 bits."""
+    ranges = np.array([_distinguished_by(edge.to_node) for edge in G.out_edges(node)] or [_EVERYTHING])
+    return float(ranges.min()), float(ranges.max())
+
+
+def _distinguished_by(reader: Parameters) -> Range:
+    if isinstance(reader, ReluActivationParameters | MaxPoolParameters):
+        return reader.activation.low, reader.activation.high
+    return _SATURATION.get(type(reader), _EVERYTHING)
+
+
 class TensorTypes:
     """`G` is the origin's graph with its gains. Options on one tensor of a set count for all of them."""
 
@@ -143,12 +155,5 @@ class TensorTypes:
         low, high = self.calibrated(tensor_key(node.name, index), clip_type)
         if bits == 16:
             return low * HEADROOM_16, high * HEADROOM_16
-        read = np.array([self._distinguished(edge.to_node) for edge in self._G.out_edges(node)] or [_EVERYTHING])
-        return max(low, read.min()), min(high, read.max())
-
-    @staticmethod
-    def _distinguished(reader: Parameters) -> Range:
-        """The inputs that a node tells apart."""
-        if isinstance(reader, ReluActivationParameters | MaxPoolParameters):
-            return reader.activation.low, reader.activation.high
-        return _SATURATION.get(type(reader), _EVERYTHING)
+        lowest, highest = distinguished_range(self._G, node)
+        return max(low, lowest), min(high, highest)

@@ -95,6 +95,18 @@ def test_clipping_is_named_at_the_tensor_that_clips(play, tmp_path):
     assert "No layer is below 1 dB" in play("qerror x.npy -r 1")
 
 
+def test_clipping_that_the_reader_would_flatten_anyway_is_no_error(tmp_path):
+    b = ModelBuilder()
+    x = b.input([100], dtype="float32")
+    G = loaded(tmp_path, b.build([b.op("HARD_SWISH", [b.op("ADD", [x, x])])]))
+    samples = np.linspace(-20, 2, 400, dtype=np.float32).reshape(4, 100)
+    G.quantize(G.collect_statistics(samples))
+    assert G["ADD_0_0"].out_qs[0].dequantize(np.int8(-128)) == pytest.approx(-3, abs=0.1)
+    (error,) = (each for each in G.qerror(samples) if each.name == "ADD_0_0")
+    assert error.clipped < 0.01
+    assert error.isolated_qsnr > 30
+
+
 @pytest.mark.parametrize(("rule", "low", "high"), [("offset_int8", 100, math.inf), ("shift_int8", 35, 55)])
 def test_a_formatter_is_measured_against_the_float_models_input(rule, low, high):
     G = NNGraph.load_graph(MODEL)
