@@ -1,0 +1,17 @@
+"""The manual's pages, as prose and as code blocks."""
+
+import re
+
+from tests.frontend.support import ROOT
+
+PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")])
+_BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+
+
+def blocks(page):
+    """Pairs of a language and code. The shell's language is `nntool`."""
+    return _BLOCK.findall(page.read_text())
+
+
+def prose(page):
+    return _BLOCK.sub("", page.read_text())

@@ -1,0 +1,76 @@
+"""The manual's commands and programs, taken from its pages and run as they stand."""
+
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from nntool.shell.main import main
+from tests.frontend.support import ROOT
+from tests.manual.pages import blocks
+
+# These install packages or run this suite. test_package.py tries a wheel and the demo.
+SETUP = {
+    "python3 -m venv .venv",
+    ". .venv/bin/activate",
+    "pip install .[onnx]",
+    "make demo",
+    "make test",
+}
+
+
+@pytest.fixture(autouse=True)
+def clone(tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+def commands(code):
+    lines = (shlex.split(line, comments=True) for line in code.replace("\\\n", "").splitlines())
+    return [tuple(words) for words in lines if words and " ".join(words) not in SETUP]
+
+
+def follow(*names):
+    """Do what the pages say. A command that an earlier page had is not run again."""
+    done = set()
+    for language, code in (block for name in names for block in blocks(ROOT / name)):
+        if language == "python":
+            exec(code, {})
+        elif language == "nntool":
+            Path("script").write_text(code)
+            assert main(["-s", "script"]) == 0, code
+        elif language == "sh":
+            for words in (each for each in commands(code) if each not in done):
+                done.add(words)
+                assert (main(words[1:]) if words[0] == "nntool" else subprocess.run(words).returncode) == 0, words
+
+
+def test_the_readme_and_the_first_steps(capfd):
+    follow("README.md", "docs/first-steps.md")
+    printed, warned = capfd.readouterr()
+    assert warned == ""
+    (answer,) = (code for language, code in blocks(ROOT / "docs/first-steps.md") if language == "text")
+    assert printed.startswith(answer)
+    assert re.search(r"^output_1:( -?\d+){10}\ncycles: \d+$", printed, re.MULTILINE)
+    assert "QSNR" in Path("build/quantized.html").read_text()
+    assert "at index 8" in printed.rpartition("Saved the state")[2]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("camera", "input_1 takes uint8 1x244x324x1"),
+        ("inputs", "at index 8"),
+        ("onnx", "at index 8"),
+        ("recurrent", "c_state_lstm"),
+        ("scripts", "Wrote the gap8 project to build/my network"),
+        ("state", "Wrote the gap8 project to build/from_state"),
+    ],
+)
+def test_a_page(name, expected, capfd):
+    follow(f"docs/{name}.md")
+    printed, warned = capfd.readouterr()
+    assert expected in printed
+    assert warned == ""

@@ -1,0 +1,37 @@
+"""The manual has every command and flag that the help shows."""
+
+import re
+from argparse import SUPPRESS
+
+import pytest
+
+from nntool.interpreter.nntool_shell import NNToolShell
+from nntool.shell.main import COMMANDS, main
+from tests.frontend.support import ROOT
+from tests.manual.pages import PAGES
+
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+CMD2_COMMANDS = {"help", "history"}  # their flags are the library's
+
+
+def undocumented(flags):
+    """Each flag is a list of spellings, of which one will do."""
+    return [each for each in flags if not any(re.search(rf"[ `\[]{name}(?![\w-])", MANUAL) for name in each)]
+
+
+@pytest.mark.parametrize("command", [[], *([name] for name in COMMANDS)], ids=str)
+def test_the_command_lines_flags(command, capsys):
+    with pytest.raises(SystemExit):
+        main([*command, "--help"])
+    rows = re.findall(r"^  (-\S.*?)(?:  |$)", capsys.readouterr().out, re.MULTILINE)
+    assert len(rows) > 10
+    assert undocumented(re.findall(r"(?:^|, )(--?\w[\w-]*)", row) for row in rows) == []
+
+
+def test_the_shells_commands_and_their_flags():
+    shell, page = NNToolShell(), (ROOT / "docs" / "commands.md").read_text()
+    names = shell.get_visible_commands()
+    assert [name for name in names if not re.search(rf"^\| (`[^`]*`, )*`{name}[ `]", page, re.MULTILINE)] == []
+    parsers = (shell.command_parsers.get(getattr(shell, f"do_{name}")) for name in set(names) - CMD2_COMMANDS)
+    actions = (action for parser in parsers for action in parser._actions if action.help != SUPPRESS)
+    assert undocumented(action.option_strings for action in actions if action.option_strings) == []
