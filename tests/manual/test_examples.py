@@ -54,6 +54,8 @@ def test_the_readme_and_the_first_steps(capfd):
     (answer,) = (code for language, code in blocks(ROOT / "docs/first-steps.md") if language == "text")
     assert printed.startswith(answer)
     assert re.search(r"^output_1:( -?\d+){10}\ncycles: \d+$", printed, re.MULTILINE)
+    assert "in int16: node_Conv_89" in printed
+    assert "in float32" not in printed
     assert "QSNR" in Path("build/quantized.html").read_text()
     assert "at index 8" in printed.rpartition("Saved the state")[2]
 
