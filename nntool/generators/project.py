@@ -49,7 +49,7 @@ def with_makefile(
         included=sorted(path for path in files.keys() - sources if not path.endswith((".md", ".bin"))),
         code_reserve=code_reserve(plan),
         too_large=too_large_format(plan),
-        seconds=math.ceil(_BUILDING_SECONDS + sum(map(time_limit, parts or [plan]))),
+        seconds=math.ceil(_BUILDING_SECONDS + math.fsum(time_limit(each) for each in parts or [plan])),
         qemu=qemu_command(plan.target.cores),
     )
     return dict(sorted(files.items()))

@@ -51,7 +51,7 @@ class GuardedShell(ModelHolder):
             finally:
                 self.stdout = before
             printed.seek(0)
-            content = printed.buffer.read()
+            content = bytes(printed.buffer.read())
         if statement.redirector == REDIRECTION_APPEND:
             append_to_file(path, content)
         else:

@@ -92,7 +92,7 @@ def _make(changes: Sequence[tuple[Path, Change]]) -> None:
 
 
 def _stage(change: Change, stem: Path) -> _Staged:
-    old = shutil.copy2(change.path, stem.with_suffix(".old")) if change.path.exists() else None
+    old = Path(shutil.copy2(change.path, stem.with_suffix(".old"))) if change.path.exists() else None
     if change.content is None:
         return _Staged(change.path, None, old)
     new = stem.with_suffix(".new")

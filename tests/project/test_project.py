@@ -75,6 +75,7 @@ def test_hostile_names_build(tmp_path, name):
     assert_example_prints_litert_outputs(make(directory, "run"), model, plan)
 
 
+@pytest.mark.filterwarnings("ignore:kept your own")
 def test_regenerating_for_another_target_keeps_an_edited_example_working(tmp_path):
     model = integer_model()
     write_project(project_files(plan_of(model, "gap8"), "net"), tmp_path)

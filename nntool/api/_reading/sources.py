@@ -17,9 +17,9 @@ Source = Array | str | os.PathLike[str]
 Warn = Callable[[str, str], None]  # takes the kind of a remark and its text
 
 
-def source_list(sources: Source | Sequence[Source]) -> Sequence[Source]:
+def source_list(sources: object) -> Sequence[Source]:
     """One source may stand without a list."""
-    if isinstance(sources, np.ndarray | np.generic | str | os.PathLike):
+    if isinstance(sources, np.ndarray | str | os.PathLike):
         return [sources]
     if isinstance(sources, Mapping) or not isinstance(sources, Iterable):
         raise NNToolError(
