@@ -90,6 +90,8 @@ class QType:
         return hash(self._key())
 
     def __str__(self) -> str:
+        if self.dtype.kind not in "fiu":
+            return self.dtype.name
         name = f"{self.dtype.kind}{8 * self.dtype.itemsize}"
         if self.is_float:
             return name

@@ -22,6 +22,9 @@ def check_graph(G: NNGraph) -> None:
         raise MisfitError(f"the fields of {name} do not fit its inputs ({error})") from None
     if not G.output_nodes():
         raise MisfitError("has no outputs")
+    for node in G.output_nodes():
+        for edge in G.out_edges(node):
+            raise MisfitError(f"{edge.to_node.name} reads {node.name}, which is one of the model's outputs")
     for node in G.nodes():
         if len(node.out_qs) != len(node.out_dims):
             raise MisfitError(f"{node.name} has {len(node.out_dims)} output(s), but {len(node.out_qs)} type(s)")

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 import zlib
 
 import numpy as np
@@ -15,6 +16,8 @@ def number(document, rng):
     owner, key = rng.choice([(owner, key) for owner, key in found if isinstance(owner[key], int | float)])
     old = owner[key]
     owner[key] = not old if isinstance(old, bool) else (odd_real if isinstance(old, float) else odd_integer)(old, rng)
+    if not math.isfinite(owner[key]):
+        owner[key] = {"float": repr(owner[key])}
 
 
 def list_item(document, rng):

@@ -129,12 +129,39 @@ def test_a_long_name_is_cut_short(tmp_path, capsys):
     assert len(cause(capsys, tmp_path / "m.json")) < 1000
 
 
-def test_a_state_whose_layer_updates_a_constant(tmp_path, capsys):
-    document = json.loads((KEPT_STATES / "version_1_operators.json").read_text())
+def edited_state(folder, name, field, change):
+    """A kept state, in which `change` gives a new value to the last node that has the field."""
+    document = json.loads((KEPT_STATES / f"version_1_{name}.json").read_text())
     del document["checksum"]
-    next(node for node in document["graph"]["nodes"] if node.get("is_mutated"))["is_mutated"] = False
-    (tmp_path / "m.json").write_text(json.dumps(document))
-    assert "which is a constant" in cause(capsys, tmp_path / "m.json")
+    node = [each for each in document["graph"]["nodes"] if each.get(field)][-1]
+    node[field] = change(node[field])
+    (folder / "m.json").write_text(json.dumps(document))
+    return folder / "m.json"
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "value", "expected"),
+    [
+        ("operators", "is_mutated", False, "which is a constant"),
+        ("recurrent", "sum_scales", [0.0] * 4, "positive scale for each gate"),
+        ("fused", "inputs", [["output_1", 0]], "reads output_1, which is one of the model's outputs"),
+    ],
+)
+def test_a_state_that_no_model_could_give(name, field, value, expected, tmp_path, capsys):
+    assert expected in cause(capsys, edited_state(tmp_path, name, field, lambda _: value))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_denormal_scale_of_an_lstms_sums(tmp_path):
+    state = edited_state(tmp_path, "recurrent", "sum_scales", lambda old: [1e-45] * len(old))
+    assert NNGraph.load_graph(state).compile(tmp_path / "out").macs > 0
+
+
+def test_a_model_with_a_bool_output_and_no_input(tmp_path):
+    G = NNGraph.load_graph(saved(tmp_path, parsed("() => (y) { y = Not(w) }", w=[True])))
+    assert "bool" in G.show()
+    with pytest.raises(NNToolError, match="has no inputs"):
+        G.run([], on="python")
 
 
 def test_parts_leave_room_for_the_borders(tmp_path):

@@ -20,6 +20,8 @@ def read_inputs(
     The inputs that are state may be given once for all samples, or all be left out to start afresh.
     """
     sources, nodes = source_list(sources), G.input_nodes()
+    if not nodes:
+        raise NNToolError(f"{G.name} has no inputs: its outputs are constants")
     if len(sources) == sum(not node.is_state for node in nodes):
         given = iter(sources)
         sources = [next(given) if node.start is None else node.start for node in nodes]

@@ -23,6 +23,7 @@ FRACTION_BITS = 16
 ONE = 1 << FRACTION_BITS
 LIMIT = 2048 * ONE  # of biases and the like; a product stays within twice this, so that no sum overflows
 STATE_FRACTION_BITS = range(5, 16)
+_LEAST_SUM_SCALE = 2.0**-100  # keeps a gain within float32
 MAX_DEPTH = 2**16
 
 _TABLE_STEP_BITS = 11
@@ -168,7 +169,8 @@ class FixedLstm(FixedCell):
     """Layer norm does not care about scale, so the sums before it are magnified until Q3.12 suits them."""
 
     def __init__(self, node: LSTMParameters, values: Values) -> None:
-        self._gains = {letter: 2.0**-GATE_FRACTION_BITS / node.sum_scale(letter) for letter in node.gates}
+        scales = {letter: max(node.sum_scale(letter), _LEAST_SUM_SCALE) for letter in node.gates}
+        self._gains = {letter: 2.0**-GATE_FRACTION_BITS / scale for letter, scale in scales.items()}
         super().__init__(node, values)
         self.cell_shift = FRACTION_BITS - fraction_bits(self._qs["c_state"])
         self.cell_clip, self.projection_clip = (

@@ -89,6 +89,11 @@ class LSTMParameters(RecurrentParameters):
     def _check_clips(self) -> str | None:
         return next((f"{clip:g}" for clip in (self.cell_clip, self.proj_clip) if not clip >= 0), None)
 
+    @rule("the sums before a layer norm must have a positive scale for each gate")
+    def _check_sum_scales(self) -> str | None:
+        is_valid = len(self.sum_scales) in (0, len(self.gates)) and all(0 < each < 2**128 for each in self.sum_scales)
+        return None if is_valid else ", ".join(f"{each:g}" for each in self.sum_scales[:5])
+
     def misplaces_peepholes(self, in_dims: Sequence[Dim]) -> bool:
         """LiteRT's int8 kernel takes as many peepholes as the projection has outputs."""
         dims = dict(zip(self.input_names, in_dims, strict=True))
