@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.ops import InputParameters, OutputParameters, QuantizeParameters, SoftMaxParameters
+from nntool.graph.ops.base import OperatorParameters
 from nntool.graph.ops.camera import ImageFormatParameters, InputResizerParameters
 from nntool.graph.ops.layout import MoveParameters
 from nntool.graph.ops.variables import AssignVariableParameters
@@ -86,4 +87,7 @@ def _advice(G: NNGraph, error: LayerError, sources: Sequence[LayerError], is_imp
     if _is_edge(node):
         return "the tensor is rounded here. `bits=16` on the layers that read it makes the steps finer"
     is_narrow = any(is_quantized(qtype) and qtype.dtype.itemsize == 1 for qtype in (*node.in_qs[:1], node.out_qs[0]))
+    if is_narrow and isinstance(node, OperatorParameters) and not node.get_parameter_size() and not node.takes_int16:
+        command = f"qtune --step {selector(G, node)} scheme=float"
+        return f"rounding, and {node.op_name} has no 16-bit form. `{command}` helps, but float is slow on the chip"
     return f"rounding. Try `qtune --step {selector(G, node)} {'bits=16' if is_narrow else 'scheme=float'}`"

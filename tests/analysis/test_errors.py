@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from nntool.api import NNGraph, NNToolError
+from nntool.api import builder as nn
 from nntool.api.quantization import QType
 from nntool.api.utils import cos_sim, qsnr
 from tests.analysis.support import SAMPLES, csv_rows, float_network, loaded, quantized_network
@@ -123,3 +124,12 @@ def test_a_float_model_has_no_error_to_show(tmp_path):
     for call in (lambda: G.qerror(SAMPLES), lambda: G.execute(SAMPLES[0], quantize=True)):
         with pytest.raises(NNToolError, match="quantize it first"):
             call()
+
+
+def test_16_bits_are_not_advised_for_an_operator_that_lacks_them(play):
+    net = nn.Builder()
+    net.build(nn.hard_swish(nn.tanh(net.input((1, 64))))).write_graph_state("net.json")
+    np.save("x.npy", np.random.default_rng(0).normal(size=(4, 1, 64)).astype(np.float32))
+    printed = play("open net.json", "aquant x.npy", "qerror x.npy")
+    assert "`qtune --step tanh_1 bits=16`" in printed
+    assert "no 16-bit form. `qtune --step hard_swish_1 scheme=float`" in printed

@@ -1,5 +1,6 @@
 """What operators share: the types they compute in, fused activations, and the elementwise form."""
 
+import copy
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -81,6 +82,16 @@ class OperatorParameters(Parameters):
     def _check_rescale(self) -> str | None:
         largest = 0 if self.is_float else np.max(self.rescale_factors(), initial=0)
         return None if largest < MAX_RESCALE else f"{largest:.3g}"
+
+    @property
+    def takes_int16(self) -> bool:
+        """Whether its types would do with int16 in place of every int8."""
+        wide = copy.copy(self)
+        wide.in_qs, wide.out_qs = (
+            [QType(np.int16) if qtype.dtype == np.int8 else qtype for qtype in side]
+            for side in (self.in_qs, self.out_qs)
+        )
+        return not wide._check_types()
 
     def output_range(self) -> tuple[float, float]:
         """The lowest and highest output, as stored values: ints for an integer type."""
