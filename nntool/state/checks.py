@@ -1,14 +1,18 @@
 """What an edited state can get wrong and a model cannot, so that no operator has a rule for it."""
 
+import math
+
 import numpy as np
 
-from nntool.graph import Array, NNGraph
+from nntool.graph import Array, NNGraph, Parameters
 from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.ops.lookup import LookupParameters
 from nntool.quantization.options import checked_options
 from nntool.quantization.origin import Origin, tensor_key, weights_key
 from nntool.state.problems import MisfitError
 
+_FINITE_FIELDS = ("pixel_range", "score_table", "span")
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
 _LARGEST = 2.0**130  # float32's limit, and the room that a range is given
 
 
@@ -37,10 +41,20 @@ def check_graph(G: NNGraph) -> None:
     for node in G.nodes(SSDDetectorParameters):
         if node.score_table is not None and len(node.score_table) != 256:
             raise MisfitError(f"the score table of {node.name} does not have 256 values")
+    for node in G.nodes():
+        _check_reals(node)
     for node in G.input_nodes():
         start = node.start
         if start is not None and (list(start.shape), start.dtype) != (node.dims.shape, node.out_qs[0].dtype):
             raise MisfitError(f"{node.name} starts from an array of another shape or type")
+
+
+def _check_reals(node: Parameters) -> None:
+    for name, value in node.attributes().items():
+        for each in value if isinstance(value, tuple) else [value]:
+            is_checked = isinstance(each, float) and (math.isfinite(each) or name in _FINITE_FIELDS)
+            if is_checked and not abs(each) <= _FLOAT32_MAX:
+                raise MisfitError(f"the {name} of {node.name} is not within float32's range (found {each:g})")
 
 
 def check_origin(origin: Origin) -> None:

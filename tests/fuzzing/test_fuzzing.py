@@ -144,6 +144,8 @@ def edited_state(folder, name, field, change):
     [
         ("operators", "is_mutated", False, "which is a constant"),
         ("recurrent", "sum_scales", [0.0] * 4, "positive scale for each gate"),
+        ("operators", "leak_factor", 1e300, "not within float32's range"),
+        ("calibrated", "pixel_range", [{"float": "-inf"}, 1.0], "not within float32's range"),
         ("fused", "inputs", [["output_1", 0]], "reads output_1, which is one of the model's outputs"),
     ],
 )
