@@ -1,4 +1,4 @@
-"""`python -m nntool.runners.simulate ELF [FLASH]` runs a GAP8 program. A project's `make run` calls it."""
+"""`python -m nntool.runners.simulate [--profile] ELF [FLASH]` runs a GAP8 program, as a project's `make run` does."""
 
 import argparse
 import os
@@ -12,9 +12,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Run a program on the built-in GAP8 simulator.")
     parser.add_argument("elf")
     parser.add_argument("flash", nargs="?", default=os.devnull, help="a raw HyperFlash image")
+    parser.add_argument("--profile", action="store_true", help="print instructions and lost cycles by symbol")
     arguments = parser.parse_args()
+    flags = ["--profile"] if arguments.profile else []
     try:
-        command = [*simulator_command(), arguments.elf, arguments.flash]
+        command = [*simulator_command(), *flags, arguments.elf, arguments.flash]
     except NNToolError as error:
         sys.exit(str(error))
     os.execv(command[0], command)

@@ -1,10 +1,10 @@
 """A wrong program stops with a message that names the cause."""
 
 import subprocess
+import sys
 
 import pytest
 
-from nntool.runners.gap8_simulator import simulator_command
 from tests.simulator.firmware import assembly, build
 
 FAULT_STATUS = 70
@@ -89,7 +89,7 @@ def test_damaged_program(tmp_path, damage, message):
 
 def test_profile_counts_by_function(tmp_path):
     firmware = on_cluster(tmp_path, "li t0, 100; lp_setup 0, t0, 1f; lw t1, 0(a0); 1: addi t1, t1, 1")
-    command = [*simulator_command(), "--profile", firmware.elf, firmware.flash]
+    command = [sys.executable, "-m", "nntool.runners.simulate", "--profile", firmware.elf]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
     instructions, _, stalls, _, _ = next(line.split() for line in lines if line.endswith(" job"))
     assert (int(instructions), int(stalls)) == (204, 101)
