@@ -13,6 +13,12 @@ from nntool.graph.passes import PASSES
 from nntool.importers.tflite.converters import CONVERTERS
 
 MARKER = "<!-- The rest is written by: python -m nntool.importers.documentation docs/operators.md -->\n"
+_INTRODUCTIONS = {
+    "TFLite operators": "An operator with no node is worked out at import. `show` lists a model's nodes.",
+    "Rules": "A node's types and attributes must follow these. A refusal quotes the rule that was broken.",
+    "Expansions": "ONNX models and the [builder](builder.md) have these operators, which become several nodes.",
+    "Passes": "`compile` and `run` rewrite the graph with these, as the shell's `fusions` does.",
+}
 
 
 def with_current_tables(page: str) -> str:
@@ -28,7 +34,7 @@ def with_current_tables(page: str) -> str:
 
 def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows)]
-    return f"\n## {title}\n\n{''.join(lines)}"
+    return f"\n## {title}\n\n{_INTRODUCTIONS[title]}\n\n{''.join(lines)}"
 
 
 def _operators() -> Iterable[Sequence[str]]:
