@@ -21,10 +21,10 @@ from nntool.tiler.target import (
 from nntool.tiler.tiling import least_bytes
 
 
-def place_within_budgets(program: Program, target: Target) -> Placement:
+def place_within_budgets(program: Program, target: Target, placer: Placer) -> Placement:
     """Raises `BudgetError` with the smallest budget that works."""
     _require_l1(program, target)
-    search = _Search(program, target)
+    search = _Search(program, target, placer)
     if target.optimize == "speed" and (plain := search.plain_if_it_fits()):
         return plain
     placements = list(search.candidates())
@@ -54,9 +54,9 @@ def _fits(placement: Placement, target: Target) -> bool:
 
 
 class _Search:
-    def __init__(self, program: Program, target: Target) -> None:
+    def __init__(self, program: Program, target: Target, placer: Placer) -> None:
         self._program, self._target = program, target
-        self._placer = Placer(target)
+        self._placer = placer
         self._dividers: dict[tuple[tuple[Group, ...], int], Divider] = {}
         self._plain = work_in_place(program)
         self._linked = 0 if target.is_flat else sum(program.size(buffer) for buffer in program.constants())

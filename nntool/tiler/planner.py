@@ -19,7 +19,7 @@ from nntool.tiler.checker import check_plan
 from nntool.tiler.lowering import lower
 from nntool.tiler.occupancy import occupants
 from nntool.tiler.ordering import order_branches
-from nntool.tiler.placement import Placement
+from nntool.tiler.placement import Placement, Placer
 from nntool.tiler.plan import Plan, Space, Terminal
 from nntool.tiler.program import Program
 from nntool.tiler.steps import Steps
@@ -41,17 +41,19 @@ def plan_graph(graph: NNGraph, target: Target, code_bytes: Callable[[Plan], int]
     """
     slack = _BYTES_WORTH_A_COPY if target.optimize == "speed" else 0
     program = remove_copies(order_branches(lower(graph, target)), slack)
-    plan = _plan(graph.name, program, target)
+    placer = Placer(target)  # its prices hold for any L2
+    plan = _plan(graph.name, program, target, placer)
     if code_bytes and target.port == "gap8" and (code := code_bytes(plan)) + plan.memory["l2"] > GAP8_L2_CAPACITY:
         # A smaller budget takes a little more code. If even that is too small, the link has the last word.
         with contextlib.suppress(BudgetError):
-            plan = _plan(graph.name, program, replace(target, l2=max(GAP8_L2_CAPACITY - code - code // 16, 0)))
+            smaller = replace(target, l2=max(GAP8_L2_CAPACITY - code - code // 16, 0))
+            plan = _plan(graph.name, program, smaller, placer)
     check_plan(plan)
     return plan
 
 
-def _plan(name: str, program: Program, target: Target) -> Plan:
-    placement = place_within_budgets(program, target)
+def _plan(name: str, program: Program, target: Target, placer: Placer) -> Plan:
+    placement = place_within_budgets(program, target, placer)
     (linked, linked_bytes), (flash, flash_bytes) = _lay_out(placement.linked), _lay_out(placement.flash)
     _check_flash(name, linked_bytes * (target.port == "gap8") + flash_bytes)
     _check_tiles(placement, target)

@@ -63,6 +63,7 @@ class Tilings:
             order: {operand.name: self._visit_counts(operand, order) for operand in primitive.operands}
             for order in self._orders
         }
+        self._prices: dict[object, Array] = {}  # by the operands that move; placement asks again and again
 
     def whole(self) -> Tiling:
         """The largest tiles, with every operand used where it lies."""
@@ -73,22 +74,24 @@ class Tilings:
     ) -> Iterator[Tiling]:
         """The tilings that fit when the operands in `moved` are transferred, and those in `staged` are external."""
         variants = list(itertools.product(self._orders, (True, False)))
-        cycles = np.stack(
-            [
-                np.where(
-                    (self._scratch + self._slot_bytes(moved, order, overlapped) <= room)
-                    & (self._slot_bytes(staged, order, True) <= staging_room),
-                    self._cycles(moved, staged, order, overlapped),
-                    np.inf,
-                )
-                for order, overlapped in variants
-            ]
-        )
+        key = tuple(o.name for o in moved), tuple(o.name for o in staged)
+        if key not in self._prices:
+            prices = [self._price(moved, staged, *variant) for variant in variants]
+            self._prices[key] = np.stack(prices, axis=1)
+        l1, staging, cycles = self._prices[key]
+        cycles = np.where((l1 <= room) & (staging <= staging_room), cycles, np.inf)
         while np.isfinite(cycles.min()):
             variant, choice = np.unravel_index(cycles.argmin(), cycles.shape)
             order, overlapped = variants[variant]
             yield self._tiling(int(choice), order, moved, staged, overlapped, cycles[variant, choice])
             cycles[variant, choice] = np.inf
+
+    def _price(
+        self, moved: Collection[Operand], staged: Collection[Operand], order: tuple[str, ...], overlapped: bool
+    ) -> Array:
+        """A row each for the L1, the staging and the cycles."""
+        l1, staging = self._scratch + self._slot_bytes(moved, order, overlapped), self._slot_bytes(staged, order, True)
+        return np.stack(np.broadcast_arrays(l1, staging, self._cycles(moved, staged, order, overlapped)))
 
     def _slot_bytes(self, operands: Collection[Operand], order: tuple[str, ...], overlapped: bool) -> Sizes:
         return sum(self._bytes[o.name] * (1 + (overlapped & (self._visits[order][o.name] > 1))) for o in operands)
