@@ -26,10 +26,11 @@ def check_graph(G: NNGraph) -> None:
         raise MisfitError(f"the fields of {name} do not fit its inputs ({error})") from None
     if not G.output_nodes():
         raise MisfitError("has no outputs")
-    for node in G.output_nodes():
-        for edge in G.out_edges(node):
-            raise MisfitError(f"{edge.to_node.name} reads {node.name}, which is one of the model's outputs")
+    for output in G.output_nodes():
+        for edge in G.out_edges(output):
+            raise MisfitError(f"{edge.to_node.name} reads {output.name}, which is one of the model's outputs")
     for node in G.nodes():
+        _check_reals(node)
         if len(node.out_qs) != len(node.out_dims):
             raise MisfitError(f"{node.name} has {len(node.out_dims)} output(s), but {len(node.out_qs)} type(s)")
         for index in node.state_updates():
@@ -41,8 +42,6 @@ def check_graph(G: NNGraph) -> None:
     for node in G.nodes(SSDDetectorParameters):
         if node.score_table is not None and len(node.score_table) != 256:
             raise MisfitError(f"the score table of {node.name} does not have 256 values")
-    for node in G.nodes():
-        _check_reals(node)
     for node in G.input_nodes():
         start = node.start
         if start is not None and (list(start.shape), start.dtype) != (node.dims.shape, node.out_qs[0].dtype):
@@ -51,9 +50,8 @@ def check_graph(G: NNGraph) -> None:
 
 def _check_reals(node: Parameters) -> None:
     for name, value in node.attributes().items():
-        for each in value if isinstance(value, tuple) else [value]:
-            is_checked = isinstance(each, float) and (math.isfinite(each) or name in _FINITE_FIELDS)
-            if is_checked and not abs(each) <= _FLOAT32_MAX:
+        for each in (each for each in (value if isinstance(value, tuple) else [value]) if isinstance(each, float)):
+            if (math.isfinite(each) or name in _FINITE_FIELDS) and not abs(each) <= _FLOAT32_MAX:
                 raise MisfitError(f"the {name} of {node.name} is not within float32's range (found {each:g})")
 
 
