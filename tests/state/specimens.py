@@ -17,6 +17,7 @@ from nntool.quantization.dequantize import float_twin
 from nntool.state.migrations import current_version
 from tests.models import litert, recurrent_layers
 from tests.models.builder import ModelBuilder, Tensor, constant
+from tests.onnx_import import texts
 from tests.operators.support import assert_close
 from tests.operators.test_detection import OPTIONS, add_detector
 from tests.operators.test_recurrent_integer import lstm, random_network
@@ -160,7 +161,16 @@ def recurrent():
     return G, inputs, results(G, inputs)
 
 
-SPECIMENS = [operators, fused, detector, twin, calibrated, recurrent]
+def onnx():
+    """The nodes that only ONNX models have, with onnxruntime's results."""
+    nodes = "a = Erf(x) b = Atan(x) c = Softplus(x) d = Mish(x) q = QuantizeLinear(x, scale, zero)"
+    model = texts.parsed(f"(float[2,4] x) => (a, b, c, d, q) {{ {nodes} }}", scale=np.float32(0.5), zero=np.int8(1))
+    samples = np.arange(-8, 8, dtype=np.float32).reshape(SAMPLES, 2, 4) / 4  # half of them are ties
+    outputs = zip(*(texts.by_onnxruntime(model, [each]) for each in samples), strict=True)
+    return NNGraph._taking_over(texts.imported(model)), [samples], [np.stack(each) for each in outputs]
+
+
+SPECIMENS = [operators, fused, detector, twin, calibrated, recurrent, onnx]
 
 
 def results(G, inputs):

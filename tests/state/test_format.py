@@ -17,6 +17,7 @@ from tests.state.lock import REFRESH, advice, breaking_changes, current_format, 
 from tests.state.specimens import KEPT, kept_samples, results
 
 FILES = sorted(KEPT.glob("*.json"))
+KEPT_OPAQUE = KEPT.parents[1] / "custom" / "kept_version_1.json"  # which cannot run
 LOCKED = {"version": "1", "node:pool": "object", "node:pool.size": "int", "node:pool.mode": '"a" or "b" = "a"'}
 
 
@@ -60,6 +61,11 @@ def test_a_kept_state_gives_the_results_that_it_gave(path):
     G = NNGraph.read_graph_state(path)
     inputs, outputs = kept_samples(G, path)
     assert_close(results(G, inputs), outputs)
+
+
+def test_every_node_class_is_in_a_kept_state():
+    kept = {type(node) for path in (*FILES, KEPT_OPAQUE) for node in NNGraph.read_graph_state(path).nodes()}
+    assert {*node_kinds().values()} - kept == set(), "add a graph with these to tests/state/specimens.py"
 
 
 def test_a_kept_origin_can_be_quantized_again():
