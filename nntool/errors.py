@@ -24,7 +24,7 @@ def listing(heading: str, causes: Sequence[str], advice: str) -> NNToolError:
 
 
 class BudgetError(NNToolError):
-    """A memory budget is too small; `needed` is the smallest that works."""
+    """A memory budget is too small; `needed` is the smallest that works or, past the limit on tiles, one that does."""
 
     def __init__(self, message: str, level: str, needed: int) -> None:
         super().__init__(message)

@@ -2,9 +2,7 @@
 
 import contextlib
 import itertools
-import math
 import re
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -12,7 +10,7 @@ from nntool.errors import BudgetError, NNToolError
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.ops import ConstantInputParameters
 from nntool.identifiers import Identifiers
-from nntool.tiler.access import Buffer, ceil_div, round_up
+from nntool.tiler.access import Buffer, round_up
 from nntool.tiler.aliasing import remove_copies
 from nntool.tiler.budgeting import place_within_budgets
 from nntool.tiler.checker import check_plan
@@ -24,10 +22,10 @@ from nntool.tiler.plan import Plan, Space, Terminal
 from nntool.tiler.program import Program
 from nntool.tiler.steps import Steps
 from nntool.tiler.streams import with_streams
-from nntool.tiler.target import GAP8_FLASH_CAPACITY, GAP8_L1_BYTES, GAP8_L2_BYTES, GAP8_L2_CAPACITY, Target
+from nntool.tiler.target import GAP8_FLASH_CAPACITY, GAP8_L2_CAPACITY, Target
+from nntool.tiler.tile_count import check_tile_count
 
-MAX_TILES = 200_000  # the checker acts out each
-MAX_ARENA_BYTES = 48 * 2**20  # and takes some twelve bytes for each of these
+MAX_ARENA_BYTES = 48 * 2**20  # the checker takes some twelve bytes for each of these
 _BYTES_WORTH_A_COPY = 4096
 
 # A state's name is a member of the network's struct, and part of macros such as NAME_STATE_BYTES.
@@ -56,7 +54,7 @@ def _plan(name: str, program: Program, target: Target, placer: Placer) -> Plan:
     placement = place_within_budgets(program, target, placer)
     (linked, linked_bytes), (flash, flash_bytes) = _lay_out(placement.linked), _lay_out(placement.flash)
     _check_flash(name, linked_bytes * (target.port == "gap8") + flash_bytes)
-    _check_tiles(placement, target)
+    check_tile_count(program, placement, target)
     if placement.tensor_bytes > MAX_ARENA_BYTES:
         name = placement.peak.step if placement.peak else "the input"
         raise NNToolError(
@@ -96,20 +94,6 @@ def check_weights(graph: NNGraph, target: Target) -> None:
 def _check_flash(name: str, size: int) -> None:
     if size > GAP8_FLASH_CAPACITY:
         raise NNToolError(f"{name} has {size} bytes of constants; the flash holds {GAP8_FLASH_CAPACITY}")
-
-
-def _check_tiles(placement: Placement, target: Target) -> None:
-    tiles: Counter[str] = Counter()
-    for task, layout in zip(placement.program.tasks, placement.layouts, strict=True):
-        counts = (ceil_div(axis.size, layout.tiling.tile[name]) for name, axis in task.primitive.axes.items())
-        tiles[task.node.name] += math.prod(counts)
-    if tiles.total() > MAX_TILES:
-        ((name, most),) = tiles.most_common(1)
-        is_squeezed = not target.is_flat and (target.l1 < GAP8_L1_BYTES or target.l2 < GAP8_L2_BYTES)
-        raise NNToolError(
-            f"the model takes {tiles.total():,} tiles, {most:,} of them in {name}; the limit is {MAX_TILES:,}: "
-            + ("give it a larger --l1 or --l2" if is_squeezed else "make the layer smaller")
-        )
 
 
 def _lay_out(constants: Sequence[Buffer]) -> tuple[dict[Buffer, int], int]:

@@ -18,7 +18,7 @@ from nntool.importers.onnx import tensors as onnx_tensors
 from nntool.importers.onnx import wire
 from nntool.importers.tflite import assembly, importer, reader
 from nntool.state import arrays, codecs, document, graphs
-from nntool.tiler import lowering, planner, target
+from nntool.tiler import lowering, planner, target, tile_count
 from tests.fuzzing.absurd import CASES
 from tests.models.builder import ModelBuilder, constant
 from tests.onnx_import.texts import parsed
@@ -36,7 +36,7 @@ STATED = {
         "Multiply": totals.MAX_MACS,
         "Values": totals.MAX_CONSTANT_WORK,
         "Kernels": lowering.MAX_TASKS,
-        "Tiles": planner.MAX_TILES,
+        "Tiles": tile_count.MAX_TILES,
         "Bytes of tensors": planner.MAX_ARENA_BYTES,
     },
     "TFLite files": {
@@ -127,7 +127,7 @@ def small_state():
         (small_tflite, reader, {"MAX_EDGES": 9}, "10 inputs and outputs of operators"),
         (small_tflite, reader, {"MAX_SCALES": 16}, "20 scales"),
         (small_tflite, lowering, {"MAX_TASKS": 3}, "3 kernels"),
-        (small_tflite, planner, {"MAX_TILES": 10}, "in CONV_2D_0_0; the limit is 10: give it a larger --l1"),
+        (small_tflite, tile_count, {"MAX_TILES": 1}, "the limit is 1: make the layer smaller"),
         (small_tflite, planner, {"MAX_ARENA_BYTES": 1000}, "bytes of tensors at once; the limit is 1,000"),
         (small_tflite, planner, {"GAP8_FLASH_CAPACITY": 100}, "320 bytes of constants; the flash holds 100"),
         (small_tflite, totals, {"MAX_CONSTANT_BYTES": 400}, "^CONV_2D_0_0 .*400 bytes of constants"),
@@ -146,6 +146,14 @@ def test_a_lowered_limit(make, module, limits, cause, tmp_path, monkeypatch):
     for name, value in limits.items():
         monkeypatch.setattr(module, name, value)
     assert re.search(cause, refusal(tmp_path / "model", make(), l1=1600))
+
+
+def test_too_many_tiles_name_a_budget_that_works(tmp_path, monkeypatch):
+    monkeypatch.setattr(tile_count, "MAX_TILES", 10)
+    message = refusal(tmp_path / "model", small_tflite(), l1=1600)
+    (l1,) = re.search(r"in CONV_2D_0_0; the limit is 10: a budget that works is --l1 (\d+)$", message).groups()
+    report = NNGraph.load_graph(tmp_path / "model").compile(tmp_path / "project", l1=int(l1))
+    assert sum(layer.tiles for layer in report.layers) <= 10
 
 
 def test_counting_fields_passes_a_sound_file_and_refuses_a_cut_one(tmp_path, monkeypatch):
