@@ -229,7 +229,8 @@ def test_a_condition_that_depends_on_data_is_refused():
 
 def test_what_a_body_lacks_is_named_once():
     message = refusal(relu_loop(lambda _: 1000, lambda body, _, x: [body.op("Mine", [x])]))
-    assert message.splitlines()[1:-1] == ["  CUSTOM: the operator 'Mine' is not supported, in CUSTOM_2_1_t0"]
+    assert "is): CUSTOM: the operator 'Mine' is not supported, in CUSTOM_2_1_t0. Register" in message
+    assert message.count("Mine") == 1
 
 
 def test_an_endless_loop_is_refused():
