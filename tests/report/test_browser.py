@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks.scaling import chain
 from nntool.api import BudgetError, NNGraph
 from tests.frontend.support import IMAGES, MODEL
 from tests.report.browser import CHROMIUM, open_browser
@@ -61,6 +62,16 @@ def test_a_click_selects_a_layer_in_every_view(tab, pages):
     assert tab.each("tr.selected th") == [NAMES[0]] * 3
     tab.send("Input.dispatchKeyEvent", type="keyDown", key="Escape")
     assert (tab.each(".selected"), tab.each("#selection", "e.hidden"), tab.complaints) == ([], [True], [])
+
+
+def test_300_nodes_fit_the_window_and_the_last_can_be_selected(tab, tmp_path):
+    (tmp_path / "chain.tflite").write_bytes(chain(75))
+    report = NNGraph.load_graph(tmp_path / "chain.tflite").write_report(tmp_path / "chain.html")
+    tab.open(tmp_path / "chain.html", 1280)
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 1280
+    assert len(tab.each("#speed .column")) == len(report.layers) == 300
+    tab.click('#graph [data-key="layer-299"]')
+    assert (tab.each("#selection b"), tab.complaints) == ([report.layers[-1].name] * 2, [])  # speed, tiles
 
 
 def test_hover_sort_and_zoom(tab, pages):
