@@ -1,5 +1,6 @@
 """The 16-bit logistic and tanh of LiteRT's integer LSTM. Results are Q0.15; runtime/kernels/fixed16.h is the C twin."""
 
+import functools
 import math
 
 import numpy as np
@@ -9,6 +10,7 @@ from nntool.graph.qtype import Array
 
 ONE = 2**15 - 1
 _ONE_Q13 = 2**13
+_ZERO_ENTRY = np.int64(2**15)
 
 
 def saturate(values: Array) -> Array:
@@ -17,12 +19,25 @@ def saturate(values: Array) -> Array:
 
 def logistic(values: Array) -> Array:
     """Of Q3.12 values."""
-    of_magnitude = saturate(2 * _two_over_one_plus(_exp_of_negative(np.abs(values), 12)))
-    return np.where(values == 0, 2**14, np.where(values > 0, of_magnitude, ONE - of_magnitude))
+    return np.asarray(_logistic_table()[values + _ZERO_ENTRY])
 
 
 def tanh(values: Array, fraction_bits: int) -> Array:
     """Of values with 9 to 15 fraction bits."""
+    return np.asarray(_tanh_table(fraction_bits)[values + _ZERO_ENTRY])
+
+
+# A layer's many short steps would each take a hundred calls of NumPy, so every int16 is worked out once.
+@functools.cache
+def _logistic_table() -> Array:
+    values = np.arange(-_ZERO_ENTRY, _ZERO_ENTRY)
+    of_magnitude = saturate(2 * _two_over_one_plus(_exp_of_negative(np.abs(values), 12)))
+    return np.where(values == 0, 2**14, np.where(values > 0, of_magnitude, ONE - of_magnitude))
+
+
+@functools.cache
+def _tanh_table(fraction_bits: int) -> Array:
+    values = np.arange(-_ZERO_ENTRY, _ZERO_ENTRY)
     ratio = _two_over_one_plus(_exp_of_negative(np.abs(values), fraction_bits - 1))
     return np.asarray(np.sign(values) * saturate(4 * (ratio - _ONE_Q13)))
 

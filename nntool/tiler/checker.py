@@ -123,7 +123,7 @@ class _Machine:
         destination.labels[...] = source.labels
 
     def _call(self, call: Call, variables: Mapping[str, int]) -> None:
-        spans = {name: [evaluate(value, variables) for value in span] for name, span in call.spans.items()}
+        spans = {name: _numbers(span, variables) for name, span in call.spans.items()}
         axes = call.primitive.axes
         for name, (start, length) in spans.items():
             if start % axes[name].granule or not 0 <= start < start + length <= axes[name].size:
@@ -152,11 +152,9 @@ class _Machine:
         self._calls += accesses
 
     def _access(self, view: View, variables: Mapping[str, int], *, writes: bool, alignment: int = 1) -> _Access:
-        def numbers(values: Iterable[Value]) -> list[int]:
-            return [evaluate(value, variables) for value in values]
-
-        offset, shape, strides = evaluate(view.offset, variables), numbers(view.shape), numbers(view.strides)
-        if any(value % alignment for value in (offset, *strides[:-1])):
+        offset = evaluate(view.offset, variables)
+        shape, strides = _numbers(view.shape, variables), _numbers(view.strides, variables)
+        if alignment > 1 and any(value % alignment for value in (offset, *strides[:-1])):
             raise PlanError(f"a view at {offset} is not aligned to {alignment} bytes")
         if writes and view.space in (Space.CONSTANTS, Space.FLASH):
             raise PlanError("a constant is written")
@@ -166,8 +164,10 @@ class _Machine:
         memory = self._memory[space]
         if 0 in shape:
             return np.zeros(shape, memory.dtype)
-        reaches = [(length - 1) * stride for length, stride in zip(shape, strides, strict=True)]
-        first, last = offset + sum(min(each, 0) for each in reaches), offset + sum(max(each, 0) for each in reaches)
+        first = last = offset
+        for length, stride in zip(shape, strides, strict=True):
+            reach = (length - 1) * stride
+            first, last = (first + reach, last) if reach < 0 else (first, last + reach)
         if min(first, *shape) < 0 or last >= memory.size:
             raise PlanError(f"bytes {first} to {last} are outside the {memory.size} of {space.name}")
         return np.ndarray(shape, memory.dtype, memory, offset * memory.itemsize, [s * memory.itemsize for s in strides])
@@ -193,8 +193,15 @@ class _Machine:
             self._next_label += buffer.size
         labels = np.array(self._first_labels[buffer] + offset).astype(np.uint32)
         for length, stride in dimensions:
-            labels = labels[..., np.newaxis] + np.arange(length, dtype=np.uint32) * np.uint32(stride % 2**32)
+            labels = labels[..., np.newaxis]
+            if length != 1:
+                labels = labels + np.arange(length, dtype=np.uint32) * np.uint32(stride % 2**32)
         return labels
+
+
+def _numbers(values: Iterable[Value], variables: Mapping[str, int]) -> list[int]:
+    """Most are plain numbers, for which a call would take much of the checker's time."""
+    return [value if isinstance(value, int) else evaluate(value, variables) for value in values]
 
 
 def _are_same_bytes(first: _Access, second: _Access) -> bool:
