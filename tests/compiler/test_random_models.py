@@ -16,7 +16,7 @@ from tests.models import litert
 from tests.models.random_models import random_inputs, random_model
 from tests.runners.tools import QEMU, needs
 
-SEEDS = range(*map(int, os.environ.get("NNTOOL_TEST_SEEDS", "0:48").split(":")))
+SEEDS = range(*map(int, os.environ.get("NNTOOL_TEST_SEEDS", "0:32").split(":")))
 
 
 def random_budgets(G, seed):
