@@ -13,9 +13,10 @@ import numpy as np
 from nntool.graph import Array
 from nntool.tiler.access import WORD, Buffer, Operand
 from nntool.tiler.expr import Value, evaluate
-from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Part, Plan, Space, Terminal, Transfer, View, Wait, When
+from nntool.tiler.plan import Action, Barrier, Call, Plan, Space, Terminal, Transfer, View, Wait
 from nntool.tiler.primitives.elementwise import Elementwise
 from nntool.tiler.target import DMA_MAX_BYTES, DMA_MAX_STRIDE
+from nntool.tiler.walking import walk
 
 _UNDEFINED = 0
 
@@ -61,18 +62,8 @@ class _Machine:
             found[:] = expected
 
     def run(self, body: Iterable[Action], outer: Mapping[str, int]) -> None:
-        variables = dict(outer)
-        for action in body:
+        for action, variables in walk(body, outer):
             match action:
-                case Let(variable, value):
-                    variables[variable.name] = evaluate(value, variables)
-                case When(condition, inner) if evaluate(condition, variables):
-                    self.run(inner, variables)
-                case Part(_, _, argument, inner):
-                    self.run(inner, {argument.name: variables[argument.name]})
-                case Loop(variable, end, inner):
-                    for index in range(variable.low, evaluate(end, variables)):
-                        self.run(inner, {**variables, variable.name: index})
                 case Wait(is_external):
                     self._waited, self._started[is_external] = self._waited + self._started[is_external], []
                 case Barrier():
