@@ -21,5 +21,6 @@ from nntool.graph.ops.reductions import *
 from nntool.graph.ops.resize import *
 from nntool.graph.ops.slices import *
 from nntool.graph.ops.softmax import *
+from nntool.graph.ops.spectrogram import *
 from nntool.graph.ops.svdf import *
 from nntool.graph.ops.window import *
