@@ -130,4 +130,5 @@ def _cause(cost: int, limits: Mapping[str, int], traffic: Sequence[Traffic], bud
         return "float"
     if limits["compute"] >= _EXPLAINS * cost:
         return "compute"
-    return kernels.most_common(1)[0][0] if limits["compute"] else "no_macs"
+    bottleneck = kernels.most_common(1)[0][0]
+    return bottleneck if limits["compute"] or bottleneck == "spectrum" else "no_macs"
