@@ -238,6 +238,17 @@ class NNGraph(graph.NNGraph):
         """Makes an input take frames of another size, which the chip resizes. If it does already, undoes that."""
         self.recipe = changes.toggle_resizer(self.recipe, input_name, method, from_w, from_h)
 
+    def audio(self, spec: str | None, input_name: str | None = None) -> None:
+        """Makes an input take 16-bit samples, of which the chip computes the features. None undoes that.
+
+        `spec` is a preset such as "micro-speech", or a library's convention with its sizes: see docs/audio.md.
+        """
+        self.recipe = changes.set_microphone(self.recipe, spec, input_name)
+
+    def stream(self, steps: int | None, *, time_axis: int | None = None) -> None:
+        """Makes a run take so many new steps of time, or new frames of sound, and keep the rest. None undoes that."""
+        self.recipe = changes.set_stream(self.recipe, steps, time_axis)
+
     def insert_dsp_preprocessing(
         self, input_node: object, dsp_node_type: object, dsp_node_name: str = "dsp_node", config_dict: object = None
     ) -> NoReturn:

@@ -15,6 +15,7 @@ class FrontEnd(abc.ABC):
     hop: int
     features: int
     has_features_first: bool = False  # its library gives [features, frames]; this counts where a shape does not tell
+    is_framewise: bool = True  # no frame depends on a later one, as all do with a peak or top_db over the clip
 
     def span(self, frames: int) -> int:
         """Returns the samples that so many adjacent frames read."""
@@ -22,7 +23,7 @@ class FrontEnd(abc.ABC):
 
     @abc.abstractmethod
     def graph(self, frames: int, qtype: QType, new_frames: int | None = None) -> NNGraph:
-        """Returns a graph from 16-bit samples, as [1, length], to [frames, features] in the type `qtype`.
+        """Returns a graph from samples, as [1, length] in Q15, to [frames, features] in the type `qtype`.
 
         It takes a whole clip. With `new_frames` it takes only their `span`, and keeps the older frames as state.
         """

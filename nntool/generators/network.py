@@ -23,7 +23,7 @@ C_TYPES = {"float32": "float", "bool": "uint8_t"} | {
     name: f"{name}_t" for name in ("int8", "uint8", "int16", "int32", "int64")
 }
 INTERFACE_SUFFIXES = (
-    *("_network", "_init", "_init_in", "_init_at", "_write", "_read", "_reset", "_run"),
+    *("_network", "_init", "_init_in", "_init_at", "_write", "_read", "_feed", "_reset", "_run"),
     *("_constants", "_cached"),
 )
 _WORDS_PER_LINE = 10

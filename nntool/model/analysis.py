@@ -15,6 +15,7 @@ from nntool.graph.nngraph import tensor_name
 from nntool.graph.ops import OutputParameters
 from nntool.graph.passes.rewrite import is_unread
 from nntool.model.camera import formatters
+from nntool.model.microphone import features_name
 from nntool.model.recipe import Recipe
 from nntool.progress import progress
 from nntool.quantization.dequantize import float_twin, is_quantized
@@ -34,11 +35,19 @@ from nntool.samples.sources import IMAGE_SUFFIXES, Sources, is_path, source_list
 Tensors = Sequence[Sequence[ArrayLike]]
 
 
-def reference_of(recipe: Recipe) -> Reference:
-    """Sets a recipe's graph beside the float one that it was quantized from, or else beside itself dequantized."""
-    if recipe.origin:
-        return Reference(recipe.graph, recipe.origin.graph, recipe.origin.calibration.gains)
-    return Reference(recipe.graph, float_twin(recipe.network), {})
+def reference_of(recipe: Recipe, G: NNGraph | None = None) -> Reference:
+    """Sets a recipe's graph, or `G` that passes made from it, beside the float one that it stands for.
+
+    That is the one it was quantized from, or else itself dequantized, behind the same audio front ends.
+    """
+    floats = recipe.origin.graph if recipe.origin else float_twin(recipe.network)
+    heard = replace(recipe, network=floats, cameras={}).graph
+    reference = Reference(G or recipe.graph, heard, recipe.origin.calibration.gains if recipe.origin else {})
+    features = set(map(features_name, recipe.microphones))
+    for tensor, (node, _) in list(reference.counterparts.items()):
+        if node.name in recipe.microphones or (node.name not in floats and node.name not in features):
+            del reference.counterparts[tensor]  # a front end's own values, or a stream's history
+    return reference
 
 
 class Pairs:
@@ -48,9 +57,9 @@ class Pairs:
     rounding an input, or in a camera's format, counts as error too.
     """
 
-    def __init__(self, recipe: Recipe, sources: Sources, options: InputOptions) -> None:
-        self.reference, inputs = reference_of(recipe), recipe.graph.input_nodes()
-        self.samples = Samples(recipe.inputs(), sources, options)
+    def __init__(self, recipe: Recipe, sources: Sources, options: InputOptions, G: NNGraph | None = None) -> None:
+        self.reference, inputs = reference_of(recipe, G), recipe.graph.input_nodes()
+        self.samples = Samples(recipe.inputs(G), sources, options)
         self._own_reading: Samples | None = None
         if formatter := next(iter(formatters(recipe.cameras).values()), None):
             are_images = all(path and path.suffix.lower() in IMAGE_SUFFIXES for _, path in self.samples.places())
@@ -61,7 +70,7 @@ class Pairs:
                 options = replace(options.without_normalization(), norm_func=formatter.pixels.formula())
         else:
             reads_itself = bool(recipe.origin) and any(is_quantized(node.out_qs[0]) for node in inputs)
-        if reads_itself and not any(camera.resizer for camera in recipe.cameras.values()):
+        if reads_itself and not recipe.microphones and not any(camera.resizer for camera in recipe.cameras.values()):
             with warnings.catch_warnings(action="ignore"):  # the first reading gave them
                 self._own_reading = Samples(replace(recipe.network_inputs(), G=self.reference.graph), sources, options)
 
@@ -89,7 +98,8 @@ def execute(recipe: Recipe, sources: Sources, quantize: bool, dequantize: bool) 
     if not (quantize or dequantize):
         reference, given = reference_of(recipe), source_list(sources)
         is_real = all(not is_path(source) and np.asarray(source).dtype.kind == "f" for source in given)
-        if is_real and not reference.has_camera:  # they reach the float model without a rounding to the input's type
+        # They reach the float model without a rounding to the input's type.
+        if is_real and not reference.has_camera:
             return reference.float_results(_one_sample(ModelInputs(reference.graph), given))
         return reference.float_results(reference.float_inputs(_one_sample(recipe.inputs(), given)))
     _require_quantized(recipe)
@@ -115,7 +125,7 @@ def compare_steps(
 def errors_by_layer(recipe: Recipe, sources: Sources, options: InputOptions, keep_state: bool) -> list[LayerError]:
     """Returns each layer's error against float, over all the samples."""
     _require_quantized(recipe)
-    pairs = Pairs(recipe, sources, options)
+    pairs = Pairs(recipe.keeping_state() if keep_state else recipe.unstreamed(), sources, options)
     return layer_errors(pairs.reference, progress(pairs, "Comparing"), keep_state=keep_state)
 
 
@@ -131,6 +141,7 @@ def validate(
     """Returns a classifier's answers in float and quantized, which the node of that name gives."""
     if not math.isfinite(threshold):
         raise NNToolError(f"the threshold must be a number, such as 0.5, not {threshold}")
+    recipe = recipe.unstreamed()
     if name not in (G := recipe.graph):
         raise NNToolError(f"{name} only serves the graph's interface: choose the output, or an earlier node")
     answer, classes = G[name], _class_count(G[name])
@@ -184,7 +195,7 @@ def activation_spreads(
     recipe: Recipe, G: NNGraph, nodes: Collection[Parameters] | None, sources: Sources, options: InputOptions
 ) -> list[tuple[Row, Spread]]:
     """Returns the spread of the same nodes' float outputs on samples."""
-    pairs = Pairs(recipe, sources, options)
+    pairs = Pairs(recipe.unstreamed(), sources, options)
     reference = pairs.reference
     nodes = nodes and [reference.G[node.name] for node in nodes if node.name in reference.G]
     spreads = {

@@ -175,7 +175,8 @@ def _pixels_of(node: ImageFormatParameters) -> Pixels:
     return Pixels(node.channel_ranges or (node.pixel_range,), node.range_source, node.is_reversed)
 
 
-def _lone_quantize(G: NNGraph, source: InputParameters) -> QuantizeParameters | None:
+def lone_quantize(G: NNGraph, source: InputParameters) -> QuantizeParameters | None:
+    """Returns the conversion that is an input's only reader, if there is one."""
     match [edge.to_node for edge in G.out_edges(source)]:
         case [QuantizeParameters() as reader]:
             return reader
@@ -192,7 +193,7 @@ def _add_formatter(G: NNGraph, source: InputParameters, formatter: Formatter) ->
     pixels = formatter.pixels
     if len(pixels.ranges) > channels:
         raise NNToolError(f"{formatter.image_format} gives one channel, but {pixels}")
-    quantize = _lone_quantize(G, source)
+    quantize = lone_quantize(G, source)
     node = ImageFormatParameters(
         G.unique_name(f"{source.name}_formatter"),
         out_qs=list((quantize or source).out_qs),
@@ -224,7 +225,7 @@ def _add_resizer(
     if (picture := picture_shape(shape)) is None:
         raise NNToolError(f"{source.name} has the shape {Dim.unnamed(shape)}, which has no rows and columns to resize")
     frame_axis = 1 if formatter and picture.is_channels_first else picture.row_axis
-    after: Parameters = (_lone_quantize(G, source) if source.out_qs[0].is_float else None) or source
+    after: Parameters = (lone_quantize(G, source) if source.out_qs[0].is_float else None) or source
     if formatter and formatter.is_packed and resizer.is_bilinear:
         after = formatter
     node = InputResizerParameters(

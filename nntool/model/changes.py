@@ -1,8 +1,9 @@
-"""Makes the recipe that follows from a change of structure: a camera, a cut, or an edit of nodes."""
+"""Makes the recipe that follows from a change of structure: a front end, a stream, a cut, or an edit of nodes."""
 
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from numbers import Integral
 
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph, Parameters
@@ -50,6 +51,34 @@ def toggle_resizer(recipe: Recipe, input_name: str, method: str, width: int | No
     return replace(recipe, cameras={**recipe.cameras, input_name: replace(camera, resizer=resizer)})
 
 
+def set_microphone(recipe: Recipe, spec: str | None, input_name: str | None) -> Recipe:
+    """Gives an input an audio front end, in place of any that it has. The SPEC "none" only removes that."""
+    names = [node.name for node in recipe.network.input_nodes() if not node.is_state]
+    if input_name is None and len(names) != 1:
+        raise NNToolError(f"name the input that takes sound: {', '.join(names)}")
+    _check_choice("input", name := input_name or names[0], names)
+    microphones = {other: own for other, own in recipe.microphones.items() if other != name}
+    if spec not in (None, "none"):
+        if not isinstance(spec, str):
+            raise NNToolError(f"an audio front end is named by a text, such as 'micro-speech', not {spec!r}")
+        _front_end_input(recipe, name, "an audio front end")
+        if recipe.cameras.get(name, Camera()) != Camera():
+            raise NNToolError(f"{name} takes a camera's pixels: remove its formatter and resizer first")
+        microphones[name] = spec
+    return replace(recipe, microphones=microphones)
+
+
+def set_stream(recipe: Recipe, steps: int | None, time_axis: int | None) -> Recipe:
+    """Makes a run take so many new steps of time, or with None a whole window again."""
+    if steps is None:
+        return recipe.unstreamed()
+    if isinstance(steps, bool) or not isinstance(steps, Integral) or steps < 1:
+        raise NNToolError(f"a stream takes a whole number of steps, from 1 on, not {steps!r}")
+    if not isinstance(time_axis, Integral | None):
+        raise NNToolError(f"the axis of time is a whole number, not {time_axis!r}")
+    return replace(recipe, stream_steps=int(steps), time_axis=time_axis)
+
+
 def restructure(recipe: Recipe, edit: Callable[[NNGraph], None]) -> Recipe:
     """Edits a copy of the source graph: the float one, which is then quantized anew, or else the network."""
     recipe, G = _with_own_source(recipe)
@@ -79,11 +108,17 @@ def extract_node(recipe: Recipe, name: str) -> Recipe:
 
 
 def _camera_input(recipe: Recipe, name: str) -> tuple[InputParameters, Camera]:
+    if name in recipe.microphones:
+        raise NNToolError(f"{name} takes sound: remove its front end first, with `audio none`")
+    return _front_end_input(recipe, name, "a camera"), recipe.cameras.get(name, Camera())
+
+
+def _front_end_input(recipe: Recipe, name: str, front_end: str) -> InputParameters:
     inputs = {node.name: node for node in recipe.network.input_nodes() if not node.is_state}
     _check_choice("input", name, inputs)
     if (dtype := inputs[name].out_qs[0].dtype.name) not in ("float32", "int8", "uint8", "int16"):
-        raise NNToolError(f"{name} is {dtype}, and a camera needs a float32, int8, uint8 or int16 input")
-    return inputs[name], recipe.cameras.get(name, Camera())
+        raise NNToolError(f"{name} is {dtype}, and {front_end} needs a float32, int8, uint8 or int16 input")
+    return inputs[name]
 
 
 def _check_choice(what: str, given: str, choices: Collection[str]) -> None:
@@ -113,9 +148,11 @@ def _after_cut(recipe: Recipe, made: Mapping[str, Tensor]) -> Recipe:
         recipe.network[name].at_options = {}
     cameras = {name: camera for name, camera in recipe.cameras.items() if name in recipe.source and name not in made}
     orders = {name: order for name, order in recipe.interface.orders.items() if name not in made}
-    return requantized(
-        replace(recipe, origin=origin, cameras=cameras, interface=replace(recipe.interface, orders=orders))
-    )
+    microphones = {
+        name: spec for name, spec in recipe.microphones.items() if name in recipe.source and name not in made
+    }
+    recipe = replace(recipe, origin=origin, cameras=cameras, microphones=microphones)
+    return requantized(replace(recipe, interface=replace(recipe.interface, orders=orders)))
 
 
 def _require_unscaled(origin: Origin, tensors: list[Tensor]) -> None:

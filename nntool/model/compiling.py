@@ -87,6 +87,7 @@ def run(
     if trace and (not options.machine.runner.simulator or simulator is not None):
         others = " or ".join(repr(name) for name, target in TARGETS.items() if target.runner.simulator)
         raise NNToolError(f"only the built-in simulator makes a trace: run on {others}, and name no other simulator")
+    recipe = recipe.keeping_state() if keep_state else recipe
     check_weights(recipe.graph, options.machine)
     G = recipe.optimized()
     samples, has_sample_axis = read_inputs(recipe.in_own_layout().inputs(G), sources, reading, keep_state=keep_state)
@@ -111,6 +112,7 @@ def write_page(
         raise NNToolError(f"{path} is no name for a page: end it in .html")
     check_writable([path])
     options, reading = split_keywords(on, keywords)
+    recipe = recipe.keeping_state() if keep_state else recipe
     page = ReportFiles([path], samples, reading, keep_state)
     with page.explaining_refusal(recipe, options):
         if samples is not None:

@@ -52,7 +52,8 @@ class Dumper:
         names: Collection[str] | None,
         keep_state: bool,
     ) -> None:
-        self._pairs, self._keep_state = Pairs(recipe.with_graph(recipe.optimized()), sources, options), keep_state
+        recipe = recipe.keeping_state() if keep_state else recipe
+        self._pairs, self._keep_state = Pairs(recipe, sources, options, recipe.optimized()), keep_state
         self._reference, self._G = self._pairs.reference, self._pairs.reference.G
         # An assignment only copies a tensor that is dumped already, and compiled code cannot give it as an output.
         nodes = [node for node in self._G if not isinstance(node, ConstantInputParameters | AssignVariableParameters)]

@@ -10,6 +10,7 @@ from nntool.errors import NNToolError
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.interface import InterfaceOptions
 from nntool.importers import InputShapes, load_model
+from nntool.model.changes import set_microphone, set_stream
 from nntool.model.recipe import Recipe
 from nntool.reports.steps import listed_nodes
 from nntool.samples.sources import naming
@@ -43,7 +44,10 @@ def read_state(path: Path) -> Recipe:
     note_input(path)
     state = decode_state(_contents(path))
     interface, folder = state.edges or InterfaceOptions(), path.absolute().parent
-    return Recipe(state.graph, state.origin, {}, interface, state.settings, folder).with_graph(state.graph)
+    recipe = Recipe(state.graph, state.origin, {}, interface, state.settings, folder).with_graph(state.graph)
+    for name, spec in state.microphones.items():
+        recipe = set_microphone(recipe, spec, name)
+    return set_stream(recipe, state.stream_steps, state.time_axis)
 
 
 def write_state(recipe: Recipe, destination: str | os.PathLike[str] | None) -> Path:
@@ -62,7 +66,9 @@ def write_state(recipe: Recipe, destination: str | os.PathLike[str] | None) -> P
         if path.is_file() and (content := _contents(path)).strip() and not is_state(content):
             raise NNToolError("the file is there and is not a state; choose another name, or delete it")
         interface = None if recipe.interface == InterfaceOptions() else recipe.interface
-        content = encode_state(State(recipe.graph, recipe.origin, dict(sorted(recipe.settings.items())), interface))
+        timing = dict(recipe.microphones), recipe.stream_steps, recipe.time_axis
+        settings = dict(sorted(recipe.settings.items()))
+        content = encode_state(State(recipe.windowed, recipe.origin, settings, interface, *timing))
     write_files({path: content})
     return path
 

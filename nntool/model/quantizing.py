@@ -15,6 +15,7 @@ from nntool.graph.checks import require_finite_weights, require_known
 from nntool.graph.ops import QuantizeParameters
 from nntool.graph.ops.base import OperatorParameters
 from nntool.model.camera import AS_GIVEN, camera_input_qtypes, formatters, recalibrated_cameras
+from nntool.model.listening import has_state, microphones_of
 from nntool.model.recipe import Recipe
 from nntool.progress import progress
 from nntool.quantization.dequantize import float_twin
@@ -61,7 +62,7 @@ def collect_statistics(
 
     if isinstance(given, np.ndarray | str | os.PathLike | Mapping) or not isinstance(given, Iterable):
         return file_statistics(recipe, source_list(given), options, keep_state)
-    model, kept = _calibration_inputs(recipe, options)
+    model, kept = _calibration_inputs(recipe, options, keep_state)
 
     def samples() -> Iterator[Sequence[Array]]:
         for sources in map(source_list, progress(given, "Calibrating")):
@@ -82,7 +83,7 @@ def file_statistics(
     """
     from nntool.quantization.statistics import collect
 
-    model, kept = _calibration_inputs(recipe, options)
+    model, kept = _calibration_inputs(recipe, options, keep_state)
     samples = Samples(model, sources, options)
     own = kept.options_for(samples.files())
     if are_for_images and options.normalizes and samples.hold_normalized_pictures():
@@ -178,14 +179,22 @@ def _require_unedited(origin: Origin | None) -> None:
         )
 
 
-def _calibration_inputs(recipe: Recipe, options: InputOptions) -> tuple[ModelInputs, KeptReading]:
+def _calibration_inputs(recipe: Recipe, options: InputOptions, keep_state: bool) -> tuple[ModelInputs, KeptReading]:
     """Returns the float graph to read samples for, and the record of how they are read."""
     earlier = recipe.network_inputs().reading
     match list(formatters(recipe.cameras).values()):
         case [formatter] if formatter.pixels.source == AS_GIVEN:
             earlier = {"norm_func": formatter.pixels.formula()}
-    model = ModelInputs(float_graph(recipe), recipe.settings, channels_first=recipe.channels_first)
-    return model, KeptReading(options, recipe.settings, earlier)
+    G = float_graph(recipe)
+    microphones = microphones_of(G, recipe.microphones)
+    is_stream = keep_state and has_state(G)
+    front_ends = {
+        node.name: microphones[node.name].alone(node, is_stream=is_stream)
+        for node in G.input_nodes()
+        if node.name in microphones
+    }
+    model = ModelInputs(G, recipe.settings, channels_first=recipe.channels_first, front_ends=front_ends)
+    return model, KeptReading(options, recipe.settings, earlier, finds_rate=not front_ends)
 
 
 def _new_origin(

@@ -9,6 +9,7 @@ from nntool.compiler import Network, optimize_graph, plan_network
 from nntool.graph import NNGraph
 from nntool.graph.interface import InterfaceOptions
 from nntool.model.camera import Camera, formatters, split_cameras, with_cameras
+from nntool.model.listening import Listener, has_state, listener, microphones_of
 from nntool.options import Options
 from nntool.quantization.origin import Origin, Value
 from nntool.samples.inputs import ModelInputs
@@ -30,11 +31,34 @@ class Recipe:
     settings: Mapping[str, Value] = field(default_factory=dict)  # those that differ from their defaults
     folder: Path = Path()  # of the file that it came from
     channels_first: frozenset[str] = frozenset()  # the inputs that the interface moves, so that their files may be too
+    microphones: Mapping[str, str] = field(default_factory=dict)  # the audio front end's SPEC, by the input's name
+    stream_steps: int | None = None  # the new steps of time in a run; None for a whole window
+    time_axis: int | None = None  # of the inputs, if the user named it
 
     @cached_property
-    def graph(self) -> NNGraph:
-        """Returns the network behind its front ends. This is what is compiled, run, exported and saved."""
+    def windowed(self) -> NNGraph:
+        """Returns the network behind its cameras, which still takes a whole window of features. This is saved."""
         return with_cameras(self.network, self.cameras)
+
+    @cached_property
+    def listener(self) -> Listener:
+        return listener(self.windowed, self.microphones, self.stream_steps, self.time_axis)
+
+    @property
+    def graph(self) -> NNGraph:
+        """Returns the network behind all its front ends, streamed if it is. This is compiled, run and exported."""
+        return self.listener.graph
+
+    def unstreamed(self) -> "Recipe":
+        """Returns the recipe that takes whole clips or windows."""
+        return self if self.stream_steps is None else replace(self, stream_steps=None, time_axis=None)
+
+    def keeping_state(self) -> "Recipe":
+        """Returns the recipe for runs that follow each other. Behind a microphone, those are steps of a stream."""
+        if not self.microphones or self.stream_steps is not None:
+            return self
+        first, *_ = microphones_of(self.network, self.microphones).values()
+        return replace(self, stream_steps=first.frames if has_state(self.network) else 1)
 
     @property
     def source(self) -> NNGraph:
@@ -42,7 +66,7 @@ class Recipe:
         return self.origin.graph if self.origin else self.network
 
     def with_graph(self, G: NNGraph) -> "Recipe":
-        """Returns the recipe whose `graph` is `G`, such as a state's or an edited one. It takes `G` apart."""
+        """Returns the recipe whose `windowed` graph is `G`, such as a state's or an edited one. It takes `G` apart."""
         cameras = split_cameras(G)
         return replace(self, network=G, cameras=cameras)
 

@@ -101,7 +101,7 @@ class ReportFiles:
         if self.samples is None or not recipe.is_quantized:
             return None
         with warnings.catch_warnings(action="ignore"):  # the run or the calibration has read these files
-            pairs = Pairs(recipe, self.samples, self.reading)
+            pairs = Pairs(recipe.unstreamed() if self.are_calibration_samples else recipe, self.samples, self.reading)
             # Folders are often sorted by class, so samples are spread out, unless each follows from the one before.
             stride = 1 if self.keep_state else -(-len(pairs) // MOST_SAMPLES)
             chosen = range(0, len(pairs), stride)[:MOST_SAMPLES]

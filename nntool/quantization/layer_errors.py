@@ -56,7 +56,7 @@ class Reference:
         for (node, camera), value in zip(self._cameras.items(), stored, strict=True):
             for step in camera:
                 (value,) = step.execute([value])
-            inputs.append(self.real(((camera or [node])[-1], 0), value))
+            inputs.append(value if node.sound else self.real(((camera or [node])[-1], 0), value))
         return inputs
 
     def run(self, inputs: Sequence[Array], state: State | None = None) -> dict[Tensor, Array]:

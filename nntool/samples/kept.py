@@ -32,7 +32,10 @@ _VALUE_OPTIONS = ("norm_func", "divisor", "offset", "shift")
 class KeptReading:
     """A KeptReading follows a calibration's files. Images and sounds still go by the `earlier` one's options."""
 
-    def __init__(self, options: InputOptions, settings: Mapping[str, Any], earlier: Mapping[str, Any]) -> None:
+    def __init__(
+        self, options: InputOptions, settings: Mapping[str, Any], earlier: Mapping[str, Any], *, finds_rate: bool = True
+    ) -> None:
+        self._finds_rate = finds_rate  # a front end has its own
         self._given, self._settings, self._earlier = options, settings, earlier
         self._used = options
         self._rate = CommonRate()
@@ -48,7 +51,7 @@ class KeptReading:
             options = with_reading(options, self._earlier)
         for path in (path for path, suffix in files.items() if suffix in SOUND_SUFFIXES):
             self._has_sounds = True
-            if options.sample_rate is None:
+            if options.sample_rate is None and self._finds_rate:
                 with naming(str(path)):
                     self._rate.add(path)
         self._used = replace(options, sample_rate=options.sample_rate or self._rate.rate)

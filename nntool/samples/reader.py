@@ -29,6 +29,7 @@ from nntool.samples.kept import with_reading
 from nntool.samples.options import InputOptions
 from nntool.samples.pixels import WHITE, Pixels, picture_shape, span_text
 from nntool.samples.ranges import NEAR_RANGE, RangeWatch, fits, lies_within
+from nntool.samples.recordings import read_recording, runs_of
 from nntool.samples.sounds import FULL_SCALE, CommonRate, fit_sound, normalized_sound
 from nntool.samples.sources import (
     RAW_SUFFIXES,
@@ -65,10 +66,12 @@ class Reader:
             self._array_options = self._options = self._media_options = InputOptions()
         self._takes_raw_pixels = node.name in model.camera_formats
         self._is_packed = model.camera_formats.get(node.name) == RGB565
-        self._calibrated = None if self._takes_raw_pixels else model.calibrated_range(node)
-        if self._takes_raw_pixels:
+        self._calibrated = model.calibrated_range(node)
+        if self._takes_raw_pixels or node.sound:
+            self._calibrated = None
             if options.says_values:
-                self._warn("raw", f"{node.name} takes raw pixels, so the files are not normalized")
+                what = "samples" if node.sound else "pixels"
+                self._warn("raw", f"{node.name} takes raw {what}, so the files are not normalized")
             self._array_options, self._options = options.without_normalization(), self._options.without_normalization()
             self._media_options = self._media_options.without_normalization()
         self._rate = CommonRate()
@@ -116,10 +119,12 @@ class Reader:
             return values is not None and values.dtype.kind == "f" and not fits(_extremes(values), (0, WHITE))
 
     def _mapped(self, source: Source) -> Array | None:
-        """Returns a source's array in the input's shape, or None for an image or a sound."""
+        """Returns a source's array in the input's shape, or None for an image or a sound that has no front end."""
         if not isinstance(source, str | os.PathLike):
             return self._fit(np.asarray(source), self._array_options)
         suffix, fit = file_suffix(path := Path(source)), partial(self._fit, options=self._options)
+        if suffix in SOUND_SUFFIXES and (sound := self.node.sound) and path not in self._loaded:
+            self._loaded = {path: runs_of(read_recording(path, sound, self._options), self.node, sound)}
         if suffix in RAW_SUFFIXES:
             is_pairs = self._is_packed and self._options.nptype is not None  # whether called uint8 or uint16
             raw = fit_raw(path, self.node, replace(self._options, nptype="uint8") if is_pairs else self._options)
@@ -133,6 +138,8 @@ class Reader:
         return fit(map_array(path)) if suffix == ".npy" else self._loaded.get(path)
 
     def _fit(self, values: Array, options: InputOptions) -> Array:
+        if self.node.sound and values.ndim and values.size == values.shape[-1]:
+            return runs_of(options.crop(values.ravel()), self.node, self.node.sound)
         if self._is_packed and values.dtype == np.dtype("<u2"):
             values = values[..., None].view(np.uint8)
         if self._is_channels_first and not options.transpose:

@@ -10,9 +10,10 @@ import numpy as np
 from nntool.errors import NNToolError
 from nntool.graph import Array
 from nntool.samples.arrays import with_shared_archives
+from nntool.samples.features import reader_for
 from nntool.samples.inputs import ModelInputs
 from nntool.samples.options import InputOptions
-from nntool.samples.reader import ENOUGH_TO_JUDGE, Reader
+from nntool.samples.reader import ENOUGH_TO_JUDGE
 from nntool.samples.sources import Source, Sources, find_files, in_input_order, label_of, source_list
 
 _NO_OPTIONS = InputOptions()
@@ -36,7 +37,7 @@ class Samples:
     def __init__(self, model: ModelInputs, sources: Sources, options: InputOptions = _NO_OPTIONS) -> None:
         G = model.G
         self._starts = [node.start for node in G.input_nodes()]
-        self._readers = [Reader(model, node, options) for node in G.input_nodes() if not node.is_state]
+        self._readers = [reader_for(model, node, options) for node in G.input_nodes() if not node.is_state]
         sources = with_shared_archives(source_list(sources), [reader.node for reader in self._readers])
         inputs = len(self._readers)
         if not sources or not inputs:
@@ -115,7 +116,7 @@ def read_inputs(
     if len(sources) != len(nodes):
         wanted = ", ".join(f"{node.name}: {node.out_qs[0].dtype} {node.out_dims[0]}" for node in nodes)
         raise NNToolError(f"{G.name} takes one file or array for each input ({wanted}), but got {len(sources)}")
-    readers = [Reader(model, node, options) for node in nodes]
+    readers = [reader_for(model, node, options) for node in nodes]
     arrays = [reader.read(source) for reader, source in zip(readers, sources, strict=True)]
     for reader in readers:
         reader.judge_range()
@@ -126,6 +127,10 @@ def read_inputs(
         found = ", ".join(f"{node.name} has {len(batch)}" for node, batch in samples.items())
         raise NNToolError(f"every input needs the same number of samples, but {found}")
     for node, batch in samples.items():
+        if node.sound and node.sound.is_stream and len(batch) > 1 and not keep_state and not model.front_ends:
+            raise NNToolError(
+                f"the sound is {len(batch):,} steps of a stream, each following the last: give --keep-state"
+            )
         if keep_state and node.is_state and np.any(batch != batch[0]):
             raise NNToolError(
                 f"{node.name} differs between samples, but state is kept: give only the one to start from"

@@ -90,7 +90,7 @@ def set_option(recipe: Recipe, nodes: Sequence[Parameters], selector: str, optio
         parsed = str(value).lower() != "none" and _parsed(
             option, boolean if is_hint else KEPT_OPTIONS[option].parse, value
         )
-        G, origin = recipe.graph.copy(), recipe.origin and recipe.origin.copy()
+        G, origin = recipe.windowed.copy(), recipe.origin and recipe.origin.copy()
         graphs = [G, origin.graph] if origin else [G]  # so that it outlasts quantizing again
         for node in (graph[name] for graph in graphs for name in names if name in graph):
             node.at_options.pop(option, None)

@@ -105,7 +105,7 @@ class View:
         """Returns the recipe with any edits that were made to `G`, which began as a copy of the view's graph."""
         if _is_same(_contents(G), _contents(self.graph)):
             return self.recipe
-        own = self._with_edits(G) if self.adapters else NNGraph.copy(G)
+        own = NNGraph.copy(G) if self.graph is self.recipe.windowed else self._with_edits(G)
         recipe = with_structure_of_network(self.recipe.with_graph(own))
         if recipe.origin and (names := _beyond_options(self.recipe, recipe)):
             edited_nodes = list(dict.fromkeys([*recipe.origin.edited_nodes, *names]))
@@ -113,8 +113,8 @@ class View:
         return recipe
 
     def _with_edits(self, G: NNGraph) -> NNGraph:
-        """Repeats on the recipe's own graph, by name, what tells `G` from the view's graph."""
-        own = self.recipe.graph.copy()
+        """Repeats on the recipe's windowed graph, by name, what tells `G` from the view's graph."""
+        own = self.recipe.windowed.copy()
         mine, shown, edited = _contents(own)[1], _contents(self.graph)[1], _contents(G)[1]
         # A layer that reads an input's adapter reads the input itself there, or its conversion.
         layers = [name for name in shown.keys() & mine.keys() if name not in self.adapters]
@@ -123,6 +123,10 @@ class View:
         removed = (shown.keys() - edited.keys()) | (added & shown.keys())
         rewired = {name for name in edited.keys() - added if edited[name].sources != shown[name].sources}
         rewired |= {name for name in edited if any(source in removed for source, _ in edited[name].sources.values())}
+        derived = {node.name for node in self.recipe.graph} - mine.keys()
+        changed_nodes = {name for name in derived - removed if not _is_same(edited[name], shown[name])}
+        if refused := sorted((removed | rewired | changed_nodes) & derived):
+            raise NNToolError(f"{refused[0]} is part of what audio or stream made: change the graph before those")
         of_adapters = (shown.keys() - mine.keys()) | self.adapters.keys()
         if refused := sorted((removed | rewired) & of_adapters):
             raise NNToolError(f"{refused[0]} is part of what adjust made: change the graph there before adjust_order")
@@ -159,7 +163,7 @@ def take_fields(held: Parameters, node: Parameters) -> None:
 
 def _beyond_options(before: Recipe, after: Recipe) -> list[str]:
     """Returns the nodes that differ by more than node options, and so by what an origin cannot hold."""
-    expected = before.with_graph(before.graph.copy()).network  # taken apart as `after` was
+    expected = before.with_graph(before.windowed.copy()).network  # taken apart as `after` was
     repeat_switches(after.network, expected)
     old, new = _contents(expected)[1], _contents(after.network)[1]
 

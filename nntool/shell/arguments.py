@@ -198,7 +198,16 @@ _REPORT_HELP = "save cycles, memory and error as a page (.html), or the main fig
 _CALIBRATE_HELP = "quantize a float model on these samples: files, folders or patterns"
 _INPUT_HELP = "an array, an image or a sound for each of the model's inputs"
 _TARGET_HELP = f"the machine, or an AutoTiler model (default: {_DEFAULT})"
+AUDIO_HELP = "micro-speech, micro-wake-word, mlperf-kws, or a library's features, such as torchaudio:log-mel,bands=40"
+STEPS_HELP = "take so many new steps of time, or frames of sound, in a run, and keep the rest as state"
+TIME_AXIS = argument("--time-axis", type=int, metavar="AXIS", help="the inputs' axis of time, where it is not plain")
 _COMMON = several(
+    several(
+        argument("--audio", metavar="SPEC", help=f"compute the input's features from sound: {AUDIO_HELP}"),
+        argument("--stream", type=int, metavar="STEPS", help=STEPS_HELP),
+        TIME_AXIS,
+        title="sound and streams",
+    ),
     *OPTION_FLAGS.values(),
     OPERATORS,
     file("--report", action="append", default=[], metavar="FILE", help=_REPORT_HELP),
@@ -272,6 +281,8 @@ def conflict(args: Namespace) -> str | None:
         return f"--simulator runs firmware, and --on {args.on} builds none: use {either_target(SIMULATED)}"
     if "on" in args and args.trace and (args.on not in _TRACED or args.simulator is not None):
         return f"only the built-in simulator makes a --trace: use {either_target(_TRACED)}, and leave out --simulator"
+    if args.time_axis is not None and args.stream is None:
+        return "--time-axis says how to stream, and needs --stream"
     if not args.calibrate and (given := list(quantization_options(args))):
         return f"the option for {given[0]} says how to quantize, and needs --calibrate"
     return None

@@ -10,6 +10,7 @@ from nntool.errors import NNToolError
 from nntool.identifiers import first_free
 from nntool.model.compiling import split_keywords
 from nntool.model.dumps import array_key, npz_bytes
+from nntool.model.listening import listener_text
 from nntool.model.operators import run_operator_file
 from nntool.model.quantizing import file_statistics, quantization_summary
 from nntool.model.report import ReportFiles, is_page
@@ -37,18 +38,20 @@ def compile_model(args: Namespace, write: Write, G: NNGraph | None = None) -> No
     if args.target == "autotiler":
         _compile_for_autotiler(args, write, G)
         return
-    G, options = _calibrated(args, G), Options(args.target, **option_keywords(args))
+    G, options = _prepared(args, G), Options(args.target, **option_keywords(args))
     reports = ReportFiles(args.report, args.calibrate, input_options(args), are_calibration_samples=True)
     report = G.compile(args.directory, options, reports)
     if args.calibrate:
         write(f"{quantization_summary(G)}\n")
+    if G.recipe.graph is not G.recipe.windowed:
+        write(f"{listener_text(G.recipe.listener)}\n")
     write(f"Wrote the {args.target} project to {args.directory}\n{report.summary()}\n\n{report.show_memory()}")
 
 
 def run_model(args: Namespace, write: Write, G: NNGraph | None = None) -> None:
     """Runs `G`, or without one the file that `args` names."""
     check_writable([args.output, args.trace, *args.report], [args.model, *args.input, *(args.calibrate or ())])
-    G, keywords = _calibrated(args, G), option_keywords(args) | vars(input_options(args))
+    G, keywords = _prepared(args, G), option_keywords(args) | vars(input_options(args))
     options, reading = split_keywords(args.on, keywords)
     reports = ReportFiles(args.report, args.input, reading, args.keep_state, simulator=args.simulator)
     keywords |= {"on": args.on, "keep_state": args.keep_state, "simulator": args.simulator, "trace": bool(args.trace)}
@@ -91,7 +94,7 @@ def generate_network(args: Namespace, write: Write, G: NNGraph) -> None:
 def _partition(args: Namespace, write: Write, G: NNGraph | None) -> None:
     if args.report or args.target == "autotiler":
         raise NNToolError("a partition has no --report and no AutoTiler model: get those for a part from Python")
-    partition = _calibrated(args, G).partition(args.target)
+    partition = _prepared(args, G).partition(args.target)
     lines = [partition.show()]
     if args.directory:
         reports = partition.compile(args.directory, **option_keywords(args))
@@ -107,26 +110,34 @@ def _compile_for_autotiler(args: Namespace, write: Write, G: NNGraph | None) -> 
         raise NNToolError(
             "AutoTiler does its own planning: leave out --report, --cores, --optimize and --keep-channels"
         )
-    recipe = adjust(_calibrated(args, G).recipe)
+    recipe = adjust(_prepared(args, G).recipe)
     budgets = {level: size for level in LEVELS if (size := getattr(args, level)) is not None}
     samples = (args.calibrate, input_options(args)) if args.calibrate else None
     write(write_autotiler_model(recipe, Destination(directory=args.directory), budgets, samples).summary)
 
 
-def _calibrated(args: Namespace, G: NNGraph | None) -> NNGraph:
-    """Returns the graph to work on, which with --calibrate is a quantized copy."""
+def _prepared(args: Namespace, G: NNGraph | None) -> NNGraph:
+    """Returns the graph to work on, which is a copy if the arguments give it a front end or quantize it."""
     for file in args.operators or ():
         run_operator_file(file)
     if G is None:
         G = NNGraph.load_graph(args.model, input_shapes=args.input_shapes, signature=args.signature)
-    if args.calibrate:
+    keep_state = getattr(args, "keep_state", False)
+    if args.calibrate or args.audio is not None or args.stream is not None or (keep_state and G.recipe.microphones):
         G = G.copy()
+    if args.audio is not None:
+        G.audio(args.audio)
+    if args.calibrate:
         if getattr(args, "target", None) == "autotiler":  # it has only 8 bits, so nothing may be widened
             G.settings["backend"] = "autotiler"
         has_images = any(path.suffix.lower() in IMAGE_SUFFIXES for path in getattr(args, "input", ()))
-        options, keep_state = input_options(args), getattr(args, "keep_state", False)
+        options = input_options(args)
         statistics = file_statistics(G.recipe, args.calibrate, options, keep_state, are_for_images=has_images)
         G.quantize(statistics, graph_options=quantization_options(args))
+    if args.stream is not None:
+        G.stream(args.stream, time_axis=args.time_axis)
+    if keep_state and G.recipe.microphones:
+        G.recipe = G.recipe.keeping_state()
     return G
 
 

@@ -35,6 +35,9 @@ class State:
     origin: Origin | None = None
     settings: dict[str, Value] = field(default_factory=dict)
     edges: InterfaceOptions | None = None  # `graph` has the model's own interface
+    microphones: dict[str, str] = field(default_factory=dict)  # `graph` has no audio front end, and is not streamed
+    stream_steps: int | None = None
+    time_axis: int | None = None
 
 
 def encode_state(state: State) -> bytes:

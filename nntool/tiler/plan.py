@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from nntool.graph.ops import Sound
 from nntool.options import Budget
 from nntool.targets.target import Dma, Target
 from nntool.tiler.expr import Value, Variable, bounds, evaluate
@@ -208,6 +209,8 @@ class Terminal:
     offset: int
     space: Space = Space.L2
     own_name: str = ""  # what the model's file calls it
+    sound: Sound | None = None
+    warm_up: int = 0
 
     @property
     def nbytes(self) -> int:

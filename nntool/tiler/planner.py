@@ -109,8 +109,8 @@ def _terminals(kind: str, buffers: Mapping[Parameters, Buffer], placement: Place
         name = f"{kind}_{number}" if buffer.initial is None else names.new(re.sub(r"[\W_]+", "_", node.name))
         whole, start = program.whole(buffer)
         space, offset = placement.tensors[program.storage(buffer)]
-        own_name = getattr(node, "own_name", "")
-        terminals.append(Terminal(name, shape, *quantization, whole, start, offset + start, space, own_name))
+        told = {key: value for key, value in vars(node).items() if key in ("own_name", "sound", "warm_up")}
+        terminals.append(Terminal(name, shape, *quantization, whole, start, offset + start, space, **told))
     return tuple(terminals)
 
 

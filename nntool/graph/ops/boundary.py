@@ -1,6 +1,7 @@
 """Values enter and leave a graph through these nodes: inputs, outputs, constants and assignments to state."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,16 @@ from nntool.graph.qtype import Array, QType
 from nntool.text import printable
 
 INTERFACE_TYPES = ("float32", "int8", "uint8", "int16", "int32", "int64", "bool")
+
+
+@dataclass(frozen=True)
+class Sound:
+    """A Sound says how an input of 16-bit samples is filled from a microphone."""
+
+    rate: int  # samples in a second
+    advance: int  # samples from the start of one run's to the start of the next run's
+    hop: int  # the same for frames
+    is_stream: bool = False  # a run takes the next step of a recording, not a whole clip
 
 
 class _InterfaceParameters(Parameters):
@@ -68,6 +79,7 @@ class InputParameters(_InterfaceParameters):
     dims: Dim
     start: Array | None = None  # makes it state that the caller owns: what a reset gives it
     pixel_ranges: tuple[tuple[float, float], ...] = ()  # black and white, by channel, if the model's file says
+    sound: Sound | None = None  # if it takes samples for an audio front end
 
     @property
     def is_state(self) -> bool:
@@ -82,6 +94,8 @@ class OutputParameters(_InterfaceParameters):
 
     op_name = "output"
     keeps_type = True
+
+    warm_up: int = 0  # in a stream, the runs after a reset that come before its first whole result
 
     def bind(self, in_dims: Sequence[Dim], in_qs: Sequence[QType]) -> None:
         self.out_qs = list(in_qs)

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
 
 import cmd2
 
@@ -10,6 +10,7 @@ from nntool.api import NNGraph
 from nntool.errors import NNToolError
 from nntool.model import changes
 from nntool.model.camera import camera_text
+from nntool.model.listening import listener_text
 from nntool.model.operators import run_operator_file
 from nntool.reports.steps import steps_table
 from nntool.reports.table import Table
@@ -28,6 +29,12 @@ _NODE_HELP = "a node's name or step"
 def _file_or_folder(text: str) -> str:
     """Parses a path, and keeps a final slash, which names a folder that is not there yet."""
     return f"{arguments.path(text)}{os.sep if text.endswith(os.sep) else ''}"
+
+
+def _steps(text: str) -> int | None:
+    if text != "none" and not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is neither a number of steps nor none")
+    return None if text == "none" else int(text)
 
 
 def _pass_choices(_: object) -> cmd2.Choices:
@@ -172,6 +179,29 @@ def do_input_resizer(shell: ModelHolder, args: Namespace) -> None:
     for name in [node.name for node in selectors.select_nodes(G, args.input)]:
         G.input_resizer(name, args.method, from_w=args.from_w, from_h=args.from_h)
         shell.poutput(camera_text(G, name))
+
+
+@command(
+    "audio micro-speech",
+    argument("spec", metavar="SPEC", help=f"{arguments.AUDIO_HELP}; none removes it"),
+    argument("input", nargs="?", metavar="INPUT", help="the input's name or step, if there are several"),
+)
+def do_audio(shell: ModelHolder, args: Namespace) -> None:
+    """Make an input take a microphone's 16-bit samples, of which the chip computes the features."""
+    G = shell.graph
+    G.audio(args.spec, args.input and selectors.one_node(G, args.input).name)
+    shell.poutput(listener_text(G.recipe.listener))
+
+
+@command(
+    "stream 1",
+    argument("steps", type=_steps, metavar="STEPS", help=f"{arguments.STEPS_HELP}; none for a whole window again"),
+    arguments.TIME_AXIS,
+)
+def do_stream(shell: ModelHolder, args: Namespace) -> None:
+    """Turn a network over a window of time into one that takes only the new steps, with its history as state."""
+    shell.graph.stream(args.steps, time_axis=args.time_axis)
+    shell.poutput(listener_text(shell.graph.recipe.listener))
 
 
 @command(
