@@ -5,6 +5,7 @@ import numpy as np
 from nntool.graph.nngraph import NNGraph, Tensor
 from nntool.graph.ops import AssignVariableParameters, ConcatParameters, StridedSliceParameters
 from nntool.graph.parameters import Parameters
+from nntool.graph.qtype import Array
 
 
 def append(G: NNGraph, node: Parameters, *inputs: Tensor) -> Tensor:
@@ -17,7 +18,7 @@ def append(G: NNGraph, node: Parameters, *inputs: Tensor) -> Tensor:
     return node, 0
 
 
-def with_history(G: NNGraph, name: str, new: Tensor, axis: int, kept: int, fill: float | None = None) -> Tensor:
+def with_history(G: NNGraph, name: str, new: Tensor, axis: int, kept: int, fill: float | Array | None = None) -> Tensor:
     """Returns a tensor of the last `kept` steps along an axis, followed by the new ones.
 
     After a reset the earlier steps have the stored value `fill`, which by default stands for zero.

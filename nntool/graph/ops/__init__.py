@@ -15,6 +15,7 @@ from nntool.graph.ops.filters import *
 from nntool.graph.ops.layout import *
 from nntool.graph.ops.maths import *
 from nntool.graph.ops.opaque import *
+from nntool.graph.ops.peak import *
 from nntool.graph.ops.quantize import *
 from nntool.graph.ops.recurrent import *
 from nntool.graph.ops.reductions import *

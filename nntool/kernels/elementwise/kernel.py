@@ -33,13 +33,14 @@ _HEADERS = {  # by a run's family; the others take two one-byte inputs
     "lookup": "elementwise.h",
     "rgb565": "colours.h",
     "rgb888": "colours.h",
+    "peak": "peak.h",
     "cast": "elementwise_cast.h",
     "float32": "elementwise_float.h",
     "int16": "elementwise_int16.h",
     "int32": "elementwise_integer.h",
     "int64": "elementwise_integer.h",
 }
-_FAMILY_CYCLES = {"lookup": 4, "rgb565": 20, "rgb888": 20, "float32": 150, "int16": 80}
+_FAMILY_CYCLES = {"lookup": 4, "rgb565": 20, "rgb888": 20, "peak": 24, "float32": 150, "int16": 80}
 _OTHER_CYCLES = 45
 
 _XPULP = XPULP, "xpulp/elementwise.inc"

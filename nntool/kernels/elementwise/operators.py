@@ -22,6 +22,7 @@ from nntool.graph.ops import (
 from nntool.graph.ops.base import OperatorParameters
 from nntool.graph.ops.binary import ComparisonParameters, LogicalParameters, SelectParameters
 from nntool.graph.ops.curves import CurveParameters, InterpolationParameters, every_byte
+from nntool.graph.ops.peak import PeakNormalizationParameters
 from nntool.graph.ops.quantize import CastParameters
 from nntool.kernels.elementwise.kernel import Strided, elementwise
 from nntool.kernels.shared.microkernels import HIGH_SHIFTS, Scaling
@@ -200,3 +201,10 @@ def lower_logical(node: LogicalParameters, tensors: Tensors) -> list[Kernel]:
 def lower_select(node: SelectParameters, tensors: Tensors) -> list[Kernel]:
     """Lowers the choice of each element from one of two inputs."""
     return _map_node(node, tensors, "select")
+
+
+@lowers(PeakNormalizationParameters)
+def lower_peak_normalization(node: PeakNormalizationParameters, tensors: Tensors) -> list[Kernel]:
+    """Lowers the division of levels by a peak. See peak.h."""
+    table = np.hstack([*node.peak_levels(), *node.floor_and_offset()]).astype(np.int32)
+    return _map_node(node, tensors, "peak_normalization", table)
