@@ -12,7 +12,7 @@ def append(G: NNGraph, node: Parameters, *inputs: Tensor) -> Tensor:
     """Adds a node under a free name, works out its shapes from its inputs', and returns its first output."""
     node.name = G.unique_name(node.name)
     G.add_node(node)
-    for index, tensor in enumerate(inputs):
+    for index, tensor in zip(node.input_indexes(len(inputs)), inputs, strict=True):
         G.connect(tensor, node, index)
     node.bind([source.out_dims[at] for source, at in inputs], [source.out_qs[at] for source, at in inputs])
     return node, 0
