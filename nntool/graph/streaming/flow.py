@@ -13,10 +13,12 @@ class StreamError(NNToolError):
 
 
 def shape_of(tensor: Tensor) -> list[int]:
+    """Returns a tensor's shape."""
     return tensor[0].out_dims[tensor[1]].shape
 
 
 def qtype_of(tensor: Tensor) -> QType:
+    """Returns a tensor's type."""
     return tensor[0].out_qs[tensor[1]]
 
 

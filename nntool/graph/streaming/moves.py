@@ -107,8 +107,9 @@ def _slice(node: ops.StridedSliceParameters, line: Timeline, inputs: Sequence[Va
 def _split(node: ops.SplitParameters, line: Timeline, inputs: Sequence[Value]) -> list[Value]:
     flow, _ = data_flow(line, inputs)
     if node.axis == flow.axis:
-        parts = itertools.pairwise(itertools.accumulate(node.sizes, initial=0))
-        return [_take(line, flow, range(*part), dim.shape) for part, dim in zip(parts, node.out_dims, strict=True)]
+        parts = [range(*part) for part in itertools.pairwise(itertools.accumulate(node.sizes, initial=0))]
+        read = {edge.from_idx for edge in line.original.out_edges(node)}
+        return [_take(line, flow, parts[at], dim.shape) if at in read else flow for at, dim in enumerate(node.out_dims)]
     clone, _ = line.copy(node, flow.tensor)
     axis = flow.axis - (node.drops_axis and node.axis < flow.axis)
     return [replace(flow, tensor=(clone, index), axis=axis) for index in range(len(node.sizes))]
@@ -158,8 +159,7 @@ def _joined_in_time(node: ops.ConcatParameters, line: Timeline, inputs: Sequence
     flow, _ = data_flow(line, inputs[place : place + 1])
     for at in (*reversed(range(place)), *range(place + 1, len(inputs))):
         value, size = inputs[at], node.in_dims[at][node.axis]
-        fills = np.unique(value[0].execute([])[0]) if not isinstance(value, Flow) and value[0].is_constant else []
-        if len(fills) != 1:
+        if isinstance(value, Flow) or not value[0].is_constant or len(fills := np.unique(value[0].execute([]))) > 1:
             raise line.refusal("joins tensors along time. If one is a cache, the network is streamed already")
         flow = line.pad(flow, size * (at < place), size * (at > place), fills[0].item())
     return flow
