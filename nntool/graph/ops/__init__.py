@@ -14,6 +14,7 @@ from nntool.graph.ops.detection import *
 from nntool.graph.ops.filters import *
 from nntool.graph.ops.layout import *
 from nntool.graph.ops.maths import *
+from nntool.graph.ops.micro_features import *
 from nntool.graph.ops.opaque import *
 from nntool.graph.ops.peak import *
 from nntool.graph.ops.quantize import *
