@@ -232,6 +232,13 @@ OPERATORS: dict[str, Row] = {
     "GATHER": Row(ops.GatherParameters, Versions(1, 2, 1, 4, 1, 1, 3), "Gather"),
     "GATHER_ND": Row(ops.GatherParameters),
     "EMBEDDING_LOOKUP": Row(ops.GatherParameters, hybrid=True),
+    # Spectra
+    "RFFT2D": Row(ops.FftParameters),
+    "COMPLEX_ABS": Row(ops.SqrtOpParameters),
+    "REAL": Row(()),
+    "IMAG": Row(()),
+    "AudioSpectrogram": Row(ops.SpectrogramParameters),
+    "Mfcc": Row((ops.SpectrogramParameters, ops.FcParameters)),
     # Worked out from shapes and constants
     "BROADCAST_ARGS": Row(()),
     "FILL": Row(ops.TileParameters),

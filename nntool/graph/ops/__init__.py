@@ -12,6 +12,7 @@ from nntool.graph.ops.camera import *
 from nntool.graph.ops.curves import *
 from nntool.graph.ops.detection import *
 from nntool.graph.ops.filters import *
+from nntool.graph.ops.fourier import *
 from nntool.graph.ops.layout import *
 from nntool.graph.ops.maths import *
 from nntool.graph.ops.micro_features import *

@@ -19,7 +19,7 @@ from nntool.importers.tflite.assembly import Assembly
 from nntool.importers.tflite.reader import ABSENT, MAX_CUSTOM_OPTION_BYTES, FileTensor, Operator
 from nntool.importers.tflite.sequences import Joiner
 from nntool.importers.tflite.subgraph_run import SubgraphRun
-from nntool.importers.tflite.tensors import Handle, Operand, declared_dim, tensor_qtype
+from nntool.importers.tflite.tensors import ComplexOperand, Handle, Operand, declared_dim, tensor_qtype
 
 _COUNTS_ITS_RESULTS = ("WHERE", "UNIQUE", "RANGE")  # so a free first axis is no batch
 
@@ -66,6 +66,8 @@ class Fallback:
             return Operand.of(data, STAND_IN_TYPE) if data.size else None, str(error)
         if isinstance(operand, Handle):
             return None, SHARES_VARIABLES
+        if isinstance(operand, ComplexOperand):  # its real part keeps the node in its place in the graph
+            return operand.parts[0], "tensors of type complex64 are not supported"
         if operand.value is not None and not operand.value.size:
             return None, ""
         if operand.is_refused:

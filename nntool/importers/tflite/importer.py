@@ -16,6 +16,7 @@ from nntool.importers.opaque import Failure
 from nntool.importers.tflite import sequences
 from nntool.importers.tflite.assembly import Assembly
 from nntool.importers.tflite.call import FlowCall, OperatorCall
+from nntool.importers.tflite.complex_numbers import complex_results
 from nntool.importers.tflite.converters import CONVERTERS
 from nntool.importers.tflite.converters.base import Converter, Flow, Uint8
 from nntool.importers.tflite.fallback import Fallback
@@ -25,7 +26,15 @@ from nntool.importers.tflite.reader import ABSENT, Operator, Subgraph, read_mode
 from nntool.importers.tflite.sequences import Joiner
 from nntool.importers.tflite.signatures import Interface, select_signature
 from nntool.importers.tflite.subgraph_run import SubgraphRun
-from nntool.importers.tflite.tensors import QUANTIZED_TYPES, Handle, Operand, intermediate_qtype, is_uint8
+from nntool.importers.tflite.tensors import (
+    COMPLEX_TYPE,
+    QUANTIZED_TYPES,
+    ComplexOperand,
+    Handle,
+    Operand,
+    intermediate_qtype,
+    is_uint8,
+)
 from nntool.importers.tflite.variables import Variables, retyped
 
 MAX_UNROLLED_OPERATORS = 10_000  # of all steps of all loops, their conditions included
@@ -88,6 +97,8 @@ class TFLiteImporter:
         """Returns an operand as a node can read it: a sequence is joined, and a handle is refused."""
         if isinstance(operand, Handle):
             raise DamagedError(f"the handle from {operand.name} is used as a tensor")
+        if isinstance(operand, ComplexOperand):
+            raise UnsupportedError("tensors of type complex64 are not supported")
         return self._joiner.join(operand)
 
     def _callable(self, caller: OperatorCall, index: int, arguments: int) -> Subgraph:
@@ -170,6 +181,8 @@ class TFLiteImporter:
             raise UnsupportedError(_unsupported(operator))
         if operator.has_unknown_options:
             raise UnsupportedError("it sets an option that is newer than nntool")
+        if not isinstance(converter, Flow) and run.is_complex(operator) and not run.any_refused(operator.inputs):
+            return self._convert_complex(converter, run, operator, name)
         for index in operator.inputs if run.any_refused(operator.inputs) else ():
             if index != ABSENT:
                 run.qtype(index)  # its stand-in would break some other rule
@@ -228,6 +241,21 @@ class TFLiteImporter:
             replace(result, origin=run.origin(index), is_shifted=shifts and is_uint8(qtype))
             for index, result, qtype in zip(operator.outputs, results, stored, strict=True)
         ]
+
+    def _convert_complex(self, converter: Converter, run: SubgraphRun, operator: Operator, name: str) -> list[Operand]:
+        given = (None if index == ABSENT else run.as_stored(index) for index in operator.inputs)
+        inputs = [x if x is None or isinstance(x, ComplexOperand) else self.plain(x) for x in given]
+        tensors = (run.subgraph.tensors[index] for index in operator.outputs)
+        qtypes = [COMPLEX_TYPE if tensor.type_name == "complex64" else run.qtype(tensor.index) for tensor in tensors]
+        options = operator.options if operator.options_type == converter.options_type else {}
+        if not qtypes:
+            raise DamagedError(f"{name} has 0 outputs")
+        call = OperatorCall(name, inputs, qtypes, options, self.assembly.add_operation)
+        results = complex_results(operator.custom_name or operator.opcode, converter.expand, call)
+        _check_output_count(name, operator, results)
+        if [result.qtype.dtype for result in results] != [qtype.dtype for qtype in qtypes]:
+            raise DamagedError(f"{name} gives {results[0].qtype.dtype}, but its output is {qtypes[0].dtype}")
+        return results
 
     def _note_unreached_operators(self) -> None:
         """Lets a refusal also list what the subgraphs lack that an opaque loop or branch would have run."""

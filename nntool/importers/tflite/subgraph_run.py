@@ -12,7 +12,7 @@ from nntool.graph.qtype import other_sign
 from nntool.importers.errors import DamagedError, UnsupportedError
 from nntool.importers.tflite import tensors
 from nntool.importers.tflite.assembly import Assembly
-from nntool.importers.tflite.reader import ABSENT, FileTensor, Subgraph
+from nntool.importers.tflite.reader import ABSENT, FileTensor, Operator, Subgraph
 from nntool.importers.tflite.tensors import Operand
 
 
@@ -59,6 +59,11 @@ class SubgraphRun:
             if not (tensors.has_stored_value(tensor) or tensor.is_variable or is_empty):
                 raise DamagedError(f"{reader} reads tensor {tensor.index} before it has a value: a cycle, or lost data")
 
+    def is_complex(self, operator: Operator) -> bool:
+        """Tells whether an operator reads or writes a complex64 tensor."""
+        indexes = (index for index in (*operator.inputs, *operator.outputs) if index != ABSENT)
+        return any(self.subgraph.tensors[index].type_name == "complex64" for index in indexes)
+
     def any_refused(self, indexes: Iterable[int]) -> bool:
         written = (self.operands[index] for index in indexes if index in self.operands)
         return any(operand and operand.is_refused for operand in written)
@@ -83,6 +88,8 @@ class SubgraphRun:
 
     def _constant(self, tensor: FileTensor) -> Operand:
         origin = self.subgraph.index, tensor.index
+        if tensor.type_name == "complex64" and not tensor.foreign_form:
+            return tensors.complex_constant(tensor)
         if not tensor.blocks:
             return tensors.constant_operand(tensor, origin)
         operand = tensors.blockwise_operand(tensor, self.subgraph.tensors, origin)

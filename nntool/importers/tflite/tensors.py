@@ -16,6 +16,7 @@ _NUMPY_TYPES = {"bool", "float16", "float32", "float64"} | {f"{u}int{n}" for u i
 QUANTIZED_TYPES = ("int8", "uint8", "int16")
 
 HANDLE_TYPE = QType(object)
+COMPLEX_TYPE = QType(np.complex64)
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,27 @@ class Handle(Operand):
 
     variable: object  # as the file names it
     name: str  # of the operator that made the handle
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComplexOperand(Operand):
+    """A ComplexOperand is a complex64 tensor, which no node reads: the graph has its real and imaginary `parts`."""
+
+    parts: tuple[Operand, Operand]
+
+    @staticmethod
+    def of_parts(real: Operand, imaginary: Operand) -> "ComplexOperand":
+        return ComplexOperand(real.dim, COMPLEX_TYPE, parts=(real, imaginary))
+
+
+def complex_constant(tensor: FileTensor) -> ComplexOperand:
+    """Returns a complex64 constant. Its parts alternate in the file."""
+    dim = declared_dim(tensor)
+    check_tensor_size(tensor, dim.shape)
+    if tensor.data.size < (size := dim.size() * COMPLEX_TYPE.dtype.itemsize):
+        raise DamagedError(f"tensor {tensor.index} has {tensor.data.size:,} bytes, but its shape {dim} needs {size:,}")
+    values = tensor.data[:size].view(np.complex64).reshape(dim.shape)
+    return ComplexOperand.of_parts(Operand.of(values.real.copy()), Operand.of(values.imag.copy()))
 
 
 def declared_dim(tensor: FileTensor) -> Dim:

@@ -1,0 +1,1 @@
+"""Computes Fourier transforms and spectrograms in float."""
