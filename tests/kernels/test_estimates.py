@@ -5,13 +5,15 @@ import functools
 import numpy as np
 import pytest
 
-from nntool.graph import NNGraph
+from nntool.graph import NNGraph, QType
+from nntool.graph.ops import FftParameters
 from nntool.graph.ops.recurrent import GRUParameters
 from nntool.kernels.base import CKernel
 from nntool.runners import run_plan
 from tests.compiling import graph_of, kernels_of, plan_of
 from tests.graph.ops import test_detection
 from tests.graph.ops import test_recurrent_integer as integer
+from tests.graph.ops.examples import one_node
 from tests.graph.ops.test_filters import Network
 from tests.graph.ops.test_int16_filters import add_layer
 from tests.models import recurrent_layers
@@ -87,6 +89,12 @@ def networks():
     model, inputs = test_detection.one_detector("uint8", count=1000)
     yield ["detector"], graph_of(model), inputs
     yield ["fixed-point GRU"], *fixed_gru()
+    for name, node, shape in (
+        ("float FFT", FftParameters("fft", length=256), (2, 256)),
+        ("float inverse FFT", FftParameters("fft", length=100, is_inverse=True), (2, 51, 2)),
+    ):
+        G, inputs = one_node(node, [(shape, QType())])
+        yield [name], G, [inputs[0][:1]]
 
 
 # Waits for the flash are part of an estimate, but only a count of cycles has them.

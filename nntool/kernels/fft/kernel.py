@@ -20,6 +20,8 @@ _BARRIER_CYCLES = 150  # with the wait for the core that has the most to do
 class FloatFft(CKernel):
     """A FloatFft transforms whole rows, one after the other, and the cores share each."""
 
+    bottleneck = "spectrum"
+
     function: str  # in C, without its prefix
     points: int  # of the complex transform
     other_operations: int  # in float, for a row, before and after that transform

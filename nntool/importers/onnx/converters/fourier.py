@@ -76,7 +76,7 @@ def _mel_weight_matrix(call: NodeCall) -> Value:
     if min(bands, length, rate) < 1 or not 0 <= lowest <= highest <= rate / 2:
         raise call.invalid("its sizes must be positive, and its edges between 0 and half the sample rate")
     call.builder.count_constant_work(int(bands) * (int(length) // 2 + 1))
-    mels = np.linspace(*np.log10(1 + np.array([lowest, highest]) / 700), int(bands) + 2, endpoint=False)
+    mels = np.linspace(np.log10(1 + lowest / 700), np.log10(1 + highest / 700), int(bands) + 2, endpoint=False)
     corners = 700 * (10**mels - 1) * (length + 1) // rate
     bins, left, middle, right = np.arange(length // 2 + 1)[:, None], corners[:-2], corners[1:-1], corners[2:]
     rising, falling = (bins - left) / np.maximum(middle - left, 1), (right - bins) / np.maximum(right - middle, 1)
