@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from nntool.graph import Array, QType
+from nntool.graph.ops import UNSIGNED_TYPES
 from nntool.tflite_operators import OPERATORS
 
 HANDLE_TYPE = QType(object)  # of a tensor that only names a resource variable
@@ -137,6 +138,9 @@ def operator_version(operator: Operator) -> int:
 def check_operator(operator: Operator) -> None:
     """Refuses an operator that LiteRT would."""
     opcode, row = operator.opcode, OPERATORS[operator.opcode]
+    for tensor in filter(None, (*operator.inputs, *operator.outputs)):
+        if tensor.type_name in UNSIGNED_TYPES:
+            raise InexpressibleError(f"LiteRT has few operators for {tensor.type_name}, so none is exported")
     if not row.versions:
         return
     data, output, limit = _data(operator), operator.outputs[0], row.max_rank

@@ -20,7 +20,7 @@ from nntool.tiler.kernel import WORD, Buffer, round_up
 from nntool.tiler.plan import Plan
 
 C_TYPES = {"float32": "float", "bool": "uint8_t"} | {
-    name: f"{name}_t" for name in ("int8", "uint8", "int16", "int32", "int64")
+    name: f"{name}_t" for name in ("int8", "uint8", "int16", "int32", "uint32", "int64", "uint64")
 }
 INTERFACE_SUFFIXES = (
     *("_network", "_init", "_init_in", "_init_at", "_write", "_read", "_feed", "_reset", "_run"),

@@ -34,7 +34,7 @@ def _other_attributes():
             yield kind, {"padding": ((1, 0),) * 4}
     for clamp in (ops.Activation(0, 6), ops.Activation(0, 1), ops.Activation(-1, 1)):
         yield ops.ReluActivationParameters, {"activation": clamp}
-    for dtype in TYPES:
+    for dtype in (dtype for dtype in TYPES if dtype not in ops.UNSIGNED_TYPES):
         yield ops.QuantizeParameters, {"out_qs": [qtype(dtype, 0.02)]}
         yield CastParameters, {"out_qs": [qtype(dtype)]}
     yield ops.PadParameters, {"padding": ((1, 0),) * 4, "value": 1}

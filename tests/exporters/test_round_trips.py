@@ -6,6 +6,7 @@ import pytest
 from nntool.api import NNGraph, NNToolError
 from nntool.exporters import export_tflite
 from nntool.graph import QType
+from nntool.graph.ops import UNSIGNED_TYPES
 from nntool.graph.ops.camera import FORMAT_CHANNELS, RULES
 from nntool.graph.ops.recurrent import LSTMParameters
 from nntool.importers.tflite import import_tflite
@@ -31,7 +32,7 @@ LACKING = {
 }
 
 
-@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("dtype", [dtype for dtype in TYPES if dtype not in UNSIGNED_TYPES])
 def test_each_node_in_each_type(dtype):
     refused = set()
     for G, inputs in single_nodes(dtype):

@@ -17,7 +17,7 @@ from nntool.runners.toolchain import zig_cc
 from nntool.state.graphs import node_kinds
 
 TYPES = [QType(name, 2**-7) for name in ("int8", "uint8", "int16")]
-TYPES += [QType("int16", 2**-15), *map(QType, ("float32", "int32", "int64", "bool"))]
+TYPES += [QType("int16", 2**-15), *map(QType, ("float32", "int32", "uint32", "int64", "uint64", "bool"))]
 
 
 def nodes():

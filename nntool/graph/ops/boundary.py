@@ -13,6 +13,7 @@ from nntool.graph.qtype import Array, QType
 from nntool.text import printable
 
 INTERFACE_TYPES = ("float32", "int8", "uint8", "int16", "int32", "int64", "bool")
+UNSIGNED_TYPES = ("uint32", "uint64")  # of TFLite Micro's Signal operators; other nodes only move and cast them
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class _InterfaceParameters(Parameters):
         qtype = self.out_qs[0]
         if qtype.is_per_channel:
             return f"{qtype.scale.size} scales"
-        return None if qtype.dtype.name in INTERFACE_TYPES else qtype.dtype.name
+        return None if qtype.dtype.name in INTERFACE_TYPES + UNSIGNED_TYPES else qtype.dtype.name
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         return [inputs[0]]

@@ -49,7 +49,7 @@ class CastParameters(UnaryParameters):
     op_name = "cast"
     is_quantizable = False
 
-    _check_types = _converts_among("float32", "int8", "uint8", "int16", "int32", "int64", "bool")
+    _check_types = _converts_among("float32", "int8", "uint8", "int16", "int32", "uint32", "int64", "uint64", "bool")
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         source, target = self.activation_qs()

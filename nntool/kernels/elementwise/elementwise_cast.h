@@ -12,6 +12,8 @@
     NN_UNARY(nn_cast_##type##_to_int16, nn_short, Type, void, value(INT16_MIN, INT16_MAX)) \
     NN_UNARY(nn_cast_##type##_to_int32, nn_int, Type, void, value(INT32_MIN, INT32_MAX)) \
     NN_UNARY(nn_cast_##type##_to_int64, nn_long, Type, void, value(INT64_MIN, INT64_MAX)) \
+    NN_UNARY(nn_cast_##type##_to_uint32, nn_word, Type, void, value(0, UINT32_MAX)) \
+    NN_UNARY(nn_cast_##type##_to_uint64, nn_long_word, Type, void, value(0, UINT64_MAX)) \
     NN_UNARY(nn_cast_##type##_to_float32, nn_float, Type, void, x)
 
 #define NN_WRAPPED(low, high) x
@@ -20,6 +22,8 @@
 NN_CASTS(int16, nn_short, NN_WRAPPED)
 NN_CASTS(int32, nn_int, NN_WRAPPED)
 NN_CASTS(int64, nn_long, NN_WRAPPED)
+NN_CASTS(uint32, nn_word, NN_WRAPPED)
+NN_CASTS(uint64, nn_long_word, NN_WRAPPED)
 NN_CASTS(float32, nn_float, NN_SATURATED)
 
 #endif

@@ -28,6 +28,7 @@ typedef int32_t __attribute__((may_alias)) nn_int;
 typedef int16_t __attribute__((may_alias)) nn_short;
 typedef float __attribute__((may_alias)) nn_float;
 typedef int64_t __attribute__((may_alias, aligned(4))) nn_long; /* arenas are aligned to words only */
+typedef uint64_t __attribute__((may_alias, aligned(4))) nn_long_word;
 
 NN_INLINE int nn_min(int a, int b) { return a < b ? a : b; }
 NN_INLINE int nn_max(int a, int b) { return a > b ? a : b; }

@@ -18,7 +18,9 @@ C_TYPES = {
     "int16": "signed short",
     "uint16": "unsigned short",
     "int32": "signed int",
+    "uint32": "unsigned int",
     "int64": "signed long long",
+    "uint64": "unsigned long long",
     "float32": "float",
 }
 # The variables and members that the templates use where the application's global names are in scope.

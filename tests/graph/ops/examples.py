@@ -8,7 +8,7 @@ from nntool.graph import Dim, GraphError, NNGraph, QType
 from nntool.graph.ops.boundary import AssignVariableParameters
 from nntool.state.graphs import node_kinds
 
-TYPES = ("float32", "int8", "uint8", "int16", "int32", "int64", "bool")
+TYPES = ("float32", "int8", "uint8", "int16", "int32", "uint32", "int64", "uint64", "bool")
 SAMPLES = 2
 OPERATORS = {tag: kind for tag, kind in node_kinds().items() if kind.is_operator}
 
