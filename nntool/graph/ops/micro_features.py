@@ -6,19 +6,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from nntool.graph.dim import Dim, DimError
-from nntool.graph.ops import micro_stages
+from nntool.graph.ops import fixed_fft, micro_stages
 from nntool.graph.ops.base import OperatorParameters, type_names
-from nntool.graph.ops.micro_stages import GAIN_TABLE_LENGTH, GainControl, NoiseReduction
+from nntool.graph.ops.micro_stages import GAIN_TABLE_LENGTH, GainControl, NoiseReduction, outside
 from nntool.graph.ops.spectrogram import Band
 from nntool.graph.parameters import Example, rule
 from nntool.graph.qtype import Array, QType
 
 _FFT_LENGTHS = [2**bits for bits in range(4, 13)]
-
-
-def _outside(values: Sequence[float], low: int, high: int) -> str | None:
-    """Returns the first value that is not a whole number within the bounds."""
-    return next((str(value) for value in values if not low <= value <= high or value % 1), None)
 
 
 class MicroFeaturesParameters(OperatorParameters):
@@ -79,28 +74,28 @@ class MicroFeaturesParameters(OperatorParameters):
 
     @rule("the window's weights must be from 0 to 1, with up to 14 fractional bits")
     def _check_window(self) -> str | None:
-        return _outside([self.window_shift], 0, 14) or _outside(self.window, 0, 1 << self.window_shift)
+        return outside([self.window_shift], 0, 14) or outside(self.window, 0, 1 << self.window_shift)
 
     @rule("bands must lie within the spectrum, and have whole weights from 0 to 32767")
     def _check_bands(self) -> str | None:
         ends = [end for band in self.bands for end in (band.first, band.first + len(band.weights))]
         weights = [weight for band in self.bands for weight in band.weights]
-        return _outside(ends, 0, self.fft_length // 2 + 1) or _outside(weights, 0, 32767)
+        return outside(ends, 0, self.fft_length // 2 + 1) or outside(weights, 0, 32767)
 
     @rule("shifts must be from 0 to 31, and factors from 0 to 2^31 - 1")
     def _check_settings(self) -> str | None:
         noise, snr_shift = self.noise_reduction, self.gain_control.snr_shift if self.gain_control else 0
         factors = [*noise.smoothing, *noise.one_minus_smoothing, noise.min_signal_remaining, self.log_scale]
         shifts = [noise.smoothing_bits, noise.bits, snr_shift, self.correction_bits]
-        return _outside(shifts, 0, 31) or _outside(factors, 0, 2**31 - 1)
+        return outside(shifts, 0, 31) or outside(factors, 0, 2**31 - 1)
 
     @rule(f"a table of gains must have {GAIN_TABLE_LENGTH} int16 entries, and levels must be of the output's type")
     def _check_tables(self) -> str | None:
         gains = self.gain_control.table if self.gain_control else (0,) * GAIN_TABLE_LENGTH
         if len(gains) != GAIN_TABLE_LENGTH:
             return f"{len(gains)} entries"
-        return _outside(gains, -32768, 32767) or (
-            None if self.is_float else _outside(self.levels, *self.out_qs[0].limits)
+        return outside(gains, -32768, 32767) or (
+            None if self.is_float else outside(self.levels, *self.out_qs[0].limits)
         )
 
     def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
@@ -116,7 +111,7 @@ class MicroFeaturesParameters(OperatorParameters):
         frames = sliding_window_view(samples.astype(np.int64), len(self.window))[:: self.hop]
         frames = micro_stages.windowed(frames, np.array(self.window), self.window_shift)
         frames, shifts = micro_stages.auto_scaled(frames, peak_restarts=self.peak_restarts)
-        energies = micro_stages.energies(micro_stages.real_fft(frames, self.fft_length))
+        energies = micro_stages.energies(fixed_fft.real_fft(frames, self.fft_length))
         sums = [energies[:, b.first : b.first + len(b.weights)] @ np.array(b.weights, np.int64) for b in self.bands]
         return np.asarray(micro_stages.square_roots(np.stack(sums, axis=-1)) >> shifts[:, None])
 

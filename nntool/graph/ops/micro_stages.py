@@ -4,6 +4,7 @@ Each takes and returns int64 arrays, and works along the last axis. Values wrap 
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,10 +13,14 @@ from nntool.graph.fixed_point import wrap_int32
 from nntool.graph.qtype import Array
 
 GAIN_TABLE_LENGTH = 125
-_ONE = 32767  # in the transform's Q15
 _WORD = 2**32 - 1
 _LN_2 = 45426  # in Q16
 _LOG_SEGMENTS = 128
+
+
+def outside(values: Sequence[float], low: int, high: int) -> str | None:
+    """Returns the first value that is not a whole number within the bounds, as a rule names its offender."""
+    return next((str(value) for value in values if not low <= value <= high or value % 1), None)
 
 
 def bit_length(values: Array) -> Array:
@@ -59,52 +64,6 @@ def auto_scaled(frames: Array, *, peak_restarts: bool = True) -> tuple[Array, Ar
             peaks[index] = _restarting_peak(frames[index])
     shifts = np.where(peaks > 0, 15 - bit_length(peaks), 0)
     return _wrap_int16(frames << shifts[..., None]), shifts
-
-
-def twiddles(turns: Array) -> Array:
-    """Returns the cosine and sine of so many turns backwards, in Q15, along a new last axis."""
-    phases = -2 * np.pi * turns
-    return np.asarray(np.floor(0.5 + _ONE * np.stack([np.cos(phases), np.sin(phases)], axis=-1)), np.int64)
-
-
-def _divided(values: Array, divisor: int) -> Array:
-    return np.asarray((values * (_ONE // divisor) + 16384) >> 15)
-
-
-def _rotated(values: Array, turns: Array) -> Array:
-    (real, imaginary), (cosine, sine) = np.moveaxis(values, -1, 0), np.moveaxis(twiddles(turns), -1, 0)
-    products = np.stack([real * cosine - imaginary * sine, real * sine + imaginary * cosine], axis=-1)
-    return _wrap_int16((products + 16384) >> 15)
-
-
-def _complex_fft(points: Array) -> Array:
-    """Transforms [..., length, 2] by decimation in time, in radix 4 as far as that goes."""
-    length = points.shape[-2]
-    if length == 1:
-        return points
-    radix = min(length, 4)
-    parts = _complex_fft(points.reshape(*points.shape[:-2], -1, radix, 2).swapaxes(-2, -3))
-    parts = _rotated(_divided(parts, radix), np.outer(range(radix), range(length // radix)) / length)
-    if radix == 2:
-        a, b = np.moveaxis(parts, -3, 0)
-        return _wrap_int16(np.concatenate([a + b, a - b], axis=-2))
-    a, b, c, d = np.moveaxis(parts, -3, 0)
-    turned = (b - d)[..., ::-1] * [1, -1]
-    return _wrap_int16(np.concatenate([a + c + b + d, a - c + turned, a + c - b - d, a - c - turned], axis=-2))
-
-
-def real_fft(frames: Array, length: int) -> Array:
-    """Returns the transform over `length`, a power of two, as [..., bins, 2], rounded as 16-bit KISS FFT does."""
-    half, padding = length // 2, [(0, 0)] * (frames.ndim - 1) + [(0, length - frames.shape[-1])]
-    points = _complex_fft(np.pad(frames, padding).reshape(*frames.shape[:-1], half, 2))
-    steps = np.arange(1, half // 2 + 1)
-    low, high = _divided(points[..., steps, :], 2), _divided(_wrap_int16(points[..., half - steps, :] * [1, -1]), 2)
-    even, odd = low + high, _rotated(low - high, steps / length + 0.25)
-    bins = np.zeros((*frames.shape[:-1], half + 1, 2), np.int64)
-    bins[..., steps, :] = (even + odd) >> 1
-    bins[..., half - steps, :] = (even - odd) * [1, -1] >> 1
-    bins[..., [0, half], 0] = _divided(points[..., 0, :], 2) @ [[1, 1], [1, -1]]
-    return bins
 
 
 def energies(bins: Array) -> Array:
