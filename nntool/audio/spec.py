@@ -8,12 +8,15 @@ import numpy as np
 from nntool.audio import matrices
 from nntool.audio.fields import Fields, one_of
 from nntool.audio.front_end import FrontEnd
+from nntool.audio.micro import MicroSpeech, MicroWakeWord
 from nntool.audio.spectral import Levels, SpectralFrontEnd
 from nntool.errors import NNToolError
 from nntool.graph import Array
 from nntool.graph.ops.spectrogram import Band, Logarithm
 
 PRESETS: dict[str, str | FrontEnd] = {
+    "micro-speech": MicroSpeech(),
+    "micro-wake-word": MicroWakeWord(),
     "mlperf-kws": "tf.signal:mfcc,rate=16000,window=480,hop=320,bands=40,low=20,high=4000,coefficients=10,"
     "normalize=largest",
 }
