@@ -27,6 +27,7 @@ NAMES = {
     "high": ("fmax", "f_max", "upper_edge_hertz"),
     "mel_scale": (),
     "mel_norm": (),
+    "triangles": (),
     "log": (),
     "floor": ("amin",),
     "offset": ("eps",),

@@ -32,7 +32,7 @@ _GAINS = {
     "amplitude-db": 2 * _DECIBELS,
 }
 _NEEDS = {  # for each field that may have no part to play, when it has one
-    **dict.fromkeys(("bands", "low", "high", "mel_scale", "mel_norm"), "mel, log-mel or mfcc"),
+    **dict.fromkeys(("bands", "low", "high", "mel_scale", "mel_norm", "triangles"), "mel, log-mel or mfcc"),
     **dict.fromkeys(
         ("log", "floor", "offset", "ref", "mean", "deviation", "normalize"), "log-spectrogram, log-mel or mfcc"
     ),
@@ -122,6 +122,8 @@ def _front_end(library: _Library, kind: str, fields: Fields) -> SpectralFrontEnd
 
 def _lengths(library: _Library, fields: Fields) -> tuple[int, int]:
     """Returns the lengths of the window and of the transform."""
+    if (taper := fields.text("window")) in matrices.WINDOWS:
+        raise NNToolError(f"window is a length; its shape is taper={taper}")
     window = fields.samples(
         "window", fields.samples("fft", library.fft, 2, _LONGEST_FFT) if library.fft else None, 2, _LONGEST_FFT
     )
@@ -157,7 +159,7 @@ def _filters(library: _Library, fields: Fields, fft: int) -> Array:
         low,
         high,
         scale=fields.choice("mel_scale", library.mel_scale, ("htk", "slaney")),
-        straight_in_mel=library is _TF,
+        straight_in_mel=fields.choice("triangles", "mel" if library is _TF else "hertz", ("mel", "hertz")) == "mel",
         has_equal_areas=fields.choice("mel_norm", library.mel_norm, ("none", "slaney")) == "slaney",
     )
 
