@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 from nntool import graph
 from nntool.errors import NNToolError
@@ -27,7 +27,7 @@ from nntool.reports.validation import Validation
 from nntool.samples.labels import Labels
 from nntool.samples.options import InputOptions
 from nntool.samples.sources import Source, Sources, naming
-from nntool.sdk import fusions, interface, node_options, projects
+from nntool.sdk import dsp, fusions, interface, node_options, projects
 from nntool.sdk.destination import Destination
 from nntool.sdk.settings import checked_settings, merged_settings
 from nntool.sdk.values import intended_name
@@ -250,13 +250,15 @@ class NNGraph(graph.NNGraph):
         self.recipe = changes.set_stream(self.recipe, steps, time_axis)
 
     def insert_dsp_preprocessing(
-        self, input_node: object, dsp_node_type: object, dsp_node_name: str = "dsp_node", config_dict: object = None
-    ) -> NoReturn:
-        """Refuses, since nntool has no MFCC or FFT front end."""
-        raise NNToolError(
-            "insert_dsp_preprocessing is not supported: compute the MFCC or FFT features in the application, "
-            "and give them to the network"
-        )
+        self,
+        input_node: Parameters | str,
+        dsp_node_type: object,
+        dsp_node_name: str = "dsp_node",
+        config_dict: Mapping[str, object] | None = None,
+    ) -> None:
+        """Does what `audio` does, from NNTool's type of node and its configuration. The node's name is not kept."""
+        name = input_node if isinstance(input_node, str) else input_node.name
+        self.audio(dsp.dsp_spec(dsp_node_type, dsp.input_shape(self.recipe, name), config_dict or {}), name)
 
     def set_node_option(self, name: str, option_name: str, value: object = None) -> None:
         """Sets an option, or clears it with 0, False or None. A harmless one that the node lacks only warns."""

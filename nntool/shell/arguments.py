@@ -1,5 +1,6 @@
 """Declares the arguments that the command line and the shell share. It imports no compiler, so `--help` is quick."""
 
+import json
 import warnings
 from argparse import SUPPRESS, ArgumentTypeError, Namespace
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nntool.errors import NNToolError
 from nntool.options import LEVELS, Options
+from nntool.storage.inputs import note_input
 from nntool.targets import DEFAULT_TARGET, TARGETS
 
 if TYPE_CHECKING:
@@ -297,3 +299,12 @@ def check_open_arguments(args: Namespace) -> None:
             warnings.warn(f"--{name} has no effect: nntool keeps the exact activations", stacklevel=1)
     if args.out_ranges:
         warnings.warn("--out_ranges has no effect: ranges come from the model or from aquant", stacklevel=1)
+
+
+def read_json(path: Path) -> Any:
+    """Reads a JSON file that an argument names."""
+    note_input(path)
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise NNToolError(f"{path} is not JSON: {error}") from None

@@ -24,7 +24,6 @@ _CMD2_EXAMPLES = {"help": "help aquant", "history": "history -o steps.txt", "qui
 
 # NNTool's commands that nntool does not have, and what to use instead.
 RETIRED = {
-    "dsp_preprocessing": "DSP preprocessing (MFCC, RFFT) is not generated; compute the features in the application",
     "compress": "weights are not clustered; `qtune --step NODES weight_bits=N` shows what fewer bits cost",
     "weight_equalization": "`aquant` equalizes channels by itself",
     "balance_filters": "`aquant` equalizes channels by itself",

@@ -4,6 +4,7 @@ import functools
 import re
 from argparse import SUPPRESS, Action, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -36,8 +37,21 @@ class Parser(cmd2.Cmd2ArgumentParser):
             options.setdefault("choices_provider", ModelHolder.node_choices)
         return super().add_argument(*args, **options)
 
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        return super().parse_known_args(args and _with_joined_slices(list(args)), namespace)
+
     def error(self, message: str) -> NoReturn:
         raise NNToolError(f"{self.prog}: {message} (see `help {self.prog}`)")
+
+
+def _with_joined_slices(words: list[str]) -> list[str]:
+    """Rewrites NNTool's `--slices START END STEP ...` as one word."""
+    if "--slices" not in words:
+        return words
+    start = words.index("--slices") + 1
+    count = len(list(takewhile(re.compile(r"-?\d+").fullmatch, words[start:]))) // 3 * 3
+    axes = [":".join(words[at : at + 3]) for at in range(start, start + count, 3)]
+    return [*words[:start], ",".join(axes), *words[start + count :]] if axes else words
 
 
 cmd2.set_default_argument_parser(Parser)  # for cmd2's own commands too

@@ -270,9 +270,7 @@ def test_the_worked_example_runs(tmp_path, capsys):
 
 def test_python_names_what_it_does_not_do():
     with pytest.warns(UserWarning, match="without use_hard_tanh"):
-        G = NNGraph.load_graph(MODEL, use_hard_tanh=True, remove_quantize_ops=False)
-    with pytest.raises(NNToolError, match="insert_dsp_preprocessing is not supported"):
-        G.insert_dsp_preprocessing(G[0], "MFCCPreprocessingNode")
+        NNGraph.load_graph(MODEL, use_hard_tanh=True, remove_quantize_ops=False)
     with pytest.raises(NNToolError, match="use_ne16 asks for NE16"):
         quantization_options(use_ne16=True)
     with pytest.warns(UserWarning, match="unknown setting 'graph_l1_promotion'"):

@@ -112,7 +112,7 @@ def test_harmless_lines_are_quiet(capsys):
         ("nodeoption 0 NODE_CNAME 'a b'", "takes a name of letters"),
         ("nodeoption 0 ALLOCATE perhaps", "ALLOCATE takes true or false"),
         ("save_state $(NOT_SET)/net.json", "would lie in the root folder"),
-        ("dsp_preprocessing input_1 MFCCPreprocessingNode --n_fft 512", "DSP preprocessing .* is not generated"),
+        ("dsp_preprocessing input_1 MFCCPreprocessingNode --n_fft 512", "lacks frame_size, frame_step"),
         ("fquant --use_ne16", "NE16"),
         ("compile netModel.c", "`gen` writes the kernels"),
         ("savegraph net", "`save_state`"),

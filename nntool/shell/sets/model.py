@@ -14,6 +14,7 @@ from nntool.model.listening import listener_text
 from nntool.model.operators import run_operator_file
 from nntool.reports.steps import steps_table
 from nntool.reports.table import Table
+from nntool.sdk import dsp
 from nntool.sdk.fusions import GROUPS, passes_named
 from nntool.sdk.interface import interface_text, toggle_frozen
 from nntool.shell import arguments, selectors
@@ -24,6 +25,15 @@ from nntool.storage.results import check_writable
 
 _INPUT = argument("input", metavar="INPUT", help="the input's name or step")
 _NODE_HELP = "a node's name or step"
+_DSP_OPTIONS = {
+    "frame_size": "samples in a frame",
+    "frame_step": "samples from one frame to the next",
+    "n_fft": "the transform's length",
+    "n_frames": "frames in the input",
+    "n_fbanks": "mel bands",
+    "window_fn": "hanning (the default), hamming, blackman or none",
+    "preemp_factor": "must be 0",
+}
 
 
 def _file_or_folder(text: str) -> str:
@@ -191,6 +201,26 @@ def do_audio(shell: ModelHolder, args: Namespace) -> None:
     G = shell.graph
     G.audio(args.spec, args.input and selectors.one_node(G, args.input).name)
     shell.poutput(listener_text(G.recipe.listener))
+
+
+@command(
+    "dsp_preprocessing input_1 MFCCPreprocessingNode --config_json mfcc.json",
+    _INPUT,
+    argument(
+        "node_type", choices=dsp.NODE_TYPES, metavar="TYPE", help="MFCCPreprocessingNode or RFFT2DPreprocessingNode"
+    ),
+    file("--config_json", metavar="FILE.json", help="the configuration, which the other options override"),
+    *(argument(f"--{key}", metavar="VALUE", help=text) for key, text in _DSP_OPTIONS.items()),
+    argument("--magsquared", nargs="?", const="true", metavar="BOOL", help="power (the default) or magnitudes"),
+)
+def do_dsp_preprocessing(shell: ModelHolder, args: Namespace) -> None:
+    """Do what audio does, from NNTool's configuration of an MFCC or a spectrogram."""
+    G = shell.graph
+    name = selectors.one_node(G, args.input).name
+    stored = arguments.read_json(args.config_json) if args.config_json else {}
+    typed = {key: value for key in (*_DSP_OPTIONS, "magsquared") if (value := vars(args)[key]) is not None}
+    G.audio(spec := dsp.dsp_spec(args.node_type, dsp.input_shape(G.recipe, name), stored, typed), name)
+    shell.poutput(f"The front end is {spec}\n{listener_text(G.recipe.listener)}")
 
 
 @command(

@@ -1,6 +1,5 @@
 """Declares the commands that calibrate, quantize and tune."""
 
-import json
 import warnings
 from argparse import REMAINDER, SUPPRESS, Namespace
 from pathlib import Path
@@ -11,11 +10,11 @@ from nntool.api import NNGraph
 from nntool.errors import NNToolError
 from nntool.model.quantizing import file_statistics, float_graph, quantization_summary
 from nntool.quantization.vocabulary import INTERFACE_OPTIONS, NNTOOL_OPTIONS
+from nntool.sdk import dsp
 from nntool.shell import arguments, selectors
 from nntool.shell.arguments import KEEP_STATE, READING, argument, file, input_options, quantization_options, several
 from nntool.shell.holder import ModelHolder
 from nntool.shell.parsing import OPTIONAL_FILES, command
-from nntool.storage.inputs import note_input
 
 Step = tuple[str, dict[str, object]]  # a selector, and options for its nodes
 
@@ -134,11 +133,7 @@ def _script_options(args: Namespace) -> dict[str, object]:
 def _read_tuning(path: Path | None) -> list[Step]:
     if path is None:
         return []
-    note_input(path)
-    try:
-        found = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise NNToolError(f"{path} is not JSON: {error}") from None
+    found = arguments.read_json(path)
     if not isinstance(found, dict) or not all(isinstance(options, dict) for options in found.values()):
         raise NNToolError(f'{path} must hold options by node, such as {{"CONV_2D_0_0": {{"bits": 16}}}}')
     return list(found.items())
@@ -155,6 +150,9 @@ def _tuning(
     for selector, options in steps:
         if selector == "*":
             graph_options = graph_options | options
+            continue
+        if selector in dsp.NODE_NAMES and G.recipe.microphones:
+            warnings.warn(f"{selector} takes no options: an audio front end chooses its own types", stacklevel=1)
             continue
         names = [node.name for node in selectors.select_nodes(G, selector)]
         for name in [name for name in names if name in tunable] or names:
