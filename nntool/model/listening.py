@@ -1,7 +1,7 @@
 """Derives the graph that follows time: the network behind its microphones, taking a clip or a step of a stream."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph
@@ -10,10 +10,11 @@ from nntool.model.microphone import Microphone
 
 @dataclass(frozen=True)
 class Listener:
-    """A Listener is the derived graph, with the reason why its network is not streamed if only its front end is."""
+    """A Listener is the derived graph, and says how its network was streamed."""
 
     graph: NNGraph
-    obstacle: str = ""
+    time_axes: Mapping[str, int] = field(default_factory=dict)  # by input
+    obstacle: str = ""  # why only the front end is streamed
 
 
 def microphones_of(G: NNGraph, specs: Mapping[str, str]) -> dict[str, Microphone]:
@@ -38,15 +39,15 @@ def listener(windowed: NNGraph, specs: Mapping[str, str], steps: int | None, tim
         return Listener(windowed)
     microphones = microphones_of(windowed, specs)
     if steps is None or (microphones and has_state(windowed)):
-        G, obstacle = windowed.copy(), ""
         _require_own_steps(windowed, microphones, steps)
+        heard = Listener(windowed.copy())
     else:
-        G, obstacle = _streamed(windowed, microphones, steps, time_axis)
-    for node in G.input_nodes():
+        heard = _streamed(windowed, microphones, steps, time_axis)
+    for node in heard.graph.input_nodes():
         if node.name in microphones:
-            microphones[node.name].attach(G, node, steps)
-    G.add_dimensions()
-    return Listener(G, obstacle)
+            microphones[node.name].attach(heard.graph, node, steps)
+    heard.graph.add_dimensions()
+    return heard
 
 
 def listener_text(heard: Listener) -> str:
@@ -54,6 +55,8 @@ def listener_text(heard: Listener) -> str:
     lines = []
     for node in (node for node in heard.graph.input_nodes() if not node.is_state):
         text = f"{node.name} takes {node.out_qs[0].dtype} {node.out_dims[0]}"
+        if node.name in heard.time_axes:
+            text += f", with time along axis {heard.time_axes[node.name]}"
         if sound := node.sound:
             new = f", {sound.advance:,} of them new in each run" if sound.is_stream else ""
             text = f"{node.name} takes {node.dims.size():,} 16-bit samples at {sound.rate:,} Hz{new}"
@@ -73,9 +76,7 @@ def _require_own_steps(G: NNGraph, microphones: Mapping[str, Microphone], steps:
             )
 
 
-def _streamed(
-    windowed: NNGraph, microphones: Mapping[str, Microphone], steps: int, time_axis: int | None
-) -> tuple[NNGraph, str]:
+def _streamed(windowed: NNGraph, microphones: Mapping[str, Microphone], steps: int, time_axis: int | None) -> Listener:
     """Returns a new graph that takes steps, or else a copy with the reason why it takes the whole window."""
     from nntool.graph.streaming import StreamError, stream
 
@@ -84,16 +85,16 @@ def _streamed(
         if steps > microphone.frames:
             raise NNToolError(f"--stream {steps}: the window of {name} has only {microphone.frames} frames")
         if not microphone.front_end.is_framewise:
-            return windowed.copy(), f"the front end of {name} scales or bounds the window as a whole"
+            return Listener(windowed.copy(), obstacle=f"the front end of {name} scales or bounds the window as a whole")
         if microphone.time_axis is None:
-            return windowed.copy(), f"{name} has no axis for time"
+            return Listener(windowed.copy(), obstacle=f"{name} has no axis for time")
         axes[name] = microphone.time_axis
     try:
         streamed = stream(windowed, steps, axes or None)
     except StreamError as error:
         if not microphones:
             raise
-        return windowed.copy(), str(error)
+        return Listener(windowed.copy(), obstacle=str(error))
     for node in streamed.graph.output_nodes():
         node.warm_up = streamed.warm_up
-    return streamed.graph, ""
+    return Listener(streamed.graph, streamed.axes)

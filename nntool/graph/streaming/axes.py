@@ -74,4 +74,6 @@ def _described(G: NNGraph, axes: Mapping[str, int]) -> str:
 
 def _ambiguous(G: NNGraph, choices: list[dict[str, int]]) -> StreamError:
     listed = ", or ".join(_described(G, axes) for axes in choices)
-    return StreamError(f"{G.name}: the layers do not show which axis is time, so name it. It could be {listed}")
+    return StreamError(
+        f"{G.name}: the layers do not show which axis is time, so give --time-axis. It could be {listed}"
+    )

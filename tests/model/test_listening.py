@@ -1,0 +1,191 @@
+"""A network behind a microphone, or streamed, in every command."""
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+
+from nntool.api import NNGraph
+from nntool.audio.spec import parse_front_end
+from nntool.errors import NNToolError
+from nntool.generators.project import project_files
+from nntool.graph import QType
+from nntool.graph.execution import run_graph
+from nntool.options import Options
+from nntool.shell.main import main
+from tests.generators.test_project import run_program
+from tests.model.support import loaded
+from tests.models.builder import ModelBuilder
+from tests.support import identity_graph, read_as
+
+RATE, WINDOW, HOP, FRAMES, BANDS = 8000, 64, 24, 12, 8
+CLIP = (FRAMES - 1) * HOP + WINDOW
+SPEC = f"tf.signal:log-mel,rate={RATE},window={WINDOW},hop={HOP},bands={BANDS}"
+
+
+def sound(length=CLIP, seed=0):
+    rng = np.random.default_rng(seed)
+    tone = np.sin(np.arange(length) * rng.uniform(0.2, 1.2)) * rng.uniform(0.1, 0.5)
+    loudness = np.repeat(rng.uniform(0.05, 1, length), 2 * HOP)[:length]
+    return np.round((tone + rng.normal(0, 0.05, length)) * loudness * 2**15).astype(np.int16)
+
+
+def wav(path, samples, rate=RATE):
+    soundfile.write(path, samples, rate)
+    return path
+
+
+def features_of(samples):
+    return run_graph(parse_front_end(SPEC).graph(FRAMES, QType()), [samples[None]])[0]
+
+
+def classifier(folder, padding="VALID", dtype="int8"):
+    b = ModelBuilder()
+    x = b.conv(b.input([1, FRAMES, 1, BANDS], scale=0.03), 8, (3, 1), padding=padding, activation="RELU")
+    outputs = [b.dense(b.op("RESHAPE", [x, [1, -1]]), 4)]
+    return loaded(folder, b.build(outputs) if dtype == "int8" else b.build_float(outputs))
+
+
+def listening(G, steps=None):
+    G.audio(SPEC)
+    G.stream(steps)
+    return G
+
+
+@pytest.mark.parametrize(
+    ("shape", "is_transposed"),
+    [([1, FRAMES, BANDS, 1], False), ([1, 1, BANDS, FRAMES], True), ([1, FRAMES * BANDS], False)],
+)
+def test_the_inputs_shape_tells_frames_from_features(shape, is_transposed):
+    wanted = features_of(sound())
+    found = read_as(listening(identity_graph(shape)), sound())
+    assert np.array_equal(found, (wanted.T if is_transposed else wanted).reshape(shape))
+
+
+def test_an_input_of_other_features_is_refused_and_stays_as_it_was():
+    G = identity_graph([1, 16, 6])
+    with pytest.raises(NNToolError, match="gives 8 features a frame, but input_1 is 1x16x6"):
+        G.audio(SPEC)
+    assert G["input_1"].dims.shape == [1, 16, 6]
+
+
+def test_sounds_are_taken_as_people_save_them(tmp_path):
+    G, samples = listening(identity_graph([FRAMES, BANDS])), sound()
+    wanted = features_of(samples)
+    stereo = wav(tmp_path / "stereo.flac", np.stack([samples, samples], 1))
+    longer = wav(tmp_path / "longer.wav", np.concatenate([samples, samples[: HOP - 1]]))
+    for source in (wav(tmp_path / "plain.wav", samples), stereo, longer, samples / np.float32(2**15)):
+        assert np.array_equal(read_as(G, source), wanted)
+    short = features_of(np.pad(samples[:200], (0, CLIP - 200)))
+    assert np.array_equal(read_as(G, wav(tmp_path / "short.wav", samples[:200])), short)
+    fast = wav(tmp_path / "fast.wav", soxr.resample(samples / 2**15, RATE, 44100), 44100)
+    assert np.abs(read_as(G, fast) - wanted)[1:-1, :-1].max() < 0.02
+
+
+def test_a_recording_is_not_cut_short_in_silence(tmp_path):
+    G, recording = listening(classifier(tmp_path)), wav(tmp_path / "long.wav", sound(CLIP + HOP))
+    with pytest.raises(NNToolError, match=f"takes a clip of {CLIP}.*--keep-state"):
+        read_as(G, recording)
+    G.stream(1)
+    with pytest.raises(NNToolError, match="give --keep-state"):
+        read_as(G, recording)
+
+
+@pytest.mark.parametrize(("padding", "steps"), [("VALID", None), ("VALID", 3), ("SAME", None), ("SAME", 2)])
+def test_each_step_of_a_recording_gives_what_the_clip_that_ends_there_gives(tmp_path, padding, steps):
+    whole, recording, frames = listening(classifier(tmp_path, padding)), sound(CLIP + 6 * HOP + 5), steps or 1
+    G = whole.copy()
+    G.stream(steps)
+    found = read_as(G, recording, keep_state=True)
+    clips = np.stack([recording[None, at * HOP :][:, :CLIP] for at in range(0, 7, frames)])
+    assert len(found) == (FRAMES + 6) // frames
+    assert np.array_equal(found[FRAMES // frames - 1 :], read_as(whole, clips))
+    assert len(np.unique(found[-3:], axis=0)) == 3
+    heard = G.recipe.keeping_state().listener
+    assert heard.graph["output_1"].warm_up == FRAMES // frames - 1
+    assert bool(heard.obstacle) == (padding == "SAME")
+
+
+def test_sounds_calibrate_as_their_features_do(tmp_path):
+    clips = [sound(seed=seed) for seed in range(8)]
+    (tmp_path / "clips").mkdir()
+    for number, clip in enumerate(clips):
+        wav(tmp_path / "clips" / f"clip{number}_{number % 4}.wav", clip)
+    features = np.stack([features_of(clip).reshape(1, FRAMES, 1, BANDS) for clip in clips])
+    types = set()
+    for source in (tmp_path / "clips", np.stack(clips), features):
+        G = listening(classifier(tmp_path, dtype="float32"), 1)
+        G.quantize(G.collect_statistics(source))
+        types.add((G["input_1_features"].out_qs[0], G["CONV_2D_0_0"].out_qs[0]))
+    ((of_features, _),) = types
+    assert of_features.dtype == np.int8
+    errors = {error.name: error.qsnr for error in G.qerror(tmp_path / "clips")}
+    assert 25 < errors["input_1_features"] < 60
+    assert errors["output_1"] > 10
+    checked = G.validate(tmp_path / "clips")
+    assert np.array_equal(checked.float_predictions, checked.quantized_predictions)
+
+
+def test_a_state_keeps_the_front_end_the_stream_and_edits(tmp_path):
+    G, recording = listening(classifier(tmp_path), 2), sound(2 * CLIP)
+    bias = G.in_edges("CONV_2D_0_0")[2].from_node
+    before = read_as(G, recording, keep_state=True)
+    bias.value = bias.value + 5000
+    edited = read_as(G, recording, keep_state=True)
+    assert not np.array_equal(edited, before)
+    G["input_1"].allocate = True
+    opened = NNGraph.load_graph(G.write_graph_state(tmp_path / "state.json"))
+    assert np.array_equal(read_as(opened, recording, keep_state=True), edited)
+    assert opened["input_1"].allocate
+    opened.audio(None)
+    opened.stream(None)
+    assert opened["input_1"].dims.shape == [1, FRAMES, 1, BANDS]
+
+
+def test_an_edit_of_a_derived_node_is_refused(tmp_path):
+    G = listening(classifier(tmp_path))
+    G["input_1_features"].shape = (1, 1, FRAMES, BANDS)
+    with pytest.raises(NNToolError, match="input_1_features is part of what audio or stream made"):
+        G.show()
+
+
+def test_the_command_line_and_the_shell_agree(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    wanted = read_as(listening(classifier(tmp_path), 2), wav(tmp_path / "a.wav", sound(2 * CLIP)), keep_state=True)
+    run = "--input a.wav --keep-state --on host --output"
+    assert main(f"run net.tflite --audio {SPEC} --stream 2 {run} line.npz".split()) == 0
+    (tmp_path / "script").write_text(f"audio {SPEC}\nstream 2\nrun {run} shell.npz\n")
+    assert main(["net.tflite", "-s", "script"]) == 0
+    assert f"takes {WINDOW + HOP} 16-bit samples at 8,000 Hz, {2 * HOP} of them new" in capsys.readouterr().out
+    assert all(np.array_equal(np.load(name)["output_1"], wanted) for name in ("line.npz", "shell.npz"))
+
+
+FEEDING = """
+#include "net.h"
+#include "nn_board.h"
+static const int16_t recording[] = {%s};
+int main(void) {
+    static net_network n;
+    if (net_init(&n)) return 1;
+    for (size_t piece = 1; piece < 1000; piece *= 7, net_reset(&n))
+        for (size_t at = 0, total = sizeof recording / 2; at < total; at += piece) {
+            const int16_t *samples = recording + at;
+            size_t count = piece < total - at ? piece : total - at;
+            while (net_feed(&n, NET_INPUT_1_ID, &samples, &count)) {
+                if (net_run(&n)) return 2;
+                for (int i = 0; i < 4; i++) nn_board_print((char[]){65 + (n.output_1[i] & 31), 0});
+                for (int i = 0; i < NET_INPUT_1_COUNT; i++) n.input_1[i] = 0; /* as a run may */
+            }
+        }
+    return 0;
+}"""
+
+
+@pytest.mark.parametrize("hop", [HOP, WINDOW + 6], ids=["overlap", "gaps"])
+def test_firmware_feeds_pieces_of_any_size(tmp_path, hop):
+    G, recording = classifier(tmp_path), sound(20 * hop)
+    G.audio(SPEC.replace(f"hop={HOP}", f"hop={hop}"))
+    G.stream(2)
+    wanted = "".join(chr(65 + (value & 31)) for value in read_as(G, recording, keep_state=True).ravel().tolist())
+    plan, source = G.recipe.planned(Options("host")).plan, FEEDING % ", ".join(map(str, recording))
+    assert run_program(project_files(plan, "net") | {"main.c": source}, plan, tmp_path / "c", None) == 4 * wanted
