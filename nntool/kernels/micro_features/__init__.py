@@ -1,0 +1,1 @@
+"""Holds TFLite Micro's audio front ends."""

@@ -1,0 +1,147 @@
+/* The portable microkernels that turn a frame into energies, rounding as 16-bit KISS FFT does.
+ *
+ * Pairs of samples are the points of a complex transform of half the length. Each stage writes to another buffer, where the
+ * parts so far lie one after the other, so no reordering is needed. A microkernel does the items from `first` to before `end`. */
+#ifndef NN_MICRO_FFT_H
+#define NN_MICRO_FFT_H
+
+#include "common.h"
+
+typedef struct __attribute__((may_alias)) {
+    int16_t real, imaginary;
+} nn_micro_point;
+
+/* Each half is a word whose dot product with a point gives one part of the rotated point. */
+typedef struct __attribute__((may_alias)) {
+    int16_t cosine, minus_sine, sine, cosine_again;
+} nn_micro_twiddle;
+
+typedef struct {
+    int real, imaginary;
+} nn_micro_pair;
+
+/* Multiplies samples by weights of at most 1. Returns the OR of the products' magnitudes, in either half of the word. */
+typedef uint32_t nn_micro_windower(nn_short *to, const nn_short *samples, const nn_short *weights, int first, int end, int shift);
+
+/* Shifts points left, and transforms each four that are `quarter` apart. */
+typedef void nn_micro_starter(nn_micro_point *to, const nn_micro_point *from, int quarter, int first, int end, int shift);
+
+/* Joins each four transforms of `span` points. There are three twiddles for each of those points. */
+typedef void nn_micro_joiner(nn_micro_point *to, const nn_micro_point *from, int quarter, int first, int end,
+                             const nn_micro_twiddle *twiddles, int span);
+
+/* Gives the energies of the real transform's bins `item + 1` and `points - item - 1`. There is a twiddle for each item. */
+typedef void nn_micro_splitter(nn_word *energies, const nn_micro_point *from, int points, int first, int end,
+                               const nn_micro_twiddle *twiddles);
+
+/* Returns a weighted sum of energies. Rows other than the portable one need weights that add up to 65,536 at most. */
+typedef uint64_t nn_micro_summer(const nn_word *energies, const nn_short *weights, int count);
+
+enum { NN_MICRO_HALF = 16383, NN_MICRO_QUARTER = 8191 }; /* in Q15 */
+
+NN_INLINE int nn_micro_round(int product) { return (product + 16384) >> 15; }
+
+NN_INLINE nn_micro_pair nn_micro_scaled(nn_micro_point point, int factor)
+{
+    return (nn_micro_pair){nn_micro_round(point.real * factor), nn_micro_round(point.imaginary * factor)};
+}
+
+NN_INLINE nn_micro_point nn_micro_shifted(nn_micro_point point, int shift)
+{
+    return (nn_micro_point){(int16_t)((uint32_t)point.real << shift), (int16_t)((uint32_t)point.imaginary << shift)};
+}
+
+NN_INLINE nn_micro_pair nn_micro_rotated(nn_micro_pair pair, const nn_micro_twiddle *by)
+{
+    const int cosine = by->cosine, sine = by->sine;
+    return (nn_micro_pair){nn_micro_round(pair.real * cosine - pair.imaginary * sine), nn_micro_round(pair.real * sine + pair.imaginary * cosine)};
+}
+
+NN_INLINE void nn_micro_store(nn_micro_point *to, int real, int imaginary) { to->real = (int16_t)real, to->imaginary = (int16_t)imaginary; }
+
+NN_INLINE void nn_micro_butterfly(nn_micro_point *to, int span, nn_micro_pair a, nn_micro_pair b, nn_micro_pair c, nn_micro_pair d)
+{
+    const nn_micro_pair even = {a.real + c.real, a.imaginary + c.imaginary}, odd = {b.real + d.real, b.imaginary + d.imaginary};
+    const nn_micro_pair gap = {a.real - c.real, a.imaginary - c.imaginary}, turned = {b.imaginary - d.imaginary, d.real - b.real};
+    nn_micro_store(to, even.real + odd.real, even.imaginary + odd.imaginary);
+    nn_micro_store(to + span, gap.real + turned.real, gap.imaginary + turned.imaginary);
+    nn_micro_store(to + 2 * span, even.real - odd.real, even.imaginary - odd.imaginary);
+    nn_micro_store(to + 3 * span, gap.real - turned.real, gap.imaginary - turned.imaginary);
+}
+
+NN_KERNEL uint32_t nn_micro_window(nn_short *to, const nn_short *samples, const nn_short *weights, int first, int end, int shift)
+{
+    uint32_t magnitudes = 0;
+#pragma GCC unroll 4
+    for (int index = first; index < end; index++) {
+        const int product = samples[index] * weights[index] >> shift;
+        to[index] = (int16_t)product;
+        magnitudes |= (uint32_t)(product < 0 ? -product : product);
+    }
+    return magnitudes;
+}
+
+/* The first stage's twiddles are all 32767, which changes no value of up to 16384. */
+NN_KERNEL void nn_micro_start(nn_micro_point *to, const nn_micro_point *from, int quarter, int first, int end, int shift)
+{
+    for (int index = first; index < end; index++) {
+        nn_micro_pair parts[4];
+#pragma GCC unroll 4
+        for (int part = 0; part < 4; part++) parts[part] = nn_micro_scaled(nn_micro_shifted(from[index + part * quarter], shift), NN_MICRO_QUARTER);
+        nn_micro_butterfly(to + 4 * index, 1, parts[0], parts[1], parts[2], parts[3]);
+    }
+}
+
+/* Starts a transform whose points are twice a power of four. An item is two butterflies of two points. */
+NN_KERNEL void nn_micro_start_pairs(nn_micro_point *to, const nn_micro_point *from, int quarter, int first, int end, int shift)
+{
+    for (int index = 2 * first; index < 2 * end; index++) {
+        const nn_micro_pair a = nn_micro_scaled(nn_micro_shifted(from[index], shift), NN_MICRO_HALF);
+        const nn_micro_pair b = nn_micro_scaled(nn_micro_shifted(from[index + 2 * quarter], shift), NN_MICRO_HALF);
+        nn_micro_store(to + 2 * index, a.real + b.real, a.imaginary + b.imaginary);
+        nn_micro_store(to + 2 * index + 1, a.real - b.real, a.imaginary - b.imaginary);
+    }
+}
+
+NN_KERNEL void nn_micro_join(nn_micro_point *to, const nn_micro_point *from, int quarter, int first, int end,
+                             const nn_micro_twiddle *twiddles, int span)
+{
+    while (first < end) {
+        const int place = first & (span - 1), count = nn_min(span - place, end - first);
+        const nn_micro_point *in = from + first, *const last = in + count;
+        const nn_micro_twiddle *by = twiddles + 3 * place;
+        for (nn_micro_point *out = to + 4 * first - 3 * place; in != last; in++, out++, by += 3) {
+            const nn_micro_pair b = nn_micro_rotated(nn_micro_scaled(in[quarter], NN_MICRO_QUARTER), by);
+            const nn_micro_pair c = nn_micro_rotated(nn_micro_scaled(in[2 * quarter], NN_MICRO_QUARTER), by + 1);
+            const nn_micro_pair d = nn_micro_rotated(nn_micro_scaled(in[3 * quarter], NN_MICRO_QUARTER), by + 2);
+            nn_micro_butterfly(out, span, nn_micro_scaled(*in, NN_MICRO_QUARTER), b, c, d);
+        }
+        first += count;
+    }
+}
+
+/* Takes twice a bin's parts. */
+NN_INLINE uint32_t nn_micro_energy(int real, int imaginary) { return (uint32_t)((real >> 1) * (real >> 1) + (imaginary >> 1) * (imaginary >> 1)); }
+
+NN_KERNEL void nn_micro_split(nn_word *energies, const nn_micro_point *from, int points, int first, int end,
+                              const nn_micro_twiddle *twiddles)
+{
+    for (int bin = first + 1; bin <= end; bin++) {
+        const nn_micro_point conjugate = {from[points - bin].real, (int16_t)-from[points - bin].imaginary};
+        const nn_micro_pair low = nn_micro_scaled(from[bin], NN_MICRO_HALF), high = nn_micro_scaled(conjugate, NN_MICRO_HALF);
+        const nn_micro_pair even = {low.real + high.real, low.imaginary + high.imaginary};
+        const nn_micro_pair odd = nn_micro_rotated((nn_micro_pair){low.real - high.real, low.imaginary - high.imaginary}, twiddles + bin - 1);
+        const int real = (int16_t)odd.real, imaginary = (int16_t)odd.imaginary;
+        energies[bin] = nn_micro_energy(even.real + real, even.imaginary + imaginary);
+        energies[points - bin] = nn_micro_energy(even.real - real, imaginary - even.imaginary);
+    }
+}
+
+NN_KERNEL uint64_t nn_micro_sum(const nn_word *energies, const nn_short *weights, int count)
+{
+    uint64_t sum = 0;
+    for (int index = 0; index < count; index++) sum += (uint64_t)energies[index] * (uint16_t)weights[index];
+    return sum;
+}
+
+#endif
