@@ -1,0 +1,1 @@
+"""Holds the spectrogram of int16 samples."""

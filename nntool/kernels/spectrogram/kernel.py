@@ -1,0 +1,144 @@
+"""Defines the spectrogram of int16 samples. See spectrogram.h."""
+
+import dataclasses
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nntool.graph import Array
+from nntool.graph.fixed_levels import LOGARITHMS
+from nntool.graph.ops.spectrogram import FixedSpectrogram, SpectrogramParameters
+from nntool.kernels.base import CCall, CKernel, Fields, Microkernel, fastest, microkernels
+from nntool.kernels.fft.kernel import lower_float_spectrogram
+from nntool.kernels.tensors import Tensors, lowers
+from nntool.options import Budget
+from nntool.tiler.kernel import WORD, Axis, Extent, Kernel, Operand, Sizes, Tile, ceil_div, dense_extents
+from nntool.tiler.plan import Call
+from nntool.tiler.tiling import least_l1_bytes
+
+LOOPS = microkernels(  # a round is a sample, a point, a butterfly, a bin, a weight or an output
+    Microkernel("peak_of_samples", 5),
+    Microkernel("window_points", 14),
+    Microkernel("opening_2", 15),
+    Microkernel("opening_4", 37),
+    Microkernel("stage_3", 55),
+    Microkernel("stage_4", 58),
+    Microkernel("stage_5", 140),
+    Microkernel("measure_bins", 70),
+    Microkernel("levels_of_bins", 35),
+    Microkernel("levels_of_power_1", 11),
+    Microkernel("levels_of_power_2", 12),
+    Microkernel("write_levels", 40),
+)
+_BAND_CYCLES = 45
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Spectrogram(CKernel):
+    """A Spectrogram takes a tile of frames through all its steps together."""
+
+    fixed: FixedSpectrogram
+    hop: int
+    bottleneck = "spectrum"
+
+    @property
+    def bins(self) -> int:
+        return int(self.fixed.bins.stop - self.fixed.bins.start)
+
+    @property
+    def bands(self) -> int:
+        return len(self.fixed.bands.counts) if self.fixed.bands else self.bins
+
+    def scratch_bytes(self, tile: Tile, cores: int) -> Sizes:
+        return tile["frame"] * WORD * (max(2 * self.fixed.transform.points, self.bands) + self.bins + 1 + cores)
+
+    def cycles(self, tile: Tile, budget: Budget) -> Sizes:
+        steps = self._steps()
+        work = sum(
+            ceil_div(tile["frame"] * rounds, budget.cores) * _row(symbol, budget).cycles for _, symbol, rounds in steps
+        )
+        per_frame = 150 + (self.bands * _BAND_CYCLES / budget.cores if self.fixed.bands else 0)
+        return 100 * len(steps) + work + tile["frame"] * per_frame
+
+    def _steps(self) -> list[tuple[str, str, int]]:
+        """Returns each step's field in the arguments, its microkernel, and its rounds for a frame."""
+        transform, bands, length = self.fixed.transform, self.fixed.bands, len(self.fixed.window.weights)
+        opening = [("open", f"opening_{transform.opening}", transform.points // transform.opening)]
+        return [
+            ("peak", "peak_of_samples", length),
+            ("windower", "window_points", length // 2),
+            *(opening if transform.opening > 1 else []),
+            *((f"by_{radix}", f"stage_{radix}", transform.points // radix) for radix in transform.radixes),
+            ("measure", "measure_bins", self.bins),
+            ("find_levels", f"levels_of_power_{bands.power}", len(bands.weights))
+            if bands
+            else ("find_levels", "levels_of_bins", self.bins),
+            ("write", "write_levels", self.bands),
+        ]
+
+    def describe(self, call: Call, budget: Budget) -> CCall:
+        fixed, views = self.fixed, dict(call.views)
+        output = fixed.output
+        bank: Fields = {name: views.pop(name, None) for name in ("bands", "weights")}
+        level_format: Fields = {"logarithms": views.pop("logarithms", None), "item": output.dtype.itemsize}
+        if fixed.logarithm:
+            level_format |= dataclasses.asdict(fixed.logarithm)
+        if not output.is_float:
+            level_format |= {"zero_point": output.tensor_zero_point, "low": output.limits[0], "high": output.limits[1]}
+        fields: Fields = {
+            **views,
+            "scratch": call.scratch,
+            **call.lengths("frame"),
+            "hop": self.hop,
+            "length": len(fixed.window.weights),
+            "points": fixed.transform.points,
+            "opening": fixed.transform.opening,
+            "bin_count": self.bins,
+            "exponent": fixed.window.exponent,
+            "bank": bank | {"count": self.bands, "power": fixed.power},
+            "format": level_format,
+        }
+        rows = {field: _row(symbol, budget) for field, symbol, _ in self._steps()}
+        return CCall("nn_spectrogram", "nn_spectrogram_args", ("spectrogram.h",), fields, rows)
+
+
+def _row(symbol: str, budget: Budget) -> Microkernel:
+    return fastest((row for row in LOOPS if row.symbol == symbol), budget)
+
+
+@lowers(SpectrogramParameters)
+def lower_spectrogram(node: SpectrogramParameters, tensors: Tensors) -> list[Kernel]:
+    """Lowers a spectrogram. Where L1 is short, the largest tables stay in L2: a tile reads most of them only once."""
+    if node.in_qs[0].is_float:
+        return lower_float_spectrogram(node, tensors)
+    fixed, length, (frames, bands) = node.fixed(), node.in_dims[0].shape[-1], node.out_dims[0].shape[-2:]
+    rows, hop, item = node.in_dims[0].size() // length, node.hop, node.out_qs[0].dtype.itemsize
+    if frames == 1:  # rows are then frames, which can share a tile
+        rows, frames, hop, length = 1, rows, length, rows * length
+    samples = Extent("row", rows, 2 * length), Extent("frame", length, 2, step=hop, window=len(fixed.window.weights))
+    outputs = dense_extents(bands * item, row=rows, frame=frames)
+    operands = [
+        Operand("input", tensors.input(node), samples, 2, alignment=2),
+        Operand("output", tensors.output(node), outputs, bands * item, alignment=item),
+    ]
+    tables = [tensors.table(node, name, values.astype(np.uint32)) for name, values in _tables(fixed).items()]
+    tables.sort(key=lambda table: -table.buffer.size)
+    nests = ((Axis("row", rows, single=True), Axis("frame", frames)),)
+    for in_l2 in range(len(tables) + 1):
+        placed = (replace(table, bypasses_l1=index < in_l2) for index, table in enumerate(tables))
+        kernel = Spectrogram(nests=nests, operands=(*operands, *placed), fixed=fixed, hop=hop)
+        if least_l1_bytes(kernel, tensors.budget) <= tensors.budget.l1:
+            break
+    return [kernel]
+
+
+def _tables(fixed: FixedSpectrogram) -> dict[str, Array]:
+    """Returns the words of each table, in the order of its struct's fields."""
+    transform, bands = fixed.transform, fixed.bands
+    bins = np.column_stack([transform.places @ [1, 1 << 16], transform.bin_twiddles])[fixed.bins]
+    twiddles = np.concatenate([*map(np.ravel, transform.twiddles), np.zeros(2, np.int64)])  # never empty
+    tables = {"window": fixed.window.weights, "twiddles": twiddles, "bins": bins, "roots": fixed.window.roots}
+    if bands:
+        records = np.column_stack([bands.firsts | bands.counts << 16, bands.exponents, bands.starts])
+        tables |= {"bands": records, "weights": bands.weights}
+    return tables | ({"logarithms": LOGARITHMS} if fixed.logarithm else {})
