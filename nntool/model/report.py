@@ -22,6 +22,7 @@ from nntool.storage.results import write_files
 from nntool.tiler.plan import Plan
 
 if TYPE_CHECKING:
+    from nntool.reports.page.features import Features
     from nntool.reports.page.page import Accuracy
 
 MOST_SAMPLES = 64
@@ -76,7 +77,9 @@ class ReportFiles:
         from nntool.reports.page.rendering import page_html
 
         accuracy, failure, optimized = None, None, recipe.optimized()
+        features: list[Features] = []
         try:
+            features = self._features(recipe)
             accuracy = self._accuracy(recipe)
         except NNToolError as error:  # the rest of the page, and the work that it is about, still stand
             failure = str(error)
@@ -89,10 +92,21 @@ class ReportFiles:
             is_quantized=recipe.is_quantized,
             accuracy=accuracy,
             accuracy_failure=failure,
+            features=features,
             refusal=refusal,
             simulator=self.simulator,
         )
         return page_html(page).encode()
+
+    def _features(self, recipe: Recipe) -> "list[Features]":
+        from nntool.model.features import first_features
+
+        if self.samples is None or not recipe.microphones:
+            return []
+        with warnings.catch_warnings(action="ignore"):  # the run or the calibration has read these files
+            return first_features(
+                recipe.unstreamed() if self.are_calibration_samples else recipe, self.samples, self.reading
+            )
 
     def _accuracy(self, recipe: Recipe) -> "Accuracy | None":
         from nntool.reports.page.page import Accuracy

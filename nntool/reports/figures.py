@@ -1,6 +1,7 @@
 """Collects a report's figures from a graph, a plan or a run."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from nntool.graph import NNGraph
 from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters
@@ -23,6 +24,7 @@ def graph_report(G: NNGraph) -> Report:
         macs=G.total_ops,
         layers=layers,
         memory=dict.fromkeys(MEMORY_LABELS, 0),
+        sound_milliseconds=_sound_milliseconds(G.input_nodes()),
     )
 
 
@@ -52,6 +54,8 @@ def plan_report(plan: Plan, run: FirmwareRun | None = None) -> Report:
                 instructions=_ticks(instructions, indexes),
             )
         )
+    sound = _sound_milliseconds(plan.inputs)
+    busy = plan.budget.milliseconds(cycles.ticks if cycles else sum(step.estimated_cycles for step in plan.steps))
     return Report(
         inputs=[*map(_planned_tensor, plan.inputs)],
         outputs=[*map(_planned_tensor, plan.outputs)],
@@ -64,7 +68,14 @@ def plan_report(plan: Plan, run: FirmwareRun | None = None) -> Report:
         instructions=instructions.ticks if instructions else None,
         clock_mhz=plan.budget.clock,
         milliseconds=plan.budget.milliseconds(cycles.ticks) if cycles else None,
+        sound_milliseconds=sound,
+        real_time_share=busy / sound if sound and counts_cycles else None,
     )
+
+
+def _sound_milliseconds(inputs: Iterable[InputParameters | Terminal]) -> float | None:
+    """Returns the time from one run to the next that keeps up with every sound input."""
+    return min((1000 * sound.advance / sound.rate for tensor in inputs if (sound := tensor.sound)), default=None)
 
 
 def _node_tensor(node: InputParameters | OutputParameters) -> InterfaceTensor:

@@ -61,6 +61,18 @@ class Report:
     instructions: int | None = None
     clock_mhz: float | None = None
     milliseconds: float | None = None  # of the cycles
+    sound_milliseconds: float | None = None  # the new sound that a run takes
+    real_time_share: float | None = None  # the time of the cycles, or else of their estimate, over that of the sound
+
+    @property
+    def real_time(self) -> str:
+        """Returns in words how much sound a run takes, and its share of real time if that is known."""
+        sound = f"{significant(self.sound_milliseconds or 0)} ms of sound"
+        if not self.real_time_share:
+            return sound
+        share = f"{significant(100 * self.real_time_share)}% of real time at {self.clock_mhz:g} MHz"
+        estimate = "" if self.cycles else "an estimated "
+        return f"{sound} in {estimate}{share}{', so it cannot keep up' if self.real_time_share > 1 else ''}"
 
     def to_json(self) -> str:
         """Returns the text that `--report` writes. Figures that are None are left out."""
@@ -73,7 +85,7 @@ class Report:
         return "\n\n".join(filter(None, (layers, interface, self.summary())))
 
     def summary(self) -> str:
-        """Returns the totals, in a line or two."""
+        """Returns the totals, in a few lines."""
         work = f"{self.macs:,} MACs"
         if self.cycles:
             work += f" in {self.cycles:,} simulated cycles, {self.macs / self.cycles:.2f} MACs a cycle"
@@ -81,6 +93,8 @@ class Report:
             work += f"; {duration(self.milliseconds, self.clock_mhz)}"
         if self.instructions:
             work += f" in {self.instructions:,} simulated instructions"
+        if self.sound_milliseconds:
+            work += f"\nA run takes {self.real_time}"
         used = [f"{label} {self.memory[key]:,}" for key, label in MEMORY_LABELS.items() if self.memory[key]]
         return f"{work}\nBytes: {', '.join(used)}" if used else work
 
@@ -114,6 +128,11 @@ def duration(milliseconds: float, clock_mhz: float) -> str:
     """Returns a time in words, with at least three digits."""
     number = f"{milliseconds:,.0f}" if milliseconds >= 100 else f"{milliseconds:#.3g}".rstrip(".")
     return f"{number} ms at {clock_mhz:g} MHz"
+
+
+def significant(number: float) -> str:
+    """Returns a number with up to three digits, or whole if it is larger."""
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
 
 
 def _without_none(fields: list[tuple[str, Any]]) -> dict[str, Any]:

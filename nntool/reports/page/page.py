@@ -12,6 +12,7 @@ from nntool.options import Budget
 from nntool.quantization.layer_errors import LayerError
 from nntool.reports.drawing import MAX_BOXES
 from nntool.reports.page.costs import Costs, costs_of
+from nntool.reports.page.features import Features
 from nntool.reports.page.memory import Level, levels_of
 from nntool.reports.page.strips import Strip, strips_of
 from nntool.reports.page.traffic import EXTERNAL_ROUTES, L1_ROUTES, Traffic, traffic_of
@@ -66,6 +67,7 @@ class Page:
     is_quantized: bool
     accuracy: Accuracy | None = None
     accuracy_failure: str | None = None
+    features: Sequence[Features] = ()
     refusal: BudgetError | None = None
     simulator: str | None = None
 

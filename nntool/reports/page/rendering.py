@@ -11,9 +11,9 @@ import jinja2
 from markupsafe import Markup, escape
 
 from nntool.options import Budget
-from nntool.reports.page import costs, strips
+from nntool.reports.page import costs, features, strips
 from nntool.reports.page.page import Page
-from nntool.reports.report import duration
+from nntool.reports.report import duration, significant
 from nntool.reports.steps import operation_text, output_texts
 from nntool.targets import DEFAULT_TARGET, TARGETS
 from nntool.text import printable
@@ -45,6 +45,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "number": "{:,.0f}".format,
         "percent_of": _percent_of,
+        "significant": significant,
         "brief": _brief,
         "decibels": _decibels,
         "shortened": _shortened,
@@ -52,7 +53,7 @@ def _environment() -> jinja2.Environment:
         "operation": operation_text,
     }
     environment.globals |= {"ticks": _ticks, "output_texts": output_texts, "counting": _counting, "duration": duration}
-    environment.globals |= {"costs": costs, "strips": strips}  # for their constants
+    environment.globals |= {"costs": costs, "features": features, "strips": strips}  # for their constants
     return environment
 
 
