@@ -18,6 +18,13 @@ def append(G: NNGraph, node: Parameters, *inputs: Tensor) -> Tensor:
     return node, 0
 
 
+def new_part(G: NNGraph, tensor: Tensor) -> Tensor:
+    """Returns the new steps of a tensor that `with_history` gave. Any other tensor is its own."""
+    sources = [edge.tensor for edge in G.in_edges(tensor[0])]
+    is_window = isinstance(tensor[0], ConcatParameters) and getattr(sources[0][0], "is_mutated", False)
+    return sources[-1] if is_window else tensor
+
+
 def with_history(G: NNGraph, name: str, new: Tensor, axis: int, kept: int, fill: float | Array | None = None) -> Tensor:
     """Returns a tensor of the last `kept` steps along an axis, followed by the new ones.
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from nntool.errors import NNToolError
 from nntool.graph import Array, NNGraph, Parameters, execution
+from nntool.graph.history import new_part
 from nntool.graph.nngraph import tensor_name
 from nntool.graph.ops import OutputParameters
 from nntool.graph.passes.rewrite import is_unread
@@ -45,8 +46,11 @@ def reference_of(recipe: Recipe, G: NNGraph | None = None) -> Reference:
     reference = Reference(G or recipe.graph, heard, recipe.origin.calibration.gains if recipe.origin else {})
     features = set(map(features_name, recipe.microphones))
     for tensor, (node, _) in list(reference.counterparts.items()):
-        if node.name in recipe.microphones or (node.name not in floats and node.name not in features):
-            del reference.counterparts[tensor]  # a front end's own values, or a stream's history
+        if (new := new_part(reference.G, tensor)) != tensor and new in reference.counterparts:
+            if new in reference.gains:
+                reference.gains[tensor] = reference.gains[new]
+        elif node.name in recipe.microphones or (node.name not in floats and node.name not in features):
+            del reference.counterparts[tensor]  # a front end's own values, or the upkeep of a stream's history
     return reference
 
 

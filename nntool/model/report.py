@@ -118,7 +118,8 @@ class ReportFiles:
             pairs = Pairs(recipe.unstreamed() if self.are_calibration_samples else recipe, self.samples, self.reading)
             # Folders are often sorted by class, so samples are spread out, unless each follows from the one before.
             stride = 1 if self.keep_state else -(-len(pairs) // MOST_SAMPLES)
-            chosen = range(0, len(pairs), stride)[:MOST_SAMPLES]
+            warm_up = max(node.warm_up for node in recipe.graph.output_nodes()) if self.keep_state else 0
+            chosen = range(warm_up if warm_up < len(pairs) else 0, len(pairs), stride)[:MOST_SAMPLES]
             errors = layer_errors(pairs.reference, islice(pairs, 0, chosen[-1] + 1, stride), keep_state=self.keep_state)
         outputs = {node.name for node in recipe.graph.output_nodes()}
         return Accuracy(

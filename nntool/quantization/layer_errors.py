@@ -1,6 +1,7 @@
 """Runs a quantized graph beside its float reference, to show which layers lose accuracy."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -158,7 +159,10 @@ def layer_errors(
     }
     state: State | None = {} if keep_state else None
     float_state: State | None = {} if keep_state else None
-    for stored_inputs, real_inputs in samples:
+    warm_up, empty = max(node.warm_up for node in reference.G.output_nodes()), deepcopy([*sums.values()])
+    for number, (stored_inputs, real_inputs) in enumerate(samples):
+        if keep_state and number == warm_up:  # until now a stream's layers have read history that no sound gave
+            sums = dict(zip(sums, empty, strict=True))
         results, floats = execute(reference.G, stored_inputs, state), reference.run(real_inputs, float_state)
         alone = {
             node: _run_alone(reference, node, floats, results) for node in dict.fromkeys(tensor[0] for tensor in sums)

@@ -14,13 +14,29 @@ LINE_WIDTH = 120
 def outputs_text(nodes: Sequence[Parameters], outputs: Sequence[Array]) -> str:
     """Returns the stored and real values of the outputs, each of which has a leading sample axis."""
     count = len(outputs[0])
-    lines = []
-    for sample in range(min(count, MAX_SAMPLES)):
+    warm_up = max(getattr(node, "warm_up", 0) for node in nodes)
+    first = warm_up if warm_up < count else 0
+    lines = [f"The stream's first whole result is sample {warm_up:,}."] if warm_up else []
+    for sample in range(first, count)[:MAX_SAMPLES]:
         for node, output in zip(nodes, outputs, strict=True):
             lines += _tensor_lines(node, output[sample].ravel(), f"sample {sample}, " if count > 1 else "")
-    if count > MAX_SAMPLES:
-        lines.append(f"... and {count - MAX_SAMPLES:,} more; --output saves every sample")
+    if count - first > MAX_SAMPLES:
+        lines.append(f"... and {count - first - MAX_SAMPLES:,} more; --output saves every sample")
+        for node, output in zip(nodes, outputs, strict=True):
+            lines += _peak_lines(node, output.reshape(count, -1), first)
     return "\n".join(lines)
+
+
+def _peak_lines(node: Parameters, stored: Array, first: int) -> list[str]:
+    """Returns when each of a few scores is highest, which in a recording is where its word is."""
+    if stored.shape[1] > MAX_VALUES:
+        return []
+    qtype, peaks = node.out_qs[0], stored[first:].max(axis=0)
+    return [
+        f"{node.full_name}, the largest of each value from sample {first:,} on",
+        values_line("  real   ", peaks if qtype == QType(qtype.dtype) else qtype.dequantize(peaks)),
+        values_line("  sample ", first + stored[first:].argmax(axis=0)),
+    ]
 
 
 def _tensor_lines(node: Parameters, stored: Array, prefix: str) -> list[str]:

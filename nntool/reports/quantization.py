@@ -1,9 +1,10 @@
 """Tabulates how tensors' values are distributed, and each layer's quantization error with advice for the worst."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
-from nntool.graph import NNGraph, Parameters
+from nntool.graph import NNGraph, Parameters, Tensor
+from nntool.graph.history import new_part
 from nntool.graph.nngraph import tensor_name
 from nntool.graph.ops import InputParameters, OutputParameters, QuantizeParameters, SoftMaxParameters
 from nntool.graph.ops.base import OperatorParameters
@@ -22,8 +23,12 @@ HALF_THE_NOISE = 10 * math.log10(2)
 
 def errors_table(G: NNGraph, errors: Sequence[LayerError], *, below: float | None, is_imported: bool) -> Table:
     """Returns the table, which ranks the layers whose isolated QSNR is `below` a limit or, without one, the lowest."""
+    by_tensor = {(G[error.step], error.output): error for error in errors}
+    features = {node for node, _ in by_tensor if _holds_features(G, node, by_tensor)}
+    lossy = (error for error in errors if error.isolated_qsnr < math.inf)
     ranked = sorted(
-        (error for error in errors if _adds_error(G[error.step], error)), key=lambda error: error.isolated_qsnr
+        (error for error in lossy if G[error.step] in features or _adds_error(G[error.step])),
+        key=lambda error: error.isolated_qsnr,
     )
     worst = ranked[:WORST_COUNT] if below is None else [error for error in ranked if error.isolated_qsnr < below]
     rows: list[Row] = [
@@ -41,7 +46,6 @@ def errors_table(G: NNGraph, errors: Sequence[LayerError], *, below: float | Non
         }
         for error in errors
     ]
-    by_tensor = {(G[error.step], error.output): error for error in errors}
     notes = [
         "QSNR is a tensor's variation over its error, in dB; at the outputs, that of the worst channel. "
         "Alone, a layer reads the float model's tensors, so no earlier error reaches it."
@@ -49,21 +53,27 @@ def errors_table(G: NNGraph, errors: Sequence[LayerError], *, below: float | Non
     if is_imported:
         notes.append("The float reference is this model dequantized, so the rounding of its weights does not show.")
     for rank, error in enumerate(worst[:WORST_COUNT], 1):
-        sources = [by_tensor[edge.tensor] for edge in G.in_edges(error.name) if edge.tensor in by_tensor]
-        advice = _advice(G, error, sources, is_imported)
+        read = (new_part(G, edge.tensor) for edge in G.in_edges(error.name))
+        advice = _advice(G, error, [by_tensor[tensor] for tensor in read if tensor in by_tensor], features, is_imported)
         notes.append(f"{rank}. {error.name}, {error.isolated_qsnr:.1f} dB alone: {advice}")
     if below is not None and not worst:
         notes.append(f"No layer is below {below:g} dB alone.")
     return Table(rows, notes)
 
 
-def _adds_error(node: Parameters, error: LayerError) -> bool:
+def _holds_features(G: NNGraph, node: Parameters, measured: Container[Tensor]) -> bool:
+    """Tells whether a node ends an audio front end, whose own tensors are not measured."""
+    is_first = not any(edge.tensor in measured for edge in G.in_edges(node))
+    return is_first and isinstance(node, MoveParameters) and any(source.sound for source in G.input_nodes())
+
+
+def _adds_error(node: Parameters) -> bool:
     """Tells whether a node can add error. One that only passes values on shows the error of the layer before it."""
     passes_on = isinstance(node, OutputParameters | AssignVariableParameters) or (
         isinstance(node, MoveParameters) and not _relabels(node)
     )
     is_exact = isinstance(node, QuantizeParameters) and node.is_float
-    return not passes_on and not is_exact and error.isolated_qsnr < math.inf
+    return not passes_on and not is_exact
 
 
 def _relabels(node: Parameters) -> bool:
@@ -75,8 +85,14 @@ def _has_borrowed_type(node: Parameters) -> bool:
     return isinstance(node, InputParameters | QuantizeParameters | ImageFormatParameters | InputResizerParameters)
 
 
-def _advice(G: NNGraph, error: LayerError, sources: Sequence[LayerError], is_imported: bool) -> str:
+def _advice(
+    G: NNGraph, error: LayerError, sources: Sequence[LayerError], features: Container[Parameters], is_imported: bool
+) -> str:
     node = G[error.step]
+
+    def has_borrowed_type(node: Parameters) -> bool:
+        return node in features or _has_borrowed_type(node)
+
     if isinstance(node, ImageFormatParameters):
         return "its pixels differ from the float model's. Check the format, the rule and `input_norm_func`"
     if _relabels(node):
@@ -87,10 +103,10 @@ def _advice(G: NNGraph, error: LayerError, sources: Sequence[LayerError], is_imp
         cause = f"{100 * clipped.clipped:.2g}% of {whose} values are clipped. "
         if any(isinstance(edge.to_node, SoftMaxParameters) for edge in G.out_edges(clipped.name)):
             cause += "That is harmless if the softmax after it has a good QSNR. "
-        can_widen = not is_imported and not _has_borrowed_type(G[clipped.step])
+        can_widen = not is_imported and not has_borrowed_type(G[clipped.step])
         wider = f", or try `qtune --step {selector(G, G[clipped.step])} clip_type=none`" if can_widen else ""
         return f"{cause}Calibrate on samples like these with `aquant FILES`{wider}"
-    if _has_borrowed_type(node):
+    if has_borrowed_type(node):
         return "the tensor is rounded here. `bits=16` on the layers that read it makes the steps finer"
     is_narrow = any(is_quantized(qtype) and qtype.dtype.itemsize == 1 for qtype in (*node.in_qs[:1], node.out_qs[0]))
     if is_narrow and isinstance(node, OperatorParameters) and not node.get_parameter_size() and not node.takes_int16:
