@@ -53,8 +53,10 @@ LANEWISE = {
 }
 PRODUCTS = {"dotup": "ua * ub", "dotusp": "ua * sb", "dotsp": "sa * sb"}
 UNSIGNED_CONSTANTS = {"minu": 45, "maxu": 45, "dotup": 45, "srl": 3, "sra": 3, "sll": 3}
+HIGHEST_BIT = " + ".join(f"(a >> {bit} > 0)" for bit in range(1, 32))
 OTHERS = {
     "p_abs a0, a1": "(s32)a < 0 ? -a : a",
+    "srl a1, a1, a2; p_fl1 a0, a1": f"a >>= b & 31, a ? {HIGHEST_BIT} : 32",
     "p_exths a0, a1": "(int16_t)a",
     "p_exthz a0, a1": "(uint16_t)a",
     "p_extbs a0, a1": "(int8_t)a",

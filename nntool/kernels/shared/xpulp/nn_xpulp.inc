@@ -119,6 +119,7 @@ nn_define_binary pv_packlo_b,   0x57, 1, 0x70 /* byte 1 = rs1, byte 0 = rs2; the
 .endm
 
 nn_define_unary p_abs,   0, 0x02
+nn_define_unary p_fl1,   1, 0x08 /* the place of the highest set bit, or 32 for 0 */
 nn_define_unary p_exths, 4, 0x08
 nn_define_unary p_exthz, 5, 0x08
 nn_define_unary p_extbs, 6, 0x08

@@ -192,6 +192,7 @@ INLINE Cycle step(Core *core)
         *d = clamp(a, instruction->operation == CLIP ? ~b : 0, b);
         break;
     case ABS: *d = (int32_t)a < 0 ? -a : a; break;
+    case FIND_LAST_ONE: *d = a ? 31 - __builtin_clz(a) : 32; break;
     case EXTRACT: *d = signed_field(a, b, instruction->width); break;
     case EXTRACTU: *d = field(a, b, instruction->width); break;
     case INSERT: *d = with_bits(*d, b, instruction->width, a); break;

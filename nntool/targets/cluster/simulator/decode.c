@@ -41,6 +41,7 @@ static Operation decode_register(Instruction *instruction, uint32_t funct3, uint
     case 0x01: return MUL + funct3;
     case 0x02: return funct3 >= 4 ? MIN + funct3 - 4 : !funct3 && !second ? ABS : ILLEGAL;
     case 0x08:
+        if (funct3 == 1 && !second) return FIND_LAST_ONE;
         if (funct3 < 4 || second) return ILLEGAL;
         return with_field(instruction, funct3 & 1 ? EXTRACTU : EXTRACT, 0, funct3 & 2 ? 8 : 16);
     case 0x0a:

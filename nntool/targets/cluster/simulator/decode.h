@@ -14,7 +14,7 @@ typedef enum {
     /* rd = f(rs1, b), where b is rs2 + constant and the decoder has zeroed one of the two. */
     ADD, SUB, SLL, SRL, SRA, SLT, SLTU, XOR, OR, AND,
     MUL, MULH, MULHSU, MULHU, DIV, DIVU, REM, REMU,
-    MAC, MSU, MIN, MINU, MAX, MAXU, CLIP, CLIPU, ABS, EXTRACT, EXTRACTU, INSERT,
+    MAC, MSU, MIN, MINU, MAX, MAXU, CLIP, CLIPU, ABS, FIND_LAST_ONE, EXTRACT, EXTRACTU, INSERT,
     ADD_SHIFT_BY_REGISTER, ADD_ROUND_BY_REGISTER, DOT_BYTES, ADD_DOT_BYTES,
     /* Rarer XpulpV2 families, which xpulp.c tells apart by their encoding. */
     SHIFTED_SUM, HALF_PRODUCT, VECTOR,
