@@ -35,6 +35,10 @@ SHIFTED = {
     "p_addurn": "(a + b + half(N)) >> N",
     "p_subn": "(s32)(a - b) >> N",
     "p_subrn": "(s32)(a - b + half(N)) >> N",
+    "p_mulsn": "(s32)(slane(a, 16, 0) * slane(b, 16, 0)) >> N",
+    "p_mulhhsn": "(s32)(slane(a, 16, 1) * slane(b, 16, 1)) >> N",
+    "p_mulsrn": "(s32)(slane(a, 16, 0) * slane(b, 16, 0) + half(N)) >> N",
+    "p_mulhhsrn": "(s32)(slane(a, 16, 1) * slane(b, 16, 1) + half(N)) >> N",
 }
 # sa, sb, ua and ub are the signed and unsigned lanes of a and b.
 LANEWISE = {

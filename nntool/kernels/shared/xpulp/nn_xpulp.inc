@@ -140,6 +140,12 @@ nn_define_shifted p_addurn, 6, 0x40
 nn_define_shifted p_subn,   3, 0x00
 nn_define_shifted p_subrn,  7, 0x00
 
+/* The same for the product of the signed low halves or, with `hh`, the high ones. */
+nn_define_shifted p_mulsn,    0, 0x40
+nn_define_shifted p_mulhhsn,  0, 0x60
+nn_define_shifted p_mulsrn,   4, 0x40
+nn_define_shifted p_mulhhsrn, 4, 0x60
+
 /* To -2^(bits-1) .. 2^(bits-1) - 1, so 8 gives int8. */
 .macro p_clip rd, rs1, bits
     nn_encode_r 0x33, 1, 0x0a, .Lnn_\rd, .Lnn_\rs1, (\bits)

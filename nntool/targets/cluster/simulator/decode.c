@@ -86,7 +86,8 @@ static Operation decode_branch(Instruction *instruction, uint32_t funct3, uint32
 
 static Operation decode_fixed_point(uint32_t funct3, uint32_t funct7)
 {
-    if (funct3 % 4 < 2) return funct3 < 2 && (funct7 == 0x40 || funct7 == 0x60) ? HALF_PRODUCT : ILLEGAL;
+    if (funct3 % 4 == 0) return funct7 & 0x40 ? HALF_PRODUCT : ILLEGAL;
+    if (funct3 % 4 == 1) return funct3 == 1 && (funct7 == 0x40 || funct7 == 0x60) ? HALF_PRODUCT : ILLEGAL;
     if (funct7 == 0x20 && funct3 % 4 == 2) return funct3 == 2 ? ADD_SHIFT_BY_REGISTER : ADD_ROUND_BY_REGISTER;
     return funct7 & 0x20 && funct7 & 0x1f ? ILLEGAL : SHIFTED_SUM;
 }

@@ -109,5 +109,7 @@ uint32_t shifted_sum(uint32_t encoding, uint32_t d, uint32_t a, uint32_t b)
 uint32_t half_product(uint32_t encoding, uint32_t d, uint32_t a, uint32_t b)
 {
     const int at = 16 * field(encoding, 30, 1);
-    return (field(encoding, 12, 1) ? d : 0) + signed_field(a, at, 16) * signed_field(b, at, 16);
+    const uint32_t shift = field(encoding, 25, 5), half = field(encoding, 14, 1) ? rounding_half(shift) : 0;
+    const uint32_t sum = (field(encoding, 12, 1) ? d : 0) + signed_field(a, at, 16) * signed_field(b, at, 16) + half;
+    return (uint32_t)((int32_t)sum >> shift);
 }
