@@ -19,7 +19,7 @@ def find_axes(G: NNGraph, given: Mapping[str, int | None]) -> dict[str, int]:
     if len(choices) == 1 and any(axis is not None for axis in given.values()):
         return choices[0]
     if len(choices) > MAX_TRIALS:
-        raise _ambiguous(G, choices[:2])
+        raise _ambiguous(G, dict.fromkeys(_described(G, axes) for axes in choices[:2]))
     trials = [Transform(G, axes) for axes in choices]
     refusals: dict[Transform, StreamError] = {}
     for trial in trials:
@@ -30,10 +30,12 @@ def find_axes(G: NNGraph, given: Mapping[str, int | None]) -> dict[str, int]:
     evidence = max(trial.evidence for trial in trials)
     likely = [trial for trial in trials if trial.evidence == evidence]
     working = [trial.axes for trial in likely if trial not in refusals]
-    if len(working) == 1 and evidence > Evidence.NONE:
+    if evidence < Evidence.WINDOW:  # a batch is kept too, so an axis that was refused may be the one
+        likely = [trial for trial in trials if trial in likely or (trial in refusals and trial.evidence >= 0)]
+    if len(working) == 1 and (evidence >= Evidence.WINDOW or (evidence == Evidence.KEPT and len(likely) == 1)):
         return working[0]
     if working:
-        raise _ambiguous(G, [trial.axes for trial in likely])
+        raise _ambiguous(G, {_described(G, trial.axes): refusals.get(trial) for trial in likely})
     if len({str(refusals[trial]) for trial in likely}) == 1:
         raise refusals[likely[0]]
     causes = "".join(f"\n  along {_described(G, trial.axes)}: {refusals[trial]}" for trial in likely)
@@ -72,8 +74,9 @@ def _described(G: NNGraph, axes: Mapping[str, int]) -> str:
     return " and ".join(f"axis {axis} of {name} ({G[name].out_dims[0]})" for name, axis in axes.items())
 
 
-def _ambiguous(G: NNGraph, choices: list[dict[str, int]]) -> StreamError:
-    listed = ", or ".join(_described(G, axes) for axes in choices)
+def _ambiguous(G: NNGraph, refusals: Mapping[str, StreamError | None]) -> StreamError:
+    possible = ", or ".join(axes for axes, refusal in refusals.items() if not refusal)
+    causes = "".join(f"\n  not along {axes}: {refusal}" for axes, refusal in refusals.items() if refusal)
     return StreamError(
-        f"{G.name}: the layers do not show which axis is time, so give --time-axis. It could be {listed}"
+        f"{G.name}: the layers do not show which axis is time, so give --time-axis. It could be {possible}{causes}"
     )

@@ -59,6 +59,7 @@ def _border(node: ops.BorderParameters, line: Timeline, inputs: Sequence[Value])
     before, after = node.padding[flow.axis]
     if not isinstance(node, ops.PadParameters):
         if before or after:
+            line.note(Evidence.CAUSAL if before > after else Evidence.WINDOW)
             raise line.refusal("mirrors time, so its first steps depend on later ones. Train with padding of zeros")
         return step_by_step(node, line, flow)
     others = tuple((0, 0) if axis == flow.axis else pair for axis, pair in enumerate(node.padding))
@@ -75,11 +76,12 @@ def _take(line: Timeline, flow: Flow, kept: range, whole: list[int]) -> Value:
         flow.require_causal(kept[0] + 1)
         if kept[0] < flow.causal - 1:
             raise line.refusal(
-                f"takes step {kept[0]} of {flow.length} alone, and only the last one can be. "
-                "If this is an unrolled recurrent layer, export it without unrolling"
+                f"takes step {kept[0]} of {flow.length} alone, as an unrolled loop does; only the last can be taken. "
+                "Export a recurrent layer in float and without unroll, and quantize it with nntool"
             )
         return line.reshape(line.whole(flow.cropped(kept[0], 1)), whole)
     if kept.step < 0:
+        line.note(Evidence.CAUSAL)
         raise line.refusal("reverses time, as a bidirectional layer does")
     if kept[-1] < flow.causal < flow.length:  # it chomps what was padded on both sides
         line.note(Evidence.CAUSAL)
@@ -128,7 +130,8 @@ def _gather(node: ops.GatherParameters, line: Timeline, inputs: Sequence[Value])
         added = node.out_dims[0].rank - len(flow.shape) if flow.axis > node.axis else 0
         return step_by_step(node, line, flow, [indices], flow.axis + added)
     if not indices[0].is_constant or node.in_dims[1].size() > 1:
-        raise line.refusal("picks steps by their place in the window")
+        line.note(Evidence.WINDOW)
+        raise line.refusal("picks steps by their place in the window, as padding that repeats or wraps around does")
     step = int(indices[0].execute([])[0].clip(0, flow.length - 1).item())
     return [_take(line, flow, range(step, step + 1), node.out_dims[0].shape)]
 

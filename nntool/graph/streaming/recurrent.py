@@ -17,7 +17,7 @@ def _recurrent(node: ops.RecurrentParameters, line: Timeline, inputs: Sequence[V
         raise line.refusal("starts from a state that changes with time")
     flow, others = data_flow(line, inputs, takes_groups=True)
     if flow.is_last_axis:
-        raise line.refusal("takes the steps of time for its features")
+        raise line.channel_refusal()
     (flow,) = line.aligned(flow)
     tensors = [flow.tensor, *others]
     if len(flow.shape) == 2 or flow.axis == node.time_major:

@@ -18,6 +18,11 @@ def stream_node(node: Parameters, line: Timeline, inputs: Sequence[Value]) -> Se
     raise line.refusal(f"{node.op_name} cannot be computed step by step")
 
 
+@stream_node.register
+def _opaque(node: ops.OpaqueParameters, line: Timeline, inputs: Sequence[Value]) -> list[Value]:
+    raise line.refusal(f"nntool does not know how {node.operator!r} treats time")
+
+
 def as_head(node: Parameters, line: Timeline, inputs: Sequence[Value]) -> list[Value]:
     """Lets a node compute as it did, on the latest window of each flow."""
     clone, _ = line.copy(node, *map(line.whole, inputs))

@@ -18,6 +18,7 @@ from nntool.identifiers import first_free
 class Evidence(IntEnum):
     """Evidence says how plainly the layers treat an axis as time."""
 
+    AGAINST = -1  # a layer has it for its channels
     NONE = 0
     KEPT = 1  # it reaches an output
     WINDOW = 2  # a window slides along it
@@ -48,6 +49,11 @@ class Timeline:
 
     def refusal(self, cause: str) -> StreamError:
         return StreamError(f"{self.layer}: {cause}")
+
+    def channel_refusal(self) -> StreamError:
+        """Returns the refusal of an axis that is the layer's channels. It outweighs any weak evidence."""
+        self.evidence = self.evidence if self.evidence >= Evidence.WINDOW else Evidence.AGAINST
+        return self.refusal("takes the steps of time for its channels")
 
     def note(self, evidence: Evidence) -> None:
         self.evidence = max(self.evidence, evidence)

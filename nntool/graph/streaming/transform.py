@@ -28,6 +28,7 @@ class Transform:
         self._G, self.axes = G, dict(axes)
         self._length = next(G[name].out_dims[0][axis] for name, axis in axes.items())
         self.evidence = Evidence.NONE
+        self._last_strided = ""
 
     def stride(self) -> int:
         """Returns the fewest steps that a run can take. Raises `StreamError` if none will do."""
@@ -37,7 +38,7 @@ class Transform:
             try:
                 self._build(line)
             except StrideError:
-                stride = line.stride
+                stride, self._last_strided = line.stride, line.layer
             else:
                 return stride
             finally:
@@ -48,7 +49,8 @@ class Transform:
         if steps % stride:
             nearest = " or ".join(str(count * stride) for count in (steps // stride, steps // stride + 1) if count)
             raise StreamError(
-                f"{self._G.name}: its strides need a multiple of {stride} steps a run, such as {nearest}, not {steps}"
+                f"{self._last_strided}: the strides up to here need a multiple of {stride} steps a run, "
+                f"such as {nearest}, not {steps}"
             )
         return self._build(Timeline(self._G, self._length, steps, stride))
 

@@ -14,7 +14,7 @@ from nntool.graph.streaming.timeline import Evidence, Timeline
 def _side(line: Timeline, flow: Flow) -> int:
     """Returns 0 if time runs along an image's rows, and 1 for its columns."""
     if flow.axis == 3:
-        raise line.refusal("takes the steps of time for its channels")
+        raise line.channel_refusal()
     return flow.axis - 1
 
 
