@@ -63,7 +63,8 @@ class _FloatCell:
 
     def _product(self, matrix: str, rows: Array) -> Array:
         self.watch(matrix, rows)
-        return np.asarray(rows @ self.values[matrix].T)
+        # Row by row, since BLAS would round a sequence's sums differently in a batch of another size.
+        return np.asarray((rows[:, np.newaxis] @ self.values[matrix].T)[:, 0])
 
     def _sums(self, gate: Gate, x: Array, hidden: Array) -> Array:
         return np.asarray(self._product(gate.of_input, x) + self._product(gate.of_state, hidden))
