@@ -216,7 +216,8 @@ def in_integers(G, bits):
     G = G.copy()
     prepare(G)
     statistics = collect(G, [random_inputs(G)], {})
-    return quantized(calibrate(Origin(G, Calibration(), {"bits": bits, "clip_type": "minmax"}), statistics))
+    options = {"bits": bits, "clip_type": "minmax", "equalize": False, "compensate_rounding": False}
+    return quantized(calibrate(Origin(G, Calibration(), options), statistics))
 
 
 def steps_of(streamed, inputs):

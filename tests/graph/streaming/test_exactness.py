@@ -63,8 +63,8 @@ def test_a_recurrent_layer_starts_at_its_first_step_and_gives_the_state_after_it
 
 def test_what_is_no_number_during_the_warm_up_leaves_no_trace():
     net = Network(1, 8, 1, 2)
-    squares = net.node(ops.MatrixMulParameters, net.x, net.x)
-    ratio = net.node(ops.MatrixDivParameters, net.crop(squares, 2, None), net.crop(squares, -2))
+    product = net.node(ops.MatrixMulParameters, net.crop(net.x, 2, None), net.crop(net.x, -2))
+    ratio = net.node(ops.MatrixDivParameters, product, product)
     layers = net.conv(ratio, 3, padding=(2, 0)), net.recurrent(ops.GRUParameters, net.reshape(ratio, 1, -1, 2), 2)
     G = net.done(ratio, *layers)
     _, (ratios, *results) = assert_gives_window(G, stream(G, 1))
