@@ -116,7 +116,7 @@ def test_the_time_axis_is_found(layer, axis):
 def test_an_axis_is_not_guessed():
     net = Network(1, 8, 6, 2)
     G = net.done(unpadded_both_ways(net, net.x))
-    with pytest.raises(StreamError, match=r"name it. It could be axis 1 of input_1 \(1x8x6x2\), or axis 2 of"):
+    with pytest.raises(StreamError, match=r"give --time-axis. It could be axis 1 of input_1 \(1x8x6x2\), or axis 2 of"):
         stream(G, 1)
     assert stream(G, 1, {"input_1": -2}).axes == {"input_1": 2}
 
@@ -124,5 +124,5 @@ def test_an_axis_is_not_guessed():
 def test_a_batch_does_not_stand_in_for_time_that_is_refused():
     net = Network(2, 8, 3)
     G = net.done(net.dense(net.node(ops.MatrixAddParameters, net.x, net.constant(np.arange(8.0)[:, None])), 2))
-    with pytest.raises(StreamError, match=r"(?s)name it.*not along axis 1 .* varies over time"):
+    with pytest.raises(StreamError, match=r"(?s)give --time-axis.*not along axis 1 .* varies over time"):
         stream(G, 1)
