@@ -207,8 +207,10 @@ def _new_origin(
     """Merges the options with those in force, and calibrates if there are statistics."""
     from nntool.quantization.adoption import adopted, interface_options
     from nntool.quantization.calibration import calibrate
+    from nntool.quantization.front_ends import front_end_options
     from nntool.quantization.safeguard import safeguarded
     from nntool.quantization.statistics import Statistics
+    from nntool.quantization.tensor_types import sharing_groups
     from nntool.quantization.widening import widened
 
     old, network = recipe.origin, recipe.network
@@ -235,7 +237,7 @@ def _new_origin(
     by_node = {name: own for name, own in by_node.items() if own}
     origin = replace(origin, graph_options=kept | options, node_options=by_node)
     if isinstance(statistics, Statistics):
-        origin = calibrate(origin, statistics)
+        origin = calibrate(front_end_options(origin, sharing_groups(origin.graph)), statistics)
         if options.get("min_qsnr") != 0:
             origin = safeguarded(origin, statistics, may_widen=recipe.settings.get("backend") != "autotiler")
         if target := float(options.get("min_qsnr", 0)):

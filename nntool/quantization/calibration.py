@@ -14,6 +14,7 @@ from nntool.graph.passes import optimize
 from nntool.graph.passes.float_layers import fold_into_readers, fold_into_writers
 from nntool.graph.passes.rewrite import rewrite, weights_of
 from nntool.graph.qtype import round_half_away
+from nntool.graph.spectra import ROUGH, recognize_spectrograms
 from nntool.progress import progress
 from nntool.quantization import recurrent
 from nntool.quantization.equalization import channel_gains, equalized, scalable_groups
@@ -35,6 +36,7 @@ _STRENGTHS: dict[object, list[float]] = {"auto": [0.75, 0.4, 0], True: [0.75, 0.
 def prepare(G: NNGraph) -> None:
     """Rewrites a float graph so that it quantizes better. Unlike the passes, this may change a float's last bit."""
     optimize(G)
+    recognize_spectrograms(G, ROUGH)
     rewrite(G, lambda node: _as_product(G, node) or _as_mean(G, node))
     fold_into_writers(G)
     fold_into_readers(G)

@@ -6,8 +6,14 @@ from functools import singledispatch
 import numpy as np
 
 from nntool.graph import Array, Parameters, QType
-from nntool.graph.integer_forms import Form, Stored, filter_inputs, form_of
-from nntool.graph.ops import FilterParameters, PReluParameters, RecurrentParameters, SVDFParameters
+from nntool.graph.integer_forms import Form, Stored, as_int16, filter_inputs, form_of
+from nntool.graph.ops import (
+    FilterParameters,
+    PReluParameters,
+    RecurrentParameters,
+    SpectrogramParameters,
+    SVDFParameters,
+)
 from nntool.graph.passes.rewrite import output_factors
 from nntool.graph.qtype import round_half_away
 from nntool.quantization import recurrent
@@ -45,6 +51,14 @@ def integer_form(node: Parameters, site: Site) -> Form | None:
 def _prelu(node: PReluParameters, site: Site) -> Form:
     slopes = nearest(site.values[1], per_channel=False) if 1 in site.values else site.in_qs[1]
     return form_of(node, {0: site.in_qs[0], 1: slopes}, site.out_qs)
+
+
+@integer_form.register
+def _spectrogram(node: SpectrogramParameters, site: Site) -> Form:
+    """Its samples have 16 bits, whatever its output has. That is float if all its readers are."""
+    samples, output = site.in_qs[0], (node, 0)
+    qtype = QType() if site.types.is_read_as_float(output) else site.types.qtype(output, site.types.bits(output))
+    return form_of(node, {0: as_int16(samples)}, [qtype])
 
 
 @integer_form.register

@@ -6,6 +6,7 @@ import numpy as np
 
 from nntool.graph import Array, NNGraph, Parameters, QType, Tensor, ops
 from nntool.graph.integer_forms import Form, Stored, as_int16, retyped
+from nntool.graph.passes.rewrite import remove_unread
 from nntool.graph.qtype import other_sign
 from nntool.quantization.equalization import equalized
 from nntool.quantization.forms import Site, integer_form
@@ -47,6 +48,7 @@ class _Quantizer:
             elif _start(node) is None:  # constants and state take the type that their reader wants
                 as_it_is = Form(retyped(node, node.out_qs), dict(enumerate(node.in_qs)))
                 self._add(node, self._integer_form(node) or as_it_is)
+        remove_unread(self._result, self._result.nodes(ops.CastParameters))
         self._result.add_dimensions()
         return self._result
 
@@ -162,6 +164,8 @@ class _Quantizer:
         for edge, source in zip(edges, sources, strict=True):
             self._result.connect(source, form.node, edge.to_idx)
         self._versions.update({(node, index): {q: (form.node, index)} for index, q in enumerate(form.node.out_qs)})
+        if isinstance(node, ops.CastParameters) and node.in_qs == [QType(np.int16)] and node.is_float:
+            self._versions[node, 0][node.in_qs[0]] = sources[0]  # such as a microphone's samples, which are exact
 
     def _add_state(self, state: Tensor, qtype: QType | None) -> None:
         qtype = qtype or self._state_type(state)

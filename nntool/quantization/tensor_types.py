@@ -9,6 +9,7 @@ import numpy as np
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph, Parameters, QType, Tensor, ops
 from nntool.graph.interface import pow2_type
+from nntool.quantization.front_ends import microphone_type, sound_inputs
 from nntool.quantization.options import graph_option, node_option
 from nntool.quantization.origin import Origin, Range, Value, extremes_key, tensor_key
 from nntool.quantization.ranges import HEADROOM_16, activation_type
@@ -74,12 +75,21 @@ class TensorTypes:
         self._groups = {tensor: group for group in sharing_groups(G, self.floats) for tensor in group}
         self._types: dict[tuple[Tensor, int], QType] = {}
         self._is_pow2 = graph_option(origin.graph_options, "scheme") == "pow2"
+        ranges = origin.calibration.ranges.get("minmax", {})
+        self._microphones = {
+            tensor: qtype
+            for node in sound_inputs(G)
+            if (qtype := microphone_type(ranges.get(extremes_key(node.name), (0, 0))))
+            for tensor in self._groups[node, 0]
+        }
 
     def bits(self, tensor: Tensor) -> int:
         return max(map(int, self._chosen(tensor, "bits")))
 
     def qtype(self, tensor: Tensor, bits: int) -> QType:
         first = self._groups[tensor][0]
+        if bits == 16 and tensor in self._microphones:
+            return self._microphones[tensor]
         is_output = any(isinstance(node, ops.OutputParameters) for node, _ in self._groups[tensor])
         if is_output and self._is_pow2:
             return self.interface_qtype(tensor, bits)
@@ -92,6 +102,8 @@ class TensorTypes:
 
     def interface_qtype(self, tensor: Tensor, bits: int) -> QType:
         """Returns NNTool's type for an input or output, which applications rely on: symmetric, with no room."""
+        if bits == 16 and tensor in self._microphones:
+            return self._microphones[tensor]
         dtype, steps = np.dtype(f"int{bits}"), 2 ** (bits - 1)
         if isinstance(tensor[0], ops.InputParameters):
             name, ranges = tensor[0].name, self._origin.calibration.ranges["minmax"]
@@ -108,6 +120,10 @@ class TensorTypes:
         if key not in ranges["minmax"]:
             raise NNToolError(f"the range of {key.rpartition(':')[0]} is not known: calibrate the model, with aquant")
         return ranges.get(clip_type, {}).get(key, ranges["minmax"][key])
+
+    def is_read_as_float(self, tensor: Tensor) -> bool:
+        readers = (edge.to_node for edge in self._G.out_edges(tensor[0]) if edge.tensor == tensor)
+        return all(reader in self.floats and reader.is_operator for reader in readers)
 
     def is_masked(self, tensor: Tensor) -> bool:
         """Returns whether it holds a softmax's scores, some so low that no scale suits them and the rest."""

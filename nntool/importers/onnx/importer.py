@@ -14,6 +14,7 @@ from nntool.graph.building.tidying import tidy
 from nntool.graph.dim import DimError
 from nntool.graph.ops.boundary import INTERFACE_TYPES
 from nntool.graph.parameters import RuleError
+from nntool.graph.spectra import recognize_spectrograms
 from nntool.importers.errors import DamagedOnnxError, UnsupportedError, check_count
 from nntool.importers.input_shapes import InputShapes, bind_inputs
 from nntool.importers.onnx import fallback, reader
@@ -108,6 +109,7 @@ class OnnxImporter:
         for node, value in zip((*G.input_nodes(), *G.output_nodes()), (*inputs, *graph.output), strict=True):
             node.own_name = shown(value.name)
         make_integer(G, self._roundings.grids)
+        recognize_spectrograms(G)
         tidy(G)
         return G
 

@@ -1,6 +1,7 @@
 """Imports operators on complex64 tensors, each of which becomes two float tensors: its real and imaginary parts."""
 
 import itertools
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -10,10 +11,12 @@ import numpy as np
 from nntool.graph import Parameters, QType, ops
 from nntool.importers.errors import UnsupportedError
 from nntool.importers.tflite.call import OperatorCall
+from nntool.importers.tflite.reader import Operator
 from nntool.importers.tflite.tensors import COMPLEX_TYPE, ComplexOperand, Operand
 from nntool.tflite_operators import OPERATORS
 
 _OWN = ("RFFT2D", "REAL", "IMAG", "COMPLEX_ABS")  # their converters know of complex tensors
+_FLEX_MOVES = {"FlexStridedSlice": "STRIDED_SLICE", "FlexSlice": "SLICE", "FlexTranspose": "TRANSPOSE"}
 _LINEAR = ("ADD", "SUB")  # like a move, these treat each part alone
 
 
@@ -26,6 +29,22 @@ class Steps:
     def __call__(self, kind: type[Parameters], *operands: Operand, **attributes: Any) -> Operand:
         node = kind(f"{self._call.name}_{kind.op_name}_{next(self._numbers)}", **attributes)
         return self._call.add(node, list(operands))[0]
+
+
+def as_builtin(operator: Operator) -> Operator:
+    """Returns the builtin for a Flex operator that the converter wrote only because its tensors are complex.
+
+    The masks of a slice are integer attributes in a protocol buffer, each after its name.
+    """
+    if not (opcode := _FLEX_MOVES.get(operator.custom_name or "")):
+        return operator
+    masks = re.findall(rb"\x0a.([a-z_]+_mask)\x12\x02\x18([\x00-\x7f])", operator.custom_options, re.DOTALL)
+    if len(masks) < operator.custom_options.count(b"_mask\x12"):
+        return operator
+    options = {name.decode().title().replace("_", ""): value[0] for name, value in masks}
+    return replace(
+        operator, opcode=opcode, custom_name=None, options_type=OPERATORS[opcode].options_type, options=options
+    )
 
 
 def parts_of(call: OperatorCall, index: int) -> tuple[Operand, Operand]:

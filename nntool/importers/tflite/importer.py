@@ -10,13 +10,14 @@ from nntool.graph.ops import InputParameters, OutputParameters
 from nntool.graph.ops.filters import ProductParameters
 from nntool.graph.ops.opaque import SHARES_VARIABLES
 from nntool.graph.qtype import other_sign
+from nntool.graph.spectra import recognize_spectrograms
 from nntool.importers.errors import DamagedError, UnsupportedError
 from nntool.importers.input_shapes import InputShapes
 from nntool.importers.opaque import Failure
 from nntool.importers.tflite import sequences
 from nntool.importers.tflite.assembly import Assembly
 from nntool.importers.tflite.call import FlowCall, OperatorCall
-from nntool.importers.tflite.complex_numbers import complex_results
+from nntool.importers.tflite.complex_numbers import as_builtin, complex_results
 from nntool.importers.tflite.converters import CONVERTERS
 from nntool.importers.tflite.converters.base import Converter, Flow, Uint8
 from nntool.importers.tflite.fallback import Fallback
@@ -47,7 +48,9 @@ def import_tflite(
 ) -> NNGraph:
     """Returns the graph of a `.tflite` file's content. What is not supported becomes opaque nodes."""
     subgraphs, interface = select_signature(read_model(content), signature, input_shapes)
-    return with_pixel_ranges(TFLiteImporter(subgraphs, name, interface.batch).build(interface), content)
+    G = TFLiteImporter(subgraphs, name, interface.batch).build(interface)
+    recognize_spectrograms(G)
+    return with_pixel_ranges(G, content)
 
 
 class TFLiteImporter:
@@ -177,6 +180,7 @@ class TFLiteImporter:
         return ""
 
     def _results(self, run: SubgraphRun, operator: Operator, name: str) -> list[Operand]:
+        operator = as_builtin(operator) if run.is_complex(operator) else operator
         if not (converter := CONVERTERS.get(operator.custom_name or operator.opcode)):
             raise UnsupportedError(_unsupported(operator))
         if operator.has_unknown_options:
