@@ -53,8 +53,8 @@ class FftParameters(OperatorParameters):
         return [Dim.unnamed([*shape[:-2], *([self.length] if self.writes_samples else [self.bins, 2])])]
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
-        values = inputs[0].astype(np.float64, order="C")
-        rows = values if self.reads_samples else values.view(np.complex128)[..., 0]
+        values = np.ascontiguousarray(inputs[0], np.float32)
+        rows = values if self.reads_samples else values.view(np.complex64)[..., 0]
         if self.writes_samples:
             return [np.fft.irfft(rows, self.length).astype(np.float32)]
         result = (np.fft.ifft if self.is_inverse else np.fft.fft)(rows, self.length)[..., : self.bins]

@@ -33,9 +33,10 @@ def _replace(G: NNGraph, seeds: dict[Tensor, Term], tolerance: float) -> bool:
     builder.graph, replaced = G, [node for node, _ in terms]
     names = [_last_computing(G, node).name for node, _ in ends]
     readers = [[edge for edge in G.out_edges(end[0]) if edge.tensor == end] for end in ends]
-    heirs = [_build(builder, terms[end], edges) for end, edges in zip(ends, readers, strict=True)]
+    built: dict[object, Value] = {}  # ends that differ only by moves share a node
+    heirs = [_connect(builder, built, terms[end], edges) for end, edges in zip(ends, readers, strict=True)]
     remove_unread(G, replaced)
-    for heir, name in zip(heirs, names, strict=True):
+    for heir, name in dict(zip(heirs, names, strict=True)).items():
         G.rename(heir, G.unique_name(name))
     for node in (node for node in replaced if node.name not in G):
         G.record_merge(node, heirs[0])
@@ -140,33 +141,41 @@ def _layout(term: Term) -> tuple[range, Array, tuple[int, ...]] | None:
     return None
 
 
-def _build(builder: GraphBuilder, term: Term, readers: list[NNEdge]) -> Parameters:
-    """Adds the spectrogram or the dense layer that gives a term's tensor to its readers, and returns it."""
-    meaning, layout = term.meaning, _layout(term)
+def _connect(builder: GraphBuilder, built: dict[object, Value], term: Term, readers: list[NNEdge]) -> Parameters:
+    """Gives a term's tensor to its readers, and returns the node that computes it."""
+    layout = _layout(term)
     assert layout
     frames, rows, order = layout
-    weights, samples = term.weights[rows].astype(np.float32), _samples(builder, meaning, frames)
-    if transform := meaning.transform:
-        node: Parameters = ops.SpectrogramParameters(
-            "",
-            window=transform.window,
-            hop=meaning.framing.hop,
-            fft_length=transform.length,
-            power=meaning.power,
-            bands=() if np.array_equal(weights, np.eye(weights.shape[1])) else ops.Band.rows_of(weights),
-            logarithm=None if meaning.gain is None else ops.Logarithm(meaning.gain, meaning.floor, meaning.offset),
-        )
-        (result,) = builder.add(node, samples)
-    else:
-        samples = moves.slice_axis(samples, 1, slice(len(frames) * meaning.framing.hop))
-        constants = builder.constant(weights), builder.constant(np.zeros(len(rows), np.float32))
-        (result,) = builder.add(node := ops.FcParameters(""), samples, *constants)
-    result = moves.transpose(moves.reshape(result, [meaning.framing.signals, len(frames), len(rows)]), order)
-    with builder.naming(node.name):
+    weights = term.weights[rows].astype(np.float32)
+    if (key := (term.meaning, frames, weights.tobytes())) not in built:
+        built[key] = _build(builder, term.meaning, frames, weights)
+    result = moves.transpose(moves.reshape(built[key], [-1, len(frames), len(rows)]), order)
+    source = built[key].source
+    assert source
+    with builder.naming(source[0].name):
         tensor = builder.tensor(moves.reshape(result, term.rows.shape))
     for edge in readers:
         builder.graph.reconnect(edge, tensor)
-    return node
+    return source[0]
+
+
+def _build(builder: GraphBuilder, meaning: Meaning, frames: range, weights: Array) -> Value:
+    """Adds a spectrogram, or a dense layer if the weights are filters on the samples."""
+    samples = _samples(builder, meaning, frames)
+    if not meaning.transform:
+        samples = moves.slice_axis(samples, 1, slice(len(frames) * meaning.framing.hop))
+        constants = builder.constant(weights), builder.constant(np.zeros(len(weights), np.float32))
+        return builder.add(ops.FcParameters(""), samples, *constants)[0]
+    node = ops.SpectrogramParameters(
+        "",
+        window=meaning.transform.window,
+        hop=meaning.framing.hop,
+        fft_length=meaning.transform.length,
+        power=meaning.power,
+        bands=() if np.array_equal(weights, np.eye(weights.shape[1])) else ops.Band.rows_of(weights),
+        logarithm=None if meaning.gain is None else ops.Logarithm(meaning.gain, meaning.floor, meaning.offset),
+    )
+    return builder.add(node, samples)[0]
 
 
 def _samples(builder: GraphBuilder, meaning: Meaning, frames: range) -> Value:

@@ -59,12 +59,15 @@ def _stft(call: NodeCall) -> Value:
     return _transformed(call, n.multiply(frames, moves.reshape(window, (length, 1))) if window else frames, length)
 
 
-@converts(*_COSINE_TERMS, attributes="output_datatype periodic", note="Of a constant size")
+@converts(*_COSINE_TERMS, attributes="alpha beta output_datatype periodic", note="Of a constant size")
 def _window(call: NodeCall) -> Value:
     size = int(call.number(0, "size"))
     call.builder.count_constant_work(max(size, 0))
     angles = 2 * np.pi * np.arange(size) / max(size if call.attribute("periodic") else size - 1, 1)
-    window = np.sum([term * np.cos(index * angles) for index, term in enumerate(_COSINE_TERMS[call.op_type])], axis=0)
+    terms = _COSINE_TERMS[call.op_type]
+    if "alpha" in call.attributes:  # Hamming's, from opset 29 on
+        terms = call.attribute("alpha"), -call.attribute("beta")
+    window = np.sum([term * np.cos(index * angles) for index, term in enumerate(terms)], axis=0)
     return call.builder.constant(window.astype(numpy_type(call.attribute("output_datatype"))))
 
 
