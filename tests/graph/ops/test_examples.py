@@ -78,7 +78,8 @@ def test_a_quantized_example_and_its_float_twin_follow_the_float_one(tag, bits):
     start = Origin(F, Calibration(), {"bits": bits, "clip_type": "minmax", "compensate_rounding": False})
     G = quantized(calibrate(start, collect(F, zip(*inputs, strict=True), {}, keep_state=True)))
     if bits == 8 and "node" in F:  # a conversion from float to float is gone
-        assert G["node"].in_qs[-1].is_float != (F["node"].is_quantizable and takes_int8(F["node"]))
+        has_integers = takes_int8(F["node"]) or tag == "spectrogram"  # whose samples always have 16 bits
+        assert G["node"].in_qs[-1].is_float != (F["node"].is_quantizable and has_integers)
     for graph in (G, float_twin(G)):
         assert qsnr(expected[0], run_samples(graph, inputs, {})[0]) > 20
 
