@@ -11,7 +11,7 @@ from nntool.graph.passes.rewrite import for_each, is_unread
 def merge_transposes(G: NNGraph, node: ops.TransposeParameters) -> bool:
     """Makes two transposes in a row one, and cancels a pair around pads and elementwise operators of one input."""
     between: list[Parameters] = []
-    first = G.in_edges(node)[0].from_node
+    first = _source_past_reshapes(G, node)
     while isinstance(first, ops.UnaryParameters | ops.BorderParameters) and G.reader_count(first) == 1:
         between.append(first)
         first = G.in_edges(first)[0].from_node
@@ -28,6 +28,15 @@ def merge_transposes(G: NNGraph, node: ops.TransposeParameters) -> bool:
     if is_unread(G, first):
         G.remove(first)
     return True
+
+
+def _source_past_reshapes(G: NNGraph, node: Parameters) -> Parameters:
+    """Returns the node that a node reads, or the transpose before it if reshapes in between undo each other."""
+    source = nearest = G.in_edges(node)[0].from_node
+    while isinstance(source, ops.ReshapeParameters):
+        source = G.in_edges(source)[0].from_node
+    is_same = source.out_qs == node.in_qs and source.out_dims[0].shape == node.in_dims[0].shape
+    return source if is_same and isinstance(source, ops.TransposeParameters) else nearest
 
 
 @for_each(Parameters)

@@ -30,6 +30,13 @@ def test_transposes_in_a_row_merge(b, x):
     assert_fires("merge_transposes", b.build([y]), ["TRANSPOSE_0_1"])
 
 
+@pytest.mark.parametrize(("shape", "transposes"), [([3, 2], 0), ([2, 3], 2)])
+def test_transposes_cancel_across_reshapes_that_undo_each_other(b, shape, transposes):
+    x = b.op("TRANSPOSE", [b.input([2, 3]), [1, 0]])
+    y = b.op("TRANSPOSE", [b.op("RESHAPE", [b.op("RESHAPE", [x, [1, 3, 2]]), shape]), [1, 0]])
+    assert operators_left(b, [b.op("TANH", [y])]).count("transpose") == transposes
+
+
 def test_transposes_cancel_around_pads_and_functions(b, x):
     for _ in range(2):
         x = b.op("PAD", [b.op("TRANSPOSE", [x, TO_FRONT]), [[0, 0], [0, 1], [2, 0], [1, 3]]])
