@@ -95,7 +95,7 @@ def fit_sound(path: Path, node: Parameters, options: InputOptions) -> Array:
     pace = f" at {options.sample_rate or rate:,} Hz" if rate else ""
     raise NNToolError(
         f"the sound has {len(frames):,} samples{pace}, but {node.name} takes {dim.size():,} values ({dim}): {remedy}. "
-        "If the model takes features such as a spectrogram, compute them and give a .npy"
+        "If the model takes features such as a spectrogram, name its front end with --audio"
     )
 
 
