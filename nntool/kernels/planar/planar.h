@@ -24,14 +24,14 @@ typedef struct {
     int multiplier, uses;   /* outputs for each input channel, and those left for the first */
     int rows;
     const nn_planar_args *args;
-} nn_band;
-NN_PIN_OFFSET(nn_band, input, 0); NN_PIN_OFFSET(nn_band, input_rows, 4); NN_PIN_OFFSET(nn_band, input_columns, 8);
-NN_PIN_OFFSET(nn_band, input_row_stride, 12); NN_PIN_OFFSET(nn_band, input_pixel_stride, 16); NN_PIN_OFFSET(nn_band, plane, 20);
-NN_PIN_OFFSET(nn_band, inside, 24); NN_PIN_OFFSET(nn_band, pitch, 28); NN_PIN_OFFSET(nn_band, output, 32);
-NN_PIN_OFFSET(nn_band, last_row, 36); NN_PIN_OFFSET(nn_band, blocks, 40); NN_PIN_OFFSET(nn_band, columns, 44);
-NN_PIN_OFFSET(nn_band, output_row_stride, 48); NN_PIN_OFFSET(nn_band, output_pixel_stride, 52);
-NN_PIN_OFFSET(nn_band, weights, 56); NN_PIN_OFFSET(nn_band, channels, 60); NN_PIN_OFFSET(nn_band, multiplier, 64);
-NN_PIN_OFFSET(nn_band, uses, 68);
+} nn_plane_band;
+NN_PIN_OFFSET(nn_plane_band, input, 0); NN_PIN_OFFSET(nn_plane_band, input_rows, 4); NN_PIN_OFFSET(nn_plane_band, input_columns, 8);
+NN_PIN_OFFSET(nn_plane_band, input_row_stride, 12); NN_PIN_OFFSET(nn_plane_band, input_pixel_stride, 16); NN_PIN_OFFSET(nn_plane_band, plane, 20);
+NN_PIN_OFFSET(nn_plane_band, inside, 24); NN_PIN_OFFSET(nn_plane_band, pitch, 28); NN_PIN_OFFSET(nn_plane_band, output, 32);
+NN_PIN_OFFSET(nn_plane_band, last_row, 36); NN_PIN_OFFSET(nn_plane_band, blocks, 40); NN_PIN_OFFSET(nn_plane_band, columns, 44);
+NN_PIN_OFFSET(nn_plane_band, output_row_stride, 48); NN_PIN_OFFSET(nn_plane_band, output_pixel_stride, 52);
+NN_PIN_OFFSET(nn_plane_band, weights, 56); NN_PIN_OFFSET(nn_plane_band, channels, 60); NN_PIN_OFFSET(nn_plane_band, multiplier, 64);
+NN_PIN_OFFSET(nn_plane_band, uses, 68);
 
 struct nn_planar_args {
     nn_image input, output;
@@ -42,7 +42,7 @@ struct nn_planar_args {
     const int8_t *weights;
     int channel_bytes, zero_point;
     int8_t *scratch;
-    void (*filter)(nn_band *);
+    void (*filter)(nn_plane_band *);
 };
 
 NN_KERNEL void nn_planar(const nn_planar_args *args, int core)
@@ -56,7 +56,7 @@ NN_KERNEL void nn_planar(const nn_planar_args *args, int core)
     const int pitch = (width + 3) & ~3, plane_bytes = height * pitch + 4; /* the last word of taps may pass the row's end */
     const uint32_t padding = (uint8_t)args->zero_point * 0x01010101u;
     int row = begin / channels * band_rows, first = begin % channels;
-    nn_band band;
+    nn_plane_band band;
 
     band.args = args;
     band.input_columns = nn_min(args->input.columns, width - window->pad_left);
@@ -85,7 +85,7 @@ NN_KERNEL void nn_planar(const nn_planar_args *args, int core)
 }
 
 /* The portable microkernel, which xpulp/planar.inc has in assembly. */
-NN_INLINE void nn_fill_plane(const nn_band *band)
+NN_INLINE void nn_fill_plane(const nn_plane_band *band)
 {
     for (int y = 0; y < band->input_rows; y++) {
         for (int x = 0; x < band->input_columns; x++) {
@@ -94,7 +94,7 @@ NN_INLINE void nn_fill_plane(const nn_band *band)
     }
 }
 
-NN_INLINE nn_sum nn_sum_window(const nn_band *band, const int8_t *corner, const int8_t *taps)
+NN_INLINE nn_sum nn_sum_window(const nn_plane_band *band, const int8_t *corner, const int8_t *taps)
 {
     const nn_window *window = &band->args->window;
     const int parts = band->args->parts;
@@ -108,7 +108,7 @@ NN_INLINE nn_sum nn_sum_window(const nn_band *band, const int8_t *corner, const 
     return sum;
 }
 
-NN_INLINE void nn_filter_band(nn_band *band, nn_form form)
+NN_INLINE void nn_filter_band(nn_plane_band *band, nn_form form)
 {
     const nn_window *window = &band->args->window;
     for (int channel = 0; channel < band->channels; channel++, band->weights += band->args->channel_bytes) {
@@ -125,9 +125,9 @@ NN_INLINE void nn_filter_band(nn_band *band, nn_form form)
     }
 }
 
-NN_KERNEL void nn_planar_line(nn_band *band) { nn_filter_band(band, NN_LINE); }
-NN_KERNEL void nn_planar_bent(nn_band *band) { nn_filter_band(band, NN_BENT); }
-NN_KERNEL void nn_planar_high(nn_band *band) { nn_filter_band(band, NN_HIGH); }
-NN_KERNEL void nn_planar_full(nn_band *band) { nn_filter_band(band, NN_FULL); }
+NN_KERNEL void nn_planar_line(nn_plane_band *band) { nn_filter_band(band, NN_LINE); }
+NN_KERNEL void nn_planar_bent(nn_plane_band *band) { nn_filter_band(band, NN_BENT); }
+NN_KERNEL void nn_planar_high(nn_plane_band *band) { nn_filter_band(band, NN_HIGH); }
+NN_KERNEL void nn_planar_full(nn_plane_band *band) { nn_filter_band(band, NN_FULL); }
 
 #endif

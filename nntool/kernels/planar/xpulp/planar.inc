@@ -1,4 +1,4 @@
-/* The planar `filter`: void NAME(nn_band *). See kernels/planar.h. It is unrolled for one shape of window.
+/* The planar `filter`: void NAME(nn_plane_band *). See kernels/planar.h. It is unrolled for one shape of window.
  *
  *   s0-s3, s4-s7   the sums and outputs of a block's rows     a0-a7    a word of taps for each row and part
  *   t2, t3, t6     the window's corner, its row, the pitch    ra, t4   the taps and the bias
