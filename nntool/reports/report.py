@@ -67,12 +67,12 @@ class Report:
     @property
     def real_time(self) -> str:
         """Returns in words how much sound a run takes, and its share of real time if that is known."""
-        sound = f"{significant(self.sound_milliseconds or 0)} ms of sound"
+        sound = f"Each run handles {significant(self.sound_milliseconds or 0)} ms of sound"
         if not self.real_time_share:
             return sound
         share = f"{significant(100 * self.real_time_share)}% of real time at {self.clock_mhz:g} MHz"
         estimate = "" if self.cycles else "an estimated "
-        return f"{sound} in {estimate}{share}{', so it cannot keep up' if self.real_time_share > 1 else ''}"
+        return f"{sound}, using {estimate}{share}{', so it cannot keep up' if self.real_time_share > 1 else ''}"
 
     def to_json(self) -> str:
         """Returns the text that `--report` writes. Figures that are None are left out."""
@@ -94,7 +94,7 @@ class Report:
         if self.instructions:
             work += f" in {self.instructions:,} simulated instructions"
         if self.sound_milliseconds:
-            work += f"\nA run takes {self.real_time}"
+            work += f"\n{self.real_time}"
         used = [f"{label} {self.memory[key]:,}" for key, label in MEMORY_LABELS.items() if self.memory[key]]
         return f"{work}\nBytes: {', '.join(used)}" if used else work
 
