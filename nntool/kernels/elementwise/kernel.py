@@ -40,7 +40,7 @@ _HEADERS = {  # by a run's family; the others take two one-byte inputs
     "int32": "elementwise_integer.h",
     "int64": "elementwise_integer.h",
 }
-_FAMILY_CYCLES = {"lookup": 4, "rgb565": 20, "rgb888": 20, "peak": 24, "float32": 150, "int16": 80}
+_FAMILY_CYCLES = {"lookup": 4, "rgb565": 20, "rgb888": 20, "float32": 150, "int16": 80}
 _OTHER_CYCLES = 45
 
 _XPULP = XPULP, "xpulp/elementwise.inc"
@@ -61,6 +61,8 @@ RUNS = microkernels(  # a round is an element. A run that is not listed is porta
     Microkernel("multiply_high", 19, *_XPULP, "nn_define_product_high multiply"),
     Microkernel("squared_difference_high", 30),
     Microkernel("squared_difference_high", 22, *_XPULP, "nn_define_product_high squared_difference"),
+    Microkernel("peak_normalization", 30),
+    Microkernel("peak_normalization", 19, XPULP, "xpulp/peak.inc", "nn_define_peak_normalization"),
     Microkernel("float32_to_byte", 60),
     Microkernel("int16_add", 120),
     Microkernel("int16_add_shifted", 55),

@@ -8,6 +8,7 @@
 typedef struct __attribute__((may_alias)) {
     int32_t octaves[16], fractions[257], floor, added[257];
 } nn_peak_tables;
+NN_PIN_OFFSET(nn_peak_tables, fractions, 64); NN_PIN_OFFSET(nn_peak_tables, floor, 1092); NN_PIN_OFFSET(nn_peak_tables, added, 1096);
 
 NN_INLINE int32_t nn_peak_between(const int32_t *points, int32_t place)
 {

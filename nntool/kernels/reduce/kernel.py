@@ -8,7 +8,7 @@ import numpy as np
 
 from nntool.graph.fixed_point import wrap_int32
 from nntool.graph.ops import reductions
-from nntool.kernels.base import CCall, CKernel, Fields, fastest, reduction_fields
+from nntool.kernels.base import XPULP, CCall, CKernel, Fields, Microkernel, fastest, microkernels, reduction_fields
 from nntool.kernels.elementwise.kernel import Strided
 from nntool.kernels.shared.microkernels import SUM_LANES
 from nntool.kernels.shared.vectors import has_vectors, strips, vectorized
@@ -32,6 +32,10 @@ from nntool.tiler.kernel import (
 from nntool.tiler.plan import Call
 
 _FEW_ITEMS = 4  # as in vector_reduce.h
+LARGEST = microkernels(  # a round is one of adjacent values
+    Microkernel("largest_half", 7),
+    Microkernel("largest_half", 1, XPULP, "xpulp/reduce.inc", "nn_define_largest_half"),
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,6 +58,12 @@ class Reduce(CKernel):
         is_adjacent = any(extent.axis == "item" and extent.stride == 1 and extent.size >= WORD for extent in extents)
         return (self.kind, self.type) == ("sum", "int8") and is_adjacent
 
+    @property
+    def seeks_largest_half(self) -> bool:
+        """Tells whether it seeks the largest of int16 values that lie side by side, as a clip's samples do."""
+        is_adjacent = any(extent.axis == "depth" and extent.stride == 2 for extent in self.operand("input").extents)
+        return (self.kind, self.type) == ("max", "int16") and is_adjacent
+
     def _uses_vectors(self, budget: Budget) -> bool:
         return has_vectors(budget) and self.kind in ("sum", "max", "min") and self.type in ("int8", "int16")
 
@@ -72,6 +82,8 @@ class Reduce(CKernel):
             blocks = tile["line"] * ceil_div(tile["item"], row.channels)
             return 100 + ceil_div(blocks, budget.cores) * (row.cycles * tile["depth"] + 330)
         per_value = 70 if self.type == "float32" or self.kind == "prod" else 7
+        if self.seeks_largest_half:
+            per_value = round(fastest(LARGEST, budget).cycles)
         return 100 + ceil_div(tile["line"] * tile["item"], budget.cores) * (per_value * tile["depth"] + 60)
 
     def describe(self, call: Call, budget: Budget) -> CCall:
@@ -90,6 +102,8 @@ class Reduce(CKernel):
             return vectorized(CCall(function, "nn_reduce_args", (), fields), "vector_reduce.h")
         if self.sums_lanes:
             function, loops = "nn_reduce_lanes", {"sum": fastest(SUM_LANES, budget)}
+        if self.seeks_largest_half:
+            loops = {"largest": fastest(LARGEST, budget)}
         return CCall(function, "nn_reduce_args", ("reduce.h",), fields, loops)
 
 

@@ -24,7 +24,15 @@ typedef struct {
     int starts, ends; /* whether the tile holds the start and the end of the depth */
     int8_t *carried;  /* between tiles: a partial result for each output, then an index if one is sought */
     nn_lane_summer *sum;
+    int32_t (*largest)(int32_t start, const int8_t *at, int count); /* of adjacent int16, or NULL */
 } nn_reduce_args;
+
+/* The portable microkernel, which xpulp/reduce.inc has in assembly. There is at least one value. */
+NN_KERNEL int32_t nn_largest_half(int32_t start, const int8_t *at, int count)
+{
+    for (int i = 0; i < count; i++) start = nn_max(start, ((const nn_short *)at)[i]);
+    return start;
+}
 
 NN_INLINE int32_t nn_reduced_value(const int8_t *at, nn_reduced_type type)
 {
@@ -96,6 +104,10 @@ NN_INLINE void nn_reduce(const nn_reduce_args *args, int core, nn_reduction kind
         if (kind == NN_REDUCE_prod && type <= NN_OF_int16 && args->starts) {
             partial.whole = nn_reduced_value(input, type) - args->input_zero_point; /* the first factor is not rescaled */
             at = stride;
+        }
+        if (kind == NN_REDUCE_max && type == NN_OF_int16 && args->largest) {
+            partial.whole = args->largest(partial.whole, input, args->depth);
+            at = span;
         }
         for (; at < span; at += stride) {
             if (nn_reduce_step(&partial, input + at, args, kind, type)) best_at = at;
