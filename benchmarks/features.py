@@ -2,6 +2,7 @@
 
     python benchmarks/features.py yes.wav no.wav --tf.signal venv/bin/python --on gap8
 
+A cell has the share of values within one step, and in brackets that of equal ones.
 The sound files are speech, at 16 kHz. Each library runs in a Python of its own, which needs no nntool.
 """
 
@@ -188,8 +189,9 @@ def main() -> None:
         print(f"| SPEC | {' | '.join(kinds)} |\n|---|{'---:|' * len(kinds)}")
         for spec, wanted in references(np.concatenate(list(kinds.values()))).items():
             pairs = zip(kinds.values(), np.split(wanted, len(kinds)), strict=True)
-            shares = (np.mean(steps_apart(spec, clips, own, args.on) <= 1) for clips, own in pairs)
-            print(f"| `{spec}` | {' | '.join(f'{share:.2%}' for share in shares)} |", flush=True)
+            errors = (steps_apart(spec, clips, own, args.on) for clips, own in pairs)
+            cells = (f"{np.mean(steps <= 1):.2%} ({np.mean(steps == 0):.1%})" for steps in errors)
+            print(f"| `{spec}` | {' | '.join(cells)} |", flush=True)
     else:
         parser.error("name some files of speech")
 

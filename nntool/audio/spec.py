@@ -12,6 +12,7 @@ from nntool.audio.micro import MicroSpeech, MicroWakeWord
 from nntool.audio.spectral import Levels, SpectralFrontEnd
 from nntool.errors import NNToolError
 from nntool.graph import Array
+from nntool.graph.fixed_fourier import has_transform
 from nntool.graph.ops.spectrogram import Band, Logarithm
 
 PRESETS: dict[str, str | FrontEnd] = {
@@ -132,6 +133,9 @@ def _lengths(library: _Library, fields: Fields) -> tuple[int, int]:
     fft = fields.samples("fft", library.fft or 1 << (window - 1).bit_length(), 2, _LONGEST_FFT)
     if window > fft:
         raise NNToolError(f"the window of {window} samples is longer than the fft of {fft}")
+    if not has_transform(fft):
+        longer = next(filter(has_transform, range(fft, _LONGEST_FFT + 1)))
+        raise NNToolError(f"an fft of {fft} has a prime factor above 5: train the network with one such as {longer}")
     return window, fft
 
 

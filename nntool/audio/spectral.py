@@ -13,6 +13,8 @@ from nntool.graph.nngraph import Tensor
 from nntool.graph.ops.spectrogram import Band, Logarithm
 from nntool.graph.qtype import FLOAT, Q15
 
+Matrix = tuple[tuple[float, ...], ...]
+
 _SHARES = 8  # a search for the largest value is split into so many, so that cores can divide it
 
 
@@ -40,7 +42,7 @@ class SpectralFrontEnd(FrontEnd):
     power: int
     bands: tuple[Band, ...] = ()
     levels: Levels | None = None
-    transform: tuple[tuple[float, ...], ...] = ()  # [features, bands]
+    transform: Matrix = ()  # [features, bands]
     padding: str = "none"  # "constant" or "reflect" centre the frames, and "end" adds zeros after the clip
     clip: int | None = None
 
@@ -152,13 +154,12 @@ class SpectralFrontEnd(FrontEnd):
     def _features(self, G: NNGraph, values: Tensor, qtype: QType) -> Tensor:
         """Adds what follows the levels: the transform, the mean and the change to the network's type."""
         mean = self.levels.mean if self.levels else 0
-        wide = qtype if qtype.is_float else _wide(qtype)
         if qtype.is_float:
             values = _converted(G, values, qtype)
         if self.transform:
-            values = _dense(G, values, np.array(self.transform), -mean, wide)
-        elif mean:
-            values = _less(G, "less_mean", values, mean, wide)
+            return _transformed(G, values, self.transform, -mean, qtype)
+        if mean:
+            values = _less(G, "less_mean", values, mean, qtype if qtype.is_float else _wide(qtype))
         return _converted(G, values, qtype)
 
 
@@ -212,18 +213,9 @@ def _peak(G: NNGraph, samples: Tensor, normalize: str, earlier_runs: int) -> Ten
     return append(G, ops.GlobalMaxPoolParameters("peak_of_runs", axis=(0,), keep_dims=True), peaks)
 
 
-def _dense(G: NNGraph, values: Tensor, matrix: Array, bias: float, qtype: QType) -> Tensor:
-    weights_type = bias_type = FLOAT
+def _transformed(G: NNGraph, values: Tensor, transform: Matrix, bias: float, qtype: QType) -> Tensor:
     if not qtype.is_float:
-        weights_type = QType(np.int8, [_weight_scale(row) for row in matrix], quantized_dimension=0)
-        bias_type = QType(np.int64, weights_type.scale * _qtype(values).scale, quantized_dimension=0)
-    weights = _constant(G, "dct_weights", weights_type.quantize(matrix), weights_type)
-    biases = _constant(G, "dct_biases", bias_type.quantize(np.full(len(matrix), bias)), bias_type)
-    return append(G, ops.FcParameters("dct", out_qs=[qtype]), values, weights, biases)
-
-
-def _weight_scale(row: Array) -> float:
-    """Returns the int8 scale that suits a row best. Its sum counts most, since levels lie far from zero together."""
-    scales = max(np.abs(row).max(), 1e-6) / np.linspace(127, 96, 256)[:, None]
-    errors = np.round(row / scales) * scales - row
-    return float(scales[np.argmin((errors**2).sum(axis=1) + 30 * errors.sum(axis=1) ** 2), 0])
+        return append(G, ops.CepstrumParameters("dct", transform=transform, bias=bias, out_qs=[qtype]), values)
+    weights = _constant(G, "dct_weights", FLOAT.quantize(transform), FLOAT)
+    biases = _constant(G, "dct_biases", FLOAT.quantize([bias] * len(transform)), FLOAT)
+    return append(G, ops.FcParameters("dct"), values, weights, biases)

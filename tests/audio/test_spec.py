@@ -41,6 +41,7 @@ def test_spellings_of_one_front_end(text):
         ("librosa:mfcc,rate=16k,window=400", "librosa has n_fft=2048"),
         ("librosa:mfcc,rate=16k,window=hann", "taper=hann"),
         ("librosa:mfcc,rate=16k,fft=256,window=400", "longer than the fft"),
+        ("librosa:mfcc,rate=16k,fft=441", "one such as 450"),
         ("librosa:mfcc,rate=16k,fft=1e9", "out of range"),
         ("torchaudio:mfcc,rate=16k,bands=20", "coefficients must be stated, since its default of 40"),
         ("tf.signal:mel,rate=16k,window=400", "hop must be stated"),

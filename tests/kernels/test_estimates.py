@@ -7,6 +7,7 @@ import pytest
 
 from nntool.graph import NNGraph, QType
 from nntool.graph.ops import FftParameters
+from nntool.graph.ops.cepstrum import CepstrumParameters
 from nntool.graph.ops.recurrent import GRUParameters
 from nntool.kernels.base import CKernel
 from nntool.runners import run_plan
@@ -88,6 +89,9 @@ def networks():
     yield ["int16 convolution", "int16 depthwise"], graph_of(model), random_inputs(model, 0, 1)
     model, inputs = test_detection.one_detector("uint8", count=1000)
     yield ["detector"], graph_of(model), inputs
+    node = CepstrumParameters("dct", transform=np.eye(10, 40).tolist(), out_qs=[QType("int8", 0.03)])
+    G, inputs = one_node(node, [((49, 40), QType("int16", 1e-4))])
+    yield ["cepstrum"], G, [inputs[0][:1]]
     yield ["fixed-point GRU"], *fixed_gru()
     for name, node, shape in (
         ("float FFT", FftParameters("fft", length=256), (2, 256)),

@@ -9,6 +9,7 @@ from nntool.graph.ops.base import *
 from nntool.graph.ops.binary import *
 from nntool.graph.ops.boundary import *
 from nntool.graph.ops.camera import *
+from nntool.graph.ops.cepstrum import *
 from nntool.graph.ops.curves import *
 from nntool.graph.ops.detection import *
 from nntool.graph.ops.filters import *

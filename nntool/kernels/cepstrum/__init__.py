@@ -1,0 +1,1 @@
+"""Holds the transform from levels to cepstral coefficients."""
