@@ -76,11 +76,12 @@ class MicroFeaturesParameters(OperatorParameters):
     def _check_window(self) -> str | None:
         return outside([self.window_shift], 0, 14) or outside(self.window, 0, 1 << self.window_shift)
 
-    @rule("bands must lie within the spectrum, and have whole weights from 0 to 32767")
+    @rule("bands must lie within the spectrum, and have whole weights from 0 to 32767 that add up to 2^21 at most")
     def _check_bands(self) -> str | None:
         ends = [end for band in self.bands for end in (band.first, band.first + len(band.weights))]
         weights = [weight for band in self.bands for weight in band.weights]
-        return outside(ends, 0, self.fft_length // 2 + 1) or outside(weights, 0, 32767)
+        totals = [sum(band.weights) for band in self.bands]
+        return outside(ends, 0, self.fft_length // 2 + 1) or outside(weights, 0, 32767) or outside(totals, 0, 2**21)
 
     @rule("shifts must be from 0 to 31, and factors from 0 to 2^31 - 1")
     def _check_settings(self) -> str | None:

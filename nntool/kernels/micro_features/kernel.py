@@ -9,33 +9,37 @@ from nntool.graph import Array
 from nntool.graph.ops.fixed_fft import twiddles
 from nntool.graph.ops.micro_features import MicroFeaturesParameters
 from nntool.graph.ops.micro_stages import NoiseReduction, log_corrections
-from nntool.kernels.base import CCall, CKernel, Fields, Microkernel, fastest, microkernels
+from nntool.kernels.base import XPULP, CCall, CKernel, Fields, Microkernel, fastest, microkernels
+from nntool.kernels.shared.vectors import vector_row
 from nntool.kernels.shuffle.kernel import copy_all
 from nntool.kernels.tensors import Tensors, lowers
 from nntool.options import Budget
 from nntool.tiler.kernel import WORD, Axis, Extent, Kernel, Operand, Sizes, Tile, ceil_div, dense_extents, round_up
 from nntool.tiler.plan import Call
 
-WINDOW = microkernels(  # a round is a sample
-    Microkernel("micro_window", 10),
-)
-START = microkernels(  # a round is four points
-    Microkernel("micro_start", 80),
-)
-START_PAIRS = Microkernel("micro_start_pairs", 80)
-JOIN = microkernels(  # a round is four points
-    Microkernel("micro_join", 100),
-)
-SPLIT = microkernels(  # a round is two bins
-    Microkernel("micro_split", 55),
-)
-SUM = microkernels(  # a round is a weight
-    Microkernel("micro_sum", 11),
-)
+
+def _rows(stage: str, portable: float, xpulp: float, vectors: float) -> tuple[Microkernel, ...]:
+    """Returns the table of one of the microkernels in micro_fft.h, from their cycles for a round."""
+    symbol = f"micro_{stage}"
+    suffix, arguments = ("_{shift}", " {shift}") if stage == "window" else ("", "")
+    return microkernels(
+        Microkernel(symbol, portable),
+        Microkernel(symbol, xpulp, XPULP, "xpulp/micro_fft.inc", f"nn_define_{symbol}{arguments}", suffix),
+        vector_row(symbol, vectors, "vector_micro_fft.h"),
+    )
+
+
+WINDOW = _rows("window", 8, 4.5, 0.6)  # a round is a sample
+START = _rows("start", 72, 34, 4.5)  # a round is four points
+START_PAIRS = Microkernel("micro_start_pairs", 72)
+JOIN = _rows("join", 104, 53, 8)  # a round is four points
+SPLIT = _rows("split", 58, 30, 4)  # a round is two bins
+SUM = _rows("sum", 9, 6, 3)  # a round is a weight
 FINISH = microkernels(  # a round is a band
-    Microkernel("micro_finish", 220),
+    Microkernel("micro_finish", 240),
+    vector_row("micro_finish", 40, "vector_micro_finish.h"),
 )
-_MOST_SPLIT_WEIGHT = 2**16  # in a band whose sum a microkernel takes in two words
+_MOST_XPULP_WEIGHT = 2**16  # of a band, for the sum in micro_fft.inc
 _BAND = np.dtype([("first", "<u2"), ("count", "<u2"), ("weights", "<u4")])
 _STAGE_CYCLES = 60
 
@@ -43,8 +47,8 @@ _STAGE_CYCLES = 60
 def noise_reduction_fields(settings: NoiseReduction) -> Fields:
     """Returns an nn_noise_reduction."""
     fields: Fields = {name: int(getattr(settings, name)) for name in ("smoothing_bits", "bits", "clamping")}
-    for name in ("smoothing", "one_minus_smoothing"):
-        fields[f"even_{name}"], fields[f"odd_{name}"] = getattr(settings, name)
+    for name, of_new, of_old in zip(("even", "odd"), settings.smoothing, settings.one_minus_smoothing, strict=True):
+        fields[name] = {"of_new": of_new, "of_old": of_old}
     return fields | {"min_signal_remaining": settings.min_signal_remaining}
 
 
@@ -72,7 +76,7 @@ def _tables(node: MicroFeaturesParameters) -> tuple[Array, dict[str, int]]:
         return place
 
     placed(np.array(node.window, "<i2"))
-    bands = [(band.first, len(band.weights), placed(np.array(band.weights, "<i2"))) for band in node.bands]
+    bands = [(band.first, round_up(len(band.weights), 2), placed(np.array(band.weights, "<i2"))) for band in node.bands]
     places = {
         "twiddles": placed(_twiddles(node)),
         "bands": placed(np.array(bands, _BAND)),
@@ -94,13 +98,17 @@ class MicroFeatures(CKernel):
 
     def _microkernels(self, budget: Budget) -> dict[str, Microkernel]:
         node = self.node
-        has_light_bands = all(sum(band.weights) <= _MOST_SPLIT_WEIGHT for band in node.bands)
+        has_light_bands = all(sum(band.weights) <= _MOST_XPULP_WEIGHT for band in node.bands)
+
+        def best(rows: tuple[Microkernel, ...], *, suits_xpulp: bool) -> Microkernel:
+            return fastest((row for row in rows if suits_xpulp or row.features != XPULP), budget)
+
         return {
-            "window": WINDOW[0] if len(node.window) % 2 else fastest(WINDOW, budget),
+            "window": best(WINDOW, suits_xpulp=len(node.window) % 2 == 0),
             "start": START_PAIRS if _spans(node)[0] == 2 else fastest(START, budget),
             "join": fastest(JOIN, budget),
             "split": fastest(SPLIT, budget),
-            "sum": fastest(SUM, budget) if has_light_bands else SUM[0],
+            "sum": best(SUM, suits_xpulp=has_light_bands),
             "finish": fastest(FINISH, budget),
         }
 

@@ -7,7 +7,7 @@
 #include "micro_stages.h"
 
 typedef struct __attribute__((may_alias)) {
-    uint16_t first, count; /* of its bins */
+    uint16_t first, count; /* of its bins. A weight of zero makes the count even, and may fall on the word after the last bin */
     uint32_t weights;      /* their place in the tables */
 } nn_micro_band;
 
@@ -36,12 +36,17 @@ struct nn_micro_args {
     nn_micro_finisher *finish;
 };
 
-NN_KERNEL void nn_micro_finish(const nn_micro_args *args, const nn_word *energies, int shift, int8_t *output, int core)
+NN_INLINE uint64_t nn_micro_band_sum(const nn_micro_args *args, const nn_word *energies, int index)
+{
+    const nn_micro_band *band = (const nn_micro_band *)(args->tables + args->at.bands) + index;
+    return args->sum(energies + band->first, (const nn_short *)(args->tables + band->weights), band->count);
+}
+
+NN_KERNEL void nn_micro_finish(const nn_micro_args *restrict args, const nn_word *energies, int shift, int8_t *output, int core)
 {
     const int8_t *const tables = args->tables;
     for (int index = core; index < args->bands; index += NN_CORES) {
-        const nn_micro_band *band = (const nn_micro_band *)(tables + args->at.bands) + index;
-        const uint64_t sum = args->sum(energies + band->first, (const nn_short *)(tables + band->weights), band->count);
+        const uint64_t sum = nn_micro_band_sum(args, energies, index);
         nn_word *const noise = (nn_word *)args->noise + index;
         uint32_t signal = nn_reduce_noise(nn_nearest_narrow_root(sum) >> shift, noise, index & 1, &args->noise_reduction);
         if (args->at.gains) signal = nn_control_gain(signal, *noise, (const nn_short *)(tables + args->at.gains), args->snr_shift);
@@ -72,7 +77,7 @@ NN_INLINE int nn_micro_headroom(const nn_micro_args *args, const nn_short *frame
     for (int core = 0; core < NN_CORES; core++) peak |= magnitudes[core];
     peak |= peak >> 16;
     peak = peak & 0x8000 && args->restart_end ? (uint32_t)nn_micro_restarted_peak(frame, args->restart_end, args->length) : peak & 0x7fff;
-    return peak ? nn_leading_zeros(peak) - 17 : 0;
+    return peak ? nn_top_zeros(peak) - 17 : 0;
 }
 
 NN_KERNEL void nn_micro_features(const nn_micro_args *args, int core)
@@ -104,7 +109,7 @@ NN_KERNEL void nn_micro_features(const nn_micro_args *args, int core)
         nn_word *const energies = (nn_word *)to;
         args->split(energies, from, points, 2 * first, 2 * end, twiddles);
         if (core == 0) {
-            const nn_micro_pair sums = nn_micro_scaled(*from, NN_MICRO_HALF);
+            const nn_micro_pair sums = nn_micro_scaled(from, NN_MICRO_HALF);
             energies[0] = nn_micro_energy(2 * (sums.real + sums.imaginary), 0);
             energies[points] = nn_micro_energy(2 * (sums.real - sums.imaginary), 0);
         }

@@ -20,7 +20,8 @@ typedef struct {
     int real, imaginary;
 } nn_micro_pair;
 
-/* Multiplies samples by weights of at most 1. Returns the OR of the products' magnitudes, in either half of the word. */
+/* Multiplies samples by weights of at most 1. Returns the OR of the products' magnitudes, in either half of the word.
+ * It may leave out those that change neither bit 15, which only -32768 sets, nor the highest bit below that. */
 typedef uint32_t nn_micro_windower(nn_short *to, const nn_short *samples, const nn_short *weights, int first, int end, int shift);
 
 /* Shifts points left, and transforms each four that are `quarter` apart. */
@@ -34,21 +35,35 @@ typedef void nn_micro_joiner(nn_micro_point *to, const nn_micro_point *from, int
 typedef void nn_micro_splitter(nn_word *energies, const nn_micro_point *from, int points, int first, int end,
                                const nn_micro_twiddle *twiddles);
 
-/* Returns a weighted sum of energies. Rows other than the portable one need weights that add up to 65,536 at most. */
+/* Returns a weighted sum of energies. Their count is even, and the weights add up to 2^21 at most. */
 typedef uint64_t nn_micro_summer(const nn_word *energies, const nn_short *weights, int count);
 
 enum { NN_MICRO_HALF = 16383, NN_MICRO_QUARTER = 8191 }; /* in Q15 */
+enum { NN_MICRO_WEIGHT_SHIFT = 12 };                      /* leaves the bits from 20 up in a high product */
 
 NN_INLINE int nn_micro_round(int product) { return (product + 16384) >> 15; }
 
-NN_INLINE nn_micro_pair nn_micro_scaled(nn_micro_point point, int factor)
+/* Hides a constant from the compiler, which would spend two instructions to avoid one multiplication. */
+NN_INLINE int nn_micro_hidden(int factor)
 {
-    return (nn_micro_pair){nn_micro_round(point.real * factor), nn_micro_round(point.imaginary * factor)};
+    __asm__("" : "+r"(factor));
+    return factor;
 }
 
-NN_INLINE nn_micro_point nn_micro_shifted(nn_micro_point point, int shift)
+NN_INLINE nn_micro_pair nn_micro_scaled(const nn_micro_point *point, int factor)
 {
-    return (nn_micro_point){(int16_t)((uint32_t)point.real << shift), (int16_t)((uint32_t)point.imaginary << shift)};
+    return (nn_micro_pair){nn_micro_round(point->real * factor), nn_micro_round(point->imaginary * factor)};
+}
+
+/* Shifts a part left, which may wrap, and scales it. It does both in the upper half of a word. */
+NN_INLINE int nn_micro_raised_part(int part, int shift, int factor)
+{
+    return ((int)((int64_t)(int32_t)((uint32_t)part << (16 + shift)) * nn_micro_hidden(4 * factor) >> 32) + 1) >> 1;
+}
+
+NN_INLINE nn_micro_pair nn_micro_raised(const nn_micro_point *point, int shift, int factor)
+{
+    return (nn_micro_pair){nn_micro_raised_part(point->real, shift, factor), nn_micro_raised_part(point->imaginary, shift, factor)};
 }
 
 NN_INLINE nn_micro_pair nn_micro_rotated(nn_micro_pair pair, const nn_micro_twiddle *by)
@@ -71,12 +86,14 @@ NN_INLINE void nn_micro_butterfly(nn_micro_point *to, int span, nn_micro_pair a,
 
 NN_KERNEL uint32_t nn_micro_window(nn_short *to, const nn_short *samples, const nn_short *weights, int first, int end, int shift)
 {
-    uint32_t magnitudes = 0;
-#pragma GCC unroll 4
+    uint32_t magnitudes = 0, reach = 0;
+#pragma GCC unroll 8
     for (int index = first; index < end; index++) {
         const int product = samples[index] * weights[index] >> shift;
         to[index] = (int16_t)product;
+        if (__builtin_expect((uint32_t)product + reach <= 2 * reach, 1)) continue;
         magnitudes |= (uint32_t)(product < 0 ? -product : product);
+        reach = magnitudes & INT16_MAX;
     }
     return magnitudes;
 }
@@ -87,7 +104,7 @@ NN_KERNEL void nn_micro_start(nn_micro_point *to, const nn_micro_point *from, in
     for (int index = first; index < end; index++) {
         nn_micro_pair parts[4];
 #pragma GCC unroll 4
-        for (int part = 0; part < 4; part++) parts[part] = nn_micro_scaled(nn_micro_shifted(from[index + part * quarter], shift), NN_MICRO_QUARTER);
+        for (int part = 0; part < 4; part++) parts[part] = nn_micro_raised(from + index + part * quarter, shift, NN_MICRO_QUARTER);
         nn_micro_butterfly(to + 4 * index, 1, parts[0], parts[1], parts[2], parts[3]);
     }
 }
@@ -96,8 +113,8 @@ NN_KERNEL void nn_micro_start(nn_micro_point *to, const nn_micro_point *from, in
 NN_KERNEL void nn_micro_start_pairs(nn_micro_point *to, const nn_micro_point *from, int quarter, int first, int end, int shift)
 {
     for (int index = 2 * first; index < 2 * end; index++) {
-        const nn_micro_pair a = nn_micro_scaled(nn_micro_shifted(from[index], shift), NN_MICRO_HALF);
-        const nn_micro_pair b = nn_micro_scaled(nn_micro_shifted(from[index + 2 * quarter], shift), NN_MICRO_HALF);
+        const nn_micro_pair a = nn_micro_raised(from + index, shift, NN_MICRO_HALF);
+        const nn_micro_pair b = nn_micro_raised(from + index + 2 * quarter, shift, NN_MICRO_HALF);
         nn_micro_store(to + 2 * index, a.real + b.real, a.imaginary + b.imaginary);
         nn_micro_store(to + 2 * index + 1, a.real - b.real, a.imaginary - b.imaginary);
     }
@@ -106,15 +123,16 @@ NN_KERNEL void nn_micro_start_pairs(nn_micro_point *to, const nn_micro_point *fr
 NN_KERNEL void nn_micro_join(nn_micro_point *to, const nn_micro_point *from, int quarter, int first, int end,
                              const nn_micro_twiddle *twiddles, int span)
 {
+    const int factor = nn_micro_hidden(NN_MICRO_QUARTER);
     while (first < end) {
         const int place = first & (span - 1), count = nn_min(span - place, end - first);
         const nn_micro_point *in = from + first, *const last = in + count;
         const nn_micro_twiddle *by = twiddles + 3 * place;
         for (nn_micro_point *out = to + 4 * first - 3 * place; in != last; in++, out++, by += 3) {
-            const nn_micro_pair b = nn_micro_rotated(nn_micro_scaled(in[quarter], NN_MICRO_QUARTER), by);
-            const nn_micro_pair c = nn_micro_rotated(nn_micro_scaled(in[2 * quarter], NN_MICRO_QUARTER), by + 1);
-            const nn_micro_pair d = nn_micro_rotated(nn_micro_scaled(in[3 * quarter], NN_MICRO_QUARTER), by + 2);
-            nn_micro_butterfly(out, span, nn_micro_scaled(*in, NN_MICRO_QUARTER), b, c, d);
+            const nn_micro_pair b = nn_micro_rotated(nn_micro_scaled(in + quarter, factor), by);
+            const nn_micro_pair c = nn_micro_rotated(nn_micro_scaled(in + 2 * quarter, factor), by + 1);
+            const nn_micro_pair d = nn_micro_rotated(nn_micro_scaled(in + 3 * quarter, factor), by + 2);
+            nn_micro_butterfly(out, span, nn_micro_scaled(in, factor), b, c, d);
         }
         first += count;
     }
@@ -126,9 +144,10 @@ NN_INLINE uint32_t nn_micro_energy(int real, int imaginary) { return (uint32_t)(
 NN_KERNEL void nn_micro_split(nn_word *energies, const nn_micro_point *from, int points, int first, int end,
                               const nn_micro_twiddle *twiddles)
 {
+    const int factor = nn_micro_hidden(NN_MICRO_HALF);
     for (int bin = first + 1; bin <= end; bin++) {
         const nn_micro_point conjugate = {from[points - bin].real, (int16_t)-from[points - bin].imaginary};
-        const nn_micro_pair low = nn_micro_scaled(from[bin], NN_MICRO_HALF), high = nn_micro_scaled(conjugate, NN_MICRO_HALF);
+        const nn_micro_pair low = nn_micro_scaled(from + bin, factor), high = nn_micro_scaled(&conjugate, factor);
         const nn_micro_pair even = {low.real + high.real, low.imaginary + high.imaginary};
         const nn_micro_pair odd = nn_micro_rotated((nn_micro_pair){low.real - high.real, low.imaginary - high.imaginary}, twiddles + bin - 1);
         const int real = (int16_t)odd.real, imaginary = (int16_t)odd.imaginary;
@@ -137,11 +156,24 @@ NN_KERNEL void nn_micro_split(nn_word *energies, const nn_micro_point *from, int
     }
 }
 
+/* Returns a sum from its low word, and from the sum of its terms without their low bits, which falls short by less than a word. */
+NN_INLINE uint64_t nn_micro_whole_sum(uint32_t low, uint32_t coarse)
+{
+    return (uint64_t)((coarse >> NN_MICRO_WEIGHT_SHIFT) + (low < coarse << (32 - NN_MICRO_WEIGHT_SHIFT))) << 32 | low;
+}
+
 NN_KERNEL uint64_t nn_micro_sum(const nn_word *energies, const nn_short *weights, int count)
 {
-    uint64_t sum = 0;
-    for (int index = 0; index < count; index++) sum += (uint64_t)energies[index] * (uint16_t)weights[index];
-    return sum;
+    uint32_t low = 0, coarse = 0;
+    for (const nn_short *const end = weights + count; weights != end; weights += 2, energies += 2) {
+#pragma GCC unroll 2
+        for (int index = 0; index < 2; index++) {
+            const uint32_t weight = (uint32_t)weights[index];
+            low += energies[index] * weight;
+            coarse += (uint32_t)((uint64_t)energies[index] * (weight << NN_MICRO_WEIGHT_SHIFT) >> 32);
+        }
+    }
+    return nn_micro_whole_sum(low, coarse);
 }
 
 #endif

@@ -5,22 +5,30 @@
 #include "common.h"
 
 typedef struct {
-    uint32_t even_smoothing, odd_smoothing, even_one_minus_smoothing, odd_one_minus_smoothing, min_signal_remaining;
+    uint32_t of_new, of_old;
+} nn_smoothing;
+
+typedef struct {
+    nn_smoothing even, odd;
+    uint32_t min_signal_remaining;
     int smoothing_bits, bits, clamping;
 } nn_noise_reduction;
 
 /* A parabola that follows the root of a word from 2^30 up to within 0.5%, from the word's upper half. */
 enum { NN_ROOT_START = 16991, NN_ROOT_SLOPE = 68947, NN_ROOT_BEND = 20732 };
-enum { NN_LN_2 = 45426 }; /* in Q16 */
+enum { NN_LN_2_Q16 = 45426 }; /* in Q16 */
 
 /* Shifts a word that is not zero left until its top bit is set, and returns by how much. */
 NN_INLINE int nn_normalize(uint32_t *word)
 {
 #if defined(__riscv) && !defined(__riscv_zbb)
     int zeros = 0;
-    if (!(*word >> 16)) *word <<= 16, zeros = 16;
-    if (!(*word >> 24)) *word <<= 8, zeros += 8;
-    if (!(*word >> 28)) *word <<= 4, zeros += 4;
+#pragma GCC unroll 3
+    for (int step = 16; step >= 4; step /= 2) {
+        if (*word >> (32 - step)) continue;
+        *word <<= step, zeros += step;
+        __asm__ volatile(""); /* keeps the branch, which is shorter than arithmetic in its place */
+    }
     const int last = 0x5b >> (*word >> 29 << 1) & 3; /* a table of the zeros among the top three bits */
     *word <<= last;
     return zeros + last;
@@ -31,7 +39,7 @@ NN_INLINE int nn_normalize(uint32_t *word)
 #endif
 }
 
-NN_INLINE int nn_leading_zeros(uint32_t word) { return nn_normalize(&word); }
+NN_INLINE int nn_top_zeros(uint32_t word) { return nn_normalize(&word); }
 
 /* Returns the low word of `wide >> shift`, for a shift below 32. */
 NN_INLINE uint32_t nn_shifted_word(uint64_t wide, int shift)
@@ -44,7 +52,7 @@ NN_INLINE uint32_t nn_nearest_narrow_root(uint64_t value)
 {
     const uint32_t high = (uint32_t)(value >> 32), low = (uint32_t)value;
     if (!value) return 0;
-    const int zeros = nn_leading_zeros(high ? high : low) & ~1;
+    const int zeros = nn_top_zeros(high ? high : low) & ~1;
     uint32_t top = low << zeros, rest = 0;
     int shift = zeros / 2 + 14;
     if (high) rest = top, top = high << zeros | low >> (32 - zeros), shift -= 16;
@@ -71,9 +79,8 @@ NN_INLINE uint32_t nn_nearest_root(uint64_t value)
 NN_INLINE uint32_t nn_reduce_noise(uint32_t signal, nn_word *noise, int is_odd, const nn_noise_reduction *settings)
 {
     const uint32_t scaled = signal << settings->smoothing_bits;
-    const uint32_t of_new = is_odd ? settings->odd_smoothing : settings->even_smoothing;
-    const uint32_t of_old = is_odd ? settings->odd_one_minus_smoothing : settings->even_one_minus_smoothing;
-    const uint32_t mean = nn_shifted_word((uint64_t)scaled * of_new + (uint64_t)*noise * of_old, settings->bits);
+    const nn_smoothing *shares = is_odd ? &settings->odd : &settings->even;
+    const uint32_t mean = nn_shifted_word((uint64_t)scaled * shares->of_new + (uint64_t)*noise * shares->of_old, settings->bits);
     const uint32_t least = nn_shifted_word((uint64_t)signal * settings->min_signal_remaining, settings->bits);
     const uint32_t clamped = mean < scaled ? mean : scaled, left = (scaled - clamped) >> settings->smoothing_bits;
     *noise = settings->clamping ? clamped : mean;
@@ -103,7 +110,7 @@ NN_INLINE int nn_scaled_log(uint32_t value, uint32_t scale, const nn_short *corr
     const int whole = 31 - nn_normalize(&value), fraction = (int)(value << 1 >> 16);
     const nn_short *ends = corrections + (fraction >> 9);
     const uint32_t part = (uint32_t)(fraction + ends[0] + ((ends[1] - ends[0]) * (fraction & 511) >> 16));
-    const uint32_t natural = NN_LN_2 * (uint32_t)whole + ((NN_LN_2 * part + 32768) >> 16);
+    const uint32_t natural = NN_LN_2_Q16 * (uint32_t)whole + ((NN_LN_2_Q16 * part + 32768) >> 16);
     return nn_min((int)((scale * natural + 32768) >> 16), INT16_MAX);
 }
 
