@@ -77,7 +77,7 @@ def _take(line: Timeline, flow: Flow, kept: range, whole: list[int]) -> Value:
         if kept[0] < flow.causal - 1:
             raise line.refusal(
                 f"takes step {kept[0]} of {flow.length} alone, as an unrolled loop does; only the last can be taken. "
-                "Export a recurrent layer in float and without unroll, and quantize it with nntool"
+                "docs/models.md says which recurrent layers are imported whole"
             )
         return line.reshape(line.whole(flow.cropped(kept[0], 1)), whole)
     if kept.step < 0:
