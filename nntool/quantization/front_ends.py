@@ -28,14 +28,15 @@ def front_end_options(origin: Origin, groups: Iterable[list[tuple[Parameters, in
     spectrograms = G.nodes(ops.SpectrogramParameters)
     linear = _after(G, [*transforms, *(node for node in spectrograms if not node.logarithm)], _compresses)
     floats = _after(G, transforms, _compresses) | _before(G, (node for node in transforms if node.reads_samples))
-    floats |= (_before(G, filter(_compresses, linear)) & linear) - set(spectrograms)
+    curves = (node for node in linear if _compresses(node) or isinstance(node, ops.SqrtOpParameters))
+    floats |= (_before(G, curves) & linear) - set(spectrograms)
     wide = _before(G, spectrograms) - set(spectrograms) | {node for node in linear if not _compresses(node)}
-    features = _after(G, [*transforms, *spectrograms])
+    features, outputs = _after(G, [*transforms, *spectrograms]), set(G.output_nodes())
     chosen: dict[Parameters, Options] = {}
     for group in groups:
         writers = {node for node, _ in group if not node.is_constant}
         readers = {edge.to_node for node in writers for edge in G.out_edges(node)}
-        if writers & wide or (writers & features and readers <= features):
+        if writers & wide or (writers & features and readers <= features | outputs):
             chosen |= {node: {"bits": 16} for node in writers}
     chosen |= {node: chosen.get(node, {}) | {"scheme": "float"} for node in floats if node.is_operator}
     if "io" not in origin.graph_options and origin.graph_options.get("scheme") != "float":

@@ -103,6 +103,7 @@ def test_the_attributes_are_those_that_were_written():
     [
         ("y = MatMul(p, signed)", {"signed": CONSTANTS["mel"] - 0.1}, ["linear"]),
         ("e = Add(p, tiny) y = Sqrt(e)", {}, ["add", "sqrt"]),
+        ("c = Max(p, two) y = Sqrt(c)", {}, ["max"]),
         ("y = ReduceSum(p, axis)", {}, ["global_sum_pool"]),
         ("y = Min(p, two)", {}, ["min"]),
         ("y = Mul(p, fade)", {"fade": np.arange(22, dtype="f4")[:, None]}, ["mul"]),

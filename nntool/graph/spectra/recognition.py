@@ -6,6 +6,7 @@ import numpy as np
 
 from nntool.graph import Array, NNEdge, NNGraph, Parameters, Tensor, ops
 from nntool.graph.building import GraphBuilder, Value, moves
+from nntool.graph.building.arithmetic import elementwise
 from nntool.graph.passes.rewrite import remove_unread
 from nntool.graph.spectra.framing import trace_frames
 from nntool.graph.spectra.operands import is_unclamped, operands_of
@@ -129,7 +130,7 @@ def _last_computing(G: NNGraph, node: Parameters) -> Parameters:
 def _layout(term: Term) -> tuple[range, Array, tuple[int, ...]] | None:
     """Returns the frames and the rows of weights in a tensor, and its order of signal, frame and band."""
     meaning, framing = term.meaning, term.meaning.framing
-    if term.rows.min() < 0 or not (meaning.is_linear or meaning.gain is not None):
+    if term.rows.min() < 0 or meaning.exponent != 1:
         return None
     rows = term.rows.ravel()[np.sort(np.unique(term.rows, return_index=True)[1])]
     frames = range(int((term.frames % framing.frames).min()), int((term.frames % framing.frames).max()) + 1)
@@ -175,7 +176,12 @@ def _build(builder: GraphBuilder, meaning: Meaning, frames: range, weights: Arra
         bands=() if np.array_equal(weights, np.eye(weights.shape[1])) else ops.Band.rows_of(weights),
         logarithm=None if meaning.gain is None else ops.Logarithm(meaning.gain, meaning.floor, meaning.offset),
     )
-    return builder.add(node, samples)[0]
+    (result,) = builder.add(node, samples)
+    if meaning.floor and not node.logarithm:
+        result = elementwise(ops.MaxOpParameters(""), result, meaning.floor)
+    if meaning.offset and not node.logarithm:
+        result = elementwise(ops.MatrixAddParameters(""), result, meaning.offset)
+    return result
 
 
 def _samples(builder: GraphBuilder, meaning: Meaning, frames: range) -> Value:
