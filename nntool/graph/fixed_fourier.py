@@ -15,6 +15,8 @@ from nntool.graph.qtype import Array
 
 MAX_LENGTH = 8192
 _HEADROOM = 0.99  # for rounding errors
+_SINE_THIRD, *_SINES_OF_FIFTHS = (round(math.sin(math.tau * turns) * 2**31) for turns in (1 / 3, 1 / 5, 2 / 5))
+_COSINE_GAP = round(math.sqrt(5) * 2**30)  # the cosines of one and two fifths of a turn are (-1 +- sqrt(5)) / 4
 
 _Complex = tuple[Array, Array]
 
@@ -83,10 +85,9 @@ class Transform:
         if self.opening > 1:
             points = _butterflies(_legs(points, 1, self.opening))
         for twiddles, radix in zip(self.twiddles, self.radixes, strict=True):
-            (real, imaginary), *others = _legs(points, len(twiddles), radix)
+            first, *others = _legs(points, len(twiddles), radix)
             rotated = [_rotated(leg, twiddles[:, index, np.newaxis]) for index, leg in enumerate(others)]
-            share = 2**32 // radix
-            points = _butterflies([(real * share >> 32, imaginary * share >> 32), *rotated])
+            points = _butterflies([_scaled(first, 2**32 // radix, 32), *rotated])
         return points[0].reshape(frames, -1), points[1].reshape(frames, -1)
 
 
@@ -140,21 +141,24 @@ def _butterflies(legs: list[_Complex]) -> _Complex:
         even, odd = _sum(first, legs[2]), _sum(legs[1], legs[3])
         lower, upper = _crossed(_difference(first, legs[2]), _difference(legs[1], legs[3]))
         results = [_sum(even, odd), lower, _difference(even, odd), upper]
+    elif radix == 3:
+        total = _sum(legs[1], legs[2])
+        even, odd = _sum(first, _scaled(total, -1, 1)), _scaled(_difference(legs[1], legs[2]), _SINE_THIRD, 31)
+        results = [_sum(first, total), *_crossed(even, odd)]
     else:
-        pairs = range(1, radix // 2 + 1)
-        sums, differences = ([combine(legs[leg], legs[-leg]) for leg in pairs] for combine in (_sum, _difference))
-        results = [functools.reduce(_sum, legs)] * radix
-        for index in pairs:
-            cosines, sines = _unit_roots(-index * np.array(pairs) / radix, 2**31).T
-            even, odd = _sum(first, _weighted(sums, cosines)), _weighted(differences, sines)
-            results[index], results[-index] = _crossed(even, odd)
+        outer, inner = _sum(legs[1], legs[4]), _sum(legs[2], legs[3])
+        wide, narrow = _difference(legs[1], legs[4]), _difference(legs[2], legs[3])
+        total, gap = _sum(outer, inner), _scaled(_difference(outer, inner), _COSINE_GAP, 32)
+        middle, (one, two) = _difference(first, _scaled(total, 1, 2)), _SINES_OF_FIFTHS
+        near = _crossed(_sum(middle, gap), _sum(_scaled(wide, one, 31), _scaled(narrow, two, 31)))
+        far = _crossed(_difference(middle, gap), _sum(_scaled(wide, two, 31), _scaled(narrow, -one, 31)))
+        results = [_sum(first, total), near[0], *far, near[1]]
     real, imaginary = (np.stack(parts, axis=2) for parts in zip(*results, strict=True))
     return real, imaginary
 
 
-def _weighted(points: list[_Complex], weights: Array) -> _Complex:
-    terms = ((a * weight >> 31, b * weight >> 31) for (a, b), weight in zip(points, weights, strict=True))
-    return functools.reduce(_sum, terms)
+def _scaled(point: _Complex, factor: int, shift: int) -> _Complex:
+    return point[0] * factor >> shift, point[1] * factor >> shift
 
 
 def _crossed(a: _Complex, b: _Complex) -> tuple[_Complex, _Complex]:

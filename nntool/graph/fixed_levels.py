@@ -70,7 +70,7 @@ class FixedLogarithm:
         if self.offset:
             larger, smaller = np.maximum(levels, self.offset), np.minimum(levels, self.offset)
             total = _significand(larger) + (_significand(smaller) >> np.minimum((larger >> 23) - (smaller >> 23), 31))
-            levels = (larger & _INFINITY) + np.where(total >> 24, total >> 1, total - 2**23)
+            levels = (larger & _INFINITY) + np.minimum(total >> 1, total - 2**23)
         below, above = LOGARITHMS[levels >> 16 & 127], LOGARITHMS[(levels >> 16 & 127) + 1]
         logarithms = (levels & _INFINITY) - _ONE + below + ((above - below) * (levels >> 2 & 0x3FFF) >> 14)
         return np.asarray(logarithms * self.multiplier >> 32)
@@ -93,7 +93,8 @@ def stored_levels(levels: Array, logarithm: FixedLogarithm | None, qtype: QType)
     if qtype.is_float:
         bits = float_bits(np.abs(values), exponents) | (values < 0) << 31 if logarithm else levels
         return bits.astype(np.uint32).view(np.float32)
-    steps = ((values >> np.clip(-exponents - 1, 0, 31)) + 1) >> 1
+    shifts = np.clip(-exponents, 1, 31)
+    steps = (values + (1 << (shifts - 1))) >> shifts
     return np.asarray(np.clip(steps + qtype.tensor_zero_point, *qtype.limits), qtype.dtype)
 
 

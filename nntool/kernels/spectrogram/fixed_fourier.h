@@ -13,6 +13,8 @@ typedef struct __attribute__((may_alias)) {
     uint16_t here, mirror;
     nn_point twiddle;
 } nn_bin;
+NN_PIN_OFFSET(nn_bin, mirror, 2);
+NN_PIN_OFFSET(nn_bin, twiddle, 4);
 
 /* Returns the highest of the samples and their complements, or 0 for none. */
 typedef int nn_peak_finder(const nn_short *samples, int count);
@@ -45,10 +47,11 @@ NN_INLINE nn_point nn_point_difference(nn_point a, nn_point b) { return (nn_poin
 NN_INLINE nn_point nn_point_at(const nn_point *at) { return (nn_point){at->re, at->im}; }
 NN_INLINE void nn_put_point(nn_point *at, nn_point a) { at->re = a.re, at->im = a.im; }
 
+#define NN_SHARE_OF(radix) ((radix) == 3 ? 0x55555555 : (radix) == 4 ? 0x40000000 : 0x33333333) /* 2^32 / radix */
+
 NN_INLINE nn_point nn_point_divided(nn_point a, int radix)
 {
-    const int32_t share = (int32_t)(((int64_t)1 << 32) / radix);
-    return (nn_point){nn_high_product(a.re, share), nn_high_product(a.im, share)};
+    return (nn_point){nn_high_product(a.re, NN_SHARE_OF(radix)), nn_high_product(a.im, NN_SHARE_OF(radix))};
 }
 
 NN_INLINE nn_point nn_rotated(nn_point a, nn_point twiddle)
@@ -126,12 +129,11 @@ NN_KERNEL void nn_stage_4(nn_point *points, int run, const nn_point *twiddles, i
     }
 }
 
-/* The sine of a third of a turn, and the cosines and sines of one and two fifths, in Q31. */
+/* Sines of parts of a turn in Q31, and sqrt(5) / 4 - 1 in Q32. The cosines of one and two fifths are (-1 +- sqrt(5)) / 4. */
 #define NN_SINE_THIRD 1859775393
-#define NN_COSINE_FIFTH 663608942
 #define NN_SINE_FIFTH 2042378317
-#define NN_COSINE_TWO_FIFTHS (-1737350766)
 #define NN_SINE_TWO_FIFTHS 1262259218
+#define NN_COSINE_GAP (-1894007587)
 
 NN_INLINE nn_point nn_point_scaled(nn_point a, int32_t factor)
 {
@@ -164,11 +166,12 @@ NN_KERNEL void nn_stage_5(nn_point *points, int run, const nn_point *twiddles, i
             const nn_point w2 = nn_point_at(twiddles + 1), w3 = nn_point_at(twiddles + 2), c = NN_LEG(2), d = NN_LEG(3);
             const nn_point a = nn_point_divided(nn_point_at(at), 5), outer = nn_point_sum(b, e), inner = nn_point_sum(c, d);
             const nn_point wide = nn_point_difference(b, e), narrow = nn_point_difference(c, d);
-            nn_put_point(at, nn_point_sum(a, nn_point_sum(outer, inner)));
-            nn_put_crossed(at + run, at + 4 * run, nn_point_sum(a, nn_points_mixed(outer, NN_COSINE_FIFTH, inner, NN_COSINE_TWO_FIFTHS)),
-                           nn_points_mixed(wide, NN_SINE_FIFTH, narrow, NN_SINE_TWO_FIFTHS));
-            nn_put_crossed(at + 2 * run, at + 3 * run, nn_point_sum(a, nn_points_mixed(outer, NN_COSINE_TWO_FIFTHS, inner, NN_COSINE_FIFTH)),
-                           nn_points_mixed(wide, NN_SINE_TWO_FIFTHS, narrow, -NN_SINE_FIFTH));
+            const nn_point sum = nn_point_sum(outer, inner), apart = nn_point_difference(outer, inner);
+            const nn_point middle = {a.re - (sum.re >> 2), a.im - (sum.im >> 2)};
+            const nn_point gap = {apart.re + nn_high_product(apart.re, NN_COSINE_GAP), apart.im + nn_high_product(apart.im, NN_COSINE_GAP)};
+            nn_put_point(at, nn_point_sum(a, sum));
+            nn_put_crossed(at + run, at + 4 * run, nn_point_sum(middle, gap), nn_points_mixed(wide, NN_SINE_FIFTH, narrow, NN_SINE_TWO_FIFTHS));
+            nn_put_crossed(at + 2 * run, at + 3 * run, nn_point_difference(middle, gap), nn_points_mixed(wide, NN_SINE_TWO_FIFTHS, narrow, -NN_SINE_FIFTH));
         }
     }
 }

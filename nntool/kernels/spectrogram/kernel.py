@@ -8,37 +8,27 @@ import numpy as np
 from nntool.graph import Array
 from nntool.graph.fixed_levels import LOGARITHMS
 from nntool.graph.ops.spectrogram import FixedSpectrogram, SpectrogramParameters
-from nntool.kernels.base import CCall, CKernel, Fields, Microkernel, fastest, microkernels
+from nntool.kernels.base import XPULP, CCall, CKernel, Fields
 from nntool.kernels.fft.kernel import lower_float_spectrogram
+from nntool.kernels.shared.vectors import has_vectors
+from nntool.kernels.spectrogram.microkernels import fastest_loop
 from nntool.kernels.tensors import Tensors, lowers
 from nntool.options import Budget
 from nntool.tiler.kernel import WORD, Axis, Extent, Kernel, Operand, Sizes, Tile, ceil_div, dense_extents
 from nntool.tiler.plan import Call
 from nntool.tiler.tiling import least_l1_bytes
 
-LOOPS = microkernels(  # a round is a sample, a point, a butterfly, a bin, a weight or an output
-    Microkernel("peak_of_samples", 5),
-    Microkernel("window_points", 14),
-    Microkernel("opening_2", 15),
-    Microkernel("opening_4", 37),
-    Microkernel("stage_3", 55),
-    Microkernel("stage_4", 58),
-    Microkernel("stage_5", 140),
-    Microkernel("measure_bins", 70),
-    Microkernel("levels_of_bins", 35),
-    Microkernel("levels_of_power_1", 11),
-    Microkernel("levels_of_power_2", 12),
-    Microkernel("write_levels", 40),
-)
 _BAND_CYCLES = 45
+_BATCH_BYTES = 8 << 10  # of scratch, where that comes out of the arena
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Spectrogram(CKernel):
-    """A Spectrogram takes a tile of frames through all its steps together."""
+    """A Spectrogram takes batches of frames from their samples to their outputs."""
 
     fixed: FixedSpectrogram
     hop: int
+    batch: int  # the most frames that go through the steps together
     bottleneck = "spectrum"
 
     @property
@@ -49,16 +39,21 @@ class Spectrogram(CKernel):
     def bands(self) -> int:
         return len(self.fixed.bands.counts) if self.fixed.bands else self.bins
 
+    def frame_bytes(self, cores: int) -> int:
+        """Returns the scratch for each frame of a batch."""
+        return WORD * (max(2 * self.fixed.transform.points, self.bands) + self.bins + 1 + cores)
+
     def scratch_bytes(self, tile: Tile, cores: int) -> Sizes:
-        return tile["frame"] * WORD * (max(2 * self.fixed.transform.points, self.bands) + self.bins + 1 + cores)
+        return np.minimum(tile["frame"], self.batch) * self.frame_bytes(cores)
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
-        steps = self._steps()
-        work = sum(
-            ceil_div(tile["frame"] * rounds, budget.cores) * _row(symbol, budget).cycles for _, symbol, rounds in steps
-        )
-        per_frame = 150 + (self.bands * _BAND_CYCLES / budget.cores if self.fixed.bands else 0)
-        return 100 * len(steps) + work + tile["frame"] * per_frame
+        steps, frames = self._steps(), tile["frame"]
+        work = self.bands * _BAND_CYCLES / (8 if has_vectors(budget) else 1) if self.fixed.bands else 0
+        for _, symbol, rounds in steps:
+            row = fastest_loop(symbol, budget)
+            has_slow_products = not row.features and budget.target.tuned_for >= XPULP
+            work += rounds * row.cycles * (1.7 if has_slow_products else 1)
+        return 100 * len(steps) * ceil_div(frames, self.batch) + frames * (200 + work / budget.cores)
 
     def _steps(self) -> list[tuple[str, str, int]]:
         """Returns each step's field in the arguments, its microkernel, and its rounds for a frame."""
@@ -73,7 +68,7 @@ class Spectrogram(CKernel):
             ("find_levels", f"levels_of_power_{bands.power}", len(bands.weights))
             if bands
             else ("find_levels", "levels_of_bins", self.bins),
-            ("write", "write_levels", self.bands),
+            ("write", "write_floats" if self.fixed.output.is_float else "write_steps", self.bands),
         ]
 
     def describe(self, call: Call, budget: Budget) -> CCall:
@@ -89,21 +84,18 @@ class Spectrogram(CKernel):
             **views,
             "scratch": call.scratch,
             **call.lengths("frame"),
+            "batch": self.batch,
             "hop": self.hop,
             "length": len(fixed.window.weights),
             "points": fixed.transform.points,
             "opening": fixed.transform.opening,
             "bin_count": self.bins,
             "exponent": fixed.window.exponent,
-            "bank": bank | {"count": self.bands, "power": fixed.power},
+            "bank": bank | {"count": self.bands, "power": fixed.power, "step": budget.cores},
             "format": level_format,
         }
-        rows = {field: _row(symbol, budget) for field, symbol, _ in self._steps()}
+        rows = {field: fastest_loop(symbol, budget) for field, symbol, _ in self._steps()}
         return CCall("nn_spectrogram", "nn_spectrogram_args", ("spectrogram.h",), fields, rows)
-
-
-def _row(symbol: str, budget: Budget) -> Microkernel:
-    return fastest((row for row in LOOPS if row.symbol == symbol), budget)
 
 
 @lowers(SpectrogramParameters)
@@ -123,13 +115,16 @@ def lower_spectrogram(node: SpectrogramParameters, tensors: Tensors) -> list[Ker
     ]
     tables = [tensors.table(node, name, values.astype(np.uint32)) for name, values in _tables(fixed).items()]
     tables.sort(key=lambda table: -table.buffer.size)
-    nests = ((Axis("row", rows, single=True), Axis("frame", frames)),)
+    nests, budget = ((Axis("row", rows, single=True), Axis("frame", frames)),), tensors.budget
     for in_l2 in range(len(tables) + 1):
         placed = (replace(table, bypasses_l1=index < in_l2) for index, table in enumerate(tables))
-        kernel = Spectrogram(nests=nests, operands=(*operands, *placed), fixed=fixed, hop=hop)
-        if least_l1_bytes(kernel, tensors.budget) <= tensors.budget.l1:
+        kernel = Spectrogram(nests=nests, operands=(*operands, *placed), fixed=fixed, hop=hop, batch=frames)
+        if least_l1_bytes(kernel, budget) <= budget.l1:
             break
-    return [kernel]
+    if budget.target.is_tiled:
+        return [kernel]
+    batch = _BATCH_BYTES // kernel.frame_bytes(budget.cores) if budget.optimize == "speed" else 1
+    return [replace(kernel, batch=max(batch, 1))]
 
 
 def _tables(fixed: FixedSpectrogram) -> dict[str, Array]:
