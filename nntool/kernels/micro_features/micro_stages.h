@@ -2,7 +2,7 @@
 #ifndef NN_MICRO_STAGES_H
 #define NN_MICRO_STAGES_H
 
-#include "common.h"
+#include "top_zeros.h"
 
 typedef struct {
     uint32_t of_new, of_old;
@@ -17,29 +17,6 @@ typedef struct {
 /* A parabola that follows the root of a word from 2^30 up to within 0.5%, from the word's upper half. */
 enum { NN_ROOT_START = 16991, NN_ROOT_SLOPE = 68947, NN_ROOT_BEND = 20732 };
 enum { NN_LN_2_Q16 = 45426 }; /* in Q16 */
-
-/* Shifts a word that is not zero left until its top bit is set, and returns by how much. */
-NN_INLINE int nn_normalize(uint32_t *word)
-{
-#if defined(__riscv) && !defined(__riscv_zbb)
-    int zeros = 0;
-#pragma GCC unroll 3
-    for (int step = 16; step >= 4; step /= 2) {
-        if (*word >> (32 - step)) continue;
-        *word <<= step, zeros += step;
-        __asm__ volatile(""); /* keeps the branch, which is shorter than arithmetic in its place */
-    }
-    const int last = 0x5b >> (*word >> 29 << 1) & 3; /* a table of the zeros among the top three bits */
-    *word <<= last;
-    return zeros + last;
-#else
-    const int zeros = __builtin_clz(*word);
-    *word <<= zeros;
-    return zeros;
-#endif
-}
-
-NN_INLINE int nn_top_zeros(uint32_t word) { return nn_normalize(&word); }
 
 /* Returns the low word of `wide >> shift`, for a shift below 32. */
 NN_INLINE uint32_t nn_shifted_word(uint64_t wide, int shift)
