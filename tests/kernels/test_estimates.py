@@ -17,6 +17,7 @@ from tests.graph.ops import test_recurrent_integer as integer
 from tests.graph.ops.examples import one_node
 from tests.graph.ops.test_filters import Network
 from tests.graph.ops.test_int16_filters import add_layer
+from tests.graph.ops.test_spectrogram import DECIBEL_STEPS, DECIBELS, spectrogram, triangles
 from tests.models import recurrent_layers
 from tests.models.builder import ModelBuilder, Tensor, constant
 from tests.models.random_models import random_inputs
@@ -92,6 +93,8 @@ def networks():
     node = CepstrumParameters("dct", transform=np.eye(10, 40).tolist(), out_qs=[QType("int8", 0.03)])
     G, inputs = one_node(node, [((49, 40), QType("int16", 1e-4))])
     yield ["cepstrum"], G, [inputs[0][:1]]
+    G, inputs = spectrogram(480, DECIBEL_STEPS, 8, bands=triangles(40, 0, 240, 241), logarithm=DECIBELS)
+    yield ["spectrogram"], G, [inputs[0][:1]]
     yield ["fixed-point GRU"], *fixed_gru()
     for name, node, shape in (
         ("float FFT", FftParameters("fft", length=256), (2, 256)),

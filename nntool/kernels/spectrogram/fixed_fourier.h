@@ -3,7 +3,7 @@
 #ifndef NN_FIXED_FOURIER_H
 #define NN_FIXED_FOURIER_H
 
-#include "common.h"
+#include "top_zeros.h"
 
 typedef struct __attribute__((may_alias)) {
     int32_t re, im;
@@ -16,7 +16,7 @@ typedef struct __attribute__((may_alias)) {
 NN_PIN_OFFSET(nn_bin, mirror, 2);
 NN_PIN_OFFSET(nn_bin, twiddle, 4);
 
-/* Returns the highest of the samples and their complements, or 0 for none. */
+/* Returns a number with the highest bit in which any sample differs from its sign, and maybe lower ones. */
 typedef int nn_peak_finder(const nn_short *samples, int count);
 /* Makes `count` points, `stride` bytes apart, from pairs of samples. Here and below, no count is 0. */
 typedef void nn_windower(nn_point *points, int stride, const nn_short *samples, const nn_int *window, int count, int shift);
@@ -27,20 +27,6 @@ typedef void nn_bin_measurer(const nn_point *points, int stride, const nn_bin *b
                              const nn_word *roots);
 
 NN_INLINE int32_t nn_high_product(int32_t a, int32_t b) { return (int32_t)((int64_t)a * b >> 32); }
-
-/* `value` is not 0. */
-NN_INLINE int nn_leading_zeros(uint32_t value)
-{
-#if defined(__riscv) && !defined(__riscv_zbb)
-    int zeros = 0;
-    if (!(value >> 16)) value <<= 16, zeros = 16;
-    if (!(value >> 24)) value <<= 8, zeros += 8;
-    if (!(value >> 28)) value <<= 4, zeros += 4;
-    return zeros + (0x55AF >> (value >> 28 << 1) & 3); /* two bits for each value of the top four */
-#else
-    return __builtin_clz(value);
-#endif
-}
 
 NN_INLINE nn_point nn_point_sum(nn_point a, nn_point b) { return (nn_point){a.re + b.re, a.im + b.im}; }
 NN_INLINE nn_point nn_point_difference(nn_point a, nn_point b) { return (nn_point){a.re - b.re, a.im - b.im}; }
@@ -69,13 +55,10 @@ NN_INLINE void nn_put_crossed(nn_point *lower, nn_point *upper, nn_point a, nn_p
 
 NN_KERNEL int nn_peak_of_samples(const nn_short *samples, int count)
 {
-    int highest = 0, lowest = -1;
-    for (const nn_short *end = samples + count; samples != end; samples++) {
-        const int sample = *samples;
-        if (__builtin_expect(sample > highest, 0)) highest = sample;
-        if (__builtin_expect(sample < lowest, 0)) lowest = sample;
-    }
-    return nn_max(highest, ~lowest);
+    int bits = 0;
+#pragma GCC unroll 4
+    for (int index = 0; index < count; index++) bits |= samples[index] ^ (samples[index] >> 15);
+    return bits;
 }
 
 NN_INLINE int32_t nn_windowed(int sample, int32_t weight, int shift)
@@ -188,7 +171,7 @@ NN_KERNEL void nn_measure_bins(const nn_point *points, int stride, const nn_bin 
         const int32_t re = ((a.re + b.re) >> 1) + (nn_high_product(odd.re, w.re) - nn_high_product(odd.im, w.im));
         const int32_t im = ((a.im - b.im) >> 1) + (nn_high_product(odd.re, w.im) + nn_high_product(odd.im, w.re));
         uint32_t x = (uint32_t)(re < 0 ? -re : re), y = (uint32_t)(im < 0 ? -im : im);
-        const int shift = nn_leading_zeros(x | y | 1) - 1;
+        const int shift = nn_top_zeros(x | y | 1) - 1;
         x = ((x << shift) + 0x8000) >> 16, y = ((y << shift) + 0x8000) >> 16;
         const uint32_t square = x * x + y * y, below = roots[square >> 23], above = roots[(square >> 23) + 1];
         *magnitudes++ = (below + (((above - below) >> 9) * (square << 9 >> 17) >> 6)) >> shift;

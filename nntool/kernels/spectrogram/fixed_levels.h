@@ -44,7 +44,7 @@ NN_INLINE int32_t nn_level_of(uint64_t value, int exponent)
     uint32_t high = (uint32_t)(value >> 32), low = (uint32_t)value;
     if (!high) high = low, low = 0, exponent -= 32;
     if (!high) return 0;
-    const int zeros = nn_leading_zeros(high), biased = exponent + 190 - zeros;
+    const int zeros = nn_top_zeros(high), biased = exponent + 190 - zeros;
     if ((unsigned)biased - 1 >= 254) return biased < 1 ? 0 : NN_INFINITE_LEVEL;
     return ((biased - 1) << 23) + (int32_t)((high << zeros | low >> 1 >> (31 - zeros)) >> 8);
 }

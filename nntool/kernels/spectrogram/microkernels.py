@@ -18,13 +18,13 @@ def _loops(file: str, *loops: tuple[str, float, float | None, float]) -> list[Mi
 LOOPS = microkernels(
     *_loops(
         "fixed_fourier",
-        ("peak_of_samples", 5, 1.6, 0.2),  # a round is a sample
+        ("peak_of_samples", 4.5, 1.6, 0.2),  # a round is a sample
         ("window_points", 15, 15, 1.2),  # a point
         ("opening_2", 15, None, 2),  # a butterfly
         ("opening_4", 37, 45, 4.5),
         ("stage_3", 55, None, 8),
-        ("stage_4", 62, 90, 9),
-        ("stage_5", 140, None, 20),
+        ("stage_4", 66, 90, 9),
+        ("stage_5", 165, 205, 20),
         ("measure_bins", 70, 63, 10),  # a bin
     ),
     *_loops(

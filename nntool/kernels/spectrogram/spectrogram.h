@@ -38,7 +38,7 @@ NN_KERNEL void nn_window_frames(const nn_spectrogram_args *args, const nn_short 
     for (int frame = core; frame < frames; frame += NN_CORES) {
         int bits = 1;
         for (int other = 0; other < NN_CORES; other++) bits |= peaks[frame * NN_CORES + other];
-        shifts[frame] = nn_leading_zeros((uint32_t)bits) - 17;
+        shifts[frame] = nn_top_zeros((uint32_t)bits) - 17;
     }
     nn_meet();
     for (int frame = 0; frame < frames; frame++) {

@@ -104,6 +104,7 @@
 1:  ret
 .endm
 
+/* A twiddle is kept as its cosine, and that plus and minus its sine. */
 .macro nn_load_twiddle cosine, sum, difference
     p_lw_post \cosine, 4, a2
     p_lw_post \sum, 4, a2
@@ -148,6 +149,90 @@
     nn_rotate t6, a7, s6, s7, s8
     nn_store_butterfly t3, t2, t5, t4, a7, t6
 1:  add a0, a0, s9
+    nn_each_saved lw
+    addi sp, sp, 64
+    ret
+.endm
+
+/* Loads a leg from a0 and rotates it by the twiddle at an offset from a2. */
+.macro nn_load_rotated re, im, offset
+    lw s0, \offset(a2)
+    lw s1, (\offset+4)(a2)
+    lw \re, 4(a0)
+    p_lw_post_reg \im, a1, a0
+    nn_spread_twiddle s0, s1, s2
+    nn_rotate \im, \re, s0, s1, s2
+.endm
+
+/* Does one part of a butterfly of five. It leaves the first output in a, the even terms of the second and third in b and c,
+ * and their odd terms in e and d. */
+.macro nn_mix_five a, b, c, d, e
+    mulh \a, \a, s4
+    add s0, \b, \e
+    sub \e, \b, \e
+    add s1, \c, \d
+    sub \d, \c, \d
+    add \b, s0, s1
+    sub s0, s0, s1
+    mulh s1, s0, s5
+    srai \c, \b, 2
+    sub \c, \a, \c
+    add \a, \a, \b
+    add s0, s0, s1
+    add \b, \c, s0
+    sub \c, \c, s0
+    slli \e, \e, 1
+    slli \d, \d, 1
+    mulh s0, \e, s7
+    mulh s1, \d, s7
+    mulh \e, \e, s6
+    mulh \d, \d, s8
+    add \e, \e, s1
+    add \d, \d, s0
+.endm
+
+/* Stores one leg of even -+ i odd, and moves a0 to the leg before. */
+.macro nn_store_leg to_re, to_im, even_re, even_im, odd_re, odd_im
+    \to_re s0, \even_re, \odd_im
+    \to_im s1, \even_im, \odd_re
+    sw s1, 4(a0)
+    p_sw_post_reg s0, a5, a0
+.endm
+
+.macro nn_define_stage_5 name
+    nn_function \name
+    addi sp, sp, -64
+    nn_each_saved sw
+    li s4, 0x33333333
+    li s5, -1894007587 /* NN_COSINE_GAP */
+    li s6, 2042378317 /* NN_SINE_FIFTH */
+    li s7, 1262259218 /* NN_SINE_TWO_FIFTHS */
+    neg s8, s6
+    slli s9, a1, 2
+    add s9, s9, a1
+    sub s9, s9, a3
+    slli s9, s9, 3
+    slli a1, a1, 3
+    neg a5, a1
+    lp_setup 1, a4, 2f
+    lp_setup 0, a3, 1f
+    lw t1, 4(a0)
+    p_lw_post_reg t0, a1, a0
+    nn_load_rotated t2, t3, 0
+    nn_load_rotated t4, t5, 8
+    nn_load_rotated t6, a7, 16
+    nn_load_rotated s10, s11, 24
+    add a0, a0, a5
+    nn_mix_five t0, t2, t4, t6, s10
+    nn_mix_five t1, t3, t5, a7, s11
+    nn_store_leg sub, add, t2, t3, s10, s11
+    nn_store_leg sub, add, t4, t5, t6, a7
+    nn_store_leg add, sub, t4, t5, t6, a7
+    nn_store_leg add, sub, t2, t3, s10, s11
+    sw t1, 4(a0)
+1:  p_sw_post t0, 8, a0
+    add a0, a0, s9
+2:  addi a2, a2, 32
     nn_each_saved lw
     addi sp, sp, 64
     ret

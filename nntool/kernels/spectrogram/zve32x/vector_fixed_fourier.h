@@ -29,7 +29,7 @@ NN_INLINE nn_points nn_strip_scaled(nn_points a, int32_t factor, size_t lanes)
 }
 
 /* The lanes' points are `step` bytes apart, or adjacent if that is 0. */
-NN_INLINE nn_points nn_strip_at(const nn_point *at, int step, size_t lanes)
+NN_INLINE nn_points nn_strip_of_points(const nn_point *at, int step, size_t lanes)
 {
     return step ? __riscv_vlsseg2e32_v_i32m2x2((const void *)at, step, lanes) : __riscv_vlseg2e32_v_i32m2x2((const void *)at, lanes);
 }
@@ -56,9 +56,9 @@ NN_INLINE void nn_put_crossed_strips(nn_point *lower, nn_point *upper, int step,
 /* Lanes with a step lie in successive blocks, and so have twiddles of their own. */
 NN_INLINE nn_points nn_rotated_strip(const nn_point *at, int step, const nn_point *twiddle, int radix, size_t lanes)
 {
-    const nn_points a = nn_strip_at(at, step, lanes);
+    const nn_points a = nn_strip_of_points(at, step, lanes);
     if (step) {
-        const nn_points w = nn_strip_at(twiddle, (radix - 1) * (int)sizeof *twiddle, lanes);
+        const nn_points w = nn_strip_of_points(twiddle, (radix - 1) * (int)sizeof *twiddle, lanes);
         NN_ROTATED(a, NN_RE(w), __riscv_vadd(NN_RE(w), NN_IM(w), lanes), __riscv_vsub(NN_RE(w), NN_IM(w), lanes));
     }
     NN_ROTATED(a, twiddle->re, twiddle->re + twiddle->im, twiddle->re - twiddle->im);
@@ -80,7 +80,7 @@ NN_INLINE nn_points nn_strips_mixed(nn_points a, int32_t of_a, nn_points b, int3
 NN_INLINE void nn_butterfly_strip(nn_point *at, int run, int step, const nn_point *twiddles, int radix, size_t lanes)
 {
 #define NN_LEG(index) nn_rotated_strip(at + (index) * run, step, twiddles + (index) - 1, radix, lanes)
-    const nn_points b = NN_LEG(1), c = NN_LEG(2), first = nn_strip_at(at, step, lanes);
+    const nn_points b = NN_LEG(1), c = NN_LEG(2), first = nn_strip_of_points(at, step, lanes);
     const nn_points a = NN_OF_PARTS(vmulh, first, NN_SHARE_OF(radix));
 
     if (radix == 4) {
@@ -130,7 +130,7 @@ NN_KERNEL void nn_opening_2_vectors(nn_point *at, int run, const nn_point *twidd
 {
     (void)twiddles, (void)blocks;
     NN_EACH_STRIP_OF(e32m2, count, at += lanes) {
-        const nn_points a = nn_strip_at(at, 0, lanes), b = nn_strip_at(at + run, 0, lanes);
+        const nn_points a = nn_strip_of_points(at, 0, lanes), b = nn_strip_of_points(at + run, 0, lanes);
         nn_put_strip(at, 0, nn_strip_sum(a, b, lanes), lanes), nn_put_strip(at + run, 0, nn_strip_difference(a, b, lanes), lanes);
     }
 }
@@ -139,8 +139,8 @@ NN_KERNEL void nn_opening_4_vectors(nn_point *at, int run, const nn_point *twidd
 {
     (void)twiddles, (void)blocks;
     NN_EACH_STRIP_OF(e32m2, count, at += lanes) {
-        nn_butterfly_4_strip(at, run, 0, nn_strip_at(at, 0, lanes), nn_strip_at(at + run, 0, lanes), nn_strip_at(at + 2 * run, 0, lanes),
-                             nn_strip_at(at + 3 * run, 0, lanes), lanes);
+        nn_butterfly_4_strip(at, run, 0, nn_strip_of_points(at, 0, lanes), nn_strip_of_points(at + run, 0, lanes), nn_strip_of_points(at + 2 * run, 0, lanes),
+                             nn_strip_of_points(at + 3 * run, 0, lanes), lanes);
     }
 }
 
@@ -168,7 +168,7 @@ NN_KERNEL void nn_window_points_vectors(nn_point *points, int stride, const nn_s
 }
 
 /* Gives 31 for zero. */
-NN_INLINE nn_sizes nn_leading_zeros_strip(nn_sizes values, size_t lanes)
+NN_INLINE nn_sizes nn_top_zeros_strip(nn_sizes values, size_t lanes)
 {
     nn_sizes zeros = __riscv_vmv_v_x_u32m2(0, lanes);
 #pragma GCC unroll 5
@@ -206,7 +206,7 @@ NN_KERNEL void nn_measure_bins_vectors(const nn_point *points, int stride, const
         const nn_points turned = NN_OF_PARTS(vmulh, odd, __riscv_vget_i32m2(records, 2));
         nn_sizes x = nn_sizes_of(__riscv_vsub(NN_RE(straight), NN_IM(turned), lanes), lanes);
         nn_sizes y = nn_sizes_of(__riscv_vadd(NN_IM(straight), NN_RE(turned), lanes), lanes);
-        const nn_sizes shifts = __riscv_vsub(nn_leading_zeros_strip(__riscv_vor(x, y, lanes), lanes), 1, lanes);
+        const nn_sizes shifts = __riscv_vsub(nn_top_zeros_strip(__riscv_vor(x, y, lanes), lanes), 1, lanes);
         x = __riscv_vssrl(__riscv_vsll(x, shifts, lanes), 16, NN_TIES_UP, lanes), y = __riscv_vssrl(__riscv_vsll(y, shifts, lanes), 16, NN_TIES_UP, lanes);
         const nn_sizes squares = __riscv_vmacc(__riscv_vmul(x, x, lanes), y, y, lanes);
         const nn_sizes found = nn_between_entries(roots, __riscv_vsrl(squares, 23, lanes), __riscv_vsrl(squares, 8, lanes), 15, 9, lanes);

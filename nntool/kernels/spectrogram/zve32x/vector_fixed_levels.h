@@ -14,7 +14,7 @@ NN_INLINE nn_parts nn_level_strip(nn_sizes high, nn_sizes low, nn_parts exponent
     const vbool16_t is_short = __riscv_vmseq(high, 0, lanes);
     high = __riscv_vmerge(high, low, is_short, lanes), low = __riscv_vmerge(low, 0, is_short, lanes);
     exponents = __riscv_vsub_mu(is_short, exponents, exponents, 32, lanes);
-    const nn_sizes zeros = nn_leading_zeros_strip(high, lanes);
+    const nn_sizes zeros = nn_top_zeros_strip(high, lanes);
     const nn_sizes rest = __riscv_vsrl(__riscv_vsrl(low, 1, lanes), __riscv_vnot(zeros, lanes), lanes);
     const nn_sizes significands = __riscv_vsrl(__riscv_vor(__riscv_vsll(high, zeros, lanes), rest, lanes), 8, lanes);
     /* One less than the biased exponent: the leading bit adds to it. */
