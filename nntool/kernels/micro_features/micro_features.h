@@ -87,7 +87,7 @@ NN_KERNEL void nn_micro_features(const nn_micro_args *args, int core)
     nn_micro_point *from = (nn_micro_point *)frame + points, *to = from + points + 1;
     nn_word *const magnitudes = (nn_word *)(to + points + 1);
     const int first_sample = 2 * nn_share(pairs, core), end_sample = nn_min(2 * nn_share(pairs, core + 1), args->length);
-    const int first = nn_share(quarter, core), end = nn_share(quarter, core + 1);
+    const int first = 2 * nn_share(quarter / 2, core), end = 2 * nn_share(quarter / 2, core + 1);
 
     for (int index = args->length + core; index < 2 * points; index += NN_CORES) frame[index] = 0;
     for (int row = 0; row < args->frames; row++) {

@@ -1,11 +1,12 @@
 /* The portable microkernels that turn a frame into energies, rounding as 16-bit KISS FFT does.
  *
  * Pairs of samples are the points of a complex transform of half the length. Each stage writes to another buffer, where the
- * parts so far lie one after the other, so no reordering is needed. A microkernel does the items from `first` to before `end`. */
+ * parts so far lie one after the other, so no reordering is needed. A microkernel does the items from `first` to before `end`.
+ * Both are even, but for the end of a window. */
 #ifndef NN_MICRO_FFT_H
 #define NN_MICRO_FFT_H
 
-#include "common.h"
+#include "registers.h"
 
 typedef struct __attribute__((may_alias)) {
     int16_t real, imaginary;
@@ -43,11 +44,14 @@ enum { NN_MICRO_WEIGHT_SHIFT = 12 };                      /* leaves the bits fro
 
 NN_INLINE int nn_micro_round(int product) { return (product + 16384) >> 15; }
 
-/* Hides a constant from the compiler, which would spend two instructions to avoid one multiplication. */
-NN_INLINE int nn_micro_hidden(int factor)
+/* Keeps a value in a register as it is. The compiler would work it out anew, spend two instructions to avoid multiplying by
+ * it, or give each address that follows from it a register of its own. */
+#define NN_MICRO_HIDE(value) __asm__("" : "+r"(value))
+
+NN_INLINE int nn_micro_hidden(int value)
 {
-    __asm__("" : "+r"(factor));
-    return factor;
+    NN_MICRO_HIDE(value);
+    return value;
 }
 
 NN_INLINE nn_micro_pair nn_micro_scaled(const nn_micro_point *point, int factor)
@@ -69,7 +73,10 @@ NN_INLINE nn_micro_pair nn_micro_raised(const nn_micro_point *point, int shift, 
 NN_INLINE nn_micro_pair nn_micro_rotated(nn_micro_pair pair, const nn_micro_twiddle *by)
 {
     const int cosine = by->cosine, sine = by->sine;
-    return (nn_micro_pair){nn_micro_round(pair.real * cosine - pair.imaginary * sine), nn_micro_round(pair.real * sine + pair.imaginary * cosine)};
+    nn_micro_pair rotated = {nn_micro_round(pair.real * cosine - pair.imaginary * sine), nn_micro_round(pair.real * sine + pair.imaginary * cosine)};
+    NN_PIN(rotated.real);
+    NN_PIN(rotated.imaginary);
+    return rotated;
 }
 
 NN_INLINE void nn_micro_store(nn_micro_point *to, int real, int imaginary) { to->real = (int16_t)real, to->imaginary = (int16_t)imaginary; }
@@ -86,14 +93,14 @@ NN_INLINE void nn_micro_butterfly(nn_micro_point *to, int span, nn_micro_pair a,
 
 NN_KERNEL uint32_t nn_micro_window(nn_short *to, const nn_short *samples, const nn_short *weights, int first, int end, int shift)
 {
-    uint32_t magnitudes = 0, reach = 0;
+    uint32_t magnitudes = 0, reach = 0, width = 0;
 #pragma GCC unroll 8
     for (int index = first; index < end; index++) {
         const int product = samples[index] * weights[index] >> shift;
         to[index] = (int16_t)product;
-        if (__builtin_expect((uint32_t)product + reach <= 2 * reach, 1)) continue;
+        if (__builtin_expect((uint32_t)product + reach <= width, 1)) continue;
         magnitudes |= (uint32_t)(product < 0 ? -product : product);
-        reach = magnitudes & INT16_MAX;
+        reach = magnitudes & INT16_MAX, width = (uint32_t)nn_micro_hidden(2 * (int)reach);
     }
     return magnitudes;
 }
@@ -101,6 +108,7 @@ NN_KERNEL uint32_t nn_micro_window(nn_short *to, const nn_short *samples, const 
 /* The first stage's twiddles are all 32767, which changes no value of up to 16384. */
 NN_KERNEL void nn_micro_start(nn_micro_point *to, const nn_micro_point *from, int quarter, int first, int end, int shift)
 {
+#pragma GCC unroll 2
     for (int index = first; index < end; index++) {
         nn_micro_pair parts[4];
 #pragma GCC unroll 4
@@ -124,17 +132,22 @@ NN_KERNEL void nn_micro_join(nn_micro_point *to, const nn_micro_point *from, int
                              const nn_micro_twiddle *twiddles, int span)
 {
     const int factor = nn_micro_hidden(NN_MICRO_QUARTER);
-    while (first < end) {
-        const int place = first & (span - 1), count = nn_min(span - place, end - first);
-        const nn_micro_point *in = from + first, *const last = in + count;
-        const nn_micro_twiddle *by = twiddles + 3 * place;
-        for (nn_micro_point *out = to + 4 * first - 3 * place; in != last; in++, out++, by += 3) {
-            const nn_micro_pair b = nn_micro_rotated(nn_micro_scaled(in + quarter, factor), by);
-            const nn_micro_pair c = nn_micro_rotated(nn_micro_scaled(in + 2 * quarter, factor), by + 1);
-            const nn_micro_pair d = nn_micro_rotated(nn_micro_scaled(in + 3 * quarter, factor), by + 2);
-            nn_micro_butterfly(out, span, nn_micro_scaled(in, factor), b, c, d);
+    const int place = first & (span - 1);
+    const nn_micro_twiddle *by = twiddles + 3 * place, *const last_by = twiddles + 3 * span;
+    to += 4 * first - 3 * place;
+    for (const nn_micro_point *in = from + first, *const last = from + end; in != last; in += 2) {
+        NN_MICRO_HIDE(in);
+#pragma GCC unroll 2
+        for (int item = 0; item < 2; item++, by += 3) {
+            const nn_micro_pair b = nn_micro_rotated(nn_micro_scaled(in + quarter + item, factor), by);
+            const nn_micro_pair c = nn_micro_rotated(nn_micro_scaled(in + 2 * quarter + item, factor), by + 1);
+            const nn_micro_pair d = nn_micro_rotated(nn_micro_scaled(in + 3 * quarter + item, factor), by + 2);
+            nn_micro_butterfly(to + item, span, nn_micro_scaled(in + item, factor), b, c, d);
         }
-        first += count;
+        to += 2;
+        if (by != last_by) continue;
+        by = twiddles, to += 3 * span;
+        NN_PIN(to);
     }
 }
 
@@ -145,6 +158,7 @@ NN_KERNEL void nn_micro_split(nn_word *energies, const nn_micro_point *from, int
                               const nn_micro_twiddle *twiddles)
 {
     const int factor = nn_micro_hidden(NN_MICRO_HALF);
+#pragma GCC unroll 2
     for (int bin = first + 1; bin <= end; bin++) {
         const nn_micro_point conjugate = {from[points - bin].real, (int16_t)-from[points - bin].imaginary};
         const nn_micro_pair low = nn_micro_scaled(from + bin, factor), high = nn_micro_scaled(&conjugate, factor);

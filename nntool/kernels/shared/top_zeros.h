@@ -7,7 +7,13 @@
 /* Shifts a word that is not zero left until its top bit is set, and returns by how much. */
 NN_INLINE int nn_normalize(uint32_t *word)
 {
-#if defined(__riscv) && !defined(__riscv_zbb)
+#if defined(NN_XPULPV2)
+    register uint32_t place __asm__("a5") = *word;
+    __asm__(".word 0x100797b3" : "+r"(place)); /* p.fl1 a5, a5 */
+    const int zeros = (int)place ^ 31;
+    *word <<= zeros;
+    return zeros;
+#elif defined(__riscv) && !defined(__riscv_zbb)
     int zeros = 0;
 #pragma GCC unroll 3
     for (int step = 16; step >= 4; step /= 2) {
