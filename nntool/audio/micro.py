@@ -26,7 +26,7 @@ _STEPS_IN_A_UNIT = 25.6  # of a logarithm, in a real feature
 
 
 def _log1p(values: Array) -> Array:
-    """Returns ln(1 + x) in float32, rounded as fdlibm's method rounds it. Five weights depend on its last bit."""
+    """Returns ln(1 + x) in float32, rounded as fdlibm's method rounds it. Four weights depend on its last bit."""
     whole = 1 + values
     twos = np.rint(np.log2(whole))
     rest = np.where(twos > 0, np.ldexp(whole, -twos.astype(int)) - 1, values)

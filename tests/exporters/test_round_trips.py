@@ -25,7 +25,7 @@ LACKING = {
     "float32": {"atan", "erf", "interpolation", "mish", "softplus"},
     "int8": set(),
     "uint8": set(),
-    "int16": {"atan", "cepstrum", "erf", "mish", "peak_normalization", "softplus", "spectrogram"},
+    "int16": {"atan", "cepstrum", "erf", "micro_features", "mish", "peak_normalization", "softplus", "spectrogram"},
     "int32": set(),
     "int64": {"div", "floor_div", "resize_nearest", "split"},
     "bool": {"compare", "depth_to_space", "pack", "space_to_depth", "split"},

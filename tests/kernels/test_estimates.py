@@ -5,12 +5,14 @@ import functools
 import numpy as np
 import pytest
 
+from nntool.audio.micro import MicroSpeech
 from nntool.graph import NNGraph, QType
 from nntool.graph.ops import FftParameters
 from nntool.graph.ops.cepstrum import CepstrumParameters
 from nntool.graph.ops.recurrent import GRUParameters
 from nntool.kernels.base import CKernel
 from nntool.runners import run_plan
+from tests.audio.micro_references import sounds
 from tests.compiling import graph_of, kernels_of, plan_of
 from tests.graph.ops import test_detection
 from tests.graph.ops import test_recurrent_integer as integer
@@ -95,6 +97,7 @@ def networks():
     yield ["cepstrum"], G, [inputs[0][:1]]
     G, inputs = spectrogram(480, DECIBEL_STEPS, 8, bands=triangles(40, 0, 240, 241), logarithm=DECIBELS)
     yield ["spectrogram"], G, [inputs[0][:1]]
+    yield ["micro front end"], MicroSpeech().graph(6, QType("int8"), 6), [sounds()["vowels"][None, None, :2080]]
     yield ["fixed-point GRU"], *fixed_gru()
     for name, node, shape in (
         ("float FFT", FftParameters("fft", length=256), (2, 256)),

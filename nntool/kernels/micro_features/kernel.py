@@ -29,14 +29,14 @@ def _rows(stage: str, portable: float, xpulp: float, vectors: float) -> tuple[Mi
     )
 
 
-WINDOW = _rows("window", 8, 4.5, 0.6)  # a round is a sample
-START = _rows("start", 72, 34, 4.5)  # a round is four points
+WINDOW = _rows("window", 7.5, 4.5, 0.6)  # a round is a sample
+START = _rows("start", 68, 34, 4.5)  # a round is four points
 START_PAIRS = Microkernel("micro_start_pairs", 72)
-JOIN = _rows("join", 104, 53, 8)  # a round is four points
+JOIN = _rows("join", 101, 53, 8)  # a round is four points
 SPLIT = _rows("split", 58, 30, 4)  # a round is two bins
 SUM = _rows("sum", 9, 6, 3)  # a round is a weight
 FINISH = microkernels(  # a round is a band
-    Microkernel("micro_finish", 240),
+    Microkernel("micro_finish", 250),
     vector_row("micro_finish", 40, "vector_micro_finish.h"),
 )
 _MOST_XPULP_WEIGHT = 2**16  # of a band, for the sum in micro_fft.inc
