@@ -85,6 +85,8 @@ def _copy_into(G: NNGraph, front: NNGraph, source: InputParameters) -> Tensor:
         if node not in copies and node is not output:
             copies[node] = own = copy_node(node)
             own.name = f"{source.name}_{node.name}"
+            if own.name == features_name(source.name):
+                own.name = f"{source.name}_{node.op_name}"
             append(G, own, *((copies[edge.from_node], edge.from_idx) for edge in front.in_edges(node)))
     result, index = front.in_edges(output)[0].tensor
     return copies[result], index
