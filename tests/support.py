@@ -13,6 +13,7 @@ from nntool.graph import QType
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "examples" / "fashion"
+KEYWORDS = ROOT / "examples" / "keywords"
 MODEL = EXAMPLE / "fashion.tflite"
 IMAGES = sorted((EXAMPLE / "images").glob("*.png"))
 BOOT = EXAMPLE / "images" / "ankle_boot.png"

@@ -5,7 +5,7 @@ import pytest
 from benchmarks.scaling import chain
 from nntool.api import BudgetError, NNGraph
 from tests.reports.browser import CHROMIUM, open_browser
-from tests.support import IMAGES, MODEL
+from tests.support import IMAGES, KEYWORDS, MODEL
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not installed")
 
@@ -119,3 +119,15 @@ def test_it_reads_without_scripts(tab, pages):
     assert min(tab.each("svg, section > .rows", "e.getBoundingClientRect().height")) > 100
     assert all(tab.each(".block, .column, .strips g", "e.querySelector('title') !== null"))
     assert all(tab.each("a", "document.getElementById(e.hash.slice(1)) !== null"))
+
+
+def test_the_features_are_shown_under_the_waveform_in_a_narrow_window(tab, tmp_path):
+    G = NNGraph.load_graph(KEYWORDS / "keywords.onnx")
+    G.audio("torchaudio:log-mel,rate=16k,fft=512,hop=320,bands=40,center=false")
+    G.write_report(tmp_path / "sound.html", KEYWORDS / "sounds" / "yes.wav", on="python")
+    tab.open(tmp_path / "sound.html", 360)
+    assert tab.complaints == []
+    assert tab.each("#features img", "[e.naturalWidth, e.naturalHeight]") == [[49, 40]]
+    waveform, picture = tab.each("#features svg, #features img", "e.getBoundingClientRect().toJSON()")
+    assert waveform["left"] <= picture["left"] < picture["right"] <= waveform["right"] <= 360
+    assert picture["width"] > 0.95 * waveform["width"]
