@@ -23,6 +23,7 @@ from nntool.graph.ops.quantize import *
 from nntool.graph.ops.recurrent import *
 from nntool.graph.ops.reductions import *
 from nntool.graph.ops.resize import *
+from nntool.graph.ops.signal import *
 from nntool.graph.ops.slices import *
 from nntool.graph.ops.softmax import *
 from nntool.graph.ops.spectrogram import *

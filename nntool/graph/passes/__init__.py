@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from nntool.graph import NNGraph
 from nntool.graph.checks import check_totals
-from nntool.graph.passes import cleanup, fusion, layout
+from nntool.graph.passes import cleanup, fusion, layout, signal
 from nntool.graph.passes.rewrite import Pass
 
 # In the order in which `optimize` runs them.
@@ -16,6 +16,8 @@ PASSES: dict[str, Pass] = {
     "remove_dead_nodes": cleanup.remove_dead_nodes,
     "defer_broadcasts": layout.defer_broadcasts,
     "fold_constants": cleanup.fold_constants,
+    "fuse_signal_operators": signal.fuse_signal_operators,
+    "fold_into_levels": signal.fold_into_levels,
     "fuse_dilation": layout.fuse_dilation,
     "merge_transposes": layout.merge_transposes,
     "remove_moves": layout.remove_moves,

@@ -163,7 +163,8 @@ class TFLiteImporter:
             for index in operator.outputs:
                 run.claim(index, name)
             convert = functools.partial(self._results, run, operator, name)
-            results = self.assembly.attempt(operator.opcode, convert, run.any_refused(operator.inputs))
+            kind = operator.custom_name if operator.custom_name in CONVERTERS else None
+            results = self.assembly.attempt(kind or operator.opcode, convert, run.any_refused(operator.inputs))
             if isinstance(results, Failure):
                 failure = results._replace(obstacle=self._obstacle(operator) or results.obstacle)
                 results = self._fallback.add(run, operator, name, failure)
@@ -208,7 +209,9 @@ class TFLiteImporter:
         inputs = [None if index == ABSENT else run.as_stored(index) for index in operator.inputs]
         qtypes = [run.qtype(index) for index in operator.outputs]
         options = operator.options if operator.options_type == flow.options_type else {}
-        call = FlowCall(name, inputs, qtypes, options, self.assembly.add_operation, importer=self)
+        call = FlowCall(
+            name, inputs, qtypes, options, self.assembly.add_operation, operator.custom_options, importer=self
+        )
         may_fuse = operator.opcode == "WHILE" and not self.assembly.depth
         results = (may_fuse and fuse_loop(call, operator, self._subgraphs)) or flow.expand(call)
         _check_output_count(name, operator, results)

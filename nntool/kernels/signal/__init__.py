@@ -1,0 +1,1 @@
+"""Holds the single Signal operators of TFLite Micro."""
