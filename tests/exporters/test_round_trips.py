@@ -25,8 +25,9 @@ LACKING = {
     "float32": {"atan", "erf", "interpolation", "mish", "softplus"},
     "int8": set(),
     "uint8": set(),
-    "int16": {"atan", "cepstrum", "erf", "micro_features", "mish", "peak_normalization", "softplus", "spectrogram"},
-    "int32": set(),
+    "int16": {"atan", "cepstrum", "erf", "micro_features", "mish", "peak_normalization", "softplus", "spectrogram"}
+    | {"signal_auto_scale", "signal_energy", "signal_fft", "signal_window"},
+    "int32": {"signal_fft"},
     "int64": {"div", "floor_div", "resize_nearest", "split"},
     "bool": {"compare", "depth_to_space", "pack", "space_to_depth", "split"},
 }

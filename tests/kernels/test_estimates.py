@@ -23,6 +23,7 @@ from tests.graph.ops.test_spectrogram import DECIBEL_STEPS, DECIBELS, spectrogra
 from tests.models import recurrent_layers
 from tests.models.builder import ModelBuilder, Tensor, constant
 from tests.models.random_models import random_inputs
+from tests.models.signal import SignalBuilder
 from tests.runners.tools import one_of_each
 
 RELU = {"activation": "RELU", "zero_point": -128}
@@ -80,6 +81,24 @@ def fixed_gru():
     return G, [values[0][np.newaxis]]
 
 
+def signal_stages():
+    b = SignalBuilder(runs=1)
+    samples, words = (b.given(b.rng.integers(1, 9999, (1, 256), dtype)) for dtype in ("int16", "uint32"))
+    stages = {
+        "window": b.window(samples, range(256)),
+        "auto scale": b.auto_scale(samples)[0],
+        "int16 FFT": b.fft(samples, 256),
+        "int32 FFT": b.fft(b.noise([256], "int32"), 256),
+        "energy": b.energy(samples, 0, 128),
+        "filter bank": b.filter_bank(words, 40),
+        "root": b.square_root(b.given(b.rng.integers(1, 2**40, (1, 256), "uint64")), constant(1)),
+        "noise reduction": b.subtract_noise(words)[0],
+        "PCAN": b.pcan(words, words),
+        "logarithm": b.log(words),
+    }
+    return list(stages), graph_of(b.build(list(stages.values()))), b.samples
+
+
 def networks():
     """Yields the names of some layers, their graph and a sample."""
     b = ModelBuilder()
@@ -99,6 +118,7 @@ def networks():
     yield ["spectrogram"], G, [inputs[0][:1]]
     yield ["micro front end"], MicroSpeech().graph(6, QType("int8"), 6), [sounds()["vowels"][None, None, :2080]]
     yield ["fixed-point GRU"], *fixed_gru()
+    yield signal_stages()
     for name, node, shape in (
         ("float FFT", FftParameters("fft", length=256), (2, 256)),
         ("float inverse FFT", FftParameters("fft", length=100, is_inverse=True), (2, 51, 2)),

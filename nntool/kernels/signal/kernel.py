@@ -19,13 +19,13 @@ _OUTPUT_CYCLES = {
     "signal_auto_scale": 10,
     "signal_energy": 18,
     "signal_filter_bank": 25,
-    "signal_square_root": 130,
+    "signal_square_root": 115,
     "signal_noise_reduction": 60,
     "signal_gain_control": 65,
     "signal_log": 60,
 }
-_PEAK_CYCLES, _WEIGHT_CYCLES = 10, 18
-_POINT_CYCLES = {16: 45, 32: 85}  # in each pass of a transform, by its bits
+_PEAK_CYCLES, _WEIGHT_CYCLES, _BARRIER_CYCLES = 10, 16, 200
+_POINT_CYCLES = {16: 42, 32: 80}  # in each pass of a transform, by its bits
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,11 +39,12 @@ class SignalStage(CKernel):
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
         node, rows = self.node, self.axes["row"].size
-        outputs = node.out_dims[0].size() // rows
         if isinstance(node, ops.SignalFftParameters):
-            shared = _POINT_CYCLES[node.bits] * node.length // 2 * (node.length.bit_length() + 3) // 2
-        else:
-            shared = _OUTPUT_CYCLES[node.op_name] * outputs
+            passes = (node.length.bit_length() + 3) // 2  # with those that place and mirror the points
+            each = _POINT_CYCLES[node.bits] * node.length // 2 // budget.cores + _BARRIER_CYCLES * (budget.cores > 1)
+            return 100 + tile["row"] * passes * each
+        outputs = node.out_dims[0].size() // rows
+        shared = _OUTPUT_CYCLES[node.op_name] * outputs
         if isinstance(node, ops.SignalFilterBankParameters):
             shared += _WEIGHT_CYCLES * sum(len(band.weights) for band in node.bands)
         search = _PEAK_CYCLES * outputs if isinstance(node, ops.SignalAutoScaleParameters) else 0
