@@ -5,7 +5,7 @@ import numpy as np
 from nntool.graph import NNGraph, Parameters, QType, ops
 from nntool.graph.passes import optimize
 from nntool.graph.passes.rewrite import weights_of
-from nntool.quantization.dequantize import first_quantization, float_twin, is_quantized
+from nntool.quantization.dequantize import first_quantization, float_twin, integer_front_ends, is_quantized
 from nntool.quantization.origin import Calibration, Options, Origin, Range, Weights, inner_key, tensor_key, weights_key
 from nntool.quantization.ranges import HEADROOM_16
 from nntool.quantization.recurrent import implied_ranges
@@ -13,8 +13,8 @@ from nntool.quantization.tensor_types import sharing_groups
 
 
 def has_integers(G: NNGraph) -> bool:
-    """Returns whether any operator has a quantized output."""
-    return any(is_quantized(node.out_qs[0]) for node in G.nodes(ops.OperatorParameters))
+    """Returns whether any operator has a quantized output, apart from those of an integer front end."""
+    return any(is_quantized(node.out_qs[0]) for node in set(G.nodes(ops.OperatorParameters)) - integer_front_ends(G))
 
 
 def interface_options(G: NNGraph) -> dict[str, Options]:

@@ -12,6 +12,8 @@ from nntool.graph.passes.cleanup import fold_constants
 from nntool.graph.qtype import FLOAT, ascending_values
 from nntool.quantization import recurrent
 
+_SAMPLES = QType(np.int16)
+
 
 def is_quantized(qtype: QType) -> bool:
     """Returns whether an activation counts steps of a scale, rather than being a float, an index or a bool."""
@@ -26,6 +28,29 @@ def first_quantization(G: NNGraph, node: Parameters) -> QType:
     return node.out_qs[0]
 
 
+def integer_front_ends(G: NNGraph) -> set[Parameters]:
+    """Returns the nodes whose integers are exact, and stand for no float network.
+
+    These are TFLite Micro's Signal operators, state of plain 16-bit samples, and what passes their integers on.
+    """
+
+    def is_exact(node: Parameters) -> bool:
+        is_plain = all(qtype == QType(qtype.dtype) and not qtype.is_float for qtype in (*node.in_qs, *node.out_qs))
+        return is_plain or node.keeps_type or not node.is_operator or isinstance(node, ops.CastParameters)
+
+    waiting = G.nodes((ops.SignalParameters, ops.MicroFeaturesParameters))
+    waiting += [node for node in G.nodes(ops.ConstantInputParameters) if node.is_mutated and node.qtype == _SAMPLES]
+    found = set(waiting)
+    while waiting:
+        node = waiting.pop()
+        for edge in (*G.in_edges(node), *G.out_edges(node)):
+            other = edge.to_node if edge.from_node is node else edge.from_node
+            if other not in found and not edge.from_node.out_qs[edge.from_idx].is_float and is_exact(other):
+                found.add(other)
+                waiting.append(other)
+    return found
+
+
 def float_twin(G: NNGraph) -> NNGraph:
     """Returns a float graph with the names of `G` and its constants dequantized. Conversions stay, as no-ops.
 
@@ -37,9 +62,10 @@ def float_twin(G: NNGraph) -> NNGraph:
         fold_constants(stored)
     twin = NNGraph(G.name)
     twin.merged = dict(G.merged)
+    exact = integer_front_ends(stored)
     for node in stored.steps():
         if not isinstance(node, ops.ConstantInputParameters):
-            _add_twin(twin, stored, node)
+            _add_twin(twin, stored, node, copy.copy(node) if node in exact else _float_form(node))
     for node in stored.steps():
         if isinstance(node, ops.SummingParameters) and (relu := _dropped_relu(node)) != ops.Activation():
             after = ops.ReluActivationParameters(twin.unique_name(f"{node.name}_relu"), activation=relu)
@@ -48,8 +74,7 @@ def float_twin(G: NNGraph) -> NNGraph:
     return twin
 
 
-def _add_twin(twin: NNGraph, stored: NNGraph, node: Parameters) -> None:
-    new = _float_form(node)
+def _add_twin(twin: NNGraph, stored: NNGraph, node: Parameters, new: Parameters) -> None:
     if new.verify():
         new = copy.copy(node)
     for index, edge in enumerate(stored.in_edges(node)):

@@ -27,6 +27,7 @@ class MicroFeaturesParameters(OperatorParameters):
     op_name = "micro_features"
     INPUT_NAMES = ("input", "noise")
     input_count = len(INPUT_NAMES)
+    is_quantizable = False
     example = Example(
         (1, 48),
         constants=[np.zeros(3, np.int32)],
