@@ -25,7 +25,7 @@ def interface_options(G: NNGraph) -> dict[str, Options]:
 def adopted(G: NNGraph) -> Origin:
     """Returns an origin with the ranges of the graph's types, and its own weights wherever they are symmetric."""
     twin = float_twin(G)
-    optimize(twin)
+    optimize(twin, without=["fold_into_levels"])  # which would drop the tensor whose type gives the range
     ranges: dict[str, Range] = {}
     weights, options = {}, interface_options(G)
     for node in (G[real.name] for real in twin.steps() if real.name in G and not real.is_constant):

@@ -62,8 +62,14 @@ class Reference:
 
     def run(self, inputs: Sequence[Array], state: State | None = None) -> dict[Tensor, Array]:
         """Returns the float graph's values, by the tensors of `G` that stand for them."""
-        results = execute(self.graph, inputs, state)
-        return {tensor: results[node.step_idx][index] for tensor, (node, index) in self.counterparts.items()}
+        # An integer front end stays so in the float graph.
+        given = zip((node.out_qs[0] for node in self.graph.input_nodes()), inputs, strict=True)
+        stored = [q.quantize(x) if is_quantized(q) and x.dtype.kind == "f" else x for q, x in given]
+        results, values = execute(self.graph, stored, state), {}
+        for tensor, (node, index) in self.counterparts.items():
+            value, qtype = results[node.step_idx][index], node.out_qs[index]
+            values[tensor] = qtype.dequantize(value) if is_quantized(qtype) else value
+        return values
 
     def float_results(self, inputs: Sequence[Array], state: State | None = None) -> Results:
         """Returns the float values by the steps of `G`. A node that the float graph lacks has no outputs."""

@@ -1,9 +1,9 @@
 """Models of TFLite Micro's Signal operators, and their reference: the tflite-micro package."""
 
 import numpy as np
+import pytest
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
-from tflite_micro.python.tflite_micro import runtime
 
 from tests.models.builder import ModelBuilder, Tensor, constant
 
@@ -21,6 +21,7 @@ NOISE_OPTIONS = {
 
 def run_micro(model, inputs, outputs):
     """The first so many outputs for inputs with a leading sample axis. Each sample continues the last."""
+    runtime = pytest.importorskip("tflite_micro.python.tflite_micro.runtime", reason="it is only for x86-64 Linux")
     interpreter, results = runtime.Interpreter.from_bytes(model, arena_size=1 << 20), []
     for sample in zip(*inputs, strict=True):
         for index, value in enumerate(sample):

@@ -53,7 +53,7 @@ NN_KERNEL void nn_signal_auto_scale(const nn_signal_args *args, int core)
     const nn_short *x = (const nn_short *)args->input;
     int peak = 0;
     for (int at = 0; at < args->count; at++) peak = x[at] > peak ? x[at] : -x[at] > peak ? (int16_t)-x[at] : peak;
-    const int shift = peak > 0 ? nn_leading_zeros((uint32_t)peak) - 17 : 0;
+    const int shift = peak > 0 ? nn_top_zeros((uint32_t)peak) - 17 : 0;
     for (int at = core; at < args->count; at += NN_CORES) ((nn_short *)args->output)[at] = (int16_t)(x[at] * (1 << shift));
     if (core == 0) *(nn_int *)args->output_shift = shift;
 }

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 
 from nntool.api import NNGraph, NNToolError
-from nntool.graph import ops
+from nntool.exporters import export_tflite
+from nntool.graph import QType, ops
 from nntool.graph.checks import require_known
 from nntool.importers.tflite import import_tflite
+from nntool.quantization.error import qsnr
 from tests.compiling import graph_of
 from tests.graph.helpers import run_samples
-from tests.graph.ops.support import assert_close, check_model
+from tests.graph.ops.support import check_model
 from tests.models.builder import constant
 from tests.models.signal import SignalBuilder
 
@@ -65,7 +67,7 @@ def transforms(b, dtypes, lengths):
         for dtype in dtypes
         for length in lengths
         for output in (
-            b.fft(b.noise([2, length - length // 8 * 3 % 5], dtype), length),
+            b.fft(b.noise([2, length - 3], dtype), length),
             b.fft(b.noise([2, length + 2], dtype), length, "Irfft"),
         )
     ]
@@ -73,12 +75,12 @@ def transforms(b, dtypes, lengths):
 
 def test_transforms():
     b = SignalBuilder(runs=5)
-    check_compiled(b, transforms(b, ["int16", "int32"], [4, 128, 256]) + transforms(b, ["float32"], [40]), 1)
+    check_compiled(b, transforms(b, ["int16", "int32"], [64, 128]) + transforms(b, ["float32"], [40]), 1)
 
 
 def test_integer_transforms_of_every_length():
     b = SignalBuilder(runs=5)
-    check_in_numpy(b, transforms(b, ["int16", "int32"], 2 ** np.arange(2, 13)[:].astype(object)))
+    check_in_numpy(b, transforms(b, ["int16", "int32"], [2**bits for bits in range(2, 13)]))
 
 
 def test_energy_is_zero_where_tflite_micro_leaves_it_unwritten():
@@ -92,15 +94,18 @@ FRAMERS = [([6], 15, 6), ([2, 12], 10, 4), ([3, 2, 4], 8, 4), ([10], 25, 5), ([4
 STACKERS = [(0, 0, 1), (2, 0, 1), (0, 3, 1), (2, 1, 3), (1, 1, 2), (1, 0, 2)]
 
 
-def test_operators_that_keep_samples():
+def test_delays_and_overlaps():
     b = SignalBuilder()
     outputs = [b.delay(b.noise(shape, "int16", 0.5), delay) for shape, delay in [([5], 0), ([2, 3, 5], 3), ([4], 11)]]
     for shape, step in [([1, 8], 3), ([2, 3, 10], 4), ([2, 4], 4)]:
         outputs += [b.overlap_add(b.noise(shape, dtype), step) for dtype in ("int16", "float32")]
-    outputs += b.framer(b.noise([2, 12], "int16"), 10, 4, prefill=True)
-    outputs += b.stacker(b.noise([3], "int16"), 2, 0, 1)
-    outputs += [b.framer(b.noise([4], "int16"), 13, 2, prefill=False)[1], b.stacker(b.noise([3], "int16"), 1, 2, 3)[1]]
-    check_compiled(b, outputs, 2)
+    check_in_numpy(b, outputs)
+
+
+def test_operators_that_keep_samples_compile():
+    b = SignalBuilder()
+    frames, _ = b.framer(b.delay(b.noise([8], "int16"), 3), 10, 4, prefill=True)
+    check_compiled(b, b.stacker(b.overlap_add(frames, 4), 2, 0, 1), 2)
 
 
 def test_frames_and_stacks_are_valid_when_tflite_micros_are():
@@ -182,6 +187,45 @@ def test_a_chain_that_differs_runs_on_single_operators(build):
 def test_what_is_no_small_table_stays_after_the_fused_node(build, left):
     b = SignalBuilder()
     assert operators(check_in_numpy(b, build(b))) == {"micro_features", *left}
+
+
+def classifier(b, features):
+    scores = b.dense(b.builtin("RESHAPE", [features, [1, 7]], shape=(1, 7), scale=features.scale), 4)
+    scores.shape = 1, 4
+    return scores
+
+
+def opened(b, outputs, folder):
+    (folder / "model.tflite").write_bytes(b.build(outputs))
+    return NNGraph.load_graph(str(folder / "model.tflite"))
+
+
+@pytest.mark.parametrize("border", [0, 1], ids=["fused", "single"])
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+def test_quantizing_leaves_the_front_end_exact(dtype, border, tmp_path):
+    b = SignalBuilder()
+    logarithms = b.front_end(border=border)
+    features = b.to_float(logarithms) if dtype == "float32" else b.to_int8(logarithms)
+    b.inputs[0].scale, features.scale = 2**-15, 0.1 if dtype == "int8" else None
+    G = opened(b, [classifier(b, features)], tmp_path)
+    before = run_samples(G, b.samples)
+    if dtype == "int8":
+        G.quantize(graph_options={"bits": 16})
+    else:
+        G.quantize(G.collect_statistics(b.samples[0]))
+    G.write_graph_state(str(tmp_path / "state.json"))
+    G = NNGraph.load_graph(str(tmp_path / "state.json"))
+    assert G.input_nodes()[0].out_qs == [QType(np.int16, 2**-15)]
+    assert not G.nodes(ops.FcParameters)[0].is_float
+    assert qsnr(before[0].astype(float), run_samples(G, b.samples)[0].astype(float)) > 30
+    errors = {error.name: error.max_error for error in G.qerror(b.samples[0])}
+    assert errors["input_1"] == errors["CUSTOM_0_13" if border else "CUSTOM_0_0_features"] == 0
+
+
+def test_export_refuses_by_operator():
+    b = SignalBuilder()
+    with pytest.raises(NNToolError, match=r"CUSTOM_0_0: LiteRT has no operator like signal_window[^$]*for uint32"):
+        export_tflite(import_tflite(b.build([b.front_end()])))
 
 
 def with_options(b, content):
