@@ -1,5 +1,7 @@
 """These tables replace an elementwise operator's arithmetic, and are filled in by the operator's own reference."""
 
+import itertools
+
 import numpy as np
 
 from nntool.graph import Array
@@ -40,22 +42,47 @@ def add_terms(node: SumParameters) -> Array:
 
 def scaled_add_terms(node: SumParameters) -> tuple[Array, int] | None:
     """Returns terms whose sum needs only a shift and a clamp, and that shift, if all 65,536 pairs are exact."""
-    multiplier, exponent = node.multiplier()
-    steps = add_terms(node) * (multiplier * 2.0 ** (exponent - 31))
-    shift = 31 - int(np.abs(steps).max(axis=1).sum() + 130).bit_length()
+    steps, shift = _terms_in_steps(node)
+    terms = np.round(steps * 2.0**shift).astype(np.int64)
+    if shift < 1 or (constant := _exact_constant(node, _all_sums(node), terms, shift)) is None:
+        return None
+    terms[0] += constant
+    return terms, shift
+
+
+def add_factors(node: SumParameters) -> tuple[Array, int] | None:
+    """Returns a, b and c, and a shift, such that a clamp of `a * x + b * y + c >> shift` is exact for all pairs."""
+    steps, shift = _terms_in_steps(node)
     if shift < 1:
         return None
-    terms = np.round(steps * 2.0**shift).astype(np.int64)
+    values, expected = every_byte(node.in_qs[0]).astype(np.int64), _all_sums(node)
+    zero_points = np.array([qtype.tensor_zero_point for qtype in node.in_qs])
+    slopes = np.round((steps[:, values.argmax()] - steps[:, values.argmin()]) / 255 * 2.0**shift).astype(np.int64)
+    for nudges in itertools.product((0, 1, -1), repeat=2):
+        factors = slopes + nudges
+        terms = factors[:, np.newaxis] * (values - zero_points[:, np.newaxis])
+        if (constant := _exact_constant(node, expected, terms, shift)) is not None:
+            return np.array([*factors, constant - factors @ zero_points]), shift
+    return None
 
+
+def _terms_in_steps(node: SumParameters) -> tuple[Array, int]:
+    """Returns each input's terms in output steps, and the bits of fraction with which their sum fits in int32."""
+    multiplier, exponent = node.multiplier()
+    steps = add_terms(node) * (multiplier * 2.0 ** (exponent - 31))
+    return steps, 31 - int(np.abs(steps).max(axis=1).sum() + 130).bit_length()
+
+
+def _all_sums(node: SumParameters) -> Array:
     values = every_byte(node.in_qs[0])
-    expected = node.execute([values[:, np.newaxis], values])[0].astype(np.int64)
+    return node.execute([values[:, np.newaxis], values])[0].astype(np.int64)
+
+
+def _exact_constant(node: SumParameters, expected: Array, terms: Array, shift: int) -> int | None:
+    """Returns what lifts each sum of terms to its output's floor and keeps it below the next, unless the clamp does."""
     low, high = node.output_range()
-    # The constant must lift each sum to its output's floor, and keep it below the next, unless the clamp does.
     shortfall = (expected << shift) - terms[0][:, np.newaxis] - terms[1]
     natural = (2 * node.out_qs[0].tensor_zero_point + 1) << shift - 1
     least = shortfall.max(where=expected > low, initial=natural - (1 << shift))
     most = shortfall.min(where=expected < high, initial=natural) + (1 << shift) - 1
-    if least > most:
-        return None
-    terms[0] += np.clip(natural, least, most)
-    return terms, shift
+    return None if least > most else int(np.clip(natural, least, most))

@@ -16,6 +16,9 @@ NN_OF_TERMS(nn_squared_difference_high, nn_requantize(nn_squared(table[x] - tabl
 NN_OF_TERMS(nn_compare, NN_RELATED(table[512], table[x], table[256 + y]))
 /* The terms are already in output steps, with `shift` bits of fraction. */
 NN_OF_TERMS(nn_add_scaled, nn_clamp((table[x] + table[256 + y]) >> scaling.shift, scaling.low, scaling.high))
+/* The same where the terms are multiples of the inputs. The table has both factors, and a constant. */
+NN_BINARY(nn_add_linear, int8_t, int8_t, int8_t, nn_word,
+          nn_clamp((int32_t)(x * table[0] + y * table[1] + table[2]) >> scaling.shift, scaling.low, scaling.high))
 
 #define NN_OF_TWO_BYTES(name, expression) NN_BINARY(name, int8_t, int8_t, int8_t, int8_t, expression)
 #define NN_PRODUCT ((nn_sum)((x - x_zero) * (y - y_zero)))

@@ -57,6 +57,7 @@ RUNS = microkernels(  # a round is an element. A run that is not listed is porta
     Microkernel("lookup_1", 4, *_XPULP, "nn_define_lookup"),
     Microkernel("add_scaled", 18),
     Microkernel("add_scaled", 12, *_XPULP, "nn_define_add_scaled"),
+    Microkernel("add_linear", 22),
     Microkernel("multiply_high", 26),
     Microkernel("multiply_high", 19, *_XPULP, "nn_define_product_high multiply"),
     Microkernel("squared_difference_high", 30),

@@ -146,7 +146,11 @@ def lower_binary(node: BinaryParameters, tensors: Tensors) -> list[Kernel]:
 def _lower_bytes(node: BinaryParameters, tensors: Tensors) -> list[Kernel]:
     multiplier, shift = node.multiplier()
     run, table = _BYTE_RUNS.get(node.op_name, node.op_name), None
+    # Two tables of terms would take longer to reach L1 than so few sums take.
+    is_short = tensors.budget.target.is_tiled and node.out_dims[0].size() <= 256
     match node:
+        case binary.SumParameters() if is_short and (linear := tables.add_factors(node)):
+            run, table, multiplier, shift = "add_linear", linear[0].astype(np.int32), 0, linear[1]
         case binary.SumParameters() if scaled := tables.scaled_add_terms(node):
             run, table, multiplier, shift = "add_scaled", scaled[0].astype(np.int32), 0, scaled[1]
         case binary.SumParameters():
