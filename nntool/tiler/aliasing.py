@@ -21,6 +21,7 @@ def remove_copies(program: Program, slack: int) -> Program:
 def _aliased(program: Program, *, slices: bool) -> Program:
     writers: defaultdict[Buffer, list[Task]] = defaultdict(list)
     changing = set(program.inputs.values() if program.may_feed_back else ())  # their bytes take more than one value
+    changing |= program.updated
     for task in program.tasks:
         for operand in task.kernel.operands:
             if operand.is_written:

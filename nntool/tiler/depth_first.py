@@ -48,7 +48,9 @@ class _Striper:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self.axes = {i: axis for i, task in enumerate(program.tasks) if (axis := _striped_axis(task.kernel))}
+        # Stripes would mix the reads of a tensor's old values with its update.
+        kernels = {i: task.kernel for i, task in enumerate(program.tasks) if program.updated.isdisjoint(task.tensors())}
+        self.axes = {index: axis for index, kernel in kernels.items() if (axis := _striped_axis(kernel))}
         written = [(o.buffer, i) for i, task in enumerate(program.tasks) for o in task.kernel.operands if o.is_written]
         self._last_writer, self._writer_counts = dict(written), Counter(buffer for buffer, _ in written)
         self._terminals = program.terminals()

@@ -23,6 +23,7 @@ from nntool.tiler.plan import Plan, Space, Terminal
 from nntool.tiler.program import Program
 from nntool.tiler.steps import Steps
 from nntool.tiler.table_loops import with_table_loops
+from nntool.tiler.updating import update_in_place
 
 MAX_ARENA_BYTES = 48 * 2**20  # the checker takes some twelve bytes for each of these
 MAX_TILES = 200_000  # the checker acts out each
@@ -39,7 +40,7 @@ class Planner:
     def __init__(self, name: str, program: Program, options: Options) -> None:
         self._name, self._budget = name, options.budget
         slack = _BYTES_WORTH_A_COPY if options.optimize == "speed" else 0
-        self._program = remove_copies(order_branches(program), slack)
+        self._program = remove_copies(order_branches(update_in_place(program)), slack)
         self._placer = Placer(self._budget)
 
     def plan(self, l2: int | None = None) -> Plan:

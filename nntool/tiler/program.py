@@ -9,6 +9,9 @@ from nntool.graph import Parameters
 from nntool.tiler.allocation import Block
 from nntool.tiler.kernel import Buffer, Extent, Kernel, round_up
 
+_LONGEST_LEAD = 4
+_FEW_CONSTANT_BYTES = 64
+
 
 @dataclass(frozen=True)
 class Stripes:
@@ -55,6 +58,10 @@ class Task:
         first = tuple(replace(a, size=min(a.size, stripes.length)) if a.name == stripes.axis else a for a in first)
         return replace(self.kernel, nests=(first, *others))
 
+    @property
+    def updates_l2(self) -> bool:
+        return any(operand.bypasses_l1 and operand.is_updated for operand in self.kernel.operands)
+
     def tensors(self) -> list[Buffer]:
         """Returns the buffers that it reads or writes, constants aside."""
         return list(dict.fromkeys(operand.buffer for operand in self.kernel.operands if operand.buffer.data is None))
@@ -73,6 +80,7 @@ class Program:
     copy: Kernel  # of adjacent bytes along its last axis: the pattern for the copies that the planner adds
     parts: dict[Buffer, tuple[Buffer, int]] = field(default_factory=dict)  # that lie in another, at an offset
     overwritten: dict[Buffer, Buffer] = field(default_factory=dict)  # by the buffer that takes its place
+    updated: frozenset[Buffer] = frozenset()  # of which a slice is replaced in place
     groups: tuple[Group, ...] = ()
     lines: Mapping[Buffer, Lines] = field(default_factory=dict)
     may_feed_back: bool = False  # then inputs and outputs share no bytes, so they can be copied in any order
@@ -120,6 +128,18 @@ class Program:
     def may_prefetch(self, index: int) -> bool:
         """Tells whether the task before can start on this one's constants, as it can unless either is depth-first."""
         return index > 0 and index not in self.group_of and index - 1 not in self.group_of
+
+    def prefetch_lead(self, index: int) -> int:
+        """Returns how many tasks ahead this one's constants start.
+
+        A task that updates L2 itself would wait for them, so they then start with the last task that has weights.
+        """
+        lead = 1
+        while lead < _LONGEST_LEAD and self.may_prefetch(index - lead):
+            if sum(buffer.size for buffer in self.tasks[index - lead].constants()) > _FEW_CONSTANT_BYTES:
+                break
+            lead += 1
+        return lead if any(task.updates_l2 for task in self.tasks[max(index - lead, 0) : index]) else 1
 
     def repeats(self, index: int) -> int:
         """Returns how often a task runs: once for each stripe."""

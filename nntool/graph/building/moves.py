@@ -11,7 +11,13 @@ import numpy as np
 from nntool.graph import Array, Dim, DimError, Parameters, QType
 from nntool.graph.building.builder import Shape, Value, inverse, merged_runs, nearest_order, runs_by_axis
 from nntool.graph.ops.layout import ConcatParameters, MirrorPadParameters, Padding, PadParameters, checked_axis
-from nntool.graph.ops.slices import GatherParameters, SplitParameters, StridedSliceParameters, TileParameters
+from nntool.graph.ops.slices import (
+    GatherParameters,
+    SplitParameters,
+    StridedSliceParameters,
+    TileParameters,
+    UpdateSliceParameters,
+)
 
 Item = TypeVar("Item")
 
@@ -133,6 +139,11 @@ def concatenate(parts: Sequence[Value], axis: int) -> Value:
         return parts[0]
     order = leader(parts).order
     return _as_stored(ConcatParameters("", axis=order.index(axis % len(order))), *parts)[0]
+
+
+def update_slice(x: Value, new: Value, start: Sequence[int]) -> Value:
+    """Writes a value of the same rank over a part of another."""
+    return _as_stored(UpdateSliceParameters("", start=permuted(start, leader([x, new]).order)), x, new)[0]
 
 
 def pad(x: Value, padding: Padding, mode: str = "constant", value: float | None = None) -> Value:

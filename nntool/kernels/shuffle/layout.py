@@ -60,11 +60,13 @@ def lower_pad(node: PadParameters, tensors: Tensors) -> list[Kernel]:
 
 @lowers(UpdateSliceParameters)
 def lower_update_slice(node: UpdateSliceParameters, tensors: Tensors) -> list[Kernel]:
-    """Lowers the update of a slice to copies of what lies around it, and one of the new values."""
+    """Lowers the update of a slice to copies of what stays, which the planner drops if it can, then of what is new."""
     output, old, new = Stored.output(node, tensors), Stored.input(node, tensors), Stored.input(node, tensors, 1)
     inside = node.indexes()
     kept = zip(_around(output.array, inside), _around(old.array, inside), strict=True)
     copies = [output.assign(part, old, view) for part, view in kept]
+    if len(copies) * _BYTES_WORTH_A_STEP > new.array.nbytes and any(not c.adjacent_bytes_copied() for c in copies):
+        copies = [copy_all(old.buffer, output.buffer)]
     return [*copies, output.assign(sliced(output.array, inside), new, new.array)]
 
 

@@ -193,11 +193,23 @@ def _scatter(call: NodeCall) -> Value:
         return x
     places, end = _row_places(call, 0) if call.op_type == "ScatterND" else (_element_places(call), x.rank)
     count, row = math.prod(x.shape[:end]), x.shape[end:]
+    if box := _box(np.ravel(np.asarray(places.constant)), x.shape[:end]):
+        return moves.update_slice(x, moves.reshape(updates, [*box[1], *row]), [*box[0], *[0] * len(row)])
     both = moves.concatenate([moves.reshape(x, [count, *row]), moves.reshape(updates, [places.size, *row])], 0)
     call.builder.count_constant_work(count)
     sources = np.arange(count)
     sources[np.ravel(np.asarray(places.constant))] = count + np.arange(places.size)
     return moves.reshape(moves.take(both, call.builder.constant(sources), 0), x.shape)
+
+
+def _box(places: Array, shape: tuple[int, ...]) -> tuple[list[int], list[int]] | None:
+    """Returns the start and the sizes of the slice that some places in a flattened tensor fill in order, if they do."""
+    coordinates = np.array(np.unravel_index(places, shape))
+    start, sizes = coordinates[:, 0], coordinates[:, -1] - coordinates[:, 0] + 1
+    if sizes.min() < 1 or sizes.prod() != len(places):
+        return None
+    is_box = np.array_equal(coordinates - start[:, np.newaxis], np.indices(sizes.tolist()).reshape(len(sizes), -1))
+    return (start.tolist(), sizes.tolist()) if is_box else None
 
 
 @converts("Trilu", attributes="upper")
