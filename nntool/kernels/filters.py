@@ -18,7 +18,7 @@ from nntool.tiler.tiling import cheapest
 @lowers(Conv2DParameters)
 def lower_convolution(node: Conv2DParameters, tensors: Tensors) -> list[Kernel]:
     """Lowers a convolution. A 1x1 filter sees its image as one long row."""
-    window = Window.of(node)
+    window = tensors.windows.get(node) or Window.of(node)
     if window.is_pointwise:
         window = Window.of_points(node.out_dims[0].size() // node.out_dims[0][3])
     weights, bias = tensors.value(node, 1), tensors.value(node, 2).ravel()
@@ -64,4 +64,5 @@ def _phases(size: int, is_blank: Array, stride: int, cropped: int, total: int) -
 def _cheapest_kernel(layer: Filter, tensors: Tensors) -> Kernel:
     """The kernels on offer hold a whole window in L1. The direct one takes anything, far more slowly."""
     candidates = [kernel for offer in OFFERS for kernel in offer(layer, tensors)]
-    return cheapest(candidates, tensors.budget) or direct(layer, tensors)
+    tensors.last_filter = cheapest(candidates, tensors.budget) or direct(layer, tensors)
+    return tensors.last_filter

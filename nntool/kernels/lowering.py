@@ -7,6 +7,7 @@ from nntool.graph import NNGraph, Parameters
 from nntool.graph.checks import Totals, require_known
 from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters
 from nntool.kernels.folders import import_kernels
+from nntool.kernels.ring.lowering import Rings
 from nntool.kernels.shuffle.kernel import copy_all
 from nntool.kernels.shuffle.layout import writes_variable
 from nntool.kernels.tensors import LOWERINGS, Tensors, Unsupported
@@ -72,9 +73,11 @@ def _tasks(graph: NNGraph, tensors: Tensors) -> tuple[list[Task], dict[Parameter
     """Returns the tasks of the nodes that have kernels, and for each other node the cause."""
     lowered: dict[object, _Lowered] = {}
     tasks, causes, totals = list[Task](), {}, Totals()
+    rings = Rings(graph, tensors)
     for node in graph.steps():
+        tasks += rings.before(node)
         try:
-            for kernel in _lower_once(graph, node, tensors, lowered):
+            for kernel in [] if node in rings.replaced else _lower_once(graph, node, tensors, lowered):
                 tasks.append(Task(node, kernel))
                 for buffer in tasks[-1].constants():  # readers of one constant may each pack it in their own way
                     totals.hold(buffer.name, buffer.size, buffer)
@@ -82,7 +85,7 @@ def _tasks(graph: NNGraph, tensors: Tensors) -> tuple[list[Task], dict[Parameter
             causes[node] = str(cause)
         if len(tasks) > MAX_TASKS:
             raise NNToolError(f"{node.name}: the model is past the limit of {MAX_TASKS:,} kernels in a run")
-    return tasks, causes
+    return tasks + rings.remaining(), causes
 
 
 def _lower_once(graph: NNGraph, node: Parameters, tensors: Tensors, lowered: dict[object, _Lowered]) -> list[Kernel]:
@@ -91,7 +94,7 @@ def _lower_once(graph: NNGraph, node: Parameters, tensors: Tensors, lowered: dic
     inputs = [tensors.input(node, index) for index, source in enumerate(sources) if not source.is_constant]
     if not inputs or len(set(inputs)) < len(inputs) or any(buffer.initial or buffer.data for buffer in inputs):
         return _lower_node(node, tensors)
-    shapes = (tuple(dim.shape) for dim in node.in_dims)
+    shapes = tensors.windows.get(node), *(tuple(dim.shape) for dim in node.in_dims)
     key = type(node), repr(node.attributes()), *node.in_qs, *node.out_qs, *shapes, *map(_constant_key, sources)
     kernels = [] if key in lowered else _lower_node(node, tensors)
     outputs = [tensors.output(node, index) for index in range(len(node.out_dims))]

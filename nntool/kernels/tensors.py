@@ -7,6 +7,7 @@ import numpy as np
 
 from nntool.graph import Array, NNGraph, Parameters
 from nntool.graph.ops import ConstantInputParameters, InputParameters
+from nntool.kernels.shared.windows import Window
 from nntool.options import Budget
 from nntool.tiler.kernel import WORD, Buffer, Extent, Kernel, Operand
 
@@ -22,16 +23,25 @@ class Tensors:
         self.budget = budget
         # Whether a kernel may buy speed with larger weights, and with the scratch that goes with them.
         self.may_grow_weights = may_grow_weights and budget.optimize == "speed"
+        self.windows: dict[Parameters, Window] = {}  # of the convolutions whose input has only the pixels under taps
+        self.last_filter: Kernel | None = None
         self._graph = graph
+        self._inputs: dict[tuple[Parameters, int], Buffer] = {}
         self._outputs: dict[tuple[Parameters, int], Buffer] = {}
         self._constants: dict[bytes, Buffer] = {}
 
     def input(self, node: Parameters, index: int = 0) -> Buffer:
         """Returns the buffer of one of a node's inputs."""
+        if (node, index) in self._inputs:
+            return self._inputs[node, index]
         edge = self._graph.in_edges(node)[index]
         if edge.from_node.is_constant:
             return self.constant(f"{node.name} input {index + 1}", self.value(node, index))
         return self.output(edge.from_node, edge.from_idx)
+
+    def replace_input(self, node: Parameters, index: int, buffer: Buffer) -> None:
+        """Gives one reader of a tensor a buffer of its own."""
+        self._inputs[node, index] = buffer
 
     def is_constant(self, node: Parameters, index: int) -> bool:
         return self._graph.in_edges(node)[index].from_node.is_constant

@@ -56,6 +56,25 @@ def requantize_convolution(
     return _fit_line(node, channels, bias, may_bend=may_bend) or _scaling(node, channels, bias)
 
 
+def requantize_by_scaling(node: FilterParameters, weights: Array, bias: Array) -> Requantization | None:
+    """Returns the form "high" or "full", whose constants take half the bytes of a line's.
+
+    A dense layer can only have "high", without its first rounding, and gets None where that is not exact.
+    """
+    channels = _channels(node, weights, bias)
+    found = _scaling(node, channels, bias)
+    if node.rounding is not Rounding.DOUBLE:
+        return found
+    if found.form != "high":
+        return None
+    multipliers, shifts = found.constants["multiplier"].astype(np.int64), found.constants["shift"].astype(np.int64) - 1
+    largest = np.maximum(-channels.low, channels.high)
+    if channels.is_constant.any() or (exact := stand_in_multipliers(node, multipliers, shifts, largest)) is None:
+        return None
+    found.constants["multiplier"] = exact
+    return found
+
+
 def requantize_by_line(node: FilterParameters, weights: Array, bias: Array) -> Requantization | None:
     """Returns the line form, if it is exact for every channel."""
     return _fit_line(node, _channels(node, weights, bias), bias)
@@ -68,6 +87,28 @@ def requantize_by_shared_line(node: FilterParameters, weights: Array, bias: Arra
     own = _channels(node, weights, bias)
     low, high = np.full_like(own.low, own.low.min()), np.full_like(own.high, own.high.max())
     return _fit_line(node, _Channels(low, high, _outputs(node, low), _outputs(node, high), own.rises), bias)
+
+
+def stand_in_multipliers(node: FilterParameters, multipliers: Array, shifts: Array, largest: Array) -> Array | None:
+    """Returns Q31 multipliers that give the int8 results of the float64 scales, or None if a channel has none.
+
+    Both staircases only rise, so they are equal if they agree on each side of every step of the reference.
+    """
+    if not np.ptp(node.scales()):
+        largest = np.full_like(largest, largest.max())  # so that all channels find the same
+    low, high = (int(end) - node.out_qs[0].tensor_zero_point for end in node.output_range())
+    steps = np.round((np.arange(low, high)[:, np.newaxis] + 0.5) / np.maximum(node.scales(), 2.0**-64))
+    sums = np.concatenate([steps - 1, steps, steps + 1]).clip(-largest, largest).clip(INT32_MIN, INT32_MAX)
+    sums = sums.astype(np.int64)
+    expected = node.rescale(sums).clip(low, high)
+    found, wrong = multipliers.copy(), np.arange(len(multipliers))
+    for nudge in _SLOPE_NUDGES:
+        found[wrong] = np.clip(multipliers[wrong] + nudge, 0, INT32_MAX)
+        results = ((sums[:, wrong] * found[wrong] >> 30 + shifts[wrong]) + 1) >> 1
+        wrong = wrong[np.any(results.clip(low, high) != expected[:, wrong], axis=0)]
+        if not wrong.size:
+            return found
+    return None
 
 
 def _outputs(node: FilterParameters, accumulators: Array) -> Array:

@@ -30,7 +30,8 @@ class Layout:
     scratch: Address | None
     slots: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # by operand: offsets in L1, or else in L2
     staging: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # L2 offsets, for external operands
-    prefetched: frozenset[str] = frozenset()  # operands whose first transfer starts during the task before
+    prefetched: frozenset[str] = frozenset()  # operands whose first transfer starts during an earlier task
+    lead: int = 1  # how many tasks earlier that is
 
 
 @dataclass(frozen=True)
@@ -140,11 +141,11 @@ class _TiledPlacer:
         }
 
         layouts, staging_base = [], height(l2)
-        for tiling, (in_l1, staged, prefetched) in zip(self._tilings, settled, strict=True):
+        for index, (tiling, (in_l1, staged, prefetched)) in enumerate(zip(self._tilings, settled, strict=True)):
             slots = {name: tuple(l1[block] for block in blocks) for name, blocks in in_l1.items()}
             stages = {name: tuple(staging_base + staging[block] for block in blocks) for name, blocks in staged.items()}
             scratch = (Space.L1, slots.pop(SCRATCH)[0]) if SCRATCH in slots else None
-            layouts.append(Layout(tiling, scratch, slots, stages, prefetched))
+            layouts.append(Layout(tiling, scratch, slots, stages, prefetched, program.prefetch_lead(index)))
         linked = [buffer for buffer in program.constants() if buffer not in external]
         return Placement(
             program,
@@ -198,12 +199,13 @@ class _TiledPlacer:
         return next((tiling for tiling in tilings if holds(self._l1, tiling, index)), None)
 
     def _settle(self, index: int) -> tuple[Blocks, Blocks, frozenset[str]]:
-        """Returns a task's blocks in L1 and in the staging, and the constants that the task before can start on."""
+        """Returns a task's blocks in L1 and in the staging, and the constants that an earlier task can start on."""
         tiling = self._tilings[index]
         early = self._moved(index) if self._program.may_prefetch(index) else []
         constants = frozenset(operand.name for operand in early if operand.buffer.data is not None)
-        in_l1, loaded = add_buffers(self._l1, buffer_sizes(tiling), index, constants.difference(tiling.staging))
-        staged, fetched = add_buffers(self._staging, tiling.staging, index, constants.intersection(tiling.staging))
+        lead, external = self._program.prefetch_lead(index), constants.intersection(tiling.staging)
+        in_l1, loaded = add_buffers(self._l1, buffer_sizes(tiling), index, constants - external, lead)
+        staged, fetched = add_buffers(self._staging, tiling.staging, index, external, lead)
         return in_l1, staged, loaded | fetched
 
 
@@ -222,10 +224,13 @@ def buffer_sizes(tiling: Tiling) -> Mapping[str, tuple[int, ...]]:
     return {**tiling.slots, **({SCRATCH: (tiling.scratch_bytes,)} if tiling.scratch_bytes else {})}
 
 
-def _blocks(sizes: Mapping[str, tuple[int, ...]], index: int, early: frozenset[str] = frozenset()) -> Blocks:
+def _blocks(
+    sizes: Mapping[str, tuple[int, ...]], index: int, early: frozenset[str] = frozenset(), lead: int = 1
+) -> Blocks:
     return {
         name: tuple(
-            Block(size, range(index - (name in early and slot == 0), index + 1)) for slot, size in enumerate(slots)
+            Block(size, range(index - lead * (name in early and slot == 0), index + 1))
+            for slot, size in enumerate(slots)
         )
         for name, slots in sizes.items()
     }
@@ -236,11 +241,11 @@ def _earliest_then_largest(blocks: Blocks) -> list[Block]:
 
 
 def add_buffers(
-    arena: Arena, sizes: Mapping[str, tuple[int, ...]], index: int, early: frozenset[str]
+    arena: Arena, sizes: Mapping[str, tuple[int, ...]], index: int, early: frozenset[str], lead: int = 1
 ) -> tuple[Blocks, frozenset[str]]:
-    """Adds the blocks, with the first of each in `early` there a task sooner if they all fit so."""
+    """Adds the blocks, with the first of each in `early` there `lead` tasks sooner if they all fit so."""
     for names in (early, frozenset[str]()):
-        if arena.add_all(_earliest_then_largest(blocks := _blocks(sizes, index, names)), from_top=index % 2 == 1):
+        if arena.add_all(_earliest_then_largest(blocks := _blocks(sizes, index, names, lead)), from_top=index % 2 == 1):
             return blocks, names
     raise AssertionError("the tiling was chosen to fit")
 
@@ -266,4 +271,4 @@ def occupants(placement: Placement, near: Space) -> Iterator[Occupant]:
                 for slot, offset in enumerate(offsets.get(operand.name, ())):
                     is_early = slot == 0 and space is entry and operand.name in layout.prefetched
                     size = sizes[operand.name][slot]
-                    yield Occupant(name, use, space, offset, size, range(index - is_early, index + 1))
+                    yield Occupant(name, use, space, offset, size, range(index - is_early * layout.lead, index + 1))

@@ -70,7 +70,7 @@ class Schedule:
         self._spilled = [operand for operand in self._stored if operand.name in layout.staging]
 
     def prefetch(self) -> list[Action]:
-        """Returns the transfers that the task before starts for this one."""
+        """Returns the transfers that an earlier task starts for this one."""
         tile, actions = self._tile(0), []
         for operand in self._loaded:
             if operand.name in self._layout.prefetched:

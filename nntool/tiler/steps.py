@@ -1,6 +1,6 @@
 """Turns a placement into the plan's steps: one for each task, or for each group of tasks that run depth-first."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -21,6 +21,10 @@ class Steps:
     def __init__(self, placement: Placement, homes: Mapping[Buffer, Address], budget: Budget) -> None:
         self._program, self._layouts, self._homes = placement.program, placement.layouts, homes
         self._target = budget.target
+        self._prefetched: defaultdict[int, list[int]] = defaultdict(list)  # the tasks whose constants each one starts
+        for index, layout in enumerate(self._layouts):
+            if layout.prefetched:
+                self._prefetched[index - layout.lead].append(index)
         # A node's work counts once, however many tasks it has.
         last_tasks = {task.node: index for index, task in enumerate(self._program.tasks)}
         self._macs = Counter({index: node.compute_load() for node, index in last_tasks.items()})
@@ -43,8 +47,8 @@ class Steps:
 
     def _task_step(self, index: int) -> Step:
         node, schedule = self._program.tasks[index].node, self._schedule(index)
-        prefetches = index + 1 < len(self._layouts) and self._layouts[index + 1].prefetched
-        body = schedule.actions(self._schedule(index + 1).prefetch() if prefetches else [], self._meet(index))
+        prefetch = [action for later in self._prefetched[index] for action in self._schedule(later).prefetch()]
+        body = schedule.actions(prefetch, self._meet(index))
         cycles, tasks = self._cycles(index), (self._tiled(index),)
         return Step(node.name, node.op_name, self._macs[index], schedule.most_tiles, cycles, tuple(body), tasks)
 

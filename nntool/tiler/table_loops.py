@@ -86,7 +86,7 @@ def _passes(step: Step, index: int, dma: Dma) -> list[Pass]:
             case Transfer() if is_open and _fits_a_move(action, dma) and len(passes[-1].transfers) < _MOST_TRANSFERS:
                 passes[-1] = replace(passes[-1], transfers=(*passes[-1].transfers, action))
             case Call(kernel) if is_open and kernel.suits_table_loop(step.tiles):
-                if any(operand.bypasses_l1 for operand in kernel.operands):
+                if any(operand.bypasses_l1 and operand.buffer.data is not None for operand in kernel.operands):
                     return []
                 passes[-1] = replace(passes[-1], call=action)
             case _:

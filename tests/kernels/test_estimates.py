@@ -20,6 +20,7 @@ from tests.graph.ops.examples import one_node
 from tests.graph.ops.test_filters import Network
 from tests.graph.ops.test_int16_filters import add_layer
 from tests.graph.ops.test_spectrogram import DECIBEL_STEPS, DECIBELS, spectrogram, triangles
+from tests.kernels import test_ring as ring
 from tests.models import recurrent_layers
 from tests.models.builder import ModelBuilder, Tensor, constant
 from tests.models.random_models import random_inputs
@@ -125,6 +126,12 @@ def networks():
     ):
         G, inputs = one_node(node, [(shape, QType())])
         yield [name], G, [inputs[0][:1]]
+    b = ModelBuilder()  # alone, since a step before it would hide the transfer of its weights
+    model = b.build([b.conv(b.input([1, 5, 1, 40]), 64, (5, 1), padding="VALID", **RELU)])
+    yield ["one pixel"], graph_of(model), random_inputs(model, 0, 1)
+    G = NNGraph()
+    ring.finished(G, [ring.shifted(G, [1, 64], 0, 60)[1]])
+    yield ["ring"], G, [np.zeros((1, 1, 64), np.int8)]
 
 
 # Waits for the flash are part of an estimate, but only a count of cycles has them.

@@ -1,5 +1,7 @@
 """Shapes and numbers that random small models seldom reach, on the portable kernels and on their XpulpV2 twins."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -35,10 +37,34 @@ def test_every_filter_kernel_in_every_requantization_form(port, monkeypatch):
     outputs = []
     for options in ({"activation": "RELU"}, {"zero_point": 0}, {"zero_point": 1}, {"scale": 1e-5}):
         outputs += [b.conv(x, 7, **options), b.depthwise(x, **options), b.depthwise(x, (2, 5), **options)]
-        outputs += [b.depthwise(x, (9, 9), **options), b.conv(x, 7, (7, 5), padding="VALID", **options)]
+        outputs += [
+            b.depthwise(x, (9, 9), **options),
+            b.conv(x, 7, (4, 3), dilation=(2, 2), padding="VALID", **options),
+        ]
     kernels = {(type(each), getattr(each, "depth", 0) > 0, each.form) for each in kernels_of(check(b, outputs, port))}
     kinds = (Convolution, True), (Convolution, False), (Depthwise3, False), (Planar, False)
     assert kernels == {(*kind, form) for kind in kinds for form in ("line", "bent", "high", "full")}
+
+
+@pytest.mark.parametrize("budgets", [{}, {"cores": 3, "l1": 400}], ids=["whole", "tiled"])
+def test_filters_with_one_output_pixel(port, budgets):
+    b = ModelBuilder()
+    x, column = b.input([1, 3, 2, 7], zero_point=9), b.input([1, 10, 1, 44], zero_point=-30)
+    outputs = []
+    for options in ({"activation": "RELU"}, {"zero_point": 0}, {"scale": 1e-5}):
+        outputs.append(b.conv(x, 39, (3, 2), padding="VALID", **options))
+        outputs.append(b.depthwise(column, (9, 1), stride=(2, 1), padding="VALID", **options))
+    outputs.append(b.dense(outputs[1], 3))
+    found = {(each.dot.symbol, each.form, each.rounds_twice) for each in kernels_of(check(b, outputs, port, **budgets))}
+    assert found == {("dot", "high", False), *itertools.product(("dot", "dot_lanes"), ("high", "full"), [True])}
+
+
+def test_short_sums_take_no_tables_of_terms(port):
+    b = ModelBuilder()
+    x, y = b.input([256], scale=0.03, zero_point=-7), b.input([1], scale=0.0171, zero_point=100)
+    outputs = [b.op("ADD", [x, y], scale=0.0417), b.op("SUB", [x, y], scale=0.0233, activation="RELU")]
+    plan = check(b, outputs, port, [np.tile(ALL_BYTES, (256, 1)), ALL_BYTES.reshape(256, 1)])
+    assert {each.run for each in kernels_of(plan)} == {"add_linear"}
 
 
 def test_planar_windows_in_both_orientations(port):

@@ -57,6 +57,14 @@ NN_INLINE int8_t nn_scale(nn_sum sum, const nn_scaling *scaling)
     return (int8_t)nn_clamp((int32_t)(scaled + (uint32_t)scaling->zero_point), scaling->low, scaling->high);
 }
 
+/* `first_rounding` is -1 for LiteRT's two roundings, or 0 for one. */
+NN_INLINE int8_t nn_scale_high(nn_sum sum, const nn_scaling *scaling, int first_rounding)
+{
+    const int32_t high = (int32_t)(((int64_t)(int32_t)(sum << 2) * scaling->multiplier) >> 32);
+    const int32_t scaled = (high + (((high >> 31) | 1) & first_rounding) + (1 << (scaling->shift - 1))) >> scaling->shift;
+    return (int8_t)nn_clamp(scaled + scaling->zero_point, scaling->low, scaling->high);
+}
+
 NN_INLINE int nn_form_bytes(nn_form form)
 {
     return form == NN_LINE ? sizeof(nn_line) : form == NN_BENT ? sizeof(nn_bent_line) : sizeof(nn_scaling);
@@ -75,12 +83,7 @@ NN_INLINE int8_t nn_requantize(nn_sum sum, const void *constants, nn_form form)
         }
         return (int8_t)((height + line->intercept) >> 24);
     }
-    if (form == NN_HIGH) {
-        const int32_t high = (int32_t)(((int64_t)(int32_t)(sum << 2) * scaling->multiplier) >> 32);
-        const int32_t scaled = (high + ((high >> 31) | 1) + (1 << (scaling->shift - 1))) >> scaling->shift;
-        return (int8_t)nn_clamp(scaled + scaling->zero_point, scaling->low, scaling->high);
-    }
-    return nn_scale(sum, scaling);
+    return form == NN_HIGH ? nn_scale_high(sum, scaling, -1) : nn_scale(sum, scaling);
 }
 
 #endif

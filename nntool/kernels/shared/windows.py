@@ -41,6 +41,13 @@ class WindowAxis:
     def is_padded(self) -> bool:
         return self.pad != 0 or self.pad_after > 0
 
+    def without_gaps(self) -> "WindowAxis":
+        """Returns the same work on only those inputs that lie under a tap, where a dilation skips the others."""
+        span = (self.outputs - 1) * self.stride + 1  # of one tap
+        if self.is_padded or self.taps == 1 or span >= self.dilation:
+            return self
+        return replace(self, size=self.taps * span, dilation=span)
+
     def over(self, extent: Extent, taps: str | None) -> Extent:
         """Returns a dimension of the input as the window reads it. `taps` names the axis of a tiled window."""
         sliding = replace(extent, step=self.stride, pad=self.pad, clips=self.is_padded, dilation=self.dilation)
@@ -79,6 +86,18 @@ class Window:
     @property
     def is_pointwise(self) -> bool:
         return self.taps == self.down.stride == self.across.stride == 1 and not self.is_padded
+
+    @property
+    def is_one_run(self) -> bool:
+        """Tells whether it has one output pixel, whose taps are the first pixels of the input."""
+        sides = self.down, self.across
+        is_single = self.batch == 1 and all(side.outputs == (side.total or 1) == 1 for side in sides)
+        has_gaps = any(side.window > side.taps for side in sides)
+        is_narrower = self.down.taps > 1 and self.across.taps < self.across.size
+        return is_single and not (self.is_padded or has_gaps or is_narrower)
+
+    def without_gaps(self) -> "Window":
+        return replace(self, down=self.down.without_gaps(), across=self.across.without_gaps())
 
     def nest(self) -> tuple[Axis, ...]:
         """Returns the axes that walk the output's pixels."""

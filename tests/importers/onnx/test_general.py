@@ -20,6 +20,7 @@ CONSTANTS = {
     "picks": np.int64([3, -1, 0, 0]),
     "places": np.arange(24).reshape(1, 4, 6, 1) % 8 - 4,
     "rows": np.int64([[0, 2], [0, -4]]),
+    "box": np.moveaxis(np.mgrid[:1, :4, 2:4, -3:-2], 0, -1),
     "off_on": np.float32([-1, 2]),
 }
 # Each makes y. x lies within -4 and 4, p within 1 and 3, and u within -0.8 and 0.8.
@@ -48,6 +49,7 @@ WITH_INTEGER_FORMS = [
     "y = Gather<axis=3>(x, index)",
     "y = GatherElements<axis=3>(x, places)",
     "a = GatherND(p, rows) y = ScatterND(x, rows, a)",
+    "a = GatherND(p, box) y = ScatterND(x, box, a)",
     "a = Less(x, one) y = Where(a, x, p)",
     "a = SplitToSequence<axis=1>(x, i3) b = SequenceInsert(a, p, i1) c = SequenceErase(b, i0) "
     "y = ConcatFromSequence<axis=1>(c)",
@@ -136,3 +138,8 @@ def test_an_operator_means_what_it_did_in_the_models_opset(tmp_path, opset, node
     model = parsed(f"(float{list(SHAPE)} x) => (y) {{ {nodes} }}", opset)
     G = NNGraph.load_graph(saved(tmp_path, model))
     assert_close(G.run(sample()[:1], on="python").outputs, by_onnxruntime(model, sample()[:1]))
+
+
+def test_a_scatter_over_a_slice_is_an_update_of_it(tmp_path):
+    G = NNGraph.load_graph(saved(tmp_path, model_of(["a = GatherND(p, box) y = ScatterND(x, box, a)"])))
+    assert [node.start for node in G.steps() if node.op_name == "update_slice"] == [(0, 0, 2, 5)]

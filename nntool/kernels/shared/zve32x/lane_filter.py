@@ -6,20 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from nntool.graph import Array
-from nntool.graph.fixed_point import INT32_MAX, INT32_MIN, reduce_multiplier, wrap_int32
+from nntool.graph.fixed_point import INT32_MAX, reduce_multiplier, wrap_int32
 from nntool.graph.ops import FilterParameters
 from nntool.graph.ops.filters import Rounding
 from nntool.kernels.base import Fields, Symbol
 from nntool.kernels.direct.kernel import channel_records
 from nntool.kernels.shared.filter import Filter
 from nntool.kernels.shared.packing import join_records
+from nntool.quantization.requantization import stand_in_multipliers
 from nntool.tiler.kernel import Sizes, ceil_div, round_up
 from nntool.tiler.plan import Call
 
 BLOCK_LANES = 64
 LANES_SHARED = 16
 REGISTER_LANES = 4  # sums in one register of the shortest vectors, for which estimates are made
-_NUDGES = (0, 1, -1, 2, -2)
 _RECORD_INSTRUCTIONS = 75  # for an output that scalar code finishes
 
 
@@ -44,7 +44,8 @@ class LaneScaling:
         elif node.rounding is Rounding.REDUCED:
             short = reduce_multiplier(multipliers) << 16
         elif node.rounding is Rounding.DOUBLE:
-            short = _stand_ins(node, multipliers, shifts, largest_sums(layer, bias)) if layer.is_int8 else None
+            largest = largest_sums(layer, bias)
+            short = stand_in_multipliers(node, multipliers, shifts, largest) if layer.is_int8 else None
         if short is None:
             return cls(node, None, (channel_records(node, bias),))
         has_negatives = node.output_range()[0] < node.out_qs[0].tensor_zero_point
@@ -115,28 +116,6 @@ def largest_sums(layer: Filter, bias: Array | int = 0) -> Array:
     """Returns a bound on the magnitude of each channel's sum, whether or not inputs keep their zero point."""
     gains = np.abs(layer.true_weights()).reshape(len(layer.weights), -1).sum(axis=1, dtype=np.int64)
     return np.asarray(gains * (255.0 if layer.is_int8 else 32768.0) + np.abs(np.asarray(bias, np.float64)))
-
-
-def _stand_ins(node: FilterParameters, multipliers: Array, shifts: Array, largest: Array) -> Array | None:
-    """Returns Q31 multipliers that give the int8 results of the float64 scales, or None if a channel has none.
-
-    Both staircases only rise, so they are equal if they agree on each side of every step of the reference.
-    """
-    if not np.ptp(node.scales()):
-        largest = np.full_like(largest, largest.max())  # so that all channels find the same
-    low, high = (int(end) - node.out_qs[0].tensor_zero_point for end in node.output_range())
-    steps = np.round((np.arange(low, high)[:, np.newaxis] + 0.5) / np.maximum(node.scales(), 2.0**-64))
-    sums = np.concatenate([steps - 1, steps, steps + 1]).clip(-largest, largest).clip(INT32_MIN, INT32_MAX)
-    sums = sums.astype(np.int64)
-    expected = node.rescale(sums).clip(low, high)
-    found, wrong = multipliers.copy(), np.arange(len(multipliers))
-    for nudge in _NUDGES:
-        found[wrong] = np.clip(multipliers[wrong] + nudge, 0, INT32_MAX)
-        results = ((sums[:, wrong] * found[wrong] >> 30 + shifts[wrong]) + 1) >> 1
-        wrong = wrong[np.any(results.clip(low, high) != expected[:, wrong], axis=0)]
-        if not wrong.size:
-            return found
-    return None
 
 
 def strips(channels: Sizes) -> Mapping[int, Sizes]:
