@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph
+from nntool.graph.ops import Sound, SpectrogramParameters
+from nntool.graph.qtype import Q15
 from nntool.model.microphone import Microphone
 
 
@@ -47,6 +49,17 @@ def listener(windowed: NNGraph, specs: Mapping[str, str], steps: int | None, tim
         if node.name in microphones:
             microphones[node.name].attach(heard.graph, node, steps)
     heard.graph.add_dimensions()
+    return heard
+
+
+def with_own_front_end(heard: Listener, reading: Mapping[str, object]) -> Listener:
+    """Lets a streamed network that makes its own spectrogram take recordings, at the rate of its calibration's."""
+    rate, is_raw = reading.get("sample_rate"), reading.keys() <= {"sample_rate"}
+    if heard.time_axes and isinstance(rate, int) and is_raw and heard.graph.nodes(SpectrogramParameters):
+        for node in heard.graph.input_nodes():
+            steps = node.dims.size()
+            if node.name in heard.time_axes and node.out_qs == [Q15] and node.dims[heard.time_axes[node.name]] == steps:
+                node.sound = node.sound or Sound(rate, steps, steps, is_stream=True)
     return heard
 
 

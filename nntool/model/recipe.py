@@ -9,7 +9,7 @@ from nntool.compiler import Network, optimize_graph, plan_network
 from nntool.graph import NNGraph
 from nntool.graph.interface import InterfaceOptions
 from nntool.model.camera import Camera, formatters, split_cameras, with_cameras
-from nntool.model.listening import Listener, has_state, listener, microphones_of
+from nntool.model.listening import Listener, has_state, listener, microphones_of, with_own_front_end
 from nntool.options import Options
 from nntool.quantization.origin import Origin, Value
 from nntool.samples.inputs import ModelInputs
@@ -42,7 +42,8 @@ class Recipe:
 
     @cached_property
     def listener(self) -> Listener:
-        return listener(self.windowed, self.microphones, self.stream_steps, self.time_axis)
+        heard = listener(self.windowed, self.microphones, self.stream_steps, self.time_axis)
+        return with_own_front_end(heard, self.origin.calibration.reading) if self.origin else heard
 
     @property
     def graph(self) -> NNGraph:

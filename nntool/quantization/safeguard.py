@@ -10,6 +10,7 @@ from nntool.graph.ops import BinaryParameters, InputParameters, JoinParameters
 from nntool.graph.passes.fringes import head_of, tail_of
 from nntool.quantization.calibration import calibrate
 from nntool.quantization.error import FEWEST_VALUES
+from nntool.quantization.front_ends import sound_inputs
 from nntool.quantization.options import graph_option, node_option
 from nntool.quantization.origin import Origin
 from nntool.quantization.probing import Probe, with_rounding
@@ -162,6 +163,11 @@ def require_wide_interface(G: NNGraph, origin: Origin) -> None:
     for node in (*G.input_nodes(), *G.output_nodes()):
         dtype = node.out_qs[0].dtype
         if 8 * dtype.itemsize < (bits := origin.calibration.edge_bits.get(node.name, 0)):
+            if dtype.itemsize == 1 and origin.graph[node.name] in sound_inputs(origin.graph):
+                raise NNToolError(
+                    f"{node.name} holds sound, whose quiet parts {dtype.name} would destroy. Calibrate without --io, "
+                    "and it takes 16-bit samples. --min-qsnr 0 accepts the loss"
+                )
             raise NNToolError(
                 f"{node.name} holds quantities of unlike sizes or offsets, which one {dtype.name} scale would destroy. "
                 f"Calibrate with --io {'float' if bits == _FLOAT_BITS else 'float or --io int16'}"

@@ -5,6 +5,7 @@ import pytest
 import soundfile
 
 from nntool.api import NNGraph
+from nntool.errors import NNToolError
 from nntool.graph.ops import SpectrogramParameters
 from nntool.graph.qtype import Q15
 from tests.graph.helpers import run_samples
@@ -78,3 +79,20 @@ def test_sound_files_are_samples(tmp_path):
         soundfile.write(path, Q15.quantize(sound.T), 8000)
     F.quantize(F.collect_statistics(paths, sample_rate=8000), graph_options=PLAIN)
     np.testing.assert_array_equal(F.run(paths[-1], on="python").outputs[0], outputs(F, [SOUNDS[0][-1:]])[0][0])
+
+
+def test_a_streamed_model_takes_a_recording(tmp_path):
+    model = model_of(f"{POWER} {LOG_MEL} y = Identity(l)", **CONSTANTS)
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
+    G, path = NNGraph.of(imported(model)), tmp_path / "clip.wav"
+    soundfile.write(path, Q15.quantize(SOUNDS[0][0, 0]), 8000)
+    G.quantize(G.collect_statistics([path], sample_rate=8000), graph_options=PLAIN)
+    (whole,) = G.run(path, on="python").outputs
+    G.stream(8)
+    (steps,) = G.run(path, on="python", keep_state=True).outputs
+    np.testing.assert_array_equal(steps.reshape(-1, 5)[-22:], whole.reshape(22, 5))
+
+
+def test_8_bit_samples_are_refused_if_they_lose_quiet_sounds():
+    with pytest.raises(NNToolError, match="input_1 holds sound"):
+        quantized(load(f"{POWER} {LOG_MEL} y = Identity(l)"), SOUNDS, io="int8")
