@@ -40,8 +40,9 @@ class Flow:
     causal: int  # how many of them, from the first, do not depend on padding after the window's end
     start: int = 0
     period: Fraction = Fraction(1)  # the input's steps for each of its own
-    padded: int = 0  # the steps below this are `fill`, whatever `tensor` has for them
-    fill: float = 0
+    padded: int = 0  # the steps below this are padding, whatever `tensor` has for them
+    # The tensor that was padded, and with what. Only layers that take each step on its own lead from there to `tensor`.
+    padding: tuple[Tensor, float] | None = None
     end_padder: str = ""  # the layer that made `causal` less than `length`
     groups: int = 1  # a reshape merged time with the axes before it, so the axis has this many sequences in a row
     is_flattened: bool = False  # a reshape merged time with other axes into the last

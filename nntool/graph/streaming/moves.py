@@ -64,8 +64,6 @@ def _border(node: ops.BorderParameters, line: Timeline, inputs: Sequence[Value])
         return step_by_step(node, line, flow)
     others = tuple((0, 0) if axis == flow.axis else pair for axis, pair in enumerate(node.padding))
     if any(map(any, others)):
-        if flow.padded and flow.fill != node.fill_value:
-            (flow,) = line.aligned(flow)
         flow = replace(flow, tensor=line.copy(node, flow.tensor, padding=others))
     return [line.pad(flow, before, after, node.fill_value)]
 
@@ -121,7 +119,7 @@ def _split(node: ops.SplitParameters, line: Timeline, inputs: Sequence[Value]) -
 def _gather(node: ops.GatherParameters, line: Timeline, inputs: Sequence[Value]) -> list[Value]:
     table, indices = inputs
     if isinstance(indices, Flow) and not isinstance(table, Flow) and not node.batch_dims:
-        (flow,) = line.aligned(indices)
+        (flow,) = line.side_by_side(inputs)
         return [replace(flow, tensor=line.copy(node, table, flow.tensor), axis=node.axis + flow.axis)]
     flow, (indices,) = data_flow(line, inputs)
     if flow.axis < node.batch_dims:

@@ -43,7 +43,7 @@ def step_by_step(
     node: Parameters, line: Timeline, flow: Flow, others: Sequence[Tensor] = (), axis: int | None = None, **changes: Any
 ) -> list[Value]:
     """Applies a node that computes each step on its own. `axis` is the output's time axis, if that is another."""
-    (flow,) = line.aligned(flow)
+    (flow,) = line.side_by_side([flow, *others])
     tensor = line.copy(node, flow.tensor, *others, **changes)
     return [replace(flow, tensor=tensor, axis=flow.axis if axis is None else axis)]
 
@@ -65,7 +65,7 @@ def in_step(line: Timeline, inputs: Sequence[Value], broadcasts: bool) -> tuple[
     flows = [value for value in inputs if isinstance(value, Flow)]
     if len({(flow.axis - len(flow.shape), flow.length) for flow in flows}) > 1:
         raise line.refusal("combines every step with every other, as attention over time does")
-    flows = line.aligned(*flows)
+    flows = line.side_by_side(inputs)
     axis, rest = flows[0].axis - len(flows[0].shape), iter(flows)
     count = 1 if broadcasts else flows[0].shape[axis]
     tensors = [next(rest).tensor if isinstance(value, Flow) else timeless(line, value, axis, count) for value in inputs]
@@ -74,11 +74,6 @@ def in_step(line: Timeline, inputs: Sequence[Value], broadcasts: bool) -> tuple[
 
 @stream_node.register
 def _elementwise(node: ops.ElementwiseParameters, line: Timeline, inputs: Sequence[Value]) -> list[Value]:
-    if len(inputs) == 1:  # padding stays put off, so that it becomes the start of a later history
-        flow, _ = data_flow(line, inputs, takes_groups=True)
-        with np.errstate(all="ignore"):
-            fill = node.execute([np.full(1, flow.fill, node.in_qs[0].dtype)])[0].item() if flow.padded else 0
-        return [replace(flow, tensor=line.copy(node, flow.tensor), fill=fill)]
     flow, tensors = in_step(line, inputs, broadcasts=True)
     return [replace(flow, tensor=line.copy(node, *tensors), axis=flow.axis + node.out_dims[0].rank)]
 
@@ -114,6 +109,6 @@ def _matrix_product(node: ops.MatMulOpParameters, line: Timeline, inputs: Sequen
     ((index, flow),) = flows.items()
     if flow.is_last_axis == (node.transposed[index] == bool(index)):  # it sums over time
         return as_head(node, line, inputs)
-    (flow,) = line.aligned(flow)
+    (flow,) = line.side_by_side(inputs)
     tensors = [flow.tensor if isinstance(value, Flow) else value for value in inputs]
     return [replace(flow, tensor=line.copy(node, *tensors), axis=rank - 2 + index)]

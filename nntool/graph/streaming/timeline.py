@@ -98,11 +98,13 @@ class Timeline:
         unread = flow.start + flow.count - first - count
         if unread < 0:
             raise self.refusal("needs steps that padding has put off until after the window's end")
-        tensor, fill = flow.tensor, flow.fill if flow.padded else None
-        if flow.padded > max(flow.start, 0):
-            filler = self.constant("fill", np.full([1] * len(flow.shape), fill), qtype_of(tensor))
-            tensor = self.after(flow.padded - flow.start, tensor, filler, flow.axis)
-        kept = max(flow.start - first, 0)
+        tensor, kept, fill = flow.tensor, max(flow.start - first, 0), None
+        if flow.padded:
+            padding = self._padding(flow)
+            fill = padding.take(range(-kept, 0), flow.axis, mode="wrap")
+            if flow.padded > flow.start:
+                filler = self.constant("fill", padding, qtype_of(tensor))
+                tensor = self.after(flow.padded - flow.start, tensor, filler, flow.axis)
         tensor = with_history(self.graph, self.layer, tensor, flow.axis, kept, fill)
         skipped = first - flow.start + kept
         return self.cut(tensor, flow.axis, range(skipped, skipped + count + (unread if unread <= spare else 0)))
@@ -116,14 +118,45 @@ class Timeline:
         common = replace(earliest, start=start, padded=0)
         return [replace(common, tensor=self.read(flow, start, flow.count), axis=flow.axis) for flow in flows]
 
+    def side_by_side(self, inputs: Sequence[Value]) -> list[Flow]:
+        """Returns the flows among the inputs of a layer that takes each step on its own, with the same steps in a run.
+
+        Padding that they share stays put off. It then becomes the start of a later history, and delays nothing.
+        """
+        flows = [value for value in inputs if isinstance(value, Flow)]
+        is_shared = len({(flow.padding, flow.padded, flow.start, flow.period, flow.groups) for flow in flows}) == 1
+        if is_shared and all(isinstance(value, Flow) or value[0].is_constant for value in inputs):
+            earliest = min(flows, key=lambda flow: flow.causal)
+            return [replace(earliest, tensor=flow.tensor, axis=flow.axis) for flow in flows]
+        return self.aligned(*flows)
+
+    def _padding(self, flow: Flow) -> Array:
+        """Returns what a flow's tensor would be in a run of nothing but padding."""
+        assert flow.padding
+        source, fill = flow.padding
+        values = {source: np.full(shape_of(source), fill, qtype_of(source).dtype)}
+        stack = [flow.tensor]
+        while stack:
+            node = stack[-1][0]
+            operands = [edge.tensor for edge in self.graph.in_edges(node)]
+            if stack[-1] in values:
+                stack.pop()
+            elif missing := [tensor for tensor in operands if tensor not in values]:
+                stack += missing
+            else:
+                with np.errstate(all="ignore"):
+                    results = node.execute([values[tensor] for tensor in operands])
+                values.update({(node, index): result for index, result in enumerate(results)})
+        return values[flow.tensor]
+
     def pad(self, flow: Flow, before: int, after: int, fill: float) -> Flow:
         """Returns the flow with steps of a stored value around it."""
         if before > after:
             self.note(Evidence.CAUSAL)
         if before:
-            if flow.padded and flow.fill != fill:
+            if flow.padded and np.any(self._padding(flow) != fill):
                 (flow,) = self.aligned(flow)
-            flow = replace(flow.cropped(-before, flow.length + before), fill=fill)
+            flow = replace(flow.cropped(-before, flow.length + before), padding=(flow.tensor, fill))
         end_padder = flow.end_padder if flow.causal < flow.length else self.layer
         return replace(flow, length=flow.length + after, end_padder=end_padder)
 

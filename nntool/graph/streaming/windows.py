@@ -27,6 +27,8 @@ def _window(node: ops.WindowParameters, line: Timeline, inputs: Sequence[Value])
     if node.out_dims[0][flow.axis] == 1:
         return as_head(node, line, inputs)
     extent, (before, after) = node.window_extent(node.in_dims)[side], sides[2 * side : 2 * side + 2]
+    if extent == node.stride[side] == 1 and not (before or after):
+        return step_by_step(node, line, flow, weights)
     if extent > 1:
         line.note(Evidence.WINDOW)
     fill = node.neutral_value(node.in_qs[0])

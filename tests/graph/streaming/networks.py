@@ -118,13 +118,14 @@ class RandomStack(Network):
 
     def layer_causal(self, x, stride=None):
         taps, dilation = self.pick(2, 3), self.pick(1, 2, 3)
-        reach, form = (taps - 1) * dilation, self.pick("own", "node", "chomp", "curve", "value")
+        reach, form = (taps - 1) * dilation, self.pick("own", "node", "chomp", "gate", "value")
         if form == "chomp":
             return self.crop(self.conv(x, taps, 1, dilation, (reach, reach)), -reach)
         if form == "own":
             return self.conv(x, taps, stride or self.stride(), dilation, (reach, 0))
         x = self.pad(x, reach, value=0.25 if form == "value" else None)
-        x = self.node(ops.SigmoidActivationParameters, x) if form == "curve" else x
+        if form == "gate":
+            x = self.node(ops.MatrixMulParameters, x, self.node(ops.SigmoidActivationParameters, self.conv(x, 1)))
         return self.conv(x, taps, stride or self.stride(), dilation)
 
     def layer_partly_padded(self, x):

@@ -83,6 +83,15 @@ def test_a_causal_layer_gains_only_its_history_and_the_given_graph_stays():
     assert export_tflite(G) == before
 
 
+def test_layers_between_a_pad_and_its_convolution_delay_nothing():
+    net = Network(1, 8, 2, 2)
+    x = net.node(ops.SoftMaxParameters, net.dense(net.pad(net.x, 2), 3))
+    G = net.done(net.conv(net.reshape(x, 1, 20, 1, 3), 5))
+    streamed = stream(G, 1, TIME)
+    assert streamed.delays == {"output_1": 0}
+    assert_gives_window(G, streamed)
+
+
 def gated_dilation(net):
     batches = net.node(ops.SpaceToBatchParameters, net.pad(net.x, 3, 2), block=(3, 1))
     pair = [net.node(ops.BatchToSpaceParameters, net.conv(batches, 2), block=(3, 1)) for _ in range(2)]
