@@ -1,4 +1,4 @@
-"""Recognizes one step of a GRU or a plain RNN among the nodes that a loop's body leaves."""
+"""Recognizes one step of an LSTM, a GRU or a plain RNN among the nodes that a loop's body leaves."""
 
 import functools
 from dataclasses import dataclass, field
@@ -9,8 +9,8 @@ import numpy as np
 from nntool.graph import Array, NNGraph, Parameters, ops
 from nntool.graph.nngraph import Tensor
 from nntool.graph.ops.binary import MatrixSubParameters
-from nntool.graph.ops.recurrent import GRUParameters, RecurrentParameters, RNNParameters
-from nntool.graph.ops.recurrent.cells import GRU_GATES, RNN_GATE, Gate
+from nntool.graph.ops.recurrent import GRUParameters, LSTMParameters, RecurrentParameters, RNNParameters
+from nntool.graph.ops.recurrent.cells import GRU_GATES, LSTM_GATES, RNN_GATE, Gate
 from nntool.graph.ops.slices import SplitParameters, StridedSliceParameters
 
 _CURVES: dict[type, str] = {ops.TanHActivationParameters: "tanh", ops.SigmoidActivationParameters: "sigmoid"}
@@ -67,6 +67,22 @@ class CellFinder:
         keep = _partner(kept, self._state)
         rest = next((factor for factor in admitted if self._is_one_minus(factor, keep)), None)
         return self._gru(keep, _partner(admitted, rest))
+
+    def find_lstm(self, next_state: Tensor, memory: Tensor, next_memory: Tensor) -> Cell:
+        """Returns the LSTM that computes `next_state`, and its cell state `next_memory` from `memory`."""
+        require(_shape(next_state) == _shape(next_memory) == _shape(memory) == _shape(self._state))
+        shown, output = sorted(self._factors(next_state), key=lambda factor: self._inputs(factor[0]) != [next_memory])
+        require(type(shown[0]) is ops.TanHActivationParameters and self._inputs(shown[0]) == [next_memory])
+        total = self._sum(next_memory)
+        require(not total.matrices and len(total.others) == 2 and not total.bias.any())
+        kept, admitted = sorted(map(self._factors, total.others), key=lambda pair: memory not in pair)
+        admit, candidate = sorted(admitted, key=lambda factor: type(factor[0]) is ops.TanHActivationParameters)
+        constants: dict[str, Array] = {}
+        for letter, tensor in zip("ifco", (admit, _partner(kept, memory), candidate, output), strict=True):
+            activation, sums = self._activated(tensor)
+            require(activation == ("tanh" if letter == "c" else "sigmoid"))
+            constants |= self._gate(LSTM_GATES[letter], sums)
+        return Cell(LSTMParameters, {}, constants)
 
     def _gru(self, keep: Tensor, candidate: Tensor) -> Cell:
         (gate_activation, z), (activation, total) = self._activated(keep), self._activated(candidate)

@@ -1,4 +1,4 @@
-"""Replaces the WHILE that Keras makes of a GRU or a SimpleRNN by one node."""
+"""Replaces the WHILE that Keras makes of an LSTM, a GRU or a SimpleRNN by one node."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -34,7 +34,7 @@ class _Walk(NamedTuple):
 
     cell: Cell
     sequence: int
-    state: int
+    states: list[int]  # in the order of the layer's, with the hidden one last
     results: list[int]  # each ends up with every step's state, or with the last if it has one row
     counters: list[int]
 
@@ -45,8 +45,9 @@ def fuse_loop(call: FlowCall, operator: Operator, subgraphs: list[Subgraph]) -> 
     try:
         require(all(0 < index < len(subgraphs) for index in indexes))
         walk = _Probe(type(call.importer)(subgraphs, "spare"), call, *(subgraphs[index] for index in indexes)).walk()
-        start = call.input(walk.state)
-        require(start.value is not None or _owns_variable(start, operator, walk.state, subgraphs))
+        if any(call.input(state).value is None for state in walk.states):
+            state = walk.states[0]
+            require(len(walk.states) == 1 and _owns_variable(call.input(state), operator, state, subgraphs))
     except (Mismatch, NNToolError):
         return None
     return _add_layer(call, walk)
@@ -72,20 +73,23 @@ def _owns_variable(start: Operand, loop: Operator, place: int, subgraphs: list[S
 
 def _add_layer(call: FlowCall, walk: _Walk) -> list[Operand]:
     assembly, results = call.importer.assembly, call.all_inputs()
-    sequence, start = call.importer.plain(results[walk.sequence]), results[walk.state]
+    sequence, start = call.importer.plain(results[walk.sequence]), results[walk.states[-1]]
     forwards, restarts = _before_reversal(assembly.graph, sequence), start.value is not None
     if start.source and not restarts:
         assembly.variable_tensors[start.source] = start.source
     node = walk.cell.layer(call.name, time_major=True, revert=bool(forwards), restarts=restarts, **walk.cell.attributes)
     inputs = {name: Operand.of(value, QType()) for name, value in walk.cell.constants.items()}
     inputs["input"] = forwards or sequence
-    inputs[node.STATE_PARAMETERS[0]] = Operand(start.dim, start.qtype, start.value) if restarts else start
-    output = call.add(node, [inputs[name] for name in node.input_names])[0]
+    for name, state in zip(node.STATE_PARAMETERS, walk.states, strict=True):
+        inputs[name] = Operand(start.dim, start.qtype, results[state].value) if restarts else start
+    output, *last_states = call.add(node, [inputs[name] for name in node.input_names])
+    for state, last in zip(walk.states[:-1], last_states, strict=False):
+        results[state] = last
 
     steps = range(sequence.dim[0])[:: -1 if forwards else 1]
     for index in walk.counters:
         results[index] = _counted(results[index], len(steps))
-    for index in [*walk.results, walk.state] if restarts else walk.results:  # a variable is already updated
+    for index in [*walk.results, walk.states[-1]] if restarts else walk.results:  # a variable is already updated
         shape = results[index].dim.shape
         rows = steps if len(shape) == 3 and shape[0] > 1 else steps[-1:]
         indexes = rows, *map(range, start.dim)
@@ -122,13 +126,18 @@ class _Probe:
     def walk(self) -> _Walk:
         self._check_operators()
         states = [index for index in self._carried if self._starts[index].dim.rank == 2]
-        require(len(states) == 1)
-        sequence, cell = self._step(0, states[0])
+        require(len(states) in (1, 2))
+        try:
+            sequence, cell = self._step(0, states)
+        except Mismatch:
+            require(len(states) == 2)
+            states.reverse()  # a loop may have an LSTM's two states in either order
+            sequence, cell = self._step(0, states)
         steps = self._starts[sequence].dim[0]
-        require(all(self._step(step, states[0])[0] == sequence for step in {1, 2, steps - 1} if 0 < step < steps))
+        require(all(self._step(step, states)[0] == sequence for step in {1, 2, steps - 1} if 0 < step < steps))
         require([self._goes_on(step) for step in (0, steps - 1, steps)] == [True, True, False])
         results = [index for index in self._carried if index not in states]
-        return _Walk(cell, sequence, states[0], results, self._counters)
+        return _Walk(cell, sequence, states, results, self._counters)
 
     def _stand_in(self, start: Operand, is_carried: bool) -> Operand:
         if start.value is not None and not is_carried:
@@ -166,7 +175,7 @@ class _Probe:
         require(len(results) == 1 and results[0].dim.size() == 1 and results[0].qtype.dtype == bool)
         return bool(_known(results[0]).item())
 
-    def _step(self, step: int, state: int) -> tuple[int, Cell]:
+    def _step(self, step: int, states: list[int]) -> tuple[int, Cell]:
         """Returns the place of the sequence that a step reads, and its cell."""
         earlier = set(self._graph.nodes(GatherParameters))
         results = self._run(self._body, step)
@@ -178,11 +187,13 @@ class _Probe:
         require(isinstance(row, ops.ConstantInputParameters) and row.value.tolist() == step)
         sources = [argument.source for argument in self._arguments]
         require((table, 0) in sources and sources.index((table, 0)) not in self._carried)
+        *memories, state = states
         next_state = _source(results[state])
-        for index in set(self._carried) - {state}:
+        for index in set(self._carried) - set(states):
             self._check_result(self._arguments[index], results[index], next_state, step, table.out_dims[0][0])
         finder = CellFinder(self._graph, (gathers[0], 0), _source(self._arguments[state]))
-        return sources.index((table, 0)), finder.find(next_state)
+        memory = [_source(side[index]) for index in memories for side in (self._arguments, results)]
+        return sources.index((table, 0)), finder.find_lstm(next_state, *memory) if memory else finder.find(next_state)
 
     def _check_result(self, old: Operand, new: Operand, next_state: Tensor, step: int, steps: int) -> None:
         count, row_shape = old.dim.shape[:1], next_state[0].out_dims[next_state[1]].shape

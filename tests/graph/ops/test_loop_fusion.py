@@ -1,4 +1,4 @@
-"""Keras's GRU and SimpleRNN loops become one node, and loops that only look like them do not."""
+"""Keras's LSTM, GRU and SimpleRNN loops become one node, and loops that only look like them do not."""
 
 import numpy as np
 import pytest
@@ -129,6 +129,44 @@ def test_a_layer_becomes_one_node(cell, options, attributes):
 def test_other_loops_are_unrolled(cell, options):
     model, inputs = keras_layer(cell, **options)
     assert not layers_of(model)
+    assert_close(run_in_numpy(model, inputs), litert.run_samples(model, inputs))
+
+
+def keras_lstm(order=1, curves=("LOGISTIC", "LOGISTIC", "TANH", "LOGISTIC"), shows="hidden", start=real):
+    """`order` is that of the two states among the loop's variables."""
+    b = Program()
+    x = b.input([5, BATCH, DEPTH], "float32")
+
+    def step(body, counter, results, inputs, *states):
+        hidden, memory = states[::order]
+        sums = zip(
+            dense(body, body.op("GATHER", [inputs, counter]), DEPTH, 4), dense(body, hidden, UNITS, 4), strict=True
+        )
+        i, f, c, o = (body.op(curve, [body.op("ADD", list(pair))]) for curve, pair in zip(curves, sums, strict=True))
+        memory = body.op("ADD", [body.op("MUL", [f, memory]), body.op("MUL", [i, c])])
+        hidden = body.op("MUL", [o, body.op("TANH", [memory])])
+        row = body.op("RESHAPE", [hidden if shows == "hidden" else memory, [1, *STATE]])
+        return set_row_by_slices(body, results, counter, row), inputs, *(hidden, memory)[::order]
+
+    starts = start(b, *STATE), real(b, *STATE)
+    results, _, *last = loop(b, 5, [constant(np.ones((5, *STATE)), "float32"), x, *starts], step)
+    return b.build([results, *last]), random_inputs(b, 3)
+
+
+@pytest.mark.parametrize(
+    ("options", "layers"),
+    [
+        ({}, ["lstm"]),
+        ({"order": -1}, ["lstm"]),
+        ({"curves": ("LOGISTIC", "TANH", "TANH", "LOGISTIC")}, []),
+        ({"curves": ("LOGISTIC",) * 4}, []),
+        ({"shows": "memory"}, []),
+        ({"start": lambda b, *shape: b.input(shape, "float32")}, []),
+    ],
+)
+def test_only_a_plain_lstm_becomes_one_node(options, layers):
+    model, inputs = keras_lstm(**options)
+    assert [node.op_name for node in layers_of(model)] == layers
     assert_close(run_in_numpy(model, inputs), litert.run_samples(model, inputs))
 
 

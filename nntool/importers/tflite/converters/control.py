@@ -28,7 +28,7 @@ def _unknown_outputs(call: OperatorCall) -> list[Operand]:
     return [Operand(Dim.unnamed([1]), qtype, is_refused=True) for qtype in call.output_qtypes]
 
 
-@_flow("WHILE", note="A fixed number of steps. A float GRU or SimpleRNN becomes one node; other loops are unrolled")
+@_flow("WHILE", note="A fixed number of steps. A float LSTM, GRU or SimpleRNN becomes one node; others are unrolled")
 def _while(call: FlowCall) -> list[Operand]:
     values, run = call.all_inputs(), call.importer.run_subgraph
     refusal = "the number of steps must be fixed, and not depend on the model's inputs or state"
