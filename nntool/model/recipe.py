@@ -91,7 +91,9 @@ class Recipe:
     def inputs(self, G: NNGraph | None = None) -> ModelInputs:
         """Returns what samples are read for: `graph`, or a graph `G` that was made from it and has its inputs."""
         formats = {name: formatter.image_format for name, formatter in formatters(self.cameras).items()}
-        return ModelInputs(self.graph if G is None else G, self.settings, self.origin, self.channels_first, formats)
+        axes = {name: axis for name, axis in self.listener.time_axes.items() if name not in self.microphones}
+        G = self.graph if G is None else G
+        return ModelInputs(G, self.settings, self.origin, self.channels_first, formats, axes)
 
     def network_inputs(self) -> ModelInputs:
         """Returns the same for `network`, whose inputs take what the front ends give."""

@@ -21,6 +21,7 @@ class ModelInputs:
     origin: Origin | None = None  # if nntool quantized the graph
     channels_first: frozenset[str] = frozenset()  # the inputs whose files may have their channels first
     camera_formats: Mapping[str, str] = field(default_factory=dict)  # of the inputs that take raw pixels
+    time_axes: Mapping[str, int] = field(default_factory=dict)  # of the inputs that take a step of a stream
     front_ends: Mapping[str, NNGraph] = field(default_factory=dict)  # that make an input's features from sounds
 
     @property

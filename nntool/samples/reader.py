@@ -29,8 +29,8 @@ from nntool.samples.kept import with_reading
 from nntool.samples.options import InputOptions
 from nntool.samples.pixels import WHITE, Pixels, picture_shape, span_text
 from nntool.samples.ranges import NEAR_RANGE, RangeWatch, fits, lies_within
-from nntool.samples.recordings import read_recording, runs_of
-from nntool.samples.sounds import FULL_SCALE, CommonRate, fit_sound, normalized_sound
+from nntool.samples.recordings import read_recording, runs_of, steps_of
+from nntool.samples.sounds import FULL_SCALE, CommonRate, fit_sound, normalized_sound, read_frames
 from nntool.samples.sources import (
     RAW_SUFFIXES,
     SOUND_SUFFIXES,
@@ -57,6 +57,7 @@ class Reader:
         self._picture = picture if picture and picture.channels in (1, 3) and len(self._shape) > 2 else None
         self._watch = RangeWatch(node.name, first_quantization(model.G, node))
         self._is_channels_first = node.name in model.channels_first
+        self._time_axis = model.time_axes.get(node.name)
         self._warn = warn_once({"size"} if model.settings.get("adjust_image") else set())
         # The settings describe files: an array made in Python may have been normalized already.
         self._array_options, self._options = options, options.with_settings(model.settings)
@@ -93,7 +94,8 @@ class Reader:
                 path = Path(label)
                 return self._read_sound(path) if path.suffix.lower() in SOUND_SUFFIXES else self._read_image(path)
             if is_path(source) and label not in self._conversions:
-                self._conversions = {label: self._file_conversion(values)}
+                is_sound = Path(label).suffix.lower() in SOUND_SUFFIXES  # and so converted already
+                self._conversions = {label: None if is_sound else self._file_conversion(values)}
             convert = self._conversions[label] if is_path(source) else self._conversion(values, self._array_options)
             if index is not None and values.shape != self._shape:
                 values = values[index, ...]
@@ -119,12 +121,14 @@ class Reader:
             return values is not None and values.dtype.kind == "f" and not fits(_extremes(values), (0, WHITE))
 
     def _mapped(self, source: Source) -> Array | None:
-        """Returns a source's array in the input's shape, or None for an image or a sound that has no front end."""
+        """Returns a source's array in the input's shape, or None for an image or a sound that is one sample."""
         if not isinstance(source, str | os.PathLike):
             return self._fit(np.asarray(source), self._array_options)
         suffix, fit = file_suffix(path := Path(source)), partial(self._fit, options=self._options)
         if suffix in SOUND_SUFFIXES and (sound := self.node.sound) and path not in self._loaded:
             self._loaded = {path: runs_of(read_recording(path, sound, self._options), self.node, sound)}
+        if suffix in SOUND_SUFFIXES and self._time_axis is not None and path not in self._loaded:
+            self._loaded = {path: self._read_sound(path)}
         if suffix in RAW_SUFFIXES:
             is_pairs = self._is_packed and self._options.nptype is not None  # whether called uint8 or uint16
             raw = fit_raw(path, self.node, replace(self._options, nptype="uint8") if is_pairs else self._options)
@@ -134,17 +138,26 @@ class Reader:
             self._loaded = {path: archived_array(path, array_names(self.node), fit)}
         if suffix == ".csv" and path not in self._loaded:
             table = read_table(path, self._options, self._shape)
-            self._loaded = {path: fit_array(table, self.node, replace(self._options, slices=None))}
+            steps, whole = self._steps(table), replace(self._options, slices=None)
+            self._loaded = {path: fit_array(table, self.node, whole) if steps is None else steps}
         return fit(map_array(path)) if suffix == ".npy" else self._loaded.get(path)
 
     def _fit(self, values: Array, options: InputOptions) -> Array:
         if self.node.sound and values.ndim and values.size == values.shape[-1]:
             return runs_of(options.crop(values.ravel()), self.node, self.node.sound)
+        if self._time_axis is not None and (steps := self._steps(options.crop(values))) is not None:
+            return steps
         if self._is_packed and values.dtype == np.dtype("<u2"):
             values = values[..., None].view(np.uint8)
         if self._is_channels_first and not options.transpose:
             values = channels_last(values, self._shape)
         return fit_array(values, self.node, options)
+
+    def _steps(self, values: Array) -> Array | None:
+        """Returns a sequence as the steps of a streamed input, or None if this is not both."""
+        if self._time_axis is None or values.shape == self._shape:
+            return None
+        return steps_of(values, self._shape, self._time_axis)
 
     def _conversion(self, values: Array, options: InputOptions) -> Callable[[Array], Array] | None:
         """Returns what the options do to each sample of an array."""
@@ -192,7 +205,11 @@ class Reader:
 
     def _read_sound(self, path: Path) -> Array:
         options = self._media_options
-        frames = fit_sound(path, self.node, options)
+        frames = None
+        if self._time_axis is not None:
+            channels = read_frames(path, options)
+            frames = self._steps(channels if channels.shape[1] in self._shape else channels.mean(axis=1))
+        frames = fit_sound(path, self.node, options) if frames is None else frames
         if options.sample_rate is None:
             self._rate.assume(path, self.node.name, self._warn)
         if not options.normalizes and self.node.out_qs[0] == QType(np.int16):

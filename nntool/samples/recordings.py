@@ -1,4 +1,4 @@
-"""Cuts sound into what each run takes, for an input that has an audio front end."""
+"""Cuts a recording into what each run takes, for an input that has an audio front end or is streamed."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -33,3 +33,18 @@ def runs_of(samples: Array, node: InputParameters, sound: Sound) -> Array:
             f"--slices 0:{length} takes its start, and run --keep-state gives a result for each step"
         )
     return samples[:length].reshape(node.out_dims[0].shape)
+
+
+def steps_of(values: Array, shape: tuple[int, ...], time_axis: int) -> Array | None:
+    """Returns the whole steps of a sequence, each in `shape`, or None for an array that is no such sequence.
+
+    Time lies where it does in the input, or else along the rows.
+    """
+    others = [*shape[:time_axis], *shape[time_axis + 1 :]]
+    found, rest = ([size for size in sizes if size > 1] for sizes in (values.shape, others))
+    place = sum(size > 1 for size in shape[:time_axis])
+    for at in (place, 0) if values.ndim <= len(shape) and len(found) == len(rest) + 1 else ():
+        if found[:at] + found[at + 1 :] == rest and (count := found[at] // shape[time_axis]):
+            sequence = np.moveaxis(values.reshape(found), at, 0)[: count * shape[time_axis]]
+            return np.moveaxis(sequence.reshape(count, -1, *others), 1, 1 + time_axis)
+    return None

@@ -127,9 +127,10 @@ def read_inputs(
         found = ", ".join(f"{node.name} has {len(batch)}" for node, batch in samples.items())
         raise NNToolError(f"every input needs the same number of samples, but {found}")
     for node, batch in samples.items():
-        if node.sound and node.sound.is_stream and len(batch) > 1 and not keep_state and not model.front_ends:
+        is_stream = node.name in model.time_axes or (node.sound and node.sound.is_stream)
+        if is_stream and len(batch) > 1 and not keep_state:
             raise NNToolError(
-                f"the sound is {len(batch):,} steps of a stream, each following the last: give --keep-state"
+                f"{node.name} has {len(batch):,} steps of a stream, each after the last: give --keep-state"
             )
         if keep_state and node.is_state and np.any(batch != batch[0]):
             raise NNToolError(

@@ -106,6 +106,19 @@ def test_each_step_of_a_recording_gives_what_the_clip_that_ends_there_gives(tmp_
     assert bool(heard.obstacle) == (padding == "SAME")
 
 
+@pytest.mark.parametrize("time_axis", [1, 2])
+def test_a_streamed_network_takes_a_sequence_of_any_length(tmp_path, time_axis):
+    G = identity_graph(np.insert([1, 2], time_axis, 12).tolist())
+    G.stream(3, time_axis=time_axis)
+    rows = sound(2 * 20).reshape(20, 2) / np.float32(2**15)
+    np.savetxt(table := tmp_path / "a.csv", rows, delimiter=",")
+    for source in (np.moveaxis(rows[None], 1, time_axis), rows, table, wav(tmp_path / "a.wav", rows)):
+        steps = read_as(G, source, keep_state=True, sample_rate=RATE)
+        assert np.array_equal(np.moveaxis(np.concatenate(steps, time_axis), time_axis, 1)[0], rows[:18])
+    with pytest.raises(NNToolError, match="6 steps of a stream"):
+        read_as(G, rows)
+
+
 def test_sounds_calibrate_as_their_features_do(tmp_path):
     clips = [sound(seed=seed) for seed in range(8)]
     (tmp_path / "clips").mkdir()
