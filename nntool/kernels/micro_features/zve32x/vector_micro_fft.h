@@ -64,7 +64,8 @@ NN_INLINE void nn_micro_stage_lanes(nn_micro_point *to, const nn_micro_point *fr
 
         const nn_micro_offsets offsets = __riscv_vnmsac(__riscv_vsll(items, 4, lanes), 12, places, lanes);
 #define NN_MICRO_OUTPUT(part, operation, one, other) \
-    nn_micro_store_lanes(to + part * span, offsets, operation(one##_real, other##_real, lanes), operation(one##_imaginary, other##_imaginary, lanes), lanes)
+    nn_micro_store_lanes(to + part * span, offsets, operation(one##_real, other##_real, lanes), \
+        operation(one##_imaginary, other##_imaginary, lanes), lanes)
         NN_MICRO_OUTPUT(0, __riscv_vadd, even, odd);
         NN_MICRO_OUTPUT(2, __riscv_vsub, even, odd);
         NN_MICRO_OUTPUT(1, __riscv_vadd, gap, turned);
@@ -113,13 +114,16 @@ NN_KERNEL void nn_micro_split_vectors(nn_word *energies, const nn_micro_point *f
         high_imaginary = __riscv_vneg(high_imaginary, lanes);
         nn_micro_scale_lanes(&low_real, &low_imaginary, NN_MICRO_HALF, lanes);
         nn_micro_scale_lanes(&high_real, &high_imaginary, NN_MICRO_HALF, lanes);
-        const nn_micro_parts even_real = __riscv_vadd(low_real, high_real, lanes), even_imaginary = __riscv_vadd(low_imaginary, high_imaginary, lanes);
+        const nn_micro_parts even_real = __riscv_vadd(low_real, high_real, lanes),
+            even_imaginary = __riscv_vadd(low_imaginary, high_imaginary, lanes);
         nn_micro_parts real = __riscv_vsub(low_real, high_real, lanes), imaginary = __riscv_vsub(low_imaginary, high_imaginary, lanes);
         nn_micro_rotate_lanes(&real, &imaginary, twiddles, __riscv_vsll(nn_micro_items(bin - 1, lanes), 3, lanes), lanes);
 
-        const vint32m4_t lower = nn_micro_energy_lanes(__riscv_vaadd(even_real, real, DOWN, lanes), __riscv_vaadd(even_imaginary, imaginary, DOWN, lanes), lanes);
+        const vint32m4_t lower = nn_micro_energy_lanes(__riscv_vaadd(even_real, real, DOWN, lanes),
+            __riscv_vaadd(even_imaginary, imaginary, DOWN, lanes), lanes);
         __riscv_vse32_v_i32m4((int32_t *)energies + bin, lower, lanes);
-        const vint32m4_t upper = nn_micro_energy_lanes(__riscv_vasub(even_real, real, DOWN, lanes), __riscv_vasub(imaginary, even_imaginary, DOWN, lanes), lanes);
+        const vint32m4_t upper = nn_micro_energy_lanes(__riscv_vasub(even_real, real, DOWN, lanes),
+            __riscv_vasub(imaginary, even_imaginary, DOWN, lanes), lanes);
         __riscv_vsse32_v_i32m4((int32_t *)energies + points - bin, -4, upper, lanes);
     }
 }

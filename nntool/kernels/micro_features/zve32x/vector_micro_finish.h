@@ -54,7 +54,8 @@ NN_INLINE nn_bands nn_nearest_root_lanes(nn_bands low, nn_bands high, size_t lan
     root = __riscv_vsrl(root, shifts, lanes);
 
     const nn_signed_bands excess = NN_MICRO_SIGNED(__riscv_vnmsac(low, root, root, lanes));
-    const vbool8_t is_under = __riscv_vmsgt(excess, NN_MICRO_SIGNED(root), lanes), is_over = __riscv_vmsle(excess, __riscv_vneg(NN_MICRO_SIGNED(root), lanes), lanes);
+    const vbool8_t is_under = __riscv_vmsgt(excess, NN_MICRO_SIGNED(root), lanes),
+        is_over = __riscv_vmsle(excess, __riscv_vneg(NN_MICRO_SIGNED(root), lanes), lanes);
     root = __riscv_vsbc(__riscv_vadc(root, 0, is_under, lanes), 0, is_over, lanes);
     root = __riscv_vminu_mu(is_narrow, root, root, 0xffff, lanes);
     return __riscv_vmerge(root, 0, __riscv_vmseq(upper, 0, lanes), lanes);
@@ -66,7 +67,8 @@ NN_INLINE nn_bands nn_reduce_noise_lanes(nn_bands signal, nn_bands *noise, vbool
     const nn_bands of_new = __riscv_vmerge(__riscv_vmv_v_x_u32m4(settings->even.of_new, lanes), settings->odd.of_new, is_odd, lanes);
     const nn_bands of_old = __riscv_vmerge(__riscv_vmv_v_x_u32m4(settings->even.of_old, lanes), settings->odd.of_old, is_odd, lanes);
     const nn_bands new_part = __riscv_vmul(scaled, of_new, lanes), low = __riscv_vmacc(new_part, *noise, of_old, lanes);
-    const nn_bands high = __riscv_vadc(__riscv_vmulhu(scaled, of_new, lanes), __riscv_vmulhu(*noise, of_old, lanes), __riscv_vmsltu(low, new_part, lanes), lanes);
+    const nn_bands high = __riscv_vadc(__riscv_vmulhu(scaled, of_new, lanes), __riscv_vmulhu(*noise, of_old, lanes),
+        __riscv_vmsltu(low, new_part, lanes), lanes);
     const nn_bands mean = nn_shifted_lanes(low, high, settings->bits, lanes), clamped = __riscv_vminu(mean, scaled, lanes);
     const uint32_t remaining = settings->min_signal_remaining;
     const nn_bands least = nn_shifted_lanes(__riscv_vmul(signal, remaining, lanes), __riscv_vmulhu(signal, remaining, lanes), settings->bits, lanes);
@@ -99,7 +101,8 @@ NN_INLINE nn_bands nn_scaled_log_lanes(nn_bands values, uint32_t scale, const in
     nn_signed_bands rise = __riscv_vsub(nn_micro_entries(corrections + 2, offsets, lanes), before, lanes);
     rise = __riscv_vsra(__riscv_vmul(rise, NN_MICRO_SIGNED(__riscv_vand(fraction, 511, lanes)), lanes), 16, lanes);
     const nn_bands part = __riscv_vadd(fraction, NN_MICRO_UNSIGNED(__riscv_vadd(before, rise, lanes)), lanes);
-    const nn_bands natural = __riscv_vmacc(__riscv_vssrl(__riscv_vmul(part, NN_LN_2_Q16, lanes), 16, NN_TIES_UP, lanes), NN_LN_2_Q16, __riscv_vrsub(zeros, 31, lanes), lanes);
+    const nn_bands natural = __riscv_vmacc(__riscv_vssrl(__riscv_vmul(part, NN_LN_2_Q16, lanes), 16, NN_TIES_UP, lanes), NN_LN_2_Q16,
+        __riscv_vrsub(zeros, 31, lanes), lanes);
     return __riscv_vsrl(__riscv_vadd(__riscv_vmul(natural, scale, lanes), 32768, lanes), 16, lanes);
 }
 
@@ -121,7 +124,8 @@ NN_KERNEL void nn_micro_finish_vectors(const nn_micro_args *args, const nn_word 
         __riscv_vse32(kept, noise, lanes);
         if (args->at.gains) signal = nn_control_gain_lanes(signal, noise, tables + args->at.gains, args->snr_shift, lanes);
         signal = __riscv_vsll(signal, (size_t)args->correction_bits, lanes);
-        signal = __riscv_vminu(nn_scaled_log_lanes(signal, (uint32_t)args->log_scale, tables + args->at.corrections, lanes), (uint32_t)args->last_level, lanes);
+        signal = __riscv_vminu(nn_scaled_log_lanes(signal, (uint32_t)args->log_scale, tables + args->at.corrections, lanes),
+            (uint32_t)args->last_level, lanes);
 
         const nn_bands offsets = __riscv_vmul(signal, (uint32_t)args->level_bytes, lanes);
         if (!args->at.levels) __riscv_vse16((uint16_t *)output + first, __riscv_vncvt_x(signal, lanes), lanes);
