@@ -26,7 +26,7 @@ def test_features_are_those_of_the_reference(preset):
 
 
 def test_the_weights_that_hang_on_a_last_bit():
-    """With correctly rounded logarithms each is off by one, and about one feature in 10,000 with it."""
+    """With correctly rounded logarithms each is off by one, and a rare feature with it."""
     bands = parse_front_end("micro-wake-word").graph(1, QType())["features"].bands
     places = (32, 12), (33, 3), (38, 21), (39, 8)
     assert [bands[band].weights[index] for band, index in places] == [2471, 1625, 1401, 2695]
