@@ -1,6 +1,7 @@
 """A front end inside a model keeps quiet sounds as well as loud ones, with no option."""
 
 import numpy as np
+import onnx
 import pytest
 import soundfile
 
@@ -96,3 +97,12 @@ def test_a_streamed_model_takes_a_recording(tmp_path):
 def test_8_bit_samples_are_refused_if_they_lose_quiet_sounds():
     with pytest.raises(NNToolError, match="input_1 holds sound"):
         quantized(load(f"{POWER} {LOG_MEL} y = Identity(l)"), SOUNDS, io="int8")
+
+
+def test_16_bit_samples_that_the_model_scales_reach_the_spectrogram_as_they_are():
+    model = model_of(f"f = Cast<to=1>(x) g = Div(f, ten) {POWER.replace('(x,', '(g,')} y = Log(p)")
+    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.INT16
+    F, sounds = NNGraph.of(imported(model)), [Q15.quantize(SOUNDS[0])]
+    G = quantized(F, sounds, **PLAIN)
+    assert [node.op_name for node in G.steps()] == ["input", "spectrogram", "quantize", "output"]
+    assert min(qsnrs(F, G, sounds)) > 40

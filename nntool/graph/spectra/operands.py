@@ -8,6 +8,7 @@ from nntool.graph import Array, NNGraph, Parameters, Tensor, ops
 
 
 def shape_of(tensor: Tensor) -> list[int]:
+    """Returns a tensor's shape."""
     return tensor[0].out_dims[tensor[1]].shape
 
 
@@ -32,6 +33,7 @@ def operands_of(G: NNGraph, node: Parameters) -> tuple[list[Tensor], dict[int, A
 
 
 def is_unclamped(node: Parameters) -> bool:
+    """Tells whether a node has no fused activation."""
     return getattr(node, "activation", ops.Activation()) == ops.Activation()
 
 
