@@ -250,7 +250,7 @@ def in_a_branch(b):
 REFUSALS = {
     "delay_length is missing or damaged": lambda b: with_options(b, b"\x01\xff\x24\x01"),
     "option delay_length is missing": lambda b: with_options(b, None),
-    "delay_length must be from 0 to": lambda b: b.delay(b.noise([4], "int16"), -1),
+    "SignalDelay: delay_length must be from 0 to": lambda b: b.delay(b.noise([4], "int16"), -1),
     "past the limit of": lambda b: b.delay(b.noise([4000, 1], "int16"), 2**25),
     "must both be int16": lambda b: b.delay(b.noise([4], "float32"), 1),
     "inside a loop or a branch": in_a_branch,
@@ -259,6 +259,7 @@ REFUSALS = {
     "at most frame_size": lambda b: b.framer(b.noise([4], "int16"), 2, 4, True)[0],
     "stacker_step must be from 1 to 2": lambda b: b.stacker(b.noise([4], "int16"), 1, 0, 3)[0],
     "frame_step must be from 1 to 4": lambda b: b.overlap_add(b.noise([1, 4], "int16"), 5),
+    "at most 500 frames": lambda b: b.overlap_add(b.noise([501, 4], "int16"), 2),
     "up to 31 fractional bits": lambda b: b.window(b.noise([4], "int16"), [1] * 4, 32),
     "does not divide into windows of 3": lambda b: b.window(b.noise([4], "int16"), [1] * 3),
     r"power of two from 4 to 4096 \(found 400": lambda b: b.fft(b.noise([400], "int16"), 400),

@@ -16,6 +16,8 @@ from nntool.importers.tflite.converters.base import Flow, checked, converts, kno
 from nntool.importers.tflite.converters.signal_options import whole_options
 from nntool.importers.tflite.tensors import Operand
 
+_MOST_ADDED_FRAMES = 500  # each takes five nodes
+
 stateful = partial(converts, kind=Flow)
 
 
@@ -141,7 +143,7 @@ def _stacker(call: FlowCall) -> list[Operand]:
     return [operator.result(frames, -1), operator.schedule(right, step)]
 
 
-@stateful("SignalOverlapAdd", note="int16 and float32")
+@stateful("SignalOverlapAdd", note=f"int16 and float32; up to {_MOST_ADDED_FRAMES} frames a run")
 def _overlap_add(call: FlowCall) -> list[Operand]:
     """Frames are added one by one, since each int16 sum saturates."""
     operator = StatefulOperator(call, "int16", "float32")
@@ -152,6 +154,8 @@ def _overlap_add(call: FlowCall) -> list[Operand]:
     rows = operator.reshaped(operator.input, -1, frames * size)
     if step == size:
         return [operator.result(rows, *outer, frames * size)]
+    if frames > _MOST_ADDED_FRAMES:
+        raise UnsupportedError(f"a run may add at most {_MOST_ADDED_FRAMES} frames (found {frames:,})")
     overlap = pending = operator.variable("overlap", rows.qtype.dtype, rows.dim[0], size - step)
     finished = []
     for frame in range(frames):
