@@ -27,10 +27,14 @@ def _in_walking_order(node: RecurrentParameters, out: Emitter, sequence: ExportT
 
 def _restarted(out: Emitter, index: int) -> ExportTensor:
     """Adds a variable tensor that each run first overwrites. LiteRT would do a RESHAPE of a constant only once."""
-    start, qtype = out.value(index), out.inputs[index].qtype
-    state = out.tensor("state", start.shape, qtype)
+    start, axis = out.inputs[index], out.constant("axis", [0])
+    if start.value is None:
+        backwards = out.op("REVERSE_V2", [start, axis], start.shape, start.qtype)
+    else:
+        backwards = out.constant("start", start.value[::-1], start.qtype)
+    state = out.tensor("state", start.shape, start.qtype)
     state.is_variable = True
-    out.add(Operator("REVERSE_V2", [out.constant("start", start[::-1], qtype), out.constant("axis", [0])], [state]))
+    out.add(Operator("REVERSE_V2", [backwards, axis], [state]))
     return state
 
 

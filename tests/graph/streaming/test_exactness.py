@@ -9,7 +9,7 @@ from nntool.graph.passes import optimize
 from nntool.graph.streaming import stream
 from nntool.graph.streaming.flow import shape_of
 from nntool.runners import run_plan
-from tests.compiling import assert_same, host_compiler, plan_of
+from tests.compiling import assert_same, graph_of, host_compiler, plan_of
 from tests.graph.helpers import operator_names, run_samples
 from tests.graph.streaming.networks import (
     Network,
@@ -18,6 +18,7 @@ from tests.graph.streaming.networks import (
     in_integers,
     steps_of,
 )
+from tests.models import litert
 
 TIME = {"input_1": 1}
 
@@ -186,3 +187,13 @@ def test_compiled_code_gives_the_same():
     assert_same(run_samples(streamed.graph, steps, {}), expected)
     result = run_plan(plan_of(streamed.graph, "host"), "model", steps, keep_state=True, compiler=host_compiler())
     assert_same(result.outputs, expected)
+
+
+@pytest.mark.parametrize("steps", [1, 2])
+def test_an_exported_file_gives_the_same_in_litert_and_when_imported(steps):
+    G = in_integers(held_network(), 8)
+    streamed = stream(G, steps)
+    inputs, expected = assert_gives_window(G, streamed)
+    model, runs = export_tflite(streamed.graph), steps_of(streamed, inputs)
+    assert_same(litert.run_samples(model, runs), expected)
+    assert_same(run_samples(graph_of(model), runs, {}), expected)

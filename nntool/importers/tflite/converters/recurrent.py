@@ -85,6 +85,11 @@ def _concatenate(call: OperatorCall, name: str, parts: list[Operand]) -> Operand
     return call.add(ops.ConcatParameters(name, axis=parts[0].dim.rank - 1), parts)[0]
 
 
+def _is_overwritten(state: Operand) -> bool:
+    """Tells whether an operator has just written a constant over a variable tensor, or a reversal its result."""
+    return bool(state.source and (state.value is not None or isinstance(state.source[0], ops.StridedSliceParameters)))
+
+
 def _add_layer(call: OperatorCall, layer: Layer, name: str, inputs: Inputs, *, revert: bool = False) -> Operand:
     if layer is ops.LSTMParameters and "i_2_i_w" not in inputs:
         inputs.pop("c_2_i_w", None)  # LiteRT lets it be, unused
@@ -97,8 +102,7 @@ def _add_layer(call: OperatorCall, layer: Layer, name: str, inputs: Inputs, *, r
         "activation": activation_name(call).lower(),
         "time_major": bool(call.option("TimeMajor")),
         "revert": revert,
-        # An operator has just written a constant over each variable tensor.
-        "restarts": all(inputs[state].value is not None and inputs[state].source for state in layer.STATE_PARAMETERS),
+        "restarts": all(_is_overwritten(inputs[state]) for state in layer.STATE_PARAMETERS),
     }
     if layer is ops.LSTMParameters:
         attributes |= {"cell_clip": float(call.option("CellClip")), "proj_clip": float(call.option("ProjClip"))}
