@@ -73,6 +73,7 @@ def _take(line: Timeline, flow: Flow, kept: range, whole: list[int]) -> Value:
     if len(kept) == 1:
         flow.require_causal(kept[0] + 1)
         if kept[0] < flow.causal - 1:
+            line.note(Evidence.KEPT)
             raise line.refusal(
                 f"takes step {kept[0]} of {flow.length} alone, as an unrolled loop does; only the last can be taken. "
                 "docs/models.md says which recurrent layers are imported whole"

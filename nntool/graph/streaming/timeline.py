@@ -20,7 +20,7 @@ class Evidence(IntEnum):
 
     AGAINST = -1  # a layer has it for its channels
     NONE = 0
-    KEPT = 1  # it reaches an output
+    KEPT = 1  # it reaches an output, or is taken apart
     WINDOW = 2  # a window slides along it
     CAUSAL = 3  # it has causal padding, or a recurrent layer walks along it
 

@@ -126,3 +126,10 @@ def test_a_batch_does_not_stand_in_for_time_that_is_refused():
     G = net.done(net.dense(net.node(ops.MatrixAddParameters, net.x, net.constant(np.arange(8.0)[:, None])), 2))
     with pytest.raises(StreamError, match=r"(?s)give --time-axis.*not along axis 1 .* varies over time"):
         stream(G, 1)
+
+
+def test_an_unrolled_loop_is_named_rather_than_its_features_offered_as_time():
+    net = Network(1, 3, 4)
+    steps = [net.dense(net.crop(net.x, step, step + 1), 2) for step in range(3)]
+    with pytest.raises(StreamError, match=r"^strided_slice: takes step 0 of 3 alone, as an unrolled loop does"):
+        stream(net.done(net.node(ops.ConcatParameters, *steps, axis=2)), 1)
