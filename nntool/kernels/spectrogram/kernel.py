@@ -18,7 +18,7 @@ from nntool.tiler.kernel import WORD, Axis, Extent, Kernel, Operand, Sizes, Tile
 from nntool.tiler.plan import Call
 from nntool.tiler.tiling import least_l1_bytes
 
-_BAND_CYCLES = 45
+_BAND_CYCLES = 45  # besides those for its weights
 _BATCH_BYTES = 8 << 10  # of scratch, where that comes out of the arena
 
 
@@ -59,15 +59,14 @@ class Spectrogram(CKernel):
         """Returns each step's field in the arguments, its microkernel, and its rounds for a frame."""
         transform, bands, length = self.fixed.transform, self.fixed.bands, len(self.fixed.window.weights)
         opening = [("open", f"opening_{transform.opening}", transform.points // transform.opening)]
+        levels = (f"levels_of_power_{bands.power}", len(bands.weights)) if bands else ("levels_of_bins", self.bins)
         return [
             ("peak", "peak_of_samples", length),
             ("windower", "window_points", length // 2),
             *(opening if transform.opening > 1 else []),
             *((f"by_{radix}", f"stage_{radix}", transform.points // radix) for radix in transform.radixes),
             ("measure", "measure_bins", self.bins),
-            ("find_levels", f"levels_of_power_{bands.power}", len(bands.weights))
-            if bands
-            else ("find_levels", "levels_of_bins", self.bins),
+            ("find_levels", *levels),
             ("write", "write_floats" if self.fixed.output.is_float else "write_steps", self.bands),
         ]
 

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
+from nntool.errors import NNToolError
 from nntool.graph import GraphError, QType
 from nntool.graph.ops.spectrogram import Band, Logarithm, SpectrogramParameters
 from nntool.graph.qtype import FLOAT, Q15
 from nntool.runners import run_plan
+from nntool.sdk.autotiler.converters import model_of
 from tests.compiling import assert_same, host_compiler, kernels_of, plan_of
 from tests.graph.helpers import run_samples
 from tests.graph.ops.examples import one_node, side_by_side
@@ -105,6 +107,11 @@ def test_each_output_type_follows_the_real_values(output, logarithm):
 def test_what_integers_cannot_do_is_refused(changes, found):
     with pytest.raises(GraphError, match=found):
         spectrogram(**{"fft_length": 16, "output": FLOAT} | changes)
+
+
+def test_the_autotiler_back_end_refuses_it():
+    with pytest.raises(NNToolError, match=r"node \(spectrogram\): the AutoTiler back end does not take this operator"):
+        model_of(spectrogram(16, DECIBEL_STEPS)[0])
 
 
 def assorted():
