@@ -55,10 +55,11 @@ def constant_factor(node: Parameters, constants: Mapping[int, Array]) -> Array |
     """Returns what a node multiplies its one computed input by, if that is all that it does but clamp."""
     if isinstance(node, ops.NegOpParameters):
         return np.array(-1.0)
-    if type(node) is ops.MatrixMulParameters and len(constants) == 1:
-        factor = next(iter(constants.values())).astype(np.float64)
-    elif isinstance(node, ops.MatrixDivParameters) and constants.keys() == {1} and constants[1].all():
-        factor = 1 / constants[1].astype(np.float64)
-    else:
+    if len(constants) != 1 or not isinstance(node, ops.MatrixMulParameters | ops.MatrixDivParameters):
         return None
-    return factor if np.isfinite(factor).all() else None
+    ((index, value),) = constants.items()
+    if isinstance(node, ops.PReluParameters) or not np.isfinite(value).all():
+        return None
+    if isinstance(node, ops.MatrixMulParameters):
+        return value.astype(np.float64)
+    return 1 / value.astype(np.float64) if index == 1 and value.all() else None

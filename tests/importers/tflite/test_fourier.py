@@ -8,7 +8,8 @@ from nntool.errors import NNToolError
 from tests.compiling import graph_of
 from tests.exporters.support import check_round_trip, opcodes
 from tests.graph.helpers import run_samples
-from tests.graph.ops.support import assert_close, check_model
+from tests.graph.ops.support import assert_close
+from tests.models import litert
 from tests.models.builder import ModelBuilder, Tensor, constant
 
 
@@ -37,7 +38,7 @@ def test_transforms_and_operators_on_complex_tensors():
     ends += parts(b, b.op("MUL", [b.op("MUL", [z, turns]), gains]))
     ends += [b.op("COMPLEX_ABS", [z], "float32"), b.op("CAST", [z], "float32")]
     model, inputs = b.build(ends), noise(b)
-    check_model(model, inputs)
+    assert_close(run_samples(graph_of(model), inputs), litert.run_samples(model, inputs))
     assert "RFFT2D" in opcodes(check_round_trip(model, inputs))
 
 
@@ -61,7 +62,7 @@ def test_audio_spectrogram_and_mfcc_become_spectrograms():
     model, inputs = b.build(list(cases)), noise(b)
     names = [node.op_name for node in graph_of(model).steps()]
     assert (names.count("spectrogram"), names.count("fft"), names.count("log")) == (3, 0, 0)
-    check_model(model, inputs, seed=1)
+    assert_close(run_samples(graph_of(model), inputs), litert.run_samples(model, inputs))
     check_round_trip(model, inputs)
 
 
