@@ -17,6 +17,7 @@ _DOT_LANES = microkernels(  # a round is a tap
     Microkernel("dot_lanes", 20, channels=DOT_CHANNELS),
     Microkernel("dot_lanes", 11, XPULP, "xpulp/pixel.inc", "nn_define_dot_lanes", channels=DOT_CHANNELS),
 )
+_MOST_WEIGHTS = 1 << 16  # past this, short code no longer counts, and the other kernels divide the work better
 _FORM_CYCLES = {"high": 28, "full": 45}  # for an output
 
 
@@ -57,6 +58,8 @@ def pixel(layer: Filter, tensors: Tensors) -> Iterator[Pixel]:
     """Yields the candidate for an int8 filter whose one window is adjacent pixels of its input."""
     node, window, channels = layer.node, layer.window, len(layer.weights)
     if not layer.is_int8 or node.weight_zero_point or not window.is_one_run:
+        return
+    if layer.weights.size > _MOST_WEIGHTS:
         return
     # For a dense layer its only merit is that its code is in the cache already.
     if layer.rounds_in_double and not isinstance(tensors.last_filter, Pixel):

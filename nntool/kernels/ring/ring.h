@@ -33,7 +33,8 @@ NN_KERNEL void nn_ring(const nn_ring_args *restrict args, int core)
     /* This comes first, since the ring may have to wait behind a transfer. */
     const int shift = args->bytes % 4 ? 0 : 2; /* the cores share whole words if they can */
     const nn_portion share = nn_portion_of(args->planes, args->lines, args->bytes >> shift, core);
-    int plane = share.plane, line = share.line, byte = share.item << shift;
+    const int plane = share.plane;
+    int line = share.line, byte = share.item << shift;
     int8_t *to = args->output + (plane * args->lines + line) * args->bytes + byte;
 
     int position = *(const nn_int *)args->position;
@@ -47,16 +48,17 @@ NN_KERNEL void nn_ring(const nn_ring_args *restrict args, int core)
         if (core == 0) *(nn_int *)args->position = position;
     }
 
-    position += args->offset;
-    for (int left = share.count << shift; left > 0;) {
-        int from = position + plane * args->plane_stride + line * args->line_stride + byte;
-        if (from >= args->size) from -= args->size;
-        const int count = nn_min(nn_min(left, args->bytes - byte), args->size - from);
+    position += args->offset + plane * args->plane_stride;
+    const int size = args->size, bytes = args->bytes;
+    for (int left = share.count << shift, start = position + line * args->line_stride; left > 0;) {
+        int from = start + byte, count = nn_min(left, bytes - byte);
+        if (from >= size) from -= size;
+        else if (from + count > size) count = size - from;
         args->copy(to, args->ring + from, count);
         to += count, byte += count, left -= count;
-        if (byte < args->bytes) continue;
-        byte = 0;
-        if (++line == args->lines) line = 0, plane++;
+        if (byte < bytes) continue;
+        byte = 0, start += args->line_stride;
+        if (++line == args->lines) line = 0, start = position += args->plane_stride;
     }
 }
 
