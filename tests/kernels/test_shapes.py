@@ -55,8 +55,10 @@ def test_filters_with_one_output_pixel(port, budgets):
         outputs.append(b.conv(x, 39, (3, 2), padding="VALID", **options))
         outputs.append(b.depthwise(column, (9, 1), stride=(2, 1), padding="VALID", **options))
     outputs.append(b.dense(outputs[1], 3))
-    found = {(each.dot.symbol, each.form, each.rounds_twice) for each in kernels_of(check(b, outputs, port, **budgets))}
-    assert found == {("dot", "high", False), *itertools.product(("dot", "dot_lanes"), ("high", "full"), [True])}
+    found = {
+        (each.is_depthwise, each.form, each.rounds_twice) for each in kernels_of(check(b, outputs, port, **budgets))
+    }
+    assert found == {(False, "high", False), *itertools.product((False, True), ("high", "full"), [True])}
 
 
 def test_short_sums_take_no_tables_of_terms(port):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from nntool.kernels.base import XPULP, CCall, CKernel, Fields, Microkernel, fastest, microkernels
-from nntool.kernels.dense.kernel import DOT, DOT_CHANNELS
+from nntool.kernels.dense.kernel import DOT_CHANNELS
 from nntool.kernels.shared.filter import Filter, offers
 from nntool.kernels.shared.packing import blocks_of, interleave, join_records
 from nntool.kernels.tensors import Tensors
@@ -13,12 +13,16 @@ from nntool.quantization.requantization import requantize_by_scaling
 from nntool.tiler.kernel import WORD, Axis, Extent, Operand, Sizes, Tile, ceil_div, dense_extents
 from nntool.tiler.plan import Call
 
-_DOT_LANES = microkernels(  # a round is a tap
-    Microkernel("dot_lanes", 20, channels=DOT_CHANNELS),
-    Microkernel("dot_lanes", 11, XPULP, "xpulp/pixel.inc", "nn_define_dot_lanes", channels=DOT_CHANNELS),
+_XPULP = XPULP, "xpulp/pixel.inc"
+_DOT = microkernels(  # a round is a word of the input
+    Microkernel("pixel_dot_{form}", 52, forms={"high": 32, "full": 45}),
+    Microkernel("pixel_dot_{form}", 10, *_XPULP, "nn_define_pixel dot, {form}", forms={"high": 25, "full": 33}),
+)
+_LANES = microkernels(  # a round is a tap of a depthwise filter
+    Microkernel("pixel_lanes_{form}", 20, forms={"high": 32, "full": 45}),
+    Microkernel("pixel_lanes_{form}", 12, *_XPULP, "nn_define_pixel lanes, {form}", forms={"high": 25, "full": 33}),
 )
 _MOST_WEIGHTS = 1 << 16  # past this, short code no longer counts, and the other kernels divide the work better
-_FORM_CYCLES = {"high": 28, "full": 45}  # for an output
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -27,19 +31,19 @@ class Pixel(CKernel):
 
     bottleneck = "dense"
 
-    dot: Microkernel
+    blocks: Microkernel
     depth: int  # the products of an output
     form: str
     rounds_twice: bool
 
     @property
-    def _is_depthwise(self) -> bool:
-        return self.dot in _DOT_LANES
+    def is_depthwise(self) -> bool:
+        return self.blocks in _LANES
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
-        rounds = self.depth if self._is_depthwise else ceil_div(self.depth, WORD)
+        rounds = self.depth if self.is_depthwise else ceil_div(self.depth, WORD)
         blocks = ceil_div(tile["channel"], DOT_CHANNELS * budget.cores)
-        return 60 + blocks * (self.dot.cycles * rounds + 60 + DOT_CHANNELS * _FORM_CYCLES[self.form])
+        return 60 + blocks * (self.blocks.cycles * rounds + 35 + DOT_CHANNELS * self.blocks.forms[self.form])
 
     def suits_table_loop(self, tiles: int) -> bool:
         return True  # it reads each weight once
@@ -48,9 +52,11 @@ class Pixel(CKernel):
         fields: Fields = {**call.views, **call.lengths("channel"), "depth": self.depth}
         fields["block_stride"] = call.stride("weights", "channel")
         fields["first_rounding"] = -int(self.rounds_twice)
-        if self._is_depthwise:
+        if self.is_depthwise:
             fields["tap_stride"] = call.views["input"].strides[0]
-        return CCall(f"nn_pixel_{self.form}", "nn_pixel_args", ("pixel.h",), fields, {self.dot.symbol: self.dot})
+        return CCall(
+            "nn_one_pixel", "nn_pixel_args", ("pixel.h",), fields, {"blocks": self.blocks}, {"form": self.form}
+        )
 
 
 @offers
@@ -65,11 +71,11 @@ def pixel(layer: Filter, tensors: Tensors) -> Iterator[Pixel]:
     if layer.rounds_in_double and not isinstance(tensors.last_filter, Pixel):
         return
     if layer.groups == 1:
-        dot, depth = fastest(DOT, tensors.budget), window.taps * layer.depth
+        rows, depth = _DOT, window.taps * layer.depth
         weights = interleave(layer.weights.reshape(1, channels, 1, depth), DOT_CHANNELS)[0]
         source = Operand("input", tensors.input(node), item=depth)
     elif layer.is_depthwise and channels % DOT_CHANNELS == 0:
-        dot, depth = fastest(_DOT_LANES, tensors.budget), window.taps
+        rows, depth = _LANES, window.taps
         weights = layer.weights.reshape(-1, DOT_CHANNELS, depth).transpose(0, 2, 1)
         extents = Extent("pixel", depth, channels, window=depth), Extent("channel", channels, 1)
         source = Operand("input", tensors.input(node), extents)
@@ -77,12 +83,14 @@ def pixel(layer: Filter, tensors: Tensors) -> Iterator[Pixel]:
         return
     if (scaling := requantize_by_scaling(node, layer.weights, layer.folded_bias())) is None:
         return
-    heads = (blocks_of(part[None], DOT_CHANNELS)[0] for part in (scaling.constants, scaling.bias.astype("<i4")))
+    bias, constants = (blocks_of(v[None], DOT_CHANNELS)[0] for v in (scaling.bias.astype("<i4"), scaling.constants))
     operands = (
         source,
         Operand("output", tensors.output(node), dense_extents(channel=channels)),
-        tensors.table(node, "weights", join_records(1, *heads, weights), ("channel", DOT_CHANNELS)),
+        tensors.table(node, "weights", join_records(1, bias, weights, constants), ("channel", DOT_CHANNELS)),
     )
     nests = ((Axis("pixel", 1), Axis("channel", channels, DOT_CHANNELS)),)
-    rounds_twice = not layer.rounds_in_double
-    yield Pixel(nests=nests, operands=operands, dot=dot, depth=depth, form=scaling.form, rounds_twice=rounds_twice)
+    blocks, rounds_twice = fastest(rows, tensors.budget), not layer.rounds_in_double
+    yield Pixel(
+        nests=nests, operands=operands, blocks=blocks, depth=depth, form=scaling.form, rounds_twice=rounds_twice
+    )

@@ -4,46 +4,55 @@
 
 #include "dense.h"
 
-typedef struct {
+/* xpulp/pixel.inc reads this by offset. */
+typedef struct nn_pixel_args nn_pixel_args;
+struct nn_pixel_args {
     const int8_t *input;
     int8_t *output;
-    const int8_t *weights; /* for each block of channels: four nn_scaling, four biases, and its weights */
+    const int8_t *weights; /* for each block of channels: four biases, its weights, and four nn_scaling */
     int channels, block_stride;
     int depth;          /* the products of an output */
     int tap_stride;     /* of a depthwise filter's input */
     int first_rounding; /* as nn_scale_high takes it */
-    /* A convolution has the first, and a depthwise filter the second. */
-    void (*dot)(nn_sum *sums, const int8_t *input, const int8_t *weights, int depth);
-    void (*dot_lanes)(nn_sum *sums, const int8_t *input, const int8_t *weights, int taps, int tap_stride);
-} nn_pixel_args;
+    /* Computes the block of channels from `first`, and every `step` channels after it. */
+    void (*blocks)(const nn_pixel_args *args, int first, int step);
+};
+NN_PIN_OFFSET(nn_pixel_args, input, 0); NN_PIN_OFFSET(nn_pixel_args, output, 4); NN_PIN_OFFSET(nn_pixel_args, weights, 8);
+NN_PIN_OFFSET(nn_pixel_args, channels, 12); NN_PIN_OFFSET(nn_pixel_args, block_stride, 16); NN_PIN_OFFSET(nn_pixel_args, depth, 20);
+NN_PIN_OFFSET(nn_pixel_args, tap_stride, 24); NN_PIN_OFFSET(nn_pixel_args, first_rounding, 28);
 
-NN_INLINE void nn_pixel_blocks(const nn_pixel_args *restrict args, int core, nn_form form)
+NN_INLINE void nn_one_pixel(const nn_pixel_args *args, int core)
 {
-    /* Core 0 also drives the DMA, so it is the last to get a block. */
-    for (int block = NN_CORES - 1 - core; 4 * block < args->channels; block += NN_CORES) {
-        const nn_scaling *scalings = (const nn_scaling *)(args->weights + block * args->block_stride);
-        const nn_word *biases = (const nn_word *)(scalings + 4);
+    const int first = 4 * (NN_CORES - 1 - core); /* core 0 also drives the DMA, so it is the last to get a block */
+    if (first < args->channels) args->blocks(args, first, 4 * NN_CORES);
+}
+
+/* A depthwise filter's weights are [tap][channel], and a convolution's are as nn_dot reads them. */
+NN_INLINE void nn_pixel_blocks(const nn_pixel_args *restrict args, int first, int step, int is_depthwise, nn_form form)
+{
+    for (; first < args->channels; first += step) {
+        const nn_word *biases = (const nn_word *)(args->weights + first / 4 * args->block_stride);
+        const int8_t *weights = (const int8_t *)(biases + 4);
         nn_sum sums[4] = {biases[0], biases[1], biases[2], biases[3]};
-        if (args->dot) args->dot(sums, args->input, (const int8_t *)(biases + 4), args->depth);
-        else args->dot_lanes(sums, args->input + 4 * block, (const int8_t *)(biases + 4), args->depth, args->tap_stride);
-        int8_t *output = args->output + 4 * block, *end = args->output + nn_min(4 * block + 4, args->channels);
-        for (const nn_sum *sum = sums; output != end; sum++, scalings++)
-            *output++ = form == NN_HIGH ? nn_scale_high(*sum, scalings, args->first_rounding) : nn_scale(*sum, scalings);
+        if (is_depthwise) {
+            for (int taps = args->depth, at = first; taps > 0; taps--, at += args->tap_stride, weights += 4) {
+                const int8_t *x = args->input + at;
+                sums[0] += x[0] * weights[0], sums[1] += x[1] * weights[1], sums[2] += x[2] * weights[2], sums[3] += x[3] * weights[3];
+            }
+        } else {
+            nn_dot(sums, args->input, weights, args->depth);
+            weights += 4 * ((args->depth + 3) & ~3);
+        }
+        const nn_scaling *scalings = (const nn_scaling *)weights;
+        for (int at = 0, count = nn_min(args->channels - first, 4); at < count; at++)
+            args->output[first + at] = form == NN_HIGH ? nn_scale_high(sums[at], scalings + at, args->first_rounding) : nn_scale(sums[at], scalings + at);
     }
 }
 
-NN_KERNEL void nn_pixel_high(const nn_pixel_args *args, int core) { nn_pixel_blocks(args, core, NN_HIGH); }
-NN_KERNEL void nn_pixel_full(const nn_pixel_args *args, int core) { nn_pixel_blocks(args, core, NN_FULL); }
-
-/* The portable microkernel, which xpulp/pixel.inc has in assembly. The weights are [tap][channel]. */
-NN_KERNEL void nn_dot_lanes(nn_sum sums[4], const int8_t *input, const int8_t *weights, int taps, int tap_stride)
-{
-    nn_sum s0 = sums[0], s1 = sums[1], s2 = sums[2], s3 = sums[3];
-    for (int at = 0; taps > 0; taps--, at += tap_stride, weights += 4) {
-        const int8_t *x = input + at;
-        s0 += x[0] * weights[0], s1 += x[1] * weights[1], s2 += x[2] * weights[2], s3 += x[3] * weights[3];
-    }
-    sums[0] = s0, sums[1] = s1, sums[2] = s2, sums[3] = s3;
-}
+/* The portable microkernels, which xpulp/pixel.inc has in assembly. */
+NN_KERNEL void nn_pixel_dot_high(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, 0, NN_HIGH); }
+NN_KERNEL void nn_pixel_dot_full(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, 0, NN_FULL); }
+NN_KERNEL void nn_pixel_lanes_high(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, 1, NN_HIGH); }
+NN_KERNEL void nn_pixel_lanes_full(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, 1, NN_FULL); }
 
 #endif

@@ -1,35 +1,86 @@
-/* The microkernel for nn_dot_lanes: a0 sums, a1 input, a2 weights, a3 taps, a4 their stride. */
+/* The `blocks` of pixel.h: a0 arguments, a1 first channel, a2 step. The sums are t3 to t6, and a3 walks a block's constants. */
 #ifndef NN_PIXEL_INC
 #define NN_PIXEL_INC
 
 #include "function.inc"
+#include "requantize.inc"
 
-.macro nn_define_dot_lanes name
-    nn_function \name
-    lw t3, 0(a0)
-    lw t4, 4(a0)
-    lw t5, 8(a0)
-    lw t6, 12(a0)
-    li a6, 0xff /* each picks one lane */
-    slli a7, a6, 8
-    slli t2, a6, 16
-    mv t1, a3
-    slli a3, a6, 24
-    lp_setup 0, t1, 1f
-    p_lw_post a5, 4, a2
-    p_lw_post_reg t0, a4, a1
-    and t1, a5, a6
+/* Both take the input in a4 and the depth in a5. The last word of the input may pass its end, where the weights are zero. */
+.macro nn_pixel_dot
+    addi a5, a5, 3
+    srli a5, a5, 2
+    lp_setup 0, a5, 2f
+    p_lw_post a5, 4, a4
+    .irp weight, t0, t1, t2, a6
+        p_lw_post \weight, 4, a3
+    .endr
+    pv_sdotsp_b t3, a5, t0
+    pv_sdotsp_b t4, a5, t1
+    pv_sdotsp_b t5, a5, t2
+2:  pv_sdotsp_b t6, a5, a6
+.endm
+
+.macro nn_pixel_lanes
+    add a4, a4, a1
+    lw a7, 24(a0)
+    li t2, 0xff00 /* each picks one lane */
+    slli a6, t2, 8
+    lp_setup 0, a5, 2f
+    p_lw_post a5, 4, a3
+    p_lw_post_reg t0, a7, a4
+    andi t1, a5, 0xff
     pv_sdotsp_b t3, t0, t1
-    and t1, a5, a7
-    pv_sdotsp_b t4, t0, t1
     and t1, a5, t2
+    pv_sdotsp_b t4, t0, t1
+    and t1, a5, a6
     pv_sdotsp_b t5, t0, t1
-    and t1, a5, a3
-1:  pv_sdotsp_b t6, t0, t1
-    sw t3, 0(a0)
-    sw t4, 4(a0)
-    sw t5, 8(a0)
-    sw t6, 12(a0)
+    srai a5, a5, 24
+    srai t0, t0, 24
+2:  p_mac t6, t0, a5
+.endm
+
+.macro nn_define_pixel name, sums, form
+    nn_function \name
+1:  lw a3, 16(a0)
+    srli a4, a1, 2
+    mul a4, a4, a3
+    lw a3, 8(a0)
+    lw a5, 20(a0)
+    add a3, a3, a4
+    lw a4, 0(a0)
+    .irp sum, t3, t4, t5, t6
+        p_lw_post \sum, 4, a3
+    .endr
+    nn_pixel_\sums
+    lw a5, 12(a0)
+    lw a4, 4(a0)
+    li a6, 4
+    sub a5, a5, a1
+    p_min a5, a5, a6
+    add a4, a4, a1
+    lp_setup 0, a5, 3f
+    nn_load_high a3, t0, t1, t2, a5, a6
+    .ifc \form, high
+        slli t3, t3, 2
+        mulh t3, t3, t0
+        lw t0, 28(a0)
+        srai a7, t3, 31
+        ori a7, a7, 1
+        and a7, a7, t0
+        p_addrnr t3, a7, t1
+        add t3, t3, t2
+        p_max t3, t3, a5
+        p_min t3, t3, a6
+    .else
+        nn_apply_one_full t3, a7, t0, t1, t2, a5, a6
+    .endif
+    p_sb_post t3, 1, a4
+    mv t3, t4
+    mv t4, t5
+3:  mv t5, t6
+    lw a5, 12(a0)
+    add a1, a1, a2
+    blt a1, a5, 1b
     ret
 .endm
 
