@@ -66,6 +66,7 @@ def test_the_readme_and_the_first_steps(capfd):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
+        ("audio", ["at index 7", "of real time", "Wrote the host project to build/keywords"]),
         ("commands", ["Wrote the gap8 project to build/my network", "Wrote the gap8 project to build/from_state"]),
         ("inputs", ["at index 8", "input_1 takes uint8 1x244x324x1"]),
         ("models", ["at index 8", "c_state_lstm"]),
