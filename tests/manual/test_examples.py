@@ -72,6 +72,7 @@ def test_the_readme_and_the_first_steps(capfd):
         ("models", ["at index 8", "c_state_lstm"]),
         ("python", ["\nDEPTHWISE_CONV_2D_0_1 1.0\n"]),
         ("quantization", ["All 12 tensors are identical", "{'scores': array("]),
+        ("streaming", ["with time along axis 2", "run 25 gives the first whole result"]),
         ("speed-and-memory", ["streamed constants", "Wrote the rv32 project", "at index 8"]),
     ],
 )
