@@ -16,6 +16,7 @@ class FrontEnd(abc.ABC):
     features: int
     has_features_first: bool = False  # its library gives [features, frames]; this counts where a shape does not tell
     is_framewise: bool = True  # no frame depends on a later one, as all do with a peak or top_db over the clip
+    adapts: bool = False  # a frame depends on all earlier ones, as with an estimate of the noise
 
     def span(self, frames: int) -> int:
         """Returns the samples that so many adjacent frames read."""

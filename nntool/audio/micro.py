@@ -69,6 +69,7 @@ class _MicroFrontEnd(FrontEnd):
     rate: int = 16_000
     window: int = 480
     features: int = 40
+    adapts: bool = True
 
     peak_restarts: ClassVar[bool]
     window_precision: ClassVar[type[np.floating]]

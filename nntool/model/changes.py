@@ -55,7 +55,7 @@ def set_microphone(recipe: Recipe, spec: str | None, input_name: str | None) -> 
     """Gives an input an audio front end, in place of any that it has. The SPEC "none" only removes that."""
     names = [node.name for node in recipe.network.input_nodes() if not node.is_state]
     if input_name is None and len(names) != 1:
-        raise NNToolError(f"name the input that takes sound: {', '.join(names)}")
+        raise NNToolError(f"name the input that takes sound, with the shell's `audio SPEC INPUT`: {', '.join(names)}")
     _check_choice("input", name := input_name or names[0], names)
     microphones = {other: own for other, own in recipe.microphones.items() if other != name}
     if spec not in (None, "none"):

@@ -47,7 +47,7 @@ def listener(windowed: NNGraph, specs: Mapping[str, str], steps: int | None, tim
         heard = _streamed(windowed, microphones, steps, time_axis)
     for node in heard.graph.input_nodes():
         if node.name in microphones:
-            microphones[node.name].attach(heard.graph, node, steps)
+            microphones[node.name].attach(heard.graph, node, steps, goes_on=has_state(windowed))
     heard.graph.add_dimensions()
     return heard
 
@@ -101,6 +101,8 @@ def _streamed(windowed: NNGraph, microphones: Mapping[str, Microphone], steps: i
             return Listener(windowed.copy(), obstacle=f"the front end of {name} scales or bounds the window as a whole")
         if microphone.time_axis is None:
             return Listener(windowed.copy(), obstacle=f"{name} has no axis for time")
+        if time_axis is not None and time_axis % len(windowed[name].out_dims[0].shape) != microphone.time_axis:
+            raise NNToolError(f"--time-axis {time_axis}: the frames of {name} lie along axis {microphone.time_axis}")
         axes[name] = microphone.time_axis
     try:
         streamed = stream(windowed, steps, axes or None)

@@ -40,12 +40,16 @@ class Microphone:
             "name the front end that the model was trained with"
         )
 
-    def attach(self, G: NNGraph, source: InputParameters, new_frames: int | None) -> None:
-        """Adds the front end's nodes. The input takes a whole clip, or else the samples of `new_frames` frames."""
+    def attach(self, G: NNGraph, source: InputParameters, new_frames: int | None, *, goes_on: bool = False) -> None:
+        """Adds the front end's nodes. The input takes a whole clip, or else the samples of `new_frames` frames.
+
+        If the network `goes_on` from one clip to the next, so does what the front end has adapted to.
+        """
         front_end, shape = self.front_end, source.dims.shape
         frames = source.dims.size() // front_end.features  # fewer than its own, once the network is streamed
         quantize = lone_quantize(G, source)
-        front = front_end.graph(frames, (quantize or source).out_qs[0], new_frames)
+        fresh = frames if goes_on and front_end.adapts else new_frames
+        front = front_end.graph(frames, (quantize or source).out_qs[0], fresh)
         if quantize:
             G.bypass(quantize)
         readers, length = G.out_edges(source), front.input_nodes()[0].dims.size()

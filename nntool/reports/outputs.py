@@ -16,7 +16,8 @@ def outputs_text(nodes: Sequence[Parameters], outputs: Sequence[Array]) -> str:
     count = len(outputs[0])
     warm_up = max(getattr(node, "warm_up", 0) for node in nodes)
     first = warm_up if warm_up < count else 0
-    lines = [f"The stream's first whole result is sample {warm_up:,}."] if warm_up else []
+    too_short = "" if first else ": the input ends before that, so none of these is whole"
+    lines = [f"The stream's first whole result is sample {warm_up:,}{too_short}."] if warm_up else []
     for sample in range(first, count)[:MAX_SAMPLES]:
         for node, output in zip(nodes, outputs, strict=True):
             lines += _tensor_lines(node, output[sample].ravel(), f"sample {sample}, " if count > 1 else "")

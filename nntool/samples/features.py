@@ -51,7 +51,8 @@ class FeatureReader(Reader):
                     return suffix in SOUND_SUFFIXES
                 values = map_array(Path(source))
         dim = self.node.out_dims[0]
-        return values.ndim > 0 and values.shape[-1] not in (*dim.shape, dim.size(), 1)
+        is_column = values.ndim == 2 and values.shape[1] == 1
+        return values.ndim > 0 and values.shape[0 if is_column else -1] not in (*dim.shape, dim.size(), 1)
 
 
 def reader_for(model: ModelInputs, node: InputParameters, options: InputOptions) -> Reader:

@@ -1,5 +1,6 @@
 """Turns users' arrays and files into the stored values that one input takes."""
 
+import math
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -21,6 +22,7 @@ from nntool.samples.arrays import (
     fit_array,
     fit_raw,
     map_array,
+    map_raw,
     raw_channels_last,
     read_table,
 )
@@ -29,8 +31,8 @@ from nntool.samples.kept import with_reading
 from nntool.samples.options import InputOptions
 from nntool.samples.pixels import WHITE, Pixels, picture_shape, span_text
 from nntool.samples.ranges import NEAR_RANGE, RangeWatch, fits, lies_within
-from nntool.samples.recordings import read_recording, runs_of, steps_of
-from nntool.samples.sounds import FULL_SCALE, CommonRate, fit_sound, normalized_sound, read_frames
+from nntool.samples.recordings import fit_samples, read_recording, runs_of, steps_of
+from nntool.samples.sounds import FULL_SCALE, LOUDEST, CommonRate, fit_sound, normalized_sound, read_frames
 from nntool.samples.sources import (
     RAW_SUFFIXES,
     SOUND_SUFFIXES,
@@ -43,7 +45,6 @@ from nntool.samples.sources import (
 )
 
 ENOUGH_TO_JUDGE = 32  # samples: a long job should not have to end before its range is questioned
-_LOUDEST = 4  # the most that an input for sounds from -1 to 1 is expected to reach
 
 
 class Reader:
@@ -129,6 +130,8 @@ class Reader:
             self._loaded = {path: runs_of(read_recording(path, sound, self._options), self.node, sound)}
         if suffix in SOUND_SUFFIXES and self._time_axis is not None and path not in self._loaded:
             self._loaded = {path: self._read_sound(path)}
+        if suffix in RAW_SUFFIXES and self.node.sound:
+            return fit(map_raw(path, np.dtype(self._options.nptype or np.int16)))
         if suffix in RAW_SUFFIXES:
             is_pairs = self._is_packed and self._options.nptype is not None  # whether called uint8 or uint16
             raw = fit_raw(path, self.node, replace(self._options, nptype="uint8") if is_pairs else self._options)
@@ -137,14 +140,22 @@ class Reader:
         if suffix == ".npz" and path not in self._loaded:
             self._loaded = {path: archived_array(path, array_names(self.node), fit)}
         if suffix == ".csv" and path not in self._loaded:
-            table = read_table(path, self._options, self._shape)
-            steps, whole = self._steps(table), replace(self._options, slices=None)
-            self._loaded = {path: fit_array(table, self.node, whole) if steps is None else steps}
+            self._loaded = {path: self._read_table(path)}
         return fit(map_array(path)) if suffix == ".npy" else self._loaded.get(path)
 
+    def _read_table(self, path: Path) -> Array:
+        whole = replace(self._options, slices=None)  # they crop the table as it is read
+        if self.node.sound:
+            return self._fit(read_table(path, self._options), whole)
+        if self._time_axis is not None:
+            steps = steps_of(read_table(path, self._options), self._shape, self._time_axis, by_rows=True)
+            if steps is not None:
+                return steps
+        return fit_array(read_table(path, self._options, self._shape), self.node, whole)
+
     def _fit(self, values: Array, options: InputOptions) -> Array:
-        if self.node.sound and values.ndim and values.size == values.shape[-1]:
-            return runs_of(options.crop(values.ravel()), self.node, self.node.sound)
+        if self.node.sound:
+            return fit_samples(values, self.node, self.node.sound, options)
         if self._time_axis is not None and (steps := self._steps(options.crop(values))) is not None:
             return steps
         if self._is_packed and values.dtype == np.dtype("<u2"):
@@ -208,14 +219,16 @@ class Reader:
         frames = None
         if self._time_axis is not None:
             channels = read_frames(path, options)
-            frames = self._steps(channels if channels.shape[1] in self._shape else channels.mean(axis=1))
+            has_room = channels.shape[1] == math.prod(self._shape) // self._shape[self._time_axis]
+            sequence = channels if has_room else channels.mean(axis=1)
+            frames = steps_of(sequence, self._shape, self._time_axis, by_rows=True)
         frames = fit_sound(path, self.node, options) if frames is None else frames
         if options.sample_rate is None:
             self._rate.assume(path, self.node.name, self._warn)
         if not options.normalizes and self.node.out_qs[0] == QType(np.int16):
             return self._to_stored(frames * FULL_SCALE)
         found = self._model.known_range(self.node)
-        if not options.normalizes and found and not lies_within(found, (-_LOUDEST, _LOUDEST)):
+        if not options.normalizes and found and not lies_within(found, (-LOUDEST, LOUDEST)):
             raise NNToolError(
                 f"{self.node.name} is made for {span_text(found)}, but sounds are read as -1 to 1: "
                 'give the training\'s scale with -N, such as -N "x: x" for 16-bit samples'

@@ -105,6 +105,7 @@ def read_inputs(
     """Returns an array for each input, with a leading sample axis, and whether the user gave that axis.
 
     The inputs that are state may be given once for all samples, or all be left out to start afresh.
+    Beside a stream, an input without time may be given once too.
     """
     G, nodes = model.G, model.G.input_nodes()
     sources = with_shared_archives(source_list(sources), [node for node in nodes if not node.is_state])
@@ -122,13 +123,14 @@ def read_inputs(
         reader.judge_range()
     samples = {node: array.reshape(-1, *node.out_dims[0].shape) for node, array in zip(nodes, arrays, strict=True)}
     has_sample_axis = any(array.ndim == batch.ndim for array, batch in zip(arrays, samples.values(), strict=True))
-    counts = {len(batch) for node, batch in samples.items() if not node.is_state or len(batch) > 1}
+    streams = [node for node in nodes if node.name in model.time_axes or (node.sound and node.sound.is_stream)]
+    counted = streams or [node for node in nodes if not node.is_state]
+    counts = {len(batch) for node, batch in samples.items() if node in counted or len(batch) > 1}
     if len(counts) > 1:
         found = ", ".join(f"{node.name} has {len(batch)}" for node, batch in samples.items())
         raise NNToolError(f"every input needs the same number of samples, but {found}")
     for node, batch in samples.items():
-        is_stream = node.name in model.time_axes or (node.sound and node.sound.is_stream)
-        if is_stream and len(batch) > 1 and not keep_state:
+        if node in streams and len(batch) > 1 and not keep_state:
             raise NNToolError(
                 f"{node.name} has {len(batch):,} steps of a stream, each after the last: give --keep-state"
             )

@@ -17,6 +17,7 @@ from nntool.samples.options import SAMPLE_RATES, InputOptions, padded
 from nntool.samples.sources import Warn
 
 FULL_SCALE = 2**15  # a normalization sees every sound as 16-bit samples
+LOUDEST = 4  # the most that sounds from -1 to 1 are expected to reach
 MAX_SAMPLES = 2**27  # of all channels, before and after resampling
 _UNKNOWN_LENGTH = 0x7FFF0000  # a program that writes to a pipe states at least so many bytes
 _NO_LENGTH = b"data\0\0\0\0"  # or none at all, which libsndfile would take at its word

@@ -4,14 +4,19 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from numpy.lib.stride_tricks import sliding_window_view
 
+from nntool import graph
 from nntool.api import NNGraph
 from nntool.audio.spec import parse_front_end
 from nntool.errors import NNToolError
 from nntool.generators.project import project_files
 from nntool.graph import QType
 from nntool.graph.execution import run_graph
+from nntool.graph.history import with_history
+from nntool.model.listening import listener
 from nntool.options import Options
+from nntool.reports.outputs import outputs_text
 from nntool.shell.main import main
 from tests.generators.test_project import run_program
 from tests.model.support import loaded
@@ -67,6 +72,11 @@ def test_an_input_of_other_features_is_refused_and_stays_as_it_was():
     with pytest.raises(NNToolError, match="gives 8 features a frame, but input_1 is 1x16x6"):
         G.audio(SPEC)
     assert G["input_1"].dims.shape == [1, 16, 6]
+
+
+def test_an_axis_of_time_that_is_not_the_front_ends_is_refused():
+    with pytest.raises(NNToolError, match="lie along axis 1"):
+        listening(identity_graph([1, FRAMES, BANDS])).stream(1, time_axis=2)
 
 
 def test_sounds_are_taken_as_people_save_them(tmp_path):
@@ -126,7 +136,7 @@ def test_sounds_calibrate_as_their_features_do(tmp_path):
         wav(tmp_path / "clips" / f"clip{number}_{number % 4}.wav", clip)
     features = np.stack([features_of(clip).reshape(1, FRAMES, 1, BANDS) for clip in clips])
     types = set()
-    for source in (tmp_path / "clips", np.stack(clips), features):
+    for source in (tmp_path / "clips", np.stack(clips), (clip[:, None] for clip in clips), features):
         G = listening(classifier(tmp_path, dtype="float32"), 1)
         G.quantize(G.collect_statistics(source))
         types.add((G["input_1_features"].out_qs[0], G["CONV_2D_0_0"].out_qs[0]))
@@ -202,3 +212,69 @@ def test_firmware_feeds_pieces_of_any_size(tmp_path, hop):
     wanted = "".join(chr(65 + (value & 31)) for value in read_as(G, recording, keep_state=True).ravel().tolist())
     plan, source = G.recipe.planned(Options("host")).plan, FEEDING % ", ".join(map(str, recording))
     assert run_program(project_files(plan, "net") | {"main.c": source}, plan, tmp_path / "c", None) == 4 * wanted
+
+
+@pytest.mark.parametrize("steps", [None, 1])
+def test_samples_are_one_recording_in_any_kind_of_file(tmp_path, steps):
+    G, samples = listening(identity_graph([1, FRAMES, BANDS]), steps), sound(4 * WINDOW if steps else CLIP + 5)
+    wanted = read_as(G, samples, keep_state=bool(steps))
+    samples.tofile(raw := tmp_path / "a.raw")
+    np.savetxt(table := tmp_path / "a.csv", samples, fmt="%d")
+    for source in (raw, table, samples[:, None]):
+        assert np.array_equal(read_as(G, source, keep_state=bool(steps), nptype="int16"), wanted)
+    if not steps:
+        assert np.array_equal(read_as(G, np.stack([samples, samples])), [wanted, wanted])
+
+
+@pytest.mark.parametrize(
+    ("samples", "words"),
+    [(sound() * 1.0, "read as -1 to 1"), (sound() * np.nan, "not finite"), (sound(0), "no samples")],
+)
+def test_what_is_no_sound_is_refused(tmp_path, samples, words):
+    soundfile.write(path := tmp_path / "a.wav", samples, RATE, "FLOAT")
+    for source in (path, samples):
+        with pytest.raises(NNToolError, match=words):
+            read_as(listening(identity_graph([FRAMES, BANDS])), source)
+
+
+@pytest.mark.parametrize("rows", [2, 6])
+def test_a_tables_rows_are_steps_whatever_their_number(tmp_path, rows):
+    G, values = identity_graph([1, 2, 12]), np.arange(2 * rows, dtype=np.float32).reshape(rows, 2)
+    G.stream(2, time_axis=2)
+    np.savetxt(table := tmp_path / "a.csv", values, delimiter=",")
+    assert np.array_equal(np.concatenate(read_as(G, table, keep_state=True), 2)[0], values.T)
+
+
+def test_channels_are_averaged_whatever_the_number_of_steps(tmp_path):
+    G, samples = identity_graph([1, 12, 1]), sound(8)
+    G.stream(2, time_axis=1)
+    stereo = wav(tmp_path / "a.wav", np.stack([samples, samples], 1))
+    assert np.array_equal(read_as(G, stereo, keep_state=True, sample_rate=RATE).ravel(), samples / 2**15)
+
+
+def test_an_input_without_time_is_given_once_for_a_stream(tmp_path):
+    b = ModelBuilder()
+    x, bias = b.input([1, FRAMES, 1, BANDS]), b.input([1, 4])
+    G = loaded(tmp_path, b.build_float([b.op("ADD", [b.dense(b.op("RESHAPE", [x, [1, -1]]), 4), bias])]))
+    G.audio(SPEC, "input_1")
+    ones = np.ones((FRAMES, 1, 4), np.float32)
+    assert np.array_equal(*(read_as(G, [sound(), given], keep_state=True) for given in (ones[0], ones)))
+
+
+def test_a_network_with_state_keeps_the_estimate_of_the_noise_without_a_stream():
+    G = graph.NNGraph()
+    source = G.add_input(graph.Dim.unnamed([3, 40]))
+    G.add_dimensions()
+    G.connect(with_history(G, "seen", (source, 0), 0, 3, 0), G.add_output())
+    G.add_dimensions()
+    runs, results = sliding_window_view(sound(3000), 800)[::480], []
+    for steps in (None, 3):
+        heard, state = listener(G, {source.name: "micro-wake-word"}, steps, None).graph, {}
+        results.append([run_graph(heard, [run[None]], state)[0] for run in runs])
+    assert np.array_equal(*results)
+
+
+def test_a_recording_that_ends_in_the_warm_up_says_so(tmp_path):
+    nodes = listening(classifier(tmp_path), 1).recipe.graph.output_nodes()
+    for count in (FRAMES - 1, FRAMES):
+        assert ("none of these is whole" in outputs_text(nodes, [np.zeros((count, 4), np.int8)])) == (count < FRAMES)

@@ -43,7 +43,8 @@ def _fft(node: ops.FftParameters, out: Emitter) -> ExportTensor:
 def _spectrogram(node: ops.SpectrogramParameters, out: Emitter) -> ExportTensor:
     if not node.in_qs[0].is_float:
         raise InexpressibleError(
-            "LiteRT has no integer spectrogram; keep it float, with `qtune --step NODE scheme=float`"
+            "LiteRT has no integer spectrogram; keep the model's own float, with `qtune --step NODE scheme=float`, "
+            "or remove a front end with `audio none`"
         )
     length, samples = len(node.window), node.in_dims[0][-1]
     signals, (block, numbers) = node.in_dims[0].size() // samples, frame_blocks(samples, length, node.hop)
