@@ -75,8 +75,9 @@ class Pairs:
         else:
             reads_itself = bool(recipe.origin) and any(is_quantized(node.out_qs[0]) for node in inputs)
         if reads_itself and not recipe.microphones and not any(camera.resizer for camera in recipe.cameras.values()):
+            floats = replace(recipe.network_inputs(), G=self.reference.graph, time_axes=recipe.listener.time_axes)
             with warnings.catch_warnings(action="ignore"):  # the first reading gave them
-                self._own_reading = Samples(replace(recipe.network_inputs(), G=self.reference.graph), sources, options)
+                self._own_reading = Samples(floats, sources, options)
 
     def __len__(self) -> int:
         return len(self.samples)

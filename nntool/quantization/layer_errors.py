@@ -57,7 +57,8 @@ class Reference:
         for (node, camera), value in zip(self._cameras.items(), stored, strict=True):
             for step in camera:
                 (value,) = step.execute([value])
-            inputs.append(value if node.sound else self.real(((camera or [node])[-1], 0), value))
+            has_front_end = node.sound and self.graph[node.name].out_qs == node.out_qs
+            inputs.append(value if has_front_end else self.real(((camera or [node])[-1], 0), value))
         return inputs
 
     def run(self, inputs: Sequence[Array], state: State | None = None) -> dict[Tensor, Array]:

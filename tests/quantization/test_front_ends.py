@@ -92,6 +92,7 @@ def test_a_streamed_model_takes_a_recording(tmp_path):
     G.stream(8)
     (steps,) = G.run(path, on="python", keep_state=True).outputs
     np.testing.assert_array_equal(steps.reshape(-1, 5)[-22:], whole.reshape(22, 5))
+    assert G.qerror([path], keep_state=True)[-1].qsnr > 25
 
 
 def test_8_bit_samples_are_refused_if_they_lose_quiet_sounds():
