@@ -24,6 +24,7 @@ class Tensors:
         # Whether a kernel may buy speed with larger weights, and with the scratch that goes with them.
         self.may_grow_weights = may_grow_weights and budget.optimize == "speed"
         self.windows: dict[Parameters, Window] = {}  # of the convolutions whose input has only the pixels under taps
+        self.macs = graph.total_ops
         self.last_filter: Kernel | None = None
         self._graph = graph
         self._inputs: dict[tuple[Parameters, int], Buffer] = {}

@@ -146,8 +146,9 @@ def lower_binary(node: BinaryParameters, tensors: Tensors) -> list[Kernel]:
 def _lower_bytes(node: BinaryParameters, tensors: Tensors) -> list[Kernel]:
     multiplier, shift = node.multiplier()
     run, table = _BYTE_RUNS.get(node.op_name, node.op_name), None
-    # Two tables of terms would take longer to reach L1 than so few sums take.
-    is_short = tensors.budget.target.is_tiled and node.out_dims[0].size() <= 256
+    # Two tables of terms take longer to reach L1 than so few sums take, unless a long step before them hides that.
+    is_exposed = tensors.last_filter is None or tensors.last_filter.suits_table_loop(tiles=1)
+    is_short = is_exposed and tensors.budget.target.is_tiled and node.out_dims[0].size() <= 256
     match node:
         case binary.SumParameters() if is_short and (linear := tables.add_factors(node)):
             run, table, multiplier, shift = "add_linear", linear[0].astype(np.int32), 0, linear[1]

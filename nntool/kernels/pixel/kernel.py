@@ -22,7 +22,7 @@ _LANES = microkernels(  # a round is a tap of a depthwise filter
     Microkernel("pixel_lanes_{form}", 20, forms={"high": 32, "full": 45}),
     Microkernel("pixel_lanes_{form}", 12, *_XPULP, "nn_define_pixel lanes, {form}", forms={"high": 25, "full": 33}),
 )
-_MOST_WEIGHTS = 1 << 16  # past this, short code no longer counts, and the other kernels divide the work better
+_MOST_MACS = 1 << 20  # of a network. In a larger one, the start of a few steps is not worth another kernel's code
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -65,7 +65,7 @@ def pixel(layer: Filter, tensors: Tensors) -> Iterator[Pixel]:
     node, window, channels = layer.node, layer.window, len(layer.weights)
     if not layer.is_int8 or node.weight_zero_point or not window.is_one_run:
         return
-    if layer.weights.size > _MOST_WEIGHTS:
+    if tensors.macs > _MOST_MACS:
         return
     # For a dense layer its only merit is that its code is in the cache already.
     if layer.rounds_in_double and not isinstance(tensors.last_filter, Pixel):
