@@ -292,12 +292,19 @@ class Plan:
 
     @property
     def has_separate_ends(self) -> bool:
-        """Tells whether writing the inputs leaves every output as it is."""
+        """Tells whether writing the inputs leaves every output as it is, but for those that are updated inputs."""
         return not any(
             a.space is b.space and a.offset < b.offset + b.nbytes and b.offset < a.offset + a.nbytes
             for a in self.inputs
             for b in self.outputs
+            if (a, b) not in self.updated_inputs
         )
+
+    @property
+    def updated_inputs(self) -> list[tuple[Terminal, Terminal]]:
+        """Returns each input that a run leaves where it is as an output, with that output."""
+        pairs = ((a, b) for a in self.inputs for b in self.outputs if not a.is_state)
+        return [(a, b) for a, b in pairs if (a.buffer, a.start, a.nbytes) == (b.buffer, b.start, b.nbytes)]
 
     @property
     def state_inputs(self) -> tuple[Terminal, ...]:

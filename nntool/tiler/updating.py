@@ -34,7 +34,9 @@ def update_in_place(program: Program) -> Program:
         is_read_too_soon = any(write < index <= last_read for index in uses[result])
         is_kept = old in program.outputs.values() or (home.initial is not None and not assigns)
         is_terminal = result in program.outputs.values()
-        must_lie_apart = program.may_feed_back and home in program.inputs.values()
+        # Fed back to its own input, it needs no copy. To another one, it would be lost if its own were written first.
+        rivals = [buffer for buffer in program.inputs.values() if buffer.size == home.size]
+        must_lie_apart = program.may_feed_back and home in rivals and len(rivals) > 1
         if old.data is not None or is_read_too_soon or is_kept or (is_terminal and (must_lie_apart or assigns)):
             continue
         new = program.tasks[write].kernel.operands[1].buffer

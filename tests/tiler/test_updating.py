@@ -52,10 +52,14 @@ def test_old_values_that_are_needed_stay():
     assert_steps_match(G, plan, 3)
 
 
-@pytest.mark.parametrize(("optimize", "is_in_place"), [("speed", False), ("memory", True)])
-def test_a_cache_that_is_fed_back_lies_apart_where_that_is_promised(optimize, is_in_place):
+@pytest.mark.parametrize(
+    ("caches", "optimize", "is_in_place"), [(1, "speed", True), (2, "speed", False), (2, "memory", True)]
+)
+def test_a_cache_stays_where_it_is_unless_it_could_be_fed_to_another_input(caches, optimize, is_in_place):
     G = NNGraph("cache")
-    plan = plan_of(finished(G, [update(G, source(G, [64, 100]), source(G, [64, 1]), 0, 7)]), "gap8", optimize=optimize)
-    assert plan.has_separate_ends != is_in_place
+    outputs = [update(G, source(G, [64, 100]), source(G, [64, 1]), 0, 7) for _ in range(caches)]
+    plan = plan_of(finished(G, outputs), "gap8", optimize=optimize)
+    assert plan.has_separate_ends
     assert (plan.outputs[0].offset == plan.inputs[0].offset) == is_in_place
-    assert update_steps(plan) == 2 - is_in_place
+    assert len(plan.updated_inputs) == caches * is_in_place
+    assert update_steps(plan) == caches * (2 - is_in_place)
