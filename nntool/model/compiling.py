@@ -112,6 +112,7 @@ def write_page(
         raise NNToolError(f"{path} is no name for a page: end it in .html")
     check_writable([path])
     options, reading = split_keywords(on, keywords)
+    keep_state = keep_state or recipe.stream_steps is not None  # a step from reset says nothing of a stream's error
     recipe = recipe.keeping_state() if keep_state else recipe
     page = ReportFiles([path], samples, reading, keep_state)
     with page.explaining_refusal(recipe, options):

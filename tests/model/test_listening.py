@@ -14,6 +14,7 @@ from nntool.generators.project import project_files
 from nntool.graph import QType
 from nntool.graph.execution import run_graph
 from nntool.graph.history import with_history
+from nntool.model.compiling import write_page
 from nntool.model.listening import listener
 from nntool.options import Options
 from nntool.reports.outputs import outputs_text
@@ -278,3 +279,13 @@ def test_a_recording_that_ends_in_the_warm_up_says_so(tmp_path):
     nodes = listening(classifier(tmp_path), 1).recipe.graph.output_nodes()
     for count in (FRAMES - 1, FRAMES):
         assert ("none of these is whole" in outputs_text(nodes, [np.zeros((count, 4), np.int8)])) == (count < FRAMES)
+
+
+def test_the_page_of_a_stream_follows_its_steps(tmp_path):
+    G, recording = listening(classifier(tmp_path), 1), wav(tmp_path / "a.wav", sound(2 * CLIP))
+    page = tmp_path / "a.html"
+    pages = []
+    for keep_state in (False, True):
+        write_page(G.recipe, page, [recording], "python", {}, keep_state)
+        pages.append(page.read_text())
+    assert pages[0] == pages[1]
