@@ -1,7 +1,7 @@
 """Puts an audio front end in front of an input, which then takes a microphone's samples."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nntool.audio.front_end import FrontEnd
 from nntool.errors import NNToolError
@@ -72,6 +72,7 @@ class Microphone:
         source = G.add_input(node.dims, node.name, QType())
         G.connect((source, 0), G.add_output(G.unique_name("features")))
         self.attach(G, source, self.frames if is_stream else None)
+        source.sound = source.sound and replace(source.sound, is_stream=True)  # a long recording is many clips
         G.add_dimensions()
         return G
 

@@ -61,7 +61,7 @@ def runs_of(samples: Array, node: InputParameters, sound: Sound) -> Array:
     if len(samples) >= length + sound.hop:
         raise NNToolError(
             f"the sound has {len(samples):,} samples at {sound.rate:,} Hz, but {node.name} takes a clip of {length:,}: "
-            f"--slices 0:{length} takes its start. Calibration and validation need clips; "
+            f"--slices 0:{length} takes its start. Validation needs clips; "
             "run --keep-state gives a result for each step"
         )
     return samples[:length].reshape(node.out_dims[0].shape)

@@ -289,3 +289,10 @@ def test_the_page_of_a_stream_follows_its_steps(tmp_path):
         write_page(G.recipe, page, [recording], "python", {}, keep_state)
         pages.append(page.read_text())
     assert pages[0] == pages[1]
+
+
+def test_a_long_recording_calibrates_as_its_clips_do(tmp_path):
+    G, recording = listening(classifier(tmp_path, dtype="float32")), sound(2 * FRAMES * HOP + CLIP)
+    clips = np.stack([recording[at * FRAMES * HOP :][:CLIP] for at in range(3)])
+    whole, apart, first = (G.collect_statistics(source)["input_1"] for source in (recording, clips, clips[0]))
+    assert whole == apart != first
