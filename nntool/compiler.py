@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Container
 from dataclasses import dataclass, replace
 
 from nntool.errors import BudgetError, NNToolError, ShortfallError
@@ -11,6 +12,7 @@ from nntool.graph import NNGraph
 from nntool.graph.checks import check_operator_count, require_finite_weights, require_known
 from nntool.graph.passes import optimize
 from nntool.graph.passes.channels import remove_channels
+from nntool.kernels.compaction import all_layers, layers_to_compact
 from nntool.kernels.lowering import could_feed_back, lower
 from nntool.options import Options
 from nntool.reports.figures import plan_report
@@ -65,19 +67,40 @@ def plan_graph(G: NNGraph, options: Options, *, copies_arguments: bool = False) 
     Outputs that could be fed back are kept apart from the inputs where that takes no external RAM. There is no need
     with `copies_arguments`, since the caller then never sees the arena.
     """
-    plan = None
-    if not copies_arguments and options.optimize == "speed" and could_feed_back(G):
-        with contextlib.suppress(BudgetError):
-            plan = _fastest_plan(G, options, may_feed_back=True)
-    if plan is None or plan.l3_bytes:
-        plan = _fastest_plan(G, options, may_feed_back=False)
+    plan = _plan(G, options, copies_arguments, compact=())
+    if options.flash is not None and plan.memory["flash"] > options.flash:
+        plan = _plan_within(options.flash, plan, G, options, copies_arguments)
     check_plan(plan)
     return plan
 
 
-def _fastest_plan(G: NNGraph, options: Options, *, may_feed_back: bool) -> Plan:
+def _plan_within(flash: int, fastest: Plan, G: NNGraph, options: Options, copies_arguments: bool) -> Plan:
+    """Gives up larger constants that buy speed. Layers that share constants may save them only all together."""
+    least = fastest.memory["flash"]
+    for compact in (layers_to_compact(G, options.budget, flash), all_layers(G)):
+        plan = _plan(G, options, copies_arguments, compact)
+        if plan.memory["flash"] <= flash:
+            return plan
+        least = min(least, plan.memory["flash"])
+    cause = f"the constants of {G.name} do not fit in {flash} bytes of flash"
+    raise ShortfallError(level="flash", needed=least, budget=flash, node=G.name, cause=cause)
+
+
+def _plan(G: NNGraph, options: Options, copies_arguments: bool, compact: Container[str]) -> Plan:
+    plan = None
+    if not copies_arguments and options.optimize == "speed" and could_feed_back(G):
+        with contextlib.suppress(BudgetError):
+            plan = _fastest_plan(G, options, compact, may_feed_back=True)
+    if plan is None or plan.l3_bytes:
+        plan = _fastest_plan(G, options, compact, may_feed_back=False)
+    return plan
+
+
+def _fastest_plan(G: NNGraph, options: Options, compact: Container[str], *, may_feed_back: bool) -> Plan:
     def planner(*, may_grow_weights: bool) -> Planner:
-        program = lower(G, options.budget, may_feed_back=may_feed_back, may_grow_weights=may_grow_weights)
+        program = lower(
+            G, options.budget, may_feed_back=may_feed_back, may_grow_weights=may_grow_weights, compact=compact
+        )
         return Planner(G.name, program, options)
 
     # With L1, the choice of each kernel has counted the transfers of its weights already.

@@ -48,6 +48,10 @@ class Options:
     l1: int | None = field(default=None, metadata={"metavar": "BYTES", "help": "budget for tiles and scratch in L1"})
     l2: int | None = field(default=None, metadata={"metavar": "BYTES", "help": "budget for the model's data in L2"})
     l3: int | None = field(default=None, metadata={"metavar": "BYTES", "help": "budget for external RAM"})
+    flash: int | None = field(
+        default=None,
+        metadata={"metavar": "BYTES", "help": "budget for the constants; with --calibrate, weights may get fewer bits"},
+    )
     cores: int | None = field(
         default=None,
         metadata={
@@ -71,7 +75,7 @@ class Options:
             raise NNToolError(f"cannot optimize for {self.optimize!r}: choose from {', '.join(GOALS)}")
         if self.clock is not None and not (isinstance(self.clock, Real) and _SLOWEST_MHZ <= self.clock <= _FASTEST_MHZ):
             raise NNToolError(f"--clock {self.clock!r}: give it in MHz, from {_SLOWEST_MHZ} to {_FASTEST_MHZ}")
-        for name in ("cores", *LEVELS):
+        for name in ("cores", *LEVELS, "flash"):
             if (number := getattr(self, name)) is not None:
                 _check_number(self.machine, name, number)
 

@@ -1,5 +1,6 @@
 """Lowers a graph's operators to a program: a sequence of kernels over buffers."""
 
+from collections.abc import Container
 from dataclasses import replace
 
 from nntool.errors import NNToolError, listing
@@ -24,11 +25,21 @@ _Lowered = tuple[list[Kernel], list[Buffer]]  # with the node's inputs that are 
 import_kernels()
 
 
-def lower(graph: NNGraph, budget: Budget, *, may_feed_back: bool = False, may_grow_weights: bool = True) -> Program:
-    """Returns the graph's program, or refuses all the nodes that have no kernel in one message."""
+def lower(
+    graph: NNGraph,
+    budget: Budget,
+    *,
+    may_feed_back: bool = False,
+    may_grow_weights: bool = True,
+    compact: Container[str] = (),
+) -> Program:
+    """Returns the graph's program, or refuses all the nodes that have no kernel in one message.
+
+    The nodes that `compact` names take the fewest bytes of constants, whatever that costs in cycles.
+    """
     require_known(graph, "C")
     tensors = Tensors(graph, budget, may_grow_weights=may_grow_weights)
-    tasks, causes = _tasks(graph, tensors)
+    tasks, causes = _tasks(graph, tensors, compact)
     refused: dict[str, list[str]] = {}
     for node, cause in causes.items():
         refused.setdefault(cause, []).append(node.name)
@@ -69,12 +80,13 @@ def uncompilable(graph: NNGraph, budget: Budget) -> dict[Parameters, str]:
     return causes
 
 
-def _tasks(graph: NNGraph, tensors: Tensors) -> tuple[list[Task], dict[Parameters, str]]:
+def _tasks(graph: NNGraph, tensors: Tensors, compact: Container[str] = ()) -> tuple[list[Task], dict[Parameters, str]]:
     """Returns the tasks of the nodes that have kernels, and for each other node the cause."""
     lowered: dict[object, _Lowered] = {}
     tasks, causes, totals = list[Task](), {}, Totals()
     rings = Rings(graph, tensors)
     for node in graph.steps():
+        tensors.is_compact = node.name in compact
         tasks += rings.before(node)
         try:
             for kernel in [] if node in rings.replaced else _lower_once(graph, node, tensors, lowered):

@@ -21,8 +21,8 @@ class Tensors:
 
     def __init__(self, graph: NNGraph, budget: Budget, *, may_grow_weights: bool = True) -> None:
         self.budget = budget
-        # Whether a kernel may buy speed with larger weights, and with the scratch that goes with them.
-        self.may_grow_weights = may_grow_weights and budget.optimize == "speed"
+        self.is_compact = False  # whether the node that is being lowered must take the fewest bytes of constants
+        self._may_grow_weights = may_grow_weights and budget.optimize == "speed"
         self.windows: dict[Parameters, Window] = {}  # of the convolutions whose input has only the pixels under taps
         self.macs = graph.total_ops
         self.last_filter: Kernel | None = None
@@ -30,6 +30,11 @@ class Tensors:
         self._inputs: dict[tuple[Parameters, int], Buffer] = {}
         self._outputs: dict[tuple[Parameters, int], Buffer] = {}
         self._constants: dict[bytes, Buffer] = {}
+
+    @property
+    def may_grow_weights(self) -> bool:
+        """Tells whether a kernel may buy speed with larger weights, and with the scratch that goes with them."""
+        return self._may_grow_weights and not self.is_compact
 
     def input(self, node: Parameters, index: int = 0) -> Buffer:
         """Returns the buffer of one of a node's inputs."""

@@ -133,12 +133,13 @@ class ReportFiles:
 
 def _smallest_plan(recipe: Recipe, options: Options, refusal: BudgetError) -> tuple[Plan, Report] | None:
     """Plans with each refused budget raised just enough, even beyond what the chip has."""
-    for _ in LEVELS:
+    for _ in (*LEVELS, "flash"):
         if refusal.needed > _MOST_BYTES_TO_PLAN:
             break
-        memory = getattr(options.machine, refusal.level)
-        capacity = max(memory.capacity, memory.reserve + refusal.needed)
-        larger: dict[str, Any] = {refusal.level: replace(memory, capacity=capacity)}
+        larger: dict[str, Any] = {}
+        if refusal.level in LEVELS:
+            memory = getattr(options.machine, refusal.level)
+            larger[refusal.level] = replace(memory, capacity=max(memory.capacity, memory.reserve + refusal.needed))
         raised: dict[str, Any] = {refusal.level: refusal.needed}
         options = replace(options, target=replace(options.machine, **larger), **raised)
         try:

@@ -106,9 +106,9 @@ def _partition(args: Namespace, write: Write, G: NNGraph | None) -> None:
 def _compile_for_autotiler(args: Namespace, write: Write, G: NNGraph | None) -> None:
     from nntool.sdk.autotiler.writing import write_autotiler_model
 
-    if args.report or args.cores or args.keep_channels or args.optimize != "speed":
+    if args.report or args.cores or args.flash is not None or args.keep_channels or args.optimize != "speed":
         raise NNToolError(
-            "AutoTiler does its own planning: leave out --report, --cores, --optimize and --keep-channels"
+            "AutoTiler does its own planning: leave out --report, --cores, --flash, --optimize and --keep-channels"
         )
     recipe = adjust(_prepared(args, G).recipe)
     budgets = {level: size for level in LEVELS if (size := getattr(args, level)) is not None}

@@ -34,7 +34,7 @@ _CHOICES = several(
     file("-P", "--output", metavar="FILE.npz", help="save the tensors, and do not print them"),
     KEEP_STATE,
     arguments.SIMULATOR,
-    *(flag for name, flag in arguments.OPTION_FLAGS.items() if name != "keep_channels"),
+    *(flag for name, flag in arguments.OPTION_FLAGS.items() if name not in ("keep_channels", "flash")),
     READING,
     category=ANALYSIS,
 )
