@@ -139,7 +139,7 @@ class StepWriter:
                 if shares_cache and _loaded_bytes(transfers) >= _LONG_TRANSFER_BYTES:
                     starts.insert(0, "if (core == 0) nn_let_cache_fill();")
                 arguments = [f"const {c_call.argument_type} args = {{", *self._fields(c_call), "};"]
-                return _block("", [*arguments, *starts, f"{c_call.function}(&args, core);"])
+                return _block("", [*arguments, *starts, *self._prelude(c_call), f"{c_call.function}(&args, core);"])
 
     def _nested(self, body: Sequence[Action], inner: _Names, outer: _Names, on_core_0: bool) -> list[str]:
         """The statements after a nested body may declare the same names as it does."""
@@ -188,7 +188,11 @@ class StepWriter:
 
     def call(self, c_call: CCall) -> list[str]:
         """Returns the statement that calls a kernel."""
-        return [f"{c_call.function}(&({c_call.argument_type}){{", *self._fields(c_call), "}, core);"]
+        opening = f"{c_call.function}(&({c_call.argument_type}){{"
+        return [*self._prelude(c_call), opening, *self._fields(c_call), "}, core);"]
+
+    def _prelude(self, c_call: CCall) -> list[str]:
+        return self.call(c_call.prelude) if c_call.prelude else []
 
     def _fields(self, c_call: CCall) -> list[str]:
         self.headers.update(c_call.headers)

@@ -40,17 +40,17 @@ def write_table_loop(loop: TableLoop, writer: StepWriter) -> TableLoopCode:
     for index, row in enumerate(loop.passes):
         if row.call:
             c_call = writer.describe(row.call)
-            blank = replace(c_call, fields=_filled(c_call.fields, itertools.repeat("0")))
+            blank = _filled_call(c_call, itertools.repeat("0"))
             kinds.setdefault(repr(blank), {})[index] = c_call
 
     calls: list[list[str]] = []
     arguments: dict[int, tuple[int, _Numbers]] = {}
     for kind, c_calls in enumerate(kinds.values(), 1):
-        columns = list(zip(*(_numbers(c_call.fields) for c_call in c_calls.values()), strict=True))
+        columns = list(zip(*map(_call_numbers, c_calls.values()), strict=True))
         tabled = list(dict.fromkeys(column for column in columns if len(set(column)) > 1))
         texts = (f"at[{tabled.index(c)}]" if c in tabled else Expressions().value(c[0]) for c in columns)
         first = next(iter(c_calls.values()))
-        calls.append(writer.call(replace(first, fields=_filled(first.fields, texts))))
+        calls.append(writer.call(_filled_call(first, texts)))
         arguments |= {index: (kind, tuple(column[n] for column in tabled)) for n, index in enumerate(c_calls)}
 
     rows = [_row(row, *arguments.get(index, (0, ()))) for index, row in enumerate(loop.passes)]
@@ -59,6 +59,15 @@ def write_table_loop(loop: TableLoop, writer: StepWriter) -> TableLoopCode:
     code = TableLoopCode(loop, calls, rows, max(most_moves, 1), max(most_numbers, 1))
     assert code.row_bytes <= ROW_BYTES
     return code
+
+
+def _call_numbers(c_call: CCall) -> list[Value]:
+    return [*_numbers(c_call.fields), *(_call_numbers(c_call.prelude) if c_call.prelude else ())]
+
+
+def _filled_call(c_call: CCall, texts: Iterator[str]) -> CCall:
+    fields = _filled(c_call.fields, texts)
+    return replace(c_call, fields=fields, prelude=c_call.prelude and _filled_call(c_call.prelude, texts))
 
 
 def _numbers(fields: Mapping[str, Field]) -> Iterator[Value]:

@@ -82,6 +82,7 @@ class CCall:
     fields: Mapping[str, Field]
     microkernels: Mapping[str, Microkernel] = field(default_factory=dict)  # by the field that points at each
     shape: Mapping[str, object] = field(default_factory=dict)
+    prelude: "CCall | None" = None  # runs first, as when it unpacks the weights
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -46,6 +46,7 @@ class Axis:
     granule: int = 1
     single: bool = False  # the kernel takes one index at a time
     reduces: bool = False  # outputs are complete only in the last tile
+    most: float = math.inf  # indexes in a tile, which bounds the scratch where no L1 does
 
 
 class Span(NamedTuple):

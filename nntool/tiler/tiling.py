@@ -198,13 +198,13 @@ def cheapest(candidates: Sequence[Kernel], budget: Budget) -> Kernel | None:
         return min(possible, key=needs.__getitem__, default=None)
     best, to_beat = None, math.inf
     for kernel in sorted(fitting, key=lambda kernel: kernel.untiled_cycles(budget)):
-        if kernel.untiled_cycles(budget) < to_beat and (cycles := _full_cycles(kernel, budget)) < to_beat:
+        if kernel.untiled_cycles(budget) < to_beat and (cycles := full_cycles(kernel, budget)) < to_beat:
             best, to_beat = kernel, cycles * (1 - _TIE)
     return best
 
 
-def _full_cycles(kernel: Kernel, budget: Budget) -> float:
-    """Constants always move. Placement has yet to decide which tensors stay in L1, so their transfers count half."""
+def full_cycles(kernel: Kernel, budget: Budget) -> float:
+    """Estimates a kernel's best tiling. Tensors may yet stay in L1, so their transfers count half."""
     tilings, overheads = Tilings(kernel, budget), budget.target.overheads
     if not budget.target.is_tiled:
         return tilings.whole().cycles
@@ -263,7 +263,8 @@ def _nest_tiles(nest: tuple[Axis, ...]) -> Iterator[tuple[int, ...]]:
         outer = tuple(min(other.granule, other.size) for other in nest[:level])
         inner = tuple(1 if other.single else other.size for other in nest[level + 1 :])
         for length in _axis_lengths(axis)[1 if level else 0 :]:
-            yield *outer, length, *inner
+            if all(size <= each.most for size, each in zip((*outer, length, *inner), nest, strict=True)):
+                yield *outer, length, *inner
 
 
 def _axis_lengths(axis: Axis) -> list[int]:
