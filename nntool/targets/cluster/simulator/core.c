@@ -254,31 +254,25 @@ INLINE Cycle step(Core *core)
     return latency == SUSPENDED ? SUSPENDED : cycles;
 }
 
-/* Whether no other core can tell when the next instruction runs: it is arithmetic, and fetches no missing line. */
-INLINE bool is_private(const Core *core)
+INLINE void run_inlined(Event *event)
 {
-    if (core->operation < ADD || core->operation > VECTOR) return false;
-    const Cycle ready_at = core->cache->ready_at[(core->pc + 7 - L2_BASE) / LINE_BYTES];
-    return ready_at && ready_at <= now;
+    if (event->run) {
+        event->is_requested = false;
+        event->run(event);
+    } else {
+        const Cycle cycles = step((Core *)event);
+        if (cycles != SUSPENDED) schedule(event, cycles);
+    }
 }
 
-/* Running private instructions ahead of the clock is much quicker. It only changes who wins a bank in a tie. */
-INLINE void take_turn(Core *core)
-{
-    Cycle delay = 0;
-    do {
-        const Cycle cycles = step(core);
-        if (cycles == SUSPENDED) return;
-        delay += cycles;
-    } while (delay < WHEEL_SLOTS - 8 && is_private(core));
-    schedule(&core->event, delay);
-}
+static void run_event(Event *event) { run_inlined(event); }
 
 void start_core(int index, uint32_t address)
 {
     Core *core = &cores[index];
     if (core->cache) return;
     core->index = index;
+    core->event.is_outside = !is_in_cluster(core);
     core->cache = cache_of(core);
     fetch(core, address);
     schedule(&core->event, 1);
@@ -286,20 +280,13 @@ void start_core(int index, uint32_t address)
 
 void run_cores(void)
 {
-    for (;; now++) {
-        const uint32_t slot = (uint64_t)now % WHEEL_SLOTS;
-        if (!slot && !refill_wheel()) report_deadlock();
-        Event *next = wheel[slot];
-        wheel[slot] = NULL;
+    for (;;) {
+        Event *next = next_cluster_events(run_event);
+        if (!next) report_deadlock();
         while (next) {
             Event *event = next;
             next = event->next;
-            if (event->run) {
-                event->is_requested = false;
-                event->run(event);
-            } else {
-                take_turn((Core *)event);
-            }
+            run_inlined(event);
         }
     }
 }

@@ -90,7 +90,7 @@ static void send_word(Event *event)
 
 void start_burst(const Core *core, Burst wanted)
 {
-    static Event receive = {.run = receive_word}, send = {.run = send_word};
+    static Event receive = {.run = receive_word, .is_outside = true}, send = {.run = send_word, .is_outside = true};
     if (transfer.is_running) fault(core, "HyperBus transfer started while another is running");
     burst = wanted;
     transfer.is_running = true;
