@@ -119,4 +119,7 @@ NN_UNARY(nn_lookup_2, nn_short, uint8_t, nn_short, table[x])
 NN_UNARY(nn_lookup_4, nn_word, uint8_t, nn_word, table[x])
 NN_UNARY(nn_lookup_8, nn_long, uint8_t, nn_long, table[x])
 
+/* The second operand is the run's own table. */
+NN_RUN(nn_lookup_own) { NN_EACH_ITEM output[to] = second[(uint8_t)first[i]]; }
+
 #endif

@@ -114,6 +114,28 @@ NN_INLINE int nn_step_reached(float x, const nn_int *table)
 
 NN_UNARY(nn_float32_to_byte, int8_t, nn_float, nn_int, nn_step_reached(x, table))
 
+/* The same without a search. A slope for each sign and exponent gives a guess that is right or one too low, and one
+ * threshold decides which. It is compared with the float's bits, negated as an integer if they have the sign. */
+typedef struct __attribute__((may_alias)) {
+    int16_t slopes[512];
+    int32_t zero_point, least, largest;
+    uint32_t thresholds[257]; /* by guess, from the least */
+} nn_guesses;
+NN_PIN_OFFSET(nn_guesses, zero_point, 1024); NN_PIN_OFFSET(nn_guesses, thresholds, 1036);
+
+NN_RUN(nn_float32_to_byte_guessed)
+{
+    const nn_guesses *table = (const nn_guesses *)args->table;
+    const int zero_point = table->zero_point, least = table->least, largest = table->largest;
+    for (int i = 0; i < count; i++) {
+        const uint32_t bits = ((const nn_word *)first)[i];
+        const int steps = (int)(1 << 14 | (bits << 9 >> 18)) * table->slopes[bits >> 23] >> 20;
+        const int guess = nn_clamp(steps + zero_point, least, largest);
+        const int value = guess + (table->thresholds[guess - least] < (bits >> 31 ? -bits : bits));
+        output[i] = (int8_t)(bits << 1 > 0xff000000 ? zero_point : value);
+    }
+}
+
 /* Here the table holds the scale and the zero point of the input, then those of the output. */
 NN_INLINE float nn_real_of_int16(int stored, const nn_float *table) { return ((float)stored - table[1]) * table[0]; }
 

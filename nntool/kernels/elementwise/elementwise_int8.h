@@ -31,6 +31,44 @@ NN_OF_TWO_BYTES(nn_larger, nn_clamp(nn_max(x, y), scaling.low, scaling.high))
 NN_OF_TWO_BYTES(nn_both, x & y)
 NN_OF_TWO_BYTES(nn_either, x | y)
 
+/* Where the second input repeats along a run, the products lie on a line. The table has a word for each of its bytes:
+ * the slope, and in five bits its shift. LiteRT rounds twice, which moves the line away from zero by `bend`. */
+typedef struct {
+    int32_t slope, shift;
+    uint32_t bend, intercept;
+} nn_slope;
+
+NN_INLINE nn_slope nn_slope_of(const nn_elementwise_args *args, const int8_t *second)
+{
+    const int32_t word = ((const nn_int *)args->table)[(uint8_t)*second], slope = word >> 5, shift = word & 31;
+    const uint32_t one = 1u << shift, bend = one >> args->scaling.shift;
+    return (nn_slope){slope, shift, slope < 0 ? -bend : bend, one / 2 - (uint32_t)slope * (uint32_t)args->first_zero_point};
+}
+
+NN_RUN(nn_multiply_sloped)
+{
+    const nn_slope line = nn_slope_of(args, second);
+    const int x_zero = args->first_zero_point, low = args->scaling.low, high = args->scaling.high;
+    const uint32_t level = line.intercept + ((uint32_t)args->scaling.zero_point << line.shift);
+    const uint32_t above = level + line.bend, below = level - line.bend;
+    NN_EACH_ITEM {
+        const uint32_t height = (uint32_t)first[i] * (uint32_t)line.slope + (first[i] < x_zero ? below : above);
+        output[to] = (int8_t)nn_clamp((int32_t)height >> line.shift, low, high);
+    }
+}
+
+/* After the slopes come the outputs with a slope of 0, from that of the lowest input. */
+NN_RUN(nn_prelu_sloped)
+{
+    const nn_slope line = nn_slope_of(args, second);
+    const int x_zero = args->first_zero_point, low = args->scaling.low, high = args->scaling.high;
+    const int8_t *rectified = args->table + 1024 + 128;
+    NN_EACH_ITEM {
+        const uint32_t height = (uint32_t)nn_min(first[i], x_zero) * (uint32_t)line.slope + (line.intercept - line.bend);
+        output[to] = (int8_t)nn_clamp(((int32_t)height >> line.shift) + rectified[first[i]], low, high);
+    }
+}
+
 /* A divisor that repeats, as a norm's does along its row, is inverted once. */
 NN_RUN(nn_divide)
 {

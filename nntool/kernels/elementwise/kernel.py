@@ -44,6 +44,8 @@ _FAMILY_CYCLES = {"lookup": 4, "rgb565": 20, "rgb888": 20, "float32": 150, "int1
 _OTHER_CYCLES = 45
 
 _XPULP = XPULP, "xpulp/elementwise.inc"
+_LINES = XPULP, "xpulp/lines.inc"
+_WITH_ONE_SECOND = "multiply_sloped", "prelu_sloped", "lookup_own"  # go along an axis on which it repeats
 RUNS = microkernels(  # a round is an element. A run that is not listed is portable, and takes its family's cycles
     Microkernel("copy", 3),
     Microkernel("copy", 1, *_XPULP, "nn_define_copy"),
@@ -54,10 +56,17 @@ RUNS = microkernels(  # a round is an element. A run that is not listed is porta
     Microkernel("flip", 5),
     Microkernel("flip", 1, *_XPULP, "nn_define_flip"),
     Microkernel("lookup_1", 8),
-    Microkernel("lookup_1", 4, *_XPULP, "nn_define_lookup"),
+    Microkernel("lookup_1", 3.5, *_XPULP, "nn_define_lookup shared"),
+    Microkernel("lookup_own", 8),
+    Microkernel("lookup_own", 3.5, *_XPULP, "nn_define_lookup own"),
     Microkernel("add_scaled", 18),
     Microkernel("add_scaled", 12, *_XPULP, "nn_define_add_scaled"),
     Microkernel("add_linear", 22),
+    Microkernel("add_linear", 7.5, *_LINES, "nn_define_add_linear {range}", "_{range}"),
+    Microkernel("multiply_sloped", 15),
+    Microkernel("multiply_sloped", 7.5, *_LINES, "nn_define_multiply_sloped {range}", "_{range}"),
+    Microkernel("prelu_sloped", 17),
+    Microkernel("prelu_sloped", 8.5, *_LINES, "nn_define_prelu_sloped {range}", "_{range}"),
     Microkernel("multiply_high", 26),
     Microkernel("multiply_high", 19, *_XPULP, "nn_define_product_high multiply"),
     Microkernel("squared_difference_high", 30),
@@ -65,6 +74,8 @@ RUNS = microkernels(  # a round is an element. A run that is not listed is porta
     Microkernel("peak_normalization", 30),
     Microkernel("peak_normalization", 19, XPULP, "xpulp/peak.inc", "nn_define_peak_normalization"),
     Microkernel("float32_to_byte", 60),
+    Microkernel("float32_to_byte_guessed", 30),
+    Microkernel("float32_to_byte_guessed", 18, XPULP, "xpulp/quantize.inc", "nn_define_guessed_steps"),
     Microkernel("int16_add", 120),
     Microkernel("int16_add_shifted", 55),
 )
@@ -88,6 +99,18 @@ VECTOR_RUNS = {
 }
 
 
+def _family(run: str) -> str:
+    return run.partition("_")[0]
+
+
+def run_row(run: str, budget: Budget) -> Microkernel:
+    """Returns the fastest implementation of a run for the target."""
+    if has_vectors(budget) and run in VECTOR_RUNS:
+        return VECTOR_RUNS[run]
+    rows = [row for row in RUNS if row.symbol == run]
+    return fastest(rows or [Microkernel(run, _FAMILY_CYCLES.get(_family(run), _OTHER_CYCLES))], budget)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Elementwise(CKernel):
     """An Elementwise walks three strided axes, and calls its `run` for the elements along the last."""
@@ -102,20 +125,12 @@ class Elementwise(CKernel):
     def code_key(self) -> str:
         return self.run
 
-    @property
-    def _family(self) -> str:
-        return self.run.partition("_")[0]
-
-    def _microkernel(self, budget: Budget) -> Microkernel:
-        if has_vectors(budget) and self.run in VECTOR_RUNS:
-            return VECTOR_RUNS[self.run]
-        rows = [row for row in RUNS if row.symbol == self.run]
-        return fastest(rows or [Microkernel(self.run, _FAMILY_CYCLES.get(self._family, _OTHER_CYCLES))], budget)
-
     def _walk(self, budget: Budget) -> list[str]:
         """Returns the axes in the order of the kernel's loops. Vectors take the longest if the last fills no strip."""
         sizes = {name: self.axes[name].size for name in KERNEL_AXES}
-        if self._microkernel(budget).features != VECTORS or sizes["item"] >= LANES:
+        if self.run in _WITH_ONE_SECOND:
+            return sorted(KERNEL_AXES, key=lambda name: sizes[name] * (self.operand("second").dimension(name) is None))
+        if run_row(self.run, budget).features != VECTORS or sizes["item"] >= LANES:
             return list(KERNEL_AXES)
         return sorted(KERNEL_AXES, key=sizes.__getitem__)
 
@@ -131,7 +146,7 @@ class Elementwise(CKernel):
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
         planes, lines, items = (tile[axis] for axis in self._walk(budget))
-        runs, row = planes * lines, self._microkernel(budget)
+        runs, row = planes * lines, run_row(self.run, budget)
         start, length = (0, round_up(items, LANES)) if row.features == VECTORS else (100, items)
         return start + ceil_div(runs * length, budget.cores) * row.cycles + ceil_div(runs, budget.cores) * 50
 
@@ -148,8 +163,10 @@ class Elementwise(CKernel):
         if self.run == "select":
             fields["bytes"] = self.operand("output").item
             return CCall("nn_select", "nn_select_args", ("select.h",), fields)
-        header = _HEADERS.get(self._family, "elementwise_int8.h")
-        return CCall("nn_elementwise", "nn_elementwise_args", (header,), fields, {"run": self._microkernel(budget)})
+        header, row = _HEADERS.get(_family(self.run), "elementwise_int8.h"), run_row(self.run, budget)
+        is_whole = self.scaling is not None and (self.scaling.low, self.scaling.high) == (-128, 127)
+        shape = {"range": "whole" if is_whole else "part"} if "{range}" in row.suffix else {}
+        return CCall("nn_elementwise", "nn_elementwise_args", (header,), fields, {"run": row}, shape)
 
 
 class Strided(NamedTuple):

@@ -24,13 +24,17 @@ from nntool.graph.ops.binary import ComparisonParameters, LogicalParameters, Sel
 from nntool.graph.ops.curves import CurveParameters, InterpolationParameters, every_byte
 from nntool.graph.ops.peak import PeakNormalizationParameters
 from nntool.graph.ops.quantize import CastParameters
-from nntool.kernels.elementwise.kernel import Strided, elementwise
+from nntool.kernels.elementwise import short_forms
+from nntool.kernels.elementwise.kernel import KERNEL_AXES, Strided, elementwise, run_row
 from nntool.kernels.shared.microkernels import HIGH_SHIFTS, Scaling
+from nntool.kernels.shared.vectors import has_vectors
 from nntool.kernels.tensors import Tensors, Unsupported, lowers
 from nntool.quantization import tables
-from nntool.tiler.kernel import Kernel, row_major
+from nntool.tiler.kernel import Kernel, merge_axes, row_major
 
 _BYTE_RUNS = {"mul": "multiply", "div": "divide", "min": "smaller", "max": "larger"}
+_REPAYS_A_KILOBYTE = 2048  # elements, from which a faster run is worth a table of that size
+_SHORTEST_RUN = 8  # that repays finding a slope
 _Run = tuple[str, Array | None]  # with its table
 
 
@@ -50,20 +54,31 @@ class _Int16Constants(NamedTuple):
         return np.hstack([*self, node.out_qs[0].tensor_zero_point, bounds]).astype(np.int32)
 
 
+def _places(node: Parameters, tensors: Tensors) -> list[Strided]:
+    """Returns where a node's output and its broadcast inputs hold each element."""
+    rank = node.out_dims[0].rank
+    buffers = [tensors.output(node), *(tensors.input(node, index) for index in range(len(node.in_dims)))]
+    places = []
+    for buffer, dim, qtype in zip(buffers, node.out_dims + node.in_dims, node.out_qs + node.in_qs, strict=True):
+        own, item = [1] * (rank - dim.rank) + dim.shape, qtype.dtype.itemsize
+        strides = [stride if size > 1 else 0 for size, stride in zip(own, row_major(own, item), strict=True)]
+        places.append(Strided(buffer, strides, item=item))
+    return places
+
+
 def _map_node(
     node: Parameters, tensors: Tensors, run: str, table: Array | Sequence[int] | None = None, **fields: Any
 ) -> list[Kernel]:
     """Returns one `run` over a node's output and its broadcast inputs. `fields` are those of `Elementwise`."""
-    shape = node.out_dims[0].shape
-    buffers = [tensors.output(node), *(tensors.input(node, index) for index in range(len(node.in_dims)))]
-    places = []
-    for buffer, dim, qtype in zip(buffers, node.out_dims + node.in_dims, node.out_qs + node.in_qs, strict=True):
-        own, item = [1] * (len(shape) - dim.rank) + dim.shape, qtype.dtype.itemsize
-        strides = [stride if size > 1 else 0 for size, stride in zip(own, row_major(own, item), strict=True)]
-        places.append(Strided(buffer, strides, item=item))
     values = np.array(table, np.int32) if isinstance(table, Sequence) else table
     operand = None if values is None else tensors.table(node, "table", values)
-    return [replace(elementwise(run, shape, *places, table=operand), **fields)]
+    return [replace(elementwise(run, node.out_dims[0].shape, *_places(node, tensors), table=operand), **fields)]
+
+
+def _repays_a_table(node: Parameters, tensors: Tensors) -> bool:
+    """Vectors are faster with the plain arithmetic."""
+    is_large = node.out_dims[0].size() >= _REPAYS_A_KILOBYTE
+    return is_large and tensors.may_grow_weights and not has_vectors(tensors.budget)
 
 
 @lowers(UnaryParameters)
@@ -79,7 +94,7 @@ def lower_unary(node: UnaryParameters, tensors: Tensors) -> list[Kernel]:
     if isinstance(node, CastParameters):
         return _map_node(node, tensors, f"cast_{source}_to_{result}")
     if source == np.float32:
-        return _map_node(node, tensors, *_from_float(node))
+        return _map_node(node, tensors, *_from_float(node, tensors))
     if source == np.int16:
         return _map_node(node, tensors, *_from_int16(node))
     return _map_node(node, tensors, f"{source}_{node.op_name}")
@@ -96,12 +111,14 @@ def _scales_and_zero_points(node: UnaryParameters) -> Array:
     return np.array([(qtype.tensor_scale, qtype.tensor_zero_point) for qtype in node.activation_qs()], np.float32)
 
 
-def _from_float(node: UnaryParameters) -> _Run:
+def _from_float(node: UnaryParameters, tensors: Tensors) -> _Run:
     match node:
         case QuantizeParameters() if node.out_qs[0].dtype == np.int16:
             return "float32_to_int16", _scales_and_zero_points(node)
         case QuantizeParameters():
-            return "float32_to_byte", tables.quantize_thresholds(node)
+            thresholds = tables.quantize_thresholds(node)
+            guesses = short_forms.guesses(node, thresholds) if _repays_a_table(node, tensors) else None
+            return ("float32_to_byte", thresholds) if guesses is None else ("float32_to_byte_guessed", guesses)
         case activations.ReluActivationParameters():
             return "float32_relu", np.array(node.output_range(), np.float32)
         case activations.LeakyActivationParameters():
@@ -143,14 +160,40 @@ def lower_binary(node: BinaryParameters, tensors: Tensors) -> list[Kernel]:
     return _map_node(node, tensors, f"{dtype}_{node.op_name}", bounds)
 
 
+def _sloped(node: binary.MatrixMulParameters, tensors: Tensors) -> Kernel | None:
+    """Returns a product as runs along which one factor repeats, if those are long and a line gives each exactly."""
+    (output, *inputs), shape = _places(node, tensors), node.out_dims[0].shape
+    is_prelu = isinstance(node, binary.PReluParameters)
+    axes = merge_axes(zip(shape, output.strides, inputs[0].strides, inputs[1].strides, strict=True))[
+        -len(KERNEL_AXES) :
+    ]
+    for factor in (1,) if is_prelu else (1, 0):
+        longest = max(size * (strides[factor] == 0) for size, _, *strides in axes)
+        if longest >= _SHORTEST_RUN and (found := short_forms.slopes(node, factor)):
+            run, table = "prelu_sloped" if is_prelu else "multiply_sloped", tensors.table(node, "table", found[0])
+            kernel = elementwise(run, shape, output, inputs[1 - factor], inputs[factor], table=table)
+            zero_points = (node.in_qs[1 - factor].tensor_zero_point,)
+            return replace(kernel, scaling=Scaling.of(node, 0, found[1]), zero_points=zero_points)
+    return None
+
+
 def _lower_bytes(node: BinaryParameters, tensors: Tensors) -> list[Kernel]:
+    if (
+        isinstance(node, binary.MatrixMulParameters)
+        and _repays_a_table(node, tensors)
+        and (line := _sloped(node, tensors))
+    ):
+        return [line]
     multiplier, shift = node.multiplier()
     run, table = _BYTE_RUNS.get(node.op_name, node.op_name), None
     # Two tables of terms take longer to reach L1 than so few sums take, unless a long step before them hides that.
     is_exposed = tensors.last_filter is None or tensors.last_filter.suits_table_loop(tiles=1)
     is_short = is_exposed and tensors.budget.target.is_tiled and node.out_dims[0].size() <= 256
+    multiplies_faster = run_row("add_linear", tensors.budget).cycles < run_row("add_scaled", tensors.budget).cycles
     match node:
-        case binary.SumParameters() if is_short and (linear := tables.add_factors(node)):
+        case binary.SumParameters() if (is_short or multiplies_faster or tensors.is_compact) and (
+            linear := tables.add_factors(node)
+        ):
             run, table, multiplier, shift = "add_linear", linear[0].astype(np.int32), 0, linear[1]
         case binary.SumParameters() if scaled := tables.scaled_add_terms(node):
             run, table, multiplier, shift = "add_scaled", scaled[0].astype(np.int32), 0, scaled[1]

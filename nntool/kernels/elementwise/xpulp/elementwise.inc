@@ -76,9 +76,12 @@
 4:  ret
 .endm
 
-.macro nn_define_lookup name
+/* `table` is `shared`, or `own` if it is the second operand. */
+.macro nn_define_lookup name, table
     nn_function \name
-    lw t3, 48(a0) /* table */
+    .ifc \table, shared
+        lw a3, 48(a0)
+    .endif
     lw a5, 4(a0)
     lw a6, 20(a0)
     srli t2, a4, 1
@@ -86,14 +89,14 @@
     lp_setup 0, t2, 1f
     p_lbu_post_reg t0, a6, a2
     p_lbu_post_reg t1, a6, a2
-    p_lbu_reg t0, t0, t3
-    p_lbu_reg t1, t1, t3
+    p_lbu_reg t0, t0, a3
+    p_lbu_reg t1, t1, a3
     p_sb_post_reg t0, a5, a1
 1:  p_sb_post_reg t1, a5, a1
 2:  andi a4, a4, 1
     beqz a4, 3f
     lbu t0, 0(a2)
-    p_lbu_reg t0, t0, t3
+    p_lbu_reg t0, t0, a3
     sb t0, 0(a1)
 3:  ret
 .endm
