@@ -11,9 +11,9 @@ from nntool.kernels.direct.kernel import direct
 from nntool.kernels.shared.filter import OFFERS, Filter
 from nntool.kernels.shared.windows import Window, WindowAxis
 from nntool.kernels.tensors import Tensors, lowers
-from nntool.options import Budget
-from nntool.tiler.kernel import Kernel, ceil_div, round_up
-from nntool.tiler.tiling import cheapest, least_l1_bytes
+from nntool.kernels.unpacking.choice import best_kernel
+from nntool.kernels.unpacking.formats import format_of
+from nntool.tiler.kernel import Kernel, ceil_div
 
 
 @lowers(Conv2DParameters)
@@ -65,16 +65,6 @@ def _phases(size: int, is_blank: Array, stride: int, cropped: int, total: int) -
 def _cheapest_kernel(layer: Filter, tensors: Tensors) -> Kernel:
     """The kernels on offer hold a whole window in L1. The direct one takes anything, far more slowly."""
     candidates = [kernel for offer in OFFERS for kernel in offer(layer, tensors)]
-    candidates = _smallest(candidates, tensors.budget) if tensors.is_compact else candidates
-    tensors.last_filter = cheapest(candidates, tensors.budget) or direct(layer, tensors)
+    form = None if layer.node.is_float else format_of(layer.true_weights())
+    tensors.last_filter = best_kernel(candidates, form, tensors) or direct(layer, tensors)
     return tensors.last_filter
-
-
-def _smallest(candidates: list[Kernel], budget: Budget) -> list[Kernel]:
-    """Returns the candidates with the fewest bytes of constants among those that fit in L1, or all if none does."""
-    sizes = {
-        kernel: sum(round_up(operand.buffer.size) for operand in kernel.operands if operand.buffer.data is not None)
-        for kernel in candidates
-        if least_l1_bytes(kernel, budget) <= budget.l1
-    }
-    return [kernel for kernel, size in sizes.items() if size == min(sizes.values())] or candidates

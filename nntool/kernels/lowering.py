@@ -6,12 +6,13 @@ from dataclasses import replace
 from nntool.errors import NNToolError, listing
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.checks import Totals, require_known
-from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters
+from nntool.graph.ops import ConstantInputParameters, FilterParameters, InputParameters, OutputParameters
 from nntool.kernels.folders import import_kernels
 from nntool.kernels.ring.lowering import Rings
 from nntool.kernels.shuffle.kernel import copy_all
 from nntool.kernels.shuffle.layout import writes_variable
 from nntool.kernels.tensors import LOWERINGS, Tensors, Unsupported
+from nntool.kernels.unpacking.choice import best_kernel, weight_format
 from nntool.options import Budget
 from nntool.tiler.kernel import Buffer, Kernel, Operand
 from nntool.tiler.program import Program, Task
@@ -135,7 +136,10 @@ def _lower_node(node: Parameters, tensors: Tensors) -> list[Kernel]:
         return []
     for kind in type(node).__mro__:
         if kind in LOWERINGS:
-            return LOWERINGS[kind](node, tensors)
+            kernels = LOWERINGS[kind](node, tensors)
+            # A filter's weights have been packed already, as part of the choice of its kernel.
+            form = None if isinstance(node, FilterParameters) else weight_format(node, tensors)
+            return [best_kernel([kernel], form, tensors) or kernel for kernel in kernels] if form else kernels
     raise Unsupported(f"there is no kernel for {node.op_name}")
 
 

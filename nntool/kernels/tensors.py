@@ -22,7 +22,7 @@ class Tensors:
     def __init__(self, graph: NNGraph, budget: Budget, *, may_grow_weights: bool = True) -> None:
         self.budget = budget
         self.is_compact = False  # whether the node that is being lowered must take the fewest bytes of constants
-        self._may_grow_weights = may_grow_weights and budget.optimize == "speed"
+        self.may_take_scratch = may_grow_weights and budget.optimize == "speed"
         self.windows: dict[Parameters, Window] = {}  # of the convolutions whose input has only the pixels under taps
         self.macs = graph.total_ops
         self.last_filter: Kernel | None = None
@@ -34,7 +34,7 @@ class Tensors:
     @property
     def may_grow_weights(self) -> bool:
         """Tells whether a kernel may buy speed with larger weights, and with the scratch that goes with them."""
-        return self._may_grow_weights and not self.is_compact
+        return self.may_take_scratch and not self.is_compact
 
     def input(self, node: Parameters, index: int = 0) -> Buffer:
         """Returns the buffer of one of a node's inputs."""
@@ -51,6 +51,11 @@ class Tensors:
 
     def is_constant(self, node: Parameters, index: int) -> bool:
         return self._graph.in_edges(node)[index].from_node.is_constant
+
+    def is_fixed(self, node: Parameters, index: int) -> bool:
+        """Tells whether an input has a `value`."""
+        source = self._graph.in_edges(node)[index].from_node
+        return isinstance(source, ConstantInputParameters) and not source.is_mutated
 
     def value(self, node: Parameters, index: int) -> Array:
         """Returns the value of an input that must be known at compile time."""

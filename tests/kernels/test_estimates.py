@@ -25,6 +25,7 @@ from tests.models import recurrent_layers
 from tests.models.builder import ModelBuilder, Tensor, constant
 from tests.models.random_models import random_inputs
 from tests.models.signal import SignalBuilder
+from tests.models.small_weights import narrow
 from tests.runners.tools import one_of_each
 
 RELU = {"activation": "RELU", "zero_point": -128}
@@ -44,6 +45,11 @@ def svdf(b):
     return b.op("SVDF", [b.input([1, 100]), features, times, None, state], rank=1, activation="RELU")
 
 
+def of_4_bits(b, output):
+    narrow(b.operators[-1], -8, 7)
+    return output
+
+
 LAYERS = {
     "convolution": lambda b: b.conv(b.input(IMAGE), 16, **RELU),
     "pointwise": lambda b: b.conv(b.input(IMAGE), 32, (1, 1), zero_point=0),
@@ -52,6 +58,7 @@ LAYERS = {
     "depthwise 3x3": lambda b: b.depthwise(b.input(IMAGE), **RELU),
     "strided depthwise": lambda b: b.depthwise(b.input(IMAGE), stride=(2, 2), **RELU),
     "depthwise 5x5": lambda b: b.depthwise(b.input(IMAGE), (5, 5), **RELU),
+    "4-bit convolution": lambda b: of_4_bits(b, b.conv(b.input([1, 8, 8, 32]), 32, (1, 3), **RELU)),
     "dense": lambda b: b.dense(b.input([1, 400]), 64),
     "dense rows": lambda b: b.dense(b.input([32, 64]), 64, **RELU),
     "matrix product": lambda b: b.op("BATCH_MATMUL", [b.input([32, 48]), b.input([48, 32])], scale=1.3),

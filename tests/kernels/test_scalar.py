@@ -33,7 +33,7 @@ def scalar_kernels_win(monkeypatch):
     """Small layers seldom pay for these kernels, so each gets the first that takes it."""
 
     def first_offer(layer, tensors):
-        tensors._may_grow_weights = True  # also when a tight budget has the model planned again
+        tensors.may_take_scratch = True  # also when a tight budget has the model planned again
         offers = winograd, depthwise3, paired, dense
         return next(found[-1:] for offer in offers if (found := list(offer(layer, tensors))))
 
