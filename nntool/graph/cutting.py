@@ -1,9 +1,7 @@
 """Takes nodes out of a graph."""
 
 import itertools
-from collections.abc import Collection
-
-import networkx as nx
+from collections.abc import Callable, Collection, Iterable
 
 from nntool.errors import NNToolError
 from nntool.graph import Dim, NNGraph, Parameters, Tensor, ops
@@ -11,12 +9,12 @@ from nntool.graph import Dim, NNGraph, Parameters, Tensor, ops
 
 def nodes_before(G: NNGraph, node: Parameters) -> set[Parameters]:
     """Returns the nodes that a node depends on."""
-    return set(nx.ancestors(_links(G), node))
+    return _reached(node, lambda other: (edge.from_node for edge in G.in_edges(other)))
 
 
 def nodes_after(G: NNGraph, node: Parameters) -> set[Parameters]:
     """Returns the nodes that depend on a node."""
-    return set(nx.descendants(_links(G), node))
+    return _reached(node, lambda other: (edge.to_node for edge in G.out_edges(other)))
 
 
 def cut_out(G: NNGraph, gone: Collection[Parameters]) -> dict[str, Tensor]:
@@ -87,8 +85,12 @@ def drop_run(G: NNGraph, first: Parameters, last: Parameters, *, leave: bool) ->
     G.add_dimensions()
 
 
-def _links(G: NNGraph) -> nx.DiGraph:
-    return nx.DiGraph({node: [edge.to_node for edge in G.out_edges(node)] for node in G.nodes()})
+def _reached(start: Parameters, neighbours: Callable[[Parameters], Iterable[Parameters]]) -> set[Parameters]:
+    found, waiting = set[Parameters](), [start]
+    while waiting:
+        waiting += (new := set(neighbours(waiting.pop())) - found)
+        found |= new
+    return found
 
 
 def _is_source(node: Parameters) -> bool:

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar, overload
 
-import networkx as nx
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -80,15 +79,16 @@ class NNGraph:
         self.name = name
         self.liveness: dict[Tensor, range] = {}  # the steps during which each tensor is needed
         self.merged: dict[str, str] = {}  # for each node that a pass fused away, the one that does its work
-        self._graph = nx.MultiDiGraph()  # an edge's key is its `to_idx`
         self._by_name: dict[str, Parameters] = {}
+        self._inputs: dict[Parameters, dict[int, NNEdge]] = {}  # by `to_idx`
+        self._outputs: dict[Parameters, dict[Parameters, dict[int, NNEdge]]] = {}  # by reader, and then likewise
         self._steps: list[Parameters] | None = None
 
     def __getitem__(self, key: str | int) -> Parameters:
         return self._node(key) if isinstance(key, str) else self._ordered()[key]
 
     def __contains__(self, node: object) -> bool:
-        return self._own_name(node) in self._by_name if isinstance(node, str) else node in self._graph
+        return self._own_name(node) in self._by_name if isinstance(node, str) else node in self._inputs
 
     def __iter__(self) -> Iterator[Parameters]:
         return iter(self.steps())
@@ -117,8 +117,8 @@ class NNGraph:
 
     def in_edges(self, node: Parameters | str) -> list[NNEdge]:
         """Returns the edges into a node, by input index."""
-        parallels = self._graph.pred[self._node(node)].values()
-        return sorted((data["edge"] for keyed in parallels for data in keyed.values()), key=lambda edge: edge.to_idx)
+        edges = self._inputs[self._node(node)]
+        return list(map(edges.__getitem__, sorted(edges)))
 
     def indexed_in_edges(self, node: Parameters | str) -> list[NNEdge | None]:
         """Returns the edge into each input of a node; None for an optional input that is absent."""
@@ -126,11 +126,11 @@ class NNGraph:
         return [edges.get(index) for index in range(max(edges, default=-1) + 1)]
 
     def out_edges(self, node: Parameters | str) -> list[NNEdge]:
-        return [data["edge"] for keyed in self._graph.succ[self._node(node)].values() for data in keyed.values()]
+        return [edge for edges in self._outputs[self._node(node)].values() for edge in edges.values()]
 
     def reader_count(self, node: Parameters) -> int:
         """Returns how many nodes read any output of a node."""
-        return len(self._graph.succ[node])
+        return len(self._outputs[node])
 
     def steps(self) -> list[Parameters]:
         """Returns the nodes in the order of running: inputs, operators each just after its constants, then outputs."""
@@ -165,7 +165,8 @@ class NNGraph:
             raise GraphError(f"a node's name must be one line of printable text, not {node.name!r}")
         if self._by_name.setdefault(node.name, node) is not node:
             raise GraphError(f"the graph already has a node named {node.name}")
-        self._graph.add_node(node)
+        self._inputs.setdefault(node, {})
+        self._outputs.setdefault(node, {})
         self._steps = None
         return node
 
@@ -196,16 +197,20 @@ class NNGraph:
         """Adds an edge, and its nodes if they are new."""
         self.add_node(edge.from_node)
         self.add_node(edge.to_node)
-        if any(edge.to_idx in keyed for keyed in self._graph.pred[edge.to_node].values()):
+        if edge.to_idx in self._inputs[edge.to_node]:
             raise GraphError(f"{edge.to_node.name}: input {edge.to_idx} is already connected")
-        self._graph.add_edge(edge.from_node, edge.to_node, edge.to_idx, edge=edge)
+        self._inputs[edge.to_node][edge.to_idx] = edge
+        self._outputs[edge.from_node].setdefault(edge.to_node, {})[edge.to_idx] = edge
 
     def connect(self, tensor: Tensor, node: Parameters, index: int = 0) -> None:
         """Makes a tensor the input of a node at that index."""
         self.add_edge(NNEdge(tensor[0], node, from_idx=tensor[1], to_idx=index))
 
     def remove_edge(self, edge: NNEdge) -> None:
-        self._graph.remove_edge(edge.from_node, edge.to_node, edge.to_idx)
+        readers = self._outputs[edge.from_node]
+        del readers[edge.to_node][edge.to_idx], self._inputs[edge.to_node][edge.to_idx]
+        if not readers[edge.to_node]:
+            del readers[edge.to_node]
         self._steps = None
 
     def reconnect(self, edge: NNEdge, tensor: Tensor) -> None:
@@ -216,8 +221,9 @@ class NNGraph:
     def remove(self, node: Parameters | str) -> None:
         """Removes a node and its edges."""
         node = self._node(node)
-        self._graph.remove_node(node)
-        del self._by_name[node.name]
+        for edge in {*self.in_edges(node), *self.out_edges(node)}:
+            self.remove_edge(edge)
+        del self._by_name[node.name], self._inputs[node], self._outputs[node]
         self._steps = None
 
     def bypass(self, node: Parameters, index: int = 0) -> None:

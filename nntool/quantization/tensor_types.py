@@ -3,11 +3,11 @@
 import math
 from collections.abc import Container
 
-import networkx as nx
 import numpy as np
 
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph, Parameters, QType, Tensor, ops
+from nntool.graph.components import components
 from nntool.graph.interface import pow2_type
 from nntool.quantization.front_ends import microphone_type, sound_inputs
 from nntool.quantization.options import graph_option, node_option
@@ -29,12 +29,9 @@ def float_nodes(G: NNGraph, origin: Origin) -> set[Parameters]:
     moves = {
         node for node in G.nodes(ops.MoveParameters) if "scheme" not in origin.node_options.get(node.name, {})
     } - chosen
-    links = nx.Graph(
-        (edge.from_node, edge.to_node) for node in moves for edge in G.in_edges(node) if edge.from_node in moves
-    )
-    links.add_nodes_from(moves)
+    links = ({node} | ({edge.from_node for edge in G.in_edges(node)} & moves) for node in moves)
     between = set()
-    for run in nx.connected_components(links) if chosen else ():
+    for run in components(links) if chosen else ():
         edges = (edge for node in run for edge in (*G.in_edges(node), *G.out_edges(node)) if is_real(edge.tensor))
         around = {node for edge in edges for node in (edge.from_node, edge.to_node) if not node.is_constant} - run
         if around & chosen and all(_is_float_end(origin, node) for node in around - chosen):
@@ -49,15 +46,13 @@ def _is_float_end(origin: Origin, node: Parameters) -> bool:
 
 def sharing_groups(G: NNGraph, floats: Container[Parameters] = ()) -> list[list[Tensor]]:
     """Returns the float tensors, in sets that need one type. Moves that stay float tie nothing."""
-    links = nx.Graph()
+    links = list[list[Tensor]]()
     for node in G.steps():
         outputs = list(filter(is_real, ((node, index) for index in range(len(node.out_dims)))))
-        links.add_nodes_from(outputs)
+        links += ([tensor] for tensor in outputs)
         if node.keeps_type and (node not in floats or not isinstance(node, ops.MoveParameters)):
-            nx.add_star(links, [*filter(is_real, (edge.tensor for edge in G.in_edges(node))), *outputs])
-    return [
-        sorted(group, key=lambda tensor: (tensor[0].step_idx, tensor[1])) for group in nx.connected_components(links)
-    ]
+            links.append([*filter(is_real, (edge.tensor for edge in G.in_edges(node))), *outputs])
+    return [sorted(group, key=lambda tensor: (tensor[0].step_idx, tensor[1])) for group in components(links)]
 
 
 def distinguished_range(G: NNGraph, node: Parameters) -> Range:

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 _RETRIES = 12
 LONG_LIFETIME = 32  # work that is done for each time of a block's life is not done past this
 
@@ -80,10 +82,11 @@ def height(offsets: Mapping[Block, int]) -> int:
 def pack(blocks: Iterable[Block]) -> dict[Block, int]:
     """Places blocks within the most bytes that are live at once, or else as low as a bounded search can."""
     blocks = list(blocks)
-    live: Counter[int] = Counter()
+    changes: Counter[int] = Counter()
     for block in blocks:
-        live.update(dict.fromkeys(block.lifetime, block.size))
-    bound = max(live.values(), default=0)
+        changes[block.lifetime.start] += block.size
+        changes[block.lifetime.stop] -= block.size
+    bound = max(itertools.accumulate(changes[time] for time in sorted(changes)), default=0)
 
     by_size = sorted(blocks, key=lambda block: -block.size)
     by_birth = sorted(by_size, key=lambda block: block.lifetime.start)
@@ -105,10 +108,16 @@ def pack(blocks: Iterable[Block]) -> dict[Block, int]:
 
 
 def _lowest_first(order: Sequence[Block]) -> dict[Block, int]:
-    arena = Arena(sum(block.size for block in order))
-    for block in order:
-        arena.add(block, next(gap.start for gap in arena.gaps(block.lifetime) if len(gap) >= block.size))
-    return arena.offsets
+    """Puts each block at the lowest free offset. NumPy keeps that quick where thousands are live at once."""
+    facts = np.array([(block.lifetime.start, block.lifetime.stop, block.size) for block in order], np.int64)
+    (starts, stops, sizes), offsets = facts.reshape(-1, 3).T, np.zeros(len(order), np.int64)
+    for index, block in enumerate(order):
+        (met,) = ((starts[:index] < block.lifetime.stop) & (stops[:index] > block.lifetime.start)).nonzero()
+        met = met[offsets[met].argsort()]
+        free = np.concatenate(([0], np.maximum.accumulate(offsets[met] + sizes[met])))
+        (roomy,) = (offsets[met] - free[:-1] >= max(block.size, 1)).nonzero()
+        offsets[index] = free[roomy[0] if len(roomy) else -1]
+    return dict(zip(order, offsets.tolist(), strict=True))
 
 
 def _from_both_ends(order: Sequence[Block], capacity: int) -> dict[Block, int] | None:

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import networkx as nx
 import numpy as np
 
 from nntool.graph import Array, NNGraph, Parameters, QType, Tensor
+from nntool.graph.components import components
 from nntool.graph.execution import execute
 from nntool.graph.fixed_point import wrap_int32
 from nntool.graph.nngraph import channel_count
@@ -32,17 +32,17 @@ class Ties(NamedTuple):
 
 def channel_groups(G: NNGraph, ties_of: Callable[[Parameters], Ties | None]) -> list[list[Tensor]]:
     """Returns the sets of tied tensors that every neighbour lets change. Sets and tensors are in step order."""
-    links, fixed = nx.Graph(), set[Tensor]()
+    links, fixed = list[list[Tensor]](), set[Tensor]()
     for node in G.steps():
         inputs = [edge.tensor for edge in G.in_edges(node)]
         outputs = [(node, index) for index in range(len(node.out_dims))]
-        links.add_nodes_from(outputs)
+        links += ([tensor] for tensor in outputs)
         if ties := ties_of(node):
-            links.add_edges_from((inputs[index], outputs[0]) for index in ties.tied)
+            links += ([inputs[index], outputs[0]] for index in ties.tied)
             fixed.update(tensor for index, tensor in enumerate(inputs) if index not in (*ties.tied, *ties.free))
         else:
             fixed.update(inputs + outputs)
-    groups = (group for group in nx.connected_components(links) if not group & fixed)
+    groups = (group for group in components(links) if not group & fixed)
     return [sorted(group, key=lambda tensor: tensor[0].step_idx) for group in groups]
 
 
