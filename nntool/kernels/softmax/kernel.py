@@ -1,13 +1,13 @@
 """Defines softmax, its logarithm and the L2 norm. See softmax.h and softmax_float.h."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nntool.graph import Array
 from nntool.graph.ops.softmax import L2NormalizationParameters, LogSoftMaxParameters, RowParameters, SoftMaxParameters
-from nntool.kernels.base import CCall, CKernel, Fields, fastest
+from nntool.kernels.base import XPULP, CCall, CKernel, Fields, Microkernel, fastest, microkernels
 from nntool.kernels.shared.microkernels import TOP_BYTE
 from nntool.kernels.shared.vectors import has_vectors, strips, vectorized
 from nntool.kernels.tensors import Tensors, lowers
@@ -15,9 +15,19 @@ from nntool.options import Budget
 from nntool.tiler.kernel import Axis, Kernel, Operand, Sizes, Tile, ceil_div, dense_extents
 from nntool.tiler.plan import Call
 
-_BYTE_SOFTMAXES = ("softmax", "softmax_to_int16")
-_BYTE_SOFTMAX_CYCLES = 36
 _PARTIAL_BYTES = 12  # an nn_row_partial
+_MOST_TERMS = 8191  # whose sum fits in a word
+
+SUM = microkernels(  # in these tables, a round is one value
+    Microkernel("sum_of_exps", 8),
+    Microkernel("sum_of_exps", 5, XPULP, "xpulp/softmax.inc", "nn_define_sum_of_exps"),
+)
+SHARES = {
+    1: microkernels(
+        Microkernel("shares_int8", 20), Microkernel("shares_int8", 13, XPULP, "xpulp/softmax.inc", "nn_define_shares")
+    ),
+    2: microkernels(Microkernel("shares_int16", 24)),
+}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -28,43 +38,56 @@ class RowNormalization(CKernel):
     node: RowParameters
     constants: Mapping[str, float]
 
-    def scratch_bytes(self, tile: Tile, cores: int) -> Sizes:
-        return self._shares_rows(cores) * cores * _PARTIAL_BYTES
+    @property
+    def length(self) -> int:
+        return self.node.in_dims[0].shape[-1]
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
         if self._uses_vectors(budget):
-            return 80 + ceil_div(tile["row"], budget.cores) * (150 + 36 * strips(self.node.in_dims[0].shape[-1]))
-        estimate = self._shared_cycles if self._shares_rows(budget.cores) else self._whole_cycles
-        return 300 + estimate(tile["row"], budget.cores)
+            return 80 + ceil_div(tile["row"], budget.cores) * (150 + 36 * strips(self.length))
+        return self._scalar_cycles(tile["row"], budget)
 
     def _uses_vectors(self, budget: Budget) -> bool:
-        return has_vectors(budget) and self.function in (*_BYTE_SOFTMAXES, "softmax_int16")
+        return has_vectors(budget) and self.function in ("softmax", "softmax_int16")
 
-    def _shares_rows(self, cores: int) -> bool:
-        """Tells whether each core takes a part of every row, rather than whole rows."""
-        rows = self.axes["row"].size
-        return self.function in _BYTE_SOFTMAXES and self._shared_cycles(rows, cores) < self._whole_cycles(rows, cores)
+    def _scalar_cycles(self, rows: Sizes, budget: Budget) -> Sizes:
+        return 300 + ceil_div(rows, budget.cores) * (250 + (1500 if self.node.is_float else 55) * self.length)
 
-    def _whole_cycles(self, rows: Sizes, cores: int) -> Sizes:
-        per_value = 1500 if self.node.is_float else _BYTE_SOFTMAX_CYCLES if self.function in _BYTE_SOFTMAXES else 55
-        return ceil_div(rows, cores) * (250 + per_value * self.node.in_dims[0].shape[-1])
-
-    def _shared_cycles(self, rows: Sizes, cores: int) -> Sizes:
-        return rows * (1400 + _BYTE_SOFTMAX_CYCLES * ceil_div(self.node.in_dims[0].shape[-1], cores))
+    def _microkernels(self, budget: Budget) -> dict[str, Microkernel]:
+        return {"top": fastest(TOP_BYTE, budget)} if self.function == "log_softmax" else {}
 
     def describe(self, call: Call, budget: Budget) -> CCall:
-        fields: Fields = {
-            **call.views,
-            **call.lengths("row"),
-            "length": self.node.in_dims[0].shape[-1],
-            **self.constants,
-            **({"partials": call.scratch} if call.scratch else {}),
-        }
+        fields: Fields = {**call.views, **call.lengths("row"), "length": self.length, **self.constants}
         if self.node.is_float:
             return CCall(f"nn_{self.function}", "nn_float_row_args", ("softmax_float.h",), fields)
-        loops = {"top": fastest(TOP_BYTE, budget)} if self.function in (*_BYTE_SOFTMAXES, "log_softmax") else {}
+        loops = self._microkernels(budget)
         portable = CCall(f"nn_{self.function}", "nn_row_args", ("softmax.h",), fields, loops, {"type": "int8"})
         return vectorized(portable, "vector_softmax.h") if self._uses_vectors(budget) else portable
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ByteSoftmax(RowNormalization):
+    """A ByteSoftmax is a softmax of int8. In "softmax_shared", each core takes a part of every row."""
+
+    def scratch_bytes(self, tile: Tile, cores: int) -> Sizes:
+        return (self.function == "softmax_shared") * cores * _PARTIAL_BYTES
+
+    def _microkernels(self, budget: Budget) -> dict[str, Microkernel]:
+        return {
+            "top": fastest(TOP_BYTE, budget),
+            "sum": fastest(SUM, budget) if self.length <= _MOST_TERMS else SUM[0],
+            "shares": fastest(SHARES[self.node.out_qs[0].dtype.itemsize], budget),
+        }
+
+    def _scalar_cycles(self, rows: Sizes, budget: Budget) -> Sizes:
+        per_value = sum(row.cycles for row in self._microkernels(budget).values())
+        if self.function == "softmax_shared":
+            return 400 + rows * (450 + per_value * ceil_div(self.length, budget.cores))
+        return 200 + ceil_div(rows, budget.cores) * (200 + per_value * self.length)
+
+    def describe(self, call: Call, budget: Budget) -> CCall:
+        plain = super().describe(call, budget)
+        return replace(plain, fields={**plain.fields, "partials": call.scratch}) if call.scratch else plain
 
 
 @lowers(SoftMaxParameters)
@@ -76,8 +99,9 @@ def lower_softmax(node: SoftMaxParameters, tensors: Tensors) -> list[Kernel]:
         multiplier, shift = node.int16_multiplier()
         table = node.int16_tables().astype(np.int16)
         return _rows(node, tensors, "softmax_int16", table, multiplier=multiplier, shift=shift)
-    function = "softmax" if node.out_qs[0].dtype == np.int8 else "softmax_to_int16"
-    return _rows(node, tensors, function, node.exp_table().astype(np.int32))
+    table, item = node.exp_table().astype(np.int32), node.out_qs[0].dtype.itemsize
+    ways = [_rows(node, tensors, way, table, ByteSoftmax, output_bytes=item) for way in ("softmax", "softmax_shared")]
+    return min(ways, key=lambda kernels: kernels[0].untiled_cycles(tensors.budget))
 
 
 @lowers(LogSoftMaxParameters)
@@ -98,7 +122,12 @@ def lower_l2_normalization(node: L2NormalizationParameters, tensors: Tensors) ->
 
 
 def _rows(
-    node: RowParameters, tensors: Tensors, function: str, table: Array | None = None, **constants: float
+    node: RowParameters,
+    tensors: Tensors,
+    function: str,
+    table: Array | None = None,
+    kind: type[RowNormalization] = RowNormalization,
+    **constants: float,
 ) -> list[Kernel]:
     length = node.in_dims[0].shape[-1]
     rows = node.in_dims[0].size() // length
@@ -108,4 +137,4 @@ def _rows(
         extents = dense_extents(row_bytes, row=rows)
         operands.append(Operand(name, buffer, extents, row_bytes, alignment=row_bytes // length))
     nests = ((Axis("row", rows),),)
-    return [RowNormalization(nests=nests, operands=tuple(operands), function=function, node=node, constants=constants)]
+    return [kind(nests=nests, operands=tuple(operands), function=function, node=node, constants=constants)]

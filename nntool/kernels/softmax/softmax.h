@@ -13,8 +13,11 @@ typedef struct {
     const int8_t *table;
     int32_t multiplier;
     int shift, zero_point;
-    int8_t *partials; /* NULL, or an nn_row_partial for each core */
+    int8_t *partials; /* an nn_row_partial for each core, where they share each row */
     nn_top_finder *top;
+    uint64_t (*sum)(const int8_t *input, int length, int top, const nn_word *exps);
+    void (*shares)(const int8_t *input, int length, int top, const nn_word *exps, uint64_t sum, int8_t *output);
+    int output_bytes;
 } nn_row_args;
 
 typedef struct __attribute__((may_alias)) {
@@ -22,8 +25,9 @@ typedef struct __attribute__((may_alias)) {
     nn_long sum;
 } nn_row_partial;
 
-/* In Q12.19. `exps` has the exponential of each of the 256 distances below the maximum, in Q0.31. */
-NN_INLINE uint64_t nn_sum_of_exps(const int8_t *input, int length, int top, const nn_word *exps)
+/* A portable microkernel, which returns Q12.19. `exps` has the exponential of each of the 256 distances below the
+ * maximum, in Q0.31. */
+NN_KERNEL uint64_t nn_sum_of_exps(const int8_t *input, int length, int top, const nn_word *exps)
 {
     uint64_t sum = 0;
 #define NN_TERM(i) ((exps[top - input[i]] + (1 << 11)) >> 12)
@@ -66,35 +70,46 @@ NN_INLINE void nn_store_shares(int8_t *output, const int8_t *input, int length, 
     }
 }
 
-/* With `partials`, each core takes a part of every row. */
-NN_INLINE void nn_softmax_rows(const nn_row_args *args, int core, int output_bits)
+/* The portable microkernels. xpulp/softmax.inc has the first in assembly. */
+NN_KERNEL void nn_shares_int8(const int8_t *input, int length, int top, const nn_word *exps, uint64_t sum, int8_t *output)
 {
-    const nn_word *exps = (const nn_word *)args->table;
-    nn_row_partial *partials = (nn_row_partial *)args->partials;
-    const int first = partials ? nn_share(args->length, core) : 0;
-    const int length = partials ? nn_share(args->length, core + 1) - first : args->length;
-    const int end = partials ? args->rows : nn_share(args->rows, core + 1);
+    nn_store_shares(output, input, length, top, sum, exps, 8);
+}
 
-    for (int row = partials ? 0 : nn_share(args->rows, core); row < end; row++) {
-        const int at = row * args->length + first;
-        int top = args->top(args->input + at, length);
-        if (partials) {
-            partials[core].top = top;
-            nn_meet();
-            for (int other = 0; other < NN_CORES; other++) top = nn_max(top, partials[other].top);
-        }
-        uint64_t sum = nn_sum_of_exps(args->input + at, length, top, exps);
-        if (partials) {
-            partials[core].sum = (int64_t)sum, sum = 0;
-            nn_meet();
-            for (int other = 0; other < NN_CORES; other++) sum += (uint64_t)partials[other].sum;
-        }
-        nn_store_shares(args->output + at * (output_bits / 8), args->input + at, length, top, sum, exps, output_bits);
+NN_KERNEL void nn_shares_int16(const int8_t *input, int length, int top, const nn_word *exps, uint64_t sum, int8_t *output)
+{
+    nn_store_shares(output, input, length, top, sum, exps, 16);
+}
+
+/* The cores take rows in turn, from the last core down. The code is short, since a classifier runs it once, from a cold cache. */
+NN_KERNEL void nn_softmax(const nn_row_args *args, int core)
+{
+    for (int row = NN_CORES - 1 - core; row < args->rows; row += NN_CORES) {
+        const int8_t *input = args->input + row * args->length;
+        const int top = args->top(input, args->length);
+        const uint64_t sum = args->sum(input, args->length, top, (const nn_word *)args->table);
+        args->shares(input, args->length, top, (const nn_word *)args->table, sum, args->output + row * args->length * args->output_bytes);
     }
 }
 
-NN_KERNEL void nn_softmax(const nn_row_args *args, int core) { nn_softmax_rows(args, core, 8); }
-NN_KERNEL void nn_softmax_to_int16(const nn_row_args *args, int core) { nn_softmax_rows(args, core, 16); }
+/* Each core takes a part of every row. */
+NN_KERNEL void nn_softmax_shared(const nn_row_args *args, int core)
+{
+    const nn_word *exps = (const nn_word *)args->table;
+    nn_row_partial *partials = (nn_row_partial *)args->partials;
+    const int first = nn_share(args->length, core), length = nn_share(args->length, core + 1) - first;
+
+    for (int at = first; at < args->rows * args->length; at += args->length) {
+        int top = partials[core].top = args->top(args->input + at, length);
+        uint64_t sum = 0;
+        nn_meet();
+        for (int other = 0; other < NN_CORES; other++) top = nn_max(top, partials[other].top);
+        partials[core].sum = (int64_t)args->sum(args->input + at, length, top, exps);
+        nn_meet();
+        for (int other = 0; other < NN_CORES; other++) sum += (uint64_t)partials[other].sum;
+        args->shares(args->input + at, length, top, exps, sum, args->output + at * args->output_bytes);
+    }
+}
 
 NN_INLINE int nn_between_samples(const nn_short *table, int place)
 {

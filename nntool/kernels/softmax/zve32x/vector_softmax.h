@@ -45,8 +45,14 @@ NN_INLINE void nn_softmax_strips(const nn_row_args *restrict args, int core, int
     }
 }
 
-NN_KERNEL void nn_softmax_vectors(const nn_row_args *args, int core) { nn_softmax_strips(args, core, 1); }
-NN_KERNEL void nn_softmax_to_int16_vectors(const nn_row_args *args, int core) { nn_softmax_strips(args, core, 2); }
+NN_KERNEL void nn_softmax_vectors(const nn_row_args *args, int core)
+{
+    if (args->output_bytes == 1) {
+        nn_softmax_strips(args, core, 1);
+    } else {
+        nn_softmax_strips(args, core, 2);
+    }
+}
 
 NN_KERNEL void nn_softmax_int16_vectors(const nn_row_args *restrict args, int core)
 {
@@ -81,7 +87,6 @@ NN_KERNEL void nn_softmax_int16_vectors(const nn_row_args *restrict args, int co
 #else
 #define nn_softmax_int16_vectors nn_softmax_int16
 #define nn_softmax_vectors nn_softmax
-#define nn_softmax_to_int16_vectors nn_softmax_to_int16
 #endif
 
 #endif
