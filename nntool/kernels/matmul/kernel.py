@@ -1,100 +1,165 @@
 """Defines the product of two tensors of matrices. See matmul.h."""
 
+import copy
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
-from nntool.graph.ops.filters import MatMulOpParameters
+from nntool.graph import Array, Dim
+from nntool.graph.ops.filters import FilterParameters, MatMulOpParameters
 from nntool.kernels.base import XPULP, CCall, CKernel, Field, Fields, Microkernel, fastest, microkernels
 from nntool.kernels.direct.kernel import Direct, channel_records, direct_nests
-from nntool.kernels.shared.microkernels import HIGH_SHIFTS, Scaling
+from nntool.kernels.shared.microkernels import HIGH_SHIFTS, PORTABLE_FORMS, XPULP_FORMS
 from nntool.kernels.shared.vectors import LANES, has_vectors, strips, vectorized
 from nntool.kernels.shared.windows import Window
+from nntool.kernels.shuffle.kernel import Stored
 from nntool.kernels.tensors import Tensors, lowers
 from nntool.options import Budget
-from nntool.tiler.kernel import Axis, Extent, Kernel, Operand, Sizes, Tile, ceil_div, dense_extents, round_up, row_major
+from nntool.quantization.requantization import Requantization, requantize_by_scaling, requantize_convolution
+from nntool.tiler.kernel import (
+    WORD,
+    Axis,
+    Buffer,
+    Extent,
+    Kernel,
+    Operand,
+    Sizes,
+    Tile,
+    ceil_div,
+    dense_extents,
+    in_memory_order,
+    round_up,
+    row_major,
+)
 from nntool.tiler.plan import Call
 from nntool.tiler.tiling import cheapest
 
 _DEEPEST_PANEL = 2048  # sums then stay within 2^29
+_BLOCK = 4  # lines
+_SPANNING_WEIGHT = 513  # its products with int8 span those of any two int8 values less their zero points
 
-MULTIPLY = microkernels(  # a round is one index of the depth
-    Microkernel("panel_product", 42, pixels=4, channels=4),
-    Microkernel("panel_product", 13, XPULP, "xpulp/matmul.inc", "nn_define_panel_product", pixels=4, channels=4),
+FILL = microkernels(  # a round is four bytes
+    Microkernel("fill_line", 20), Microkernel("fill_line", 8, XPULP, "xpulp/matmul.inc", "nn_define_fill_line")
 )
+MULTIPLY = microkernels(  # a round is four indexes of the depth
+    Microkernel("panel_product_{form}", 182, forms=PORTABLE_FORMS),
+    Microkernel(
+        "panel_product_{form}", 26, XPULP, "xpulp/matmul.inc", "nn_define_panel_product {form}", forms=XPULP_FORMS
+    ),
+)
+Matrices = tuple[Buffer, Array]  # with a view of the buffer's bytes, which says where each element lies
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PanelProduct(CKernel):
-    """A PanelProduct lays two int8 matrices out as int16 less their zero points, and multiplies them in blocks."""
+    """A PanelProduct lays two int8 matrices out as panels, and multiplies them in blocks."""
 
-    multiply: Microkernel
-    scaling: Scaling
+    requantization: Requantization
     zero_points: tuple[int, ...]
+    widens: bool  # whether the panels are int16, for vectors
 
     def scratch_bytes(self, tile: Tile, cores: int) -> Sizes:
-        lines = round_up(tile["column"], self.multiply.pixels) + round_up(tile["channel"], self.multiply.channels)
-        return 2 * round_up(tile["depth"], 2) * lines
+        lines = round_up(tile["column"], _BLOCK) + round_up(tile["channel"], _BLOCK)
+        return lines * np.maximum(round_up(tile["depth"]) + WORD, 2 * tile["depth"] * self.widens)
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
-        row, cores = self.multiply, budget.cores
-        down, across = ceil_div(tile["column"], row.pixels), ceil_div(tile["channel"], row.channels)
-        if has_vectors(budget):
+        cores, words = budget.cores, ceil_div(tile["depth"], WORD)
+        down, across = ceil_div(tile["column"], _BLOCK), ceil_div(tile["channel"], _BLOCK)
+        if self.widens:
             fills = (strips(tile["column"]) + strips(tile["channel"])) * ceil_div(tile["depth"], cores)
             blocks = ceil_div(down * ceil_div(tile["channel"], LANES // 2), cores)
             return 250 + 9 * fills + blocks * (90 + 12 * tile["depth"])
-        lines = ceil_div(row.pixels * down, cores) + ceil_div(row.channels * across, cores)
-        blocks = ceil_div(down * across, cores) * (240 + row.cycles * tile["depth"])
-        return 300 + lines * (35 + 7 * tile["depth"]) + blocks + 80 * ceil_div(down, cores)
+        row, lines = fastest(MULTIPLY, budget), ceil_div(_BLOCK * down, cores) + ceil_div(_BLOCK * across, cores)
+        block = 56 + _BLOCK**2 * row.forms[self.requantization.form] + row.cycles * words
+        fills = lines * (45 + fastest(FILL, budget).cycles * words)
+        return 300 + fills + ceil_div(down * across, cores) * block + 80 * ceil_div(down, cores)
 
     def describe(self, call: Call, budget: Budget) -> CCall:
-        def factor(name: str, axis: str, zero_point: int) -> Field:
+        def factor(name: str, axis: str, index: int, bias: int) -> Field:
             return {
                 "data": call.views[name],
                 "lines": call.spans[axis].length,
                 "line_stride": call.stride(name, axis),
                 "depth_stride": call.stride(name, "depth"),
-                "zero_point": zero_point,
+                "zero_point": self.zero_points[index],
+                "bias": bias,
+                "factor": -self.zero_points[1 - index],
             }
 
+        depth, form, record = self.axes["depth"].size, self.requantization.form, self.requantization.constants[0]
+        constants: Fields = dict(zip(record.dtype.names, record.tolist(), strict=True))
+        if form in ("line", "bent"):
+            constants = {"bent": {"bend": constants.pop("bend", 0), "line": constants}}
+        bias = int(self.requantization.bias[0]) + depth * self.zero_points[0] * self.zero_points[1]
         fields: Fields = {
-            "scaling": self.scaling._asdict(),
-            "depth": call.spans["depth"].length,
-            "first": factor("input", "column", self.zero_points[0]),
-            "second": factor("weights", "channel", self.zero_points[1]),
+            "constants": constants if "bent" in constants else {"scaling": constants},
+            "depth": depth,
+            "first": factor("input", "column", 0, bias),
+            "second": factor("weights", "channel", 1, 0),
             "output": call.views["output"],
             "output_stride": call.stride("output", "column"),
             "panels": call.scratch,
         }
-        portable = CCall("nn_matmul", "nn_matmul_args", ("matmul.h",), fields, {"multiply": self.multiply})
-        return vectorized(portable, "vector_matmul.h") if has_vectors(budget) else portable
+        loops = {"fill": fastest(FILL, budget), "multiply": fastest(MULTIPLY, budget)}
+        portable = CCall("nn_matmul", "nn_matmul_args", ("matmul.h",), fields, loops, {"form": form})
+        return vectorized(portable, "vector_matmul.h") if self.widens else portable
 
 
 @lowers(MatMulOpParameters)
 def lower_matmul(node: MatMulOpParameters, tensors: Tensors) -> list[Kernel]:
-    """Lowers a matrix product. The first input's rows are a row of pixels, and the second's columns are filters."""
-    *batch, rows, channels = node.out_dims[0].shape
-    outer = tuple(Axis(f"matrix{index}", size, single=True) for index, size in enumerate(batch))
-    window, operands = Window.of_points(rows), _operands(node, tensors, outer)
-    if node.out_qs[0].dtype == np.int8 and node.depth <= _DEEPEST_PANEL:
-        multiplier, shift = (int(values[0]) for values in node.multipliers())
-        row = fastest(MULTIPLY, tensors.budget)
-        panels = PanelProduct(
-            nests=(
-                (*outer, *window.nest()[:2], Axis("column", rows, row.pixels)),
-                (Axis("channel", channels, row.channels),),
-                (Axis("depth", node.depth, node.depth, reduces=True),),
-            ),
-            operands=operands,
-            multiply=row,
-            scaling=Scaling.of(node, multiplier, 1 - shift),
-            zero_points=tuple(qtype.tensor_zero_point for qtype in node.in_qs),
-        )
-        if shift in HIGH_SHIFTS and cheapest([panels], tensors.budget):
-            return [panels]
+    """Lowers a matrix product. In the direct kernel, the first input's rows are pixels and the second's filters."""
+    stored = Stored.input(node, tensors, 0), Stored.input(node, tensors, 1), Stored.output(node, tensors)
+    if panels := panel_product(node, tensors.budget, *((tensor.buffer, tensor.array) for tensor in stored)):
+        return [panels]
+    *_, rows, channels = node.out_dims[0].shape
+    window, outer = Window.of_points(rows), _outer_axes(node)
     records = tensors.table(node, "records", channel_records(node, np.zeros(channels))[0])
     nests = direct_nests(window, 1, channels, node.depth, *outer)
-    return [Direct(nests=nests, operands=(*operands, records), node=node, window=window)]
+    return [Direct(nests=nests, operands=(*_operands(node, tensors, outer), records), node=node, window=window)]
+
+
+def panel_product(node: MatMulOpParameters, budget: Budget, *matrices: Matrices) -> Kernel | None:
+    """Returns the kernel for the node's inputs and output at any strides, or None if it cannot take the node."""
+    if node.out_qs[0].dtype != np.int8 or node.depth > _DEEPEST_PANEL:
+        return None
+    (first, left), (second, right), (output, result) = matrices
+    left, right = (view.mT if flips else view for view, flips in zip((left, right), node.transposed, strict=True))
+    zero_points = tuple(qtype.tensor_zero_point for qtype in node.in_qs)
+    if result.shape[-1] > 1 and result.strides[-1] != 1:  # the transpose of a product is that of the transposes
+        first, left, second, right, result, zero_points = second, right.mT, first, left.mT, result.mT, zero_points[::-1]
+    outer = _outer_axes(node)
+
+    def operand(name: str, buffer: Buffer, view: Array, *axes: str) -> Operand:
+        names = [*(axis.name for axis in outer), *axes][-view.ndim :]
+        extents = map(Extent, names, view.shape, view.strides)
+        return Operand(name, buffer, in_memory_order(extent for extent in extents if extent.size > 1))
+
+    widens = has_vectors(budget) and int(node.multipliers()[1][0]) in HIGH_SHIFTS
+    channel = cast(FilterParameters, copy.copy(node))  # a filter of one channel, which can reach each of the sums
+    channel.out_dims = [Dim.unnamed([1])]
+    spanning = channel, np.array([[_SPANNING_WEIGHT * node.depth]]), np.zeros(1, np.int64)
+    requantization = requantize_by_scaling(*spanning) if widens else None
+    panels = PanelProduct(
+        nests=(
+            (*outer, Axis("column", result.shape[-2], _BLOCK)),
+            (Axis("channel", result.shape[-1], _BLOCK),),
+            (Axis("depth", node.depth, node.depth, reduces=True),),
+        ),
+        operands=(
+            operand("input", first, left, "column", "depth"),
+            operand("weights", second, right, "depth", "channel"),
+            operand("output", output, result, "column", "channel"),
+        ),
+        requantization=requantization or requantize_convolution(*spanning, may_bend=budget.target.tuned_for >= XPULP),
+        zero_points=zero_points,
+        widens=widens,
+    )
+    return cheapest([panels], budget)
+
+
+def _outer_axes(node: MatMulOpParameters) -> tuple[Axis, ...]:
+    return tuple(Axis(f"matrix{index}", size, single=True) for index, size in enumerate(node.out_dims[0].shape[:-2]))
 
 
 def _operands(node: MatMulOpParameters, tensors: Tensors, outer: tuple[Axis, ...]) -> tuple[Operand, ...]:

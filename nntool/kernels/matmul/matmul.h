@@ -1,60 +1,58 @@
-/* The product of two int8 matrices, in blocks of 4 by 4. Both are first laid out as panels of int16, less their zero
- * points: [block of 4 lines][pair of the depth][line][2]. */
+/* The product of two int8 matrices, in blocks of 4 by 4. Both are first laid out as panels of words:
+ * [block of 4 lines][a correction, then each 4 bytes of the depth][line]. A sum starts from the corrections of its row and
+ * its column, which account for the zero points. */
 #ifndef NN_MATMUL_H
 #define NN_MATMUL_H
 
 #include "requantize.h"
 
-/* A line is a row of the first matrix, or a column of the second. */
+/* A line is a row of the first matrix, or a column of the second. Its correction is `bias + factor * its sum`. */
 typedef struct {
     const int8_t *data;
-    int lines, line_stride, depth_stride, zero_point;
+    int lines, line_stride, depth_stride, zero_point, bias, factor;
 } nn_matrix;
 
 /* xpulp/matmul.inc reads the first two fields by offset. */
 typedef struct nn_matmul_args nn_matmul_args;
 struct nn_matmul_args {
-    nn_scaling scaling; /* of the form NN_HIGH */
+    union {
+        nn_bent_line bent;
+        nn_scaling scaling;
+    } constants;
     int depth;
     nn_matrix first, second;
     int8_t *output;
     int output_stride;
     int8_t *panels;
+    /* Copies a line to every fourth word, filled up with zeros, and returns its sum. */
+    int (*fill)(nn_word *to, const int8_t *from, int step, int depth);
     /* One block of the first matrix by `blocks` of the second. */
-    void (*multiply)(const nn_matmul_args *, const nn_short *first, const nn_short *second, int8_t *output, int stride, int blocks);
+    void (*multiply)(const nn_matmul_args *, const nn_word *first, const nn_word *second, int8_t *output, int stride, int blocks);
 };
-NN_PIN_OFFSET(nn_matmul_args, scaling, 0); NN_PIN_OFFSET(nn_matmul_args, depth, 8);
+NN_PIN_OFFSET(nn_matmul_args, constants, 0); NN_PIN_OFFSET(nn_matmul_args, depth, 20);
 
-NN_INLINE int nn_panel_block_size(int depth) { return 8 * ((depth + 1) >> 1); }
+NN_INLINE int nn_panel_block_words(int depth) { return (depth + 7) & ~3; }
 
 /* The last line also fills the rest of its block. */
-NN_KERNEL void nn_fill_panel(nn_short *panel, const nn_matrix *matrix, int depth, int core)
+NN_KERNEL void nn_fill_panel(const nn_matmul_args *args, nn_word *panel, const nn_matrix *matrix, int core)
 {
-    const int lines = (matrix->lines + 3) & ~3, end = nn_share(lines, core + 1);
-    const int step = matrix->depth_stride, zero = matrix->zero_point;
+    const int size = nn_panel_block_words(args->depth), last = matrix->lines - 1;
 
-    for (int line = nn_share(lines, core); line < end; line++) {
-        const int8_t *from = matrix->data + nn_min(line, matrix->lines - 1) * matrix->line_stride;
-        nn_short *to = panel + (line >> 2) * nn_panel_block_size(depth) + 2 * (line & 3);
-        int at = 0;
-        for (const nn_short *last = to + 4 * (depth & ~3); to != last; to += 16, at += 4 * step) {
-            const int a = from[at], b = from[at + step], c = from[at + 2 * step], d = from[at + 3 * step];
-            to[0] = (int16_t)(a - zero), to[1] = (int16_t)(b - zero), to[8] = (int16_t)(c - zero), to[9] = (int16_t)(d - zero);
-        }
-        for (int rest = depth & 3; rest > 0; rest -= 2, to += 8, at += 2 * step) {
-            to[0] = (int16_t)(from[at] - zero), to[1] = (int16_t)(rest > 1 ? from[at + step] - zero : 0);
-        }
+    for (int line = NN_CORES - 1 - core; line <= (last | 3); line += NN_CORES) {
+        nn_word *to = panel + (line >> 2) * size + (line & 3);
+        const int sum = args->fill(to + 4, matrix->data + nn_min(line, last) * matrix->line_stride, matrix->depth_stride, args->depth);
+        *to = (nn_sum)matrix->bias + (nn_sum)(matrix->factor * sum);
     }
 }
 
 NN_KERNEL void nn_matmul(const nn_matmul_args *args, int core)
 {
-    const int rows = args->first.lines, columns = args->second.lines, size = nn_panel_block_size(args->depth);
+    const int rows = args->first.lines, columns = args->second.lines, size = nn_panel_block_words(args->depth);
     const int down = (rows + 3) >> 2, across = (columns + 3) >> 2, end = nn_share(down * across, core + 1);
-    nn_short *first = (nn_short *)args->panels, *second = first + down * size;
+    nn_word *first = (nn_word *)args->panels, *second = first + down * size;
 
-    nn_fill_panel(first, &args->first, args->depth, core);
-    nn_fill_panel(second, &args->second, args->depth, core);
+    nn_fill_panel(args, first, &args->first, core);
+    nn_fill_panel(args, second, &args->second, core);
     nn_meet();
     for (int item = nn_share(down * across, core), y = item / across, x = item - y * across; item < end;) {
         const int height = nn_min(rows - 4 * y, 4), whole = height == 4 ? nn_min((columns >> 2) - x, end - item) : 0;
@@ -72,24 +70,58 @@ NN_KERNEL void nn_matmul(const nn_matmul_args *args, int core)
     }
 }
 
-/* The portable microkernel, which xpulp/matmul.inc has in assembly. */
-NN_KERNEL void nn_panel_product(const nn_matmul_args *args, const nn_short *first, const nn_short *second, int8_t *output, int stride,
-                                int blocks)
+/* The portable microkernels, which xpulp/matmul.inc has in assembly. */
+NN_KERNEL int nn_fill_line(nn_word *to, const int8_t *from, int step, int depth)
 {
-    const int size = nn_panel_block_size(args->depth);
-    const nn_scaling scaling = args->scaling;
+    int8_t *bytes = (int8_t *)to;
+    int sum = 0, at = 0;
 
-    for (int block = 0; block < blocks; block++, second += size) {
-        for (int row = 0; row < 4; row++) {
-            const nn_short *x = first + 2 * row;
-            int sums[4] = {0};
-            for (const nn_short *y = second; y != second + size; x += 8, y += 8) {
-                sums[0] += x[0] * y[0] + x[1] * y[1], sums[1] += x[0] * y[2] + x[1] * y[3];
-                sums[2] += x[0] * y[4] + x[1] * y[5], sums[3] += x[0] * y[6] + x[1] * y[7];
+    for (const int8_t *end = bytes + 4 * (depth & ~3); bytes != end; bytes += 16, at += 4 * step) {
+        const int8_t a = from[at], b = from[at + step], c = from[at + 2 * step], d = from[at + 3 * step];
+        bytes[0] = a, bytes[1] = b, bytes[2] = c, bytes[3] = d, sum += a + b + c + d;
+    }
+    if (depth & 3) *(nn_word *)bytes = 0;
+    for (int i = 0; i < (depth & 3); i++) sum += bytes[i] = from[at + i * step];
+    return sum;
+}
+
+/* It takes two rows at a time, since a compiler finds no registers for more. */
+NN_INLINE void nn_panel_product(const nn_matmul_args *restrict args, const nn_word *first, const nn_word *second,
+                                int8_t *restrict output, int stride, int blocks, nn_form form)
+{
+    const int size = nn_panel_block_words(args->depth);
+
+    for (; blocks > 0; blocks--, second += size, output += 4) {
+        for (int row = 0; row < 4; row += 2) {
+            nn_sum a = first[row] + second[0], b = first[row] + second[1], c = first[row] + second[2], d = first[row] + second[3];
+            const nn_sum below = first[row + 1] - first[row];
+            nn_sum e = a + below, f = b + below, g = c + below, h = d + below;
+            const int8_t *x = (const int8_t *)(first + 4 + row), *y = (const int8_t *)(second + 4);
+
+            for (; y != (const int8_t *)(second + size); x += 16, y += 16) {
+#define NN_PRODUCTS(i) \
+    a += (nn_sum)(x[i] * y[i]), b += (nn_sum)(x[i] * y[4 + i]), c += (nn_sum)(x[i] * y[8 + i]), d += (nn_sum)(x[i] * y[12 + i]); \
+    e += (nn_sum)(x[4 + i] * y[i]), f += (nn_sum)(x[4 + i] * y[4 + i]); \
+    g += (nn_sum)(x[4 + i] * y[8 + i]), h += (nn_sum)(x[4 + i] * y[12 + i]); \
+    __asm__("" : "+r"(a), "+r"(b), "+r"(c), "+r"(d), "+r"(e), "+r"(f), "+r"(g), "+r"(h), "+r"(x), "+r"(y));
+                NN_PRODUCTS(0) NN_PRODUCTS(1) NN_PRODUCTS(2) NN_PRODUCTS(3)
+#undef NN_PRODUCTS
             }
-            for (int i = 0; i < 4; i++) output[row * stride + 4 * block + i] = nn_requantize((nn_sum)sums[i], &scaling, NN_HIGH);
+            int8_t *upper = output + row * stride, *lower = upper + stride;
+#define NN_STORE(i, top, bottom) \
+    upper[i] = nn_requantize(top, &args->constants, form), lower[i] = nn_requantize(bottom, &args->constants, form);
+            NN_STORE(0, a, e) NN_STORE(1, b, f) NN_STORE(2, c, g) NN_STORE(3, d, h)
+#undef NN_STORE
         }
     }
 }
+
+#define NN_PANEL_PRODUCT(name, form) \
+    NN_KERNEL void name(const nn_matmul_args *args, const nn_word *first, const nn_word *second, int8_t *output, int stride, int blocks) \
+    { nn_panel_product(args, first, second, output, stride, blocks, form); }
+NN_PANEL_PRODUCT(nn_panel_product_line, NN_LINE)
+NN_PANEL_PRODUCT(nn_panel_product_bent, NN_BENT)
+NN_PANEL_PRODUCT(nn_panel_product_high, NN_HIGH)
+NN_PANEL_PRODUCT(nn_panel_product_full, NN_FULL)
 
 #endif

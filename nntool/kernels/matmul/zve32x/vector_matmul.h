@@ -1,5 +1,5 @@
-/* The product of two int8 matrices with Zve32x, four rows at a time with their columns in the lanes. The panels take
- * the same room as those of matmul.h, but are [depth][line]. */
+/* The product of two int8 matrices with Zve32x, four rows at a time with their columns in the lanes. The panels are
+ * int16 less their zero points, as [depth][line], and the form is NN_HIGH. */
 #ifndef NN_VECTOR_MATMUL_H
 #define NN_VECTOR_MATMUL_H
 
@@ -28,7 +28,7 @@ NN_KERNEL void nn_matmul_vectors(const nn_matmul_args *restrict args, int core)
     const int rows = args->first.lines, columns = args->second.lines, height = (rows + 3) & ~3, stride = args->output_stride;
     const int width = (int)__riscv_vsetvlmax_e32m4(), across = (columns + width - 1) / width;
     const int end = nn_share(height / 4 * across, core + 1);
-    const nn_scaling scaling = nn_scaling_of_high(args->scaling);
+    const nn_scaling scaling = nn_scaling_of_high(args->constants.scaling);
     nn_short *first = (nn_short *)args->panels, *second = first + height * args->depth;
 
     nn_fill_panel_rows(first, height, &args->first, args->depth, core);
