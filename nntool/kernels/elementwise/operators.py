@@ -86,7 +86,8 @@ def lower_unary(node: UnaryParameters, tensors: Tensors) -> list[Kernel]:
     """Lowers an operator of one input: to a table of 256 results if that has one byte."""
     source, result = (qtype.dtype for qtype in node.activation_qs())
     only_converts = isinstance(node, CastParameters) or (isinstance(node, QuantizeParameters) and node.is_float)
-    if only_converts and source == result:
+    keeps_bytes = source.itemsize == 1 and tables.lookup_table(node).tobytes() == bytes(range(256))
+    if keeps_bytes or (only_converts and source == result):
         tensors.alias(node)
         return []
     if source.itemsize == 1:
