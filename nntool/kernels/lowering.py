@@ -8,6 +8,7 @@ from nntool.graph import NNGraph, Parameters
 from nntool.graph.checks import Totals, require_known
 from nntool.graph.ops import ConstantInputParameters, FilterParameters, InputParameters, OutputParameters
 from nntool.kernels.folders import import_kernels
+from nntool.kernels.groups import find_groups
 from nntool.kernels.ring.lowering import Rings
 from nntool.kernels.shuffle.kernel import copy_all
 from nntool.kernels.shuffle.layout import writes_variable
@@ -86,11 +87,14 @@ def _tasks(graph: NNGraph, tensors: Tensors, compact: Container[str] = ()) -> tu
     lowered: dict[object, _Lowered] = {}
     tasks, causes, totals = list[Task](), {}, Totals()
     rings = Rings(graph, tensors)
+    groups = find_groups(graph, tensors, rings.replaced)
     for node in graph.steps():
         tensors.is_compact = node.name in compact
         tasks += rings.before(node)
         try:
-            for kernel in [] if node in rings.replaced else _lower_once(graph, node, tensors, lowered):
+            shared = groups[node].lower(node, tensors) if node in groups else []
+            is_own = node not in groups and node not in rings.replaced
+            for kernel in _lower_once(graph, node, tensors, lowered) if is_own else shared:
                 tasks.append(Task(node, kernel))
                 for buffer in tasks[-1].constants():  # readers of one constant may each pack it in their own way
                     totals.hold(buffer.name, buffer.size, buffer)

@@ -182,6 +182,7 @@ class Kernel(abc.ABC):
     operands: tuple[Operand, ...]
 
     works_in_place: ClassVar[bool] = False  # whether its first operand, the output, may be the bytes of an input
+    operator: ClassVar[str] = ""  # what reports call its step, if not by the operator of its node
     calls_user_code: ClassVar[bool] = False
     products_per_mac: ClassVar[float] = 1  # less where one multiplication serves several MACs
 

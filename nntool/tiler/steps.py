@@ -50,7 +50,8 @@ class Steps:
         prefetch = [action for later in self._prefetched[index] for action in self._schedule(later).prefetch()]
         body = schedule.actions(prefetch, self._meet(index))
         cycles, tasks = self._cycles(index), (self._tiled(index),)
-        return Step(node.name, node.op_name, self._macs[index], schedule.most_tiles, cycles, tuple(body), tasks)
+        operator = self._program.tasks[index].kernel.operator or node.op_name
+        return Step(node.name, operator, self._macs[index], schedule.most_tiles, cycles, tuple(body), tasks)
 
     def _tiled(self, index: int) -> TiledTask:
         task, tiling = self._program.tasks[index], self._layouts[index].tiling

@@ -20,6 +20,7 @@ from tests.graph.ops.examples import one_node
 from tests.graph.ops.test_filters import Network
 from tests.graph.ops.test_int16_filters import add_layer
 from tests.graph.ops.test_spectrogram import DECIBEL_STEPS, DECIBELS, spectrogram, triangles
+from tests.kernels import test_groups as groups
 from tests.kernels import test_ring as ring
 from tests.models import recurrent_layers
 from tests.models.builder import ModelBuilder, Tensor, constant
@@ -68,6 +69,7 @@ LAYERS = {
     "mean": lambda b: b.op("MEAN", [b.input([1, 16, 16, 64]), [1, 2]]),
     "maximum": lambda b: b.op("REDUCE_MAX", [b.input(IMAGE), [3]]),
     "softmax": lambda b: b.op("SOFTMAX", [b.input([32, 64])], beta=1),
+    "log softmax": lambda b: b.op("LOG_SOFTMAX", [b.input([16, 40])]),
     "add": lambda b: b.op("ADD", [b.input(IMAGE), b.input(IMAGE)], scale=0.0817),
     "multiply": lambda b: b.op("MUL", [b.input(IMAGE), b.input(IMAGE)], scale=0.21),
     "table": lambda b: b.op("TANH", [b.input(IMAGE)]),
@@ -117,6 +119,9 @@ def networks():
     add_layer(net, "DEPTHWISE_CONV_2D", [1, 12, 12, 16], (1, 3, 3, 16), depth_multiplier=1)
     model = net.build(net.outputs)
     yield ["int16 convolution", "int16 depthwise"], graph_of(model), random_inputs(model, 0, 1)
+    b = ModelBuilder()
+    model = b.build([groups.keras(b, [32, 48])])
+    yield ["layer norm"], graph_of(model), random_inputs(model, 0, 1)
     model, inputs = test_detection.one_detector("uint8", count=1000)
     yield ["detector"], graph_of(model), inputs
     node = CepstrumParameters("dct", transform=np.eye(10, 40).tolist(), out_qs=[QType("int8", 0.03)])

@@ -15,6 +15,9 @@ SUM_LANES = microkernels(  # a round is a pixel
     Microkernel("sum_lanes", 11, channels=4),
     Microkernel("sum_lanes", 6, XPULP, "xpulp/lanes.inc", "nn_define_sum_lanes", channels=4),
 )
+SUM_BYTES = microkernels(  # a round is a byte
+    Microkernel("sum_bytes", 2.6), Microkernel("sum_bytes", 0.5, XPULP, "xpulp/byte_sum.inc", "nn_define_sum_bytes")
+)
 TOP_BYTE = microkernels(  # a round is a byte
     Microkernel("top_{type}", 3),
     Microkernel("top_{type}", 1, XPULP, "xpulp/top_byte.inc", "nn_define_top_{type}"),

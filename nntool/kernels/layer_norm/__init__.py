@@ -1,0 +1,1 @@
+"""Computes a layer norm, or any such chain of int8 operators along rows, in one kernel."""
