@@ -13,6 +13,7 @@ from nntool.graph.checks import check_operator_count, require_finite_weights, re
 from nntool.graph.passes import optimize
 from nntool.graph.passes.channels import remove_channels
 from nntool.kernels.compaction import all_layers, layers_to_compact
+from nntool.kernels.elementwise.epilogue import with_epilogues
 from nntool.kernels.lowering import could_feed_back, lower
 from nntool.options import Options
 from nntool.reports.figures import plan_report
@@ -101,7 +102,7 @@ def _fastest_plan(G: NNGraph, options: Options, compact: Container[str], *, may_
         program = lower(
             G, options.budget, may_feed_back=may_feed_back, may_grow_weights=may_grow_weights, compact=compact
         )
-        return Planner(G.name, program, options)
+        return Planner(G.name, with_epilogues(program, options.budget), options)
 
     # With L1, the choice of each kernel has counted the transfers of its weights already.
     if options.machine.is_tiled or options.optimize == "memory":

@@ -139,7 +139,8 @@ class StepWriter:
                 if shares_cache and _loaded_bytes(transfers) >= _LONG_TRANSFER_BYTES:
                     starts.insert(0, "if (core == 0) nn_let_cache_fill();")
                 arguments = [f"const {c_call.argument_type} args = {{", *self._fields(c_call), "};"]
-                return _block("", [*arguments, *starts, *self._prelude(c_call), f"{c_call.function}(&args, core);"])
+                lines = [*arguments, *starts, *self._prelude(c_call), f"{c_call.function}(&args, core);"]
+                return [*_block("", lines), *self._sequels(c_call)]
 
     def _nested(self, body: Sequence[Action], inner: _Names, outer: _Names, on_core_0: bool) -> list[str]:
         """The statements after a nested body may declare the same names as it does."""
@@ -189,7 +190,12 @@ class StepWriter:
     def call(self, c_call: CCall) -> list[str]:
         """Returns the statement that calls a kernel."""
         opening = f"{c_call.function}(&({c_call.argument_type}){{"
-        return [*self._prelude(c_call), opening, *self._fields(c_call), "}, core);"]
+        lines = [*self._prelude(c_call), opening, *self._fields(c_call), "}, core);"]
+        return [*_block("", lines), *self._sequels(c_call)] if c_call.sequels else lines
+
+    def _sequels(self, c_call: CCall) -> list[str]:
+        """Each call has a block, so that their arguments share a place on the stack."""
+        return [line for sequel in c_call.sequels for line in ("nn_meet();", *_block("", self.call(sequel)))]
 
     def _prelude(self, c_call: CCall) -> list[str]:
         return self.call(c_call.prelude) if c_call.prelude else []

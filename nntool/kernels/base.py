@@ -83,6 +83,7 @@ class CCall:
     microkernels: Mapping[str, Microkernel] = field(default_factory=dict)  # by the field that points at each
     shape: Mapping[str, object] = field(default_factory=dict)
     prelude: "CCall | None" = None  # runs first, as when it unpacks the weights
+    sequels: tuple["CCall", ...] = ()  # run afterwards, each once the cores have met
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

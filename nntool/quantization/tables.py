@@ -40,16 +40,6 @@ def add_terms(node: SumParameters) -> Array:
     return np.asarray(input_terms(node) * [[1], [node.SECOND_SIGN]])
 
 
-def scaled_add_terms(node: SumParameters) -> tuple[Array, int] | None:
-    """Returns terms whose sum needs only a shift and a clamp, and that shift, if all 65,536 pairs are exact."""
-    steps, shift = _terms_in_steps(node)
-    terms = np.round(steps * 2.0**shift).astype(np.int64)
-    if shift < 1 or (constant := _exact_constant(node, _all_sums(node), terms, shift)) is None:
-        return None
-    terms[0] += constant
-    return terms, shift
-
-
 def add_factors(node: SumParameters) -> tuple[Array, int] | None:
     """Returns a, b and c, and a shift, such that a clamp of `a * x + b * y + c >> shift` is exact for all pairs."""
     steps, shift = _terms_in_steps(node)

@@ -156,10 +156,10 @@ def test_biases_at_the_ends_of_int32(port):
 def test_add_and_mul_of_every_pair(port):
     b = ModelBuilder()
     x, y = b.input([256, 1], scale=0.03, zero_point=-7), b.input([256], scale=0.03, zero_point=100)
-    outputs = [b.op("ADD", [x, y], scale=0.06), b.op("ADD", [x, y], scale=0.0417), b.op("MUL", [x, y], scale=0.21)]
+    outputs = [b.op("ADD", [x, y], scale=0.024), b.op("ADD", [x, y], scale=0.0417), b.op("MUL", [x, y], scale=0.21)]
     outputs.append(b.op("MUL", [x, y], scale=0.0011))
-    plan = check(b, outputs, port, [ALL_BYTES.reshape(1, 256, 1), ALL_BYTES.reshape(1, 256)])
-    assert {each.run for each in kernels_of(plan)} == {"add", "add_scaled", "multiply", "multiply_high"}
+    plan = check(b, outputs, port, [ALL_BYTES.reshape(1, 256, 1), ALL_BYTES.reshape(1, 256)], optimize="memory")
+    assert {each.run for each in kernels_of(plan)} == {"add", "add_linear", "multiply", "multiply_high"}
 
 
 def test_quantize_on_both_sides_of_every_tie(port):

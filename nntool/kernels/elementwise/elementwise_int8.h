@@ -14,11 +14,18 @@ NN_OF_TERMS(nn_add, nn_scale((nn_sum)(table[x] + table[256 + y]), &scaling))
 NN_OF_TERMS(nn_squared_difference, nn_scale(nn_squared(table[x] - table[256 + y]), &scaling))
 NN_OF_TERMS(nn_squared_difference_high, nn_requantize(nn_squared(table[x] - table[256 + y]), &scaling, NN_HIGH))
 NN_OF_TERMS(nn_compare, NN_RELATED(table[512], table[x], table[256 + y]))
-/* The terms are already in output steps, with `shift` bits of fraction. */
-NN_OF_TERMS(nn_add_scaled, nn_clamp((table[x] + table[256 + y]) >> scaling.shift, scaling.low, scaling.high))
-/* The same where the terms are multiples of the inputs. The table has both factors, and a constant. */
-NN_BINARY(nn_add_linear, int8_t, int8_t, int8_t, nn_word,
-          nn_clamp((int32_t)(x * table[0] + y * table[1] + table[2]) >> scaling.shift, scaling.low, scaling.high))
+
+/* The table has a factor for each input and a constant, in output steps with `shift` bits of fraction. */
+NN_RUN(nn_add_linear)
+{
+    const nn_word *table = (const nn_word *)args->table;
+    const uint32_t a = table[0], b = table[1], c = table[2];
+    const int shift = args->scaling.shift, low = args->scaling.low, high = args->scaling.high, j_step = args->second.item_stride;
+    NN_EACH_ITEM {
+        output[to] = (int8_t)nn_clamp((int32_t)((uint32_t)first[i] * a + (uint32_t)*second * b + c) >> shift, low, high);
+        second += j_step;
+    }
+}
 
 #define NN_OF_TWO_BYTES(name, expression) NN_BINARY(name, int8_t, int8_t, int8_t, int8_t, expression)
 #define NN_PRODUCT ((nn_sum)((x - x_zero) * (y - y_zero)))

@@ -1,5 +1,6 @@
 """Defines the kernel that makes each output from one element of each input. See elementwise.h."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -59,9 +60,7 @@ RUNS = microkernels(  # a round is an element. A run that is not listed is porta
     Microkernel("lookup_1", 3.5, *_XPULP, "nn_define_lookup shared"),
     Microkernel("lookup_own", 8),
     Microkernel("lookup_own", 3.5, *_XPULP, "nn_define_lookup own"),
-    Microkernel("add_scaled", 18),
-    Microkernel("add_scaled", 12, *_XPULP, "nn_define_add_scaled"),
-    Microkernel("add_linear", 22),
+    Microkernel("add_linear", 15),
     Microkernel("add_linear", 7.5, *_LINES, "nn_define_add_linear {range}", "_{range}"),
     Microkernel("multiply_sloped", 15),
     Microkernel("multiply_sloped", 7.5, *_LINES, "nn_define_multiply_sloped {range}", "_{range}"),
@@ -82,7 +81,7 @@ RUNS = microkernels(  # a round is an element. A run that is not listed is porta
 _STRIP_CYCLES = {  # for `LANES` elements of the runs that vectors have too, by header
     "vector_elementwise.h": {
         **{"copy": 3, "copy_2": 7, "copy_4": 14, "flip": 3, "lookup_1": 3, "lookup_2": 8, "lookup_4": 16},
-        **{"add": 36, "add_scaled": 28, "squared_difference": 37, "squared_difference_high": 37},
+        **{"add": 36, "add_linear": 26, "squared_difference": 37, "squared_difference_high": 37},
         **{"multiply": 34, "multiply_high": 34, "prelu": 38, "smaller": 19, "larger": 19},
     },
     "vector_elementwise_int16.h": {
@@ -125,12 +124,22 @@ class Elementwise(CKernel):
     def code_key(self) -> str:
         return self.run
 
+    @functools.cached_property
+    def is_straight(self) -> bool:
+        """Tells whether it computes on whole tensors of one shape, whose lines follow each other."""
+        strides = {
+            tuple((extent.axis, extent.stride // operand.item) for extent in operand.extents)
+            for operand in self.operands
+            if operand.name != "table"
+        }
+        return len(strides) == 1 and _family(self.run) != "copy"
+
     def _walk(self, budget: Budget) -> list[str]:
         """Returns the axes in the order of the kernel's loops. Vectors take the longest if the last fills no strip."""
         sizes = {name: self.axes[name].size for name in KERNEL_AXES}
         if self.run in _WITH_ONE_SECOND:
             return sorted(KERNEL_AXES, key=lambda name: sizes[name] * (self.operand("second").dimension(name) is None))
-        if run_row(self.run, budget).features != VECTORS or sizes["item"] >= LANES:
+        if run_row(self.run, budget).features != VECTORS or sizes["item"] >= LANES or self.is_straight:
             return list(KERNEL_AXES)
         return sorted(KERNEL_AXES, key=sizes.__getitem__)
 

@@ -25,7 +25,7 @@ from nntool.graph.ops.curves import CurveParameters, InterpolationParameters, ev
 from nntool.graph.ops.peak import PeakNormalizationParameters
 from nntool.graph.ops.quantize import CastParameters
 from nntool.kernels.elementwise import short_forms
-from nntool.kernels.elementwise.kernel import KERNEL_AXES, Strided, elementwise, run_row
+from nntool.kernels.elementwise.kernel import KERNEL_AXES, Strided, elementwise
 from nntool.kernels.shared.microkernels import HIGH_SHIFTS, Scaling
 from nntool.kernels.shared.vectors import has_vectors
 from nntool.kernels.tensors import Tensors, Unsupported, lowers
@@ -187,17 +187,9 @@ def _lower_bytes(node: BinaryParameters, tensors: Tensors) -> list[Kernel]:
         return [line]
     multiplier, shift = node.multiplier()
     run, table = _BYTE_RUNS.get(node.op_name, node.op_name), None
-    # Two tables of terms take longer to reach L1 than so few sums take, unless a long step before them hides that.
-    is_exposed = tensors.last_filter is None or tensors.last_filter.suits_table_loop(tiles=1)
-    is_short = is_exposed and tensors.budget.target.is_tiled and node.out_dims[0].size() <= 256
-    multiplies_faster = run_row("add_linear", tensors.budget).cycles < run_row("add_scaled", tensors.budget).cycles
     match node:
-        case binary.SumParameters() if (is_short or multiplies_faster or tensors.is_compact) and (
-            linear := tables.add_factors(node)
-        ):
+        case binary.SumParameters() if linear := tables.add_factors(node):
             run, table, multiplier, shift = "add_linear", linear[0].astype(np.int32), 0, linear[1]
-        case binary.SumParameters() if scaled := tables.scaled_add_terms(node):
-            run, table, multiplier, shift = "add_scaled", scaled[0].astype(np.int32), 0, scaled[1]
         case binary.SumParameters():
             run, table = "add", tables.add_terms(node).astype(np.int32)
         case binary.SquaredDifferenceParameters():

@@ -6,7 +6,7 @@ import numpy as np
 
 from nntool.graph.ops import AveragePoolParameters, PoolingParameters
 from nntool.kernels.base import XPULP, CCall, CKernel, Fields, Microkernel, fastest, microkernels
-from nntool.kernels.shared.microkernels import SUM_LANES
+from nntool.kernels.reduce.kernel import image_average
 from nntool.kernels.shared.vectors import has_vectors, strips, vectorized
 from nntool.kernels.shared.windows import Window, WindowAxis
 from nntool.kernels.tensors import Tensors, lowers
@@ -16,10 +16,16 @@ from nntool.tiler.plan import Call
 
 _CHANNELS = 4  # that the kernel takes together
 _FEW_CHANNELS = 16  # as in vector_pool.h
+_MOST_TAPS_OF_A_RECIPROCAL = 128  # as in xpulp/pool.inc
 
-MAXIMA = microkernels(  # a round is a tap of eight channels
-    Microkernel("window_maxima", 22),
-    Microkernel("window_maxima", 5, XPULP, "xpulp/lanes.inc", "nn_define_window_maxima"),
+_XPULP = XPULP, "xpulp/pool.inc"
+MAXIMA = microkernels(  # a round is a tap of four channels
+    Microkernel("window_maxima", 11),
+    Microkernel("window_maxima", 2.3, *_XPULP, "nn_define_window_maxima"),
+)
+AVERAGES = microkernels(
+    Microkernel("window_averages", 12),
+    Microkernel("window_averages", 6, *_XPULP, "nn_define_window_averages {division}", "_{division}"),
 )
 
 
@@ -29,6 +35,14 @@ class Pool(CKernel):
 
     node: PoolingParameters
     window: Window
+
+    @property
+    def _rows(self) -> tuple[Microkernel, ...]:
+        return AVERAGES if isinstance(self.node, AveragePoolParameters) else MAXIMA
+
+    @property
+    def _has_reciprocal(self) -> bool:
+        return self.window.taps <= _MOST_TAPS_OF_A_RECIPROCAL
 
     def _uses_vectors(self, budget: Budget) -> bool:
         return has_vectors(budget) and not self.node.is_float
@@ -54,22 +68,26 @@ class Pool(CKernel):
         if self.node.out_qs[0].dtype != np.int8:
             block: float = (14 * taps + 130 if is_average else 20 * taps + 45) + 8 * rows
             block *= 10 if self.node.is_float else 1
+        elif not fastest(MAXIMA, budget).features:
+            block = fastest(self._rows, budget).cycles * taps + 8 * rows + (100 if is_average else 20)
         elif is_average:
-            block = (fastest(SUM_LANES, budget).cycles + 1) * taps + 8 * rows + 280
+            block = fastest(AVERAGES, budget).cycles * taps + 3 * rows + (25 if self._has_reciprocal else 150)
         else:
-            block = (fastest(MAXIMA, budget).cycles * taps + 3 * rows + 20) // 2
+            block = (fastest(MAXIMA, budget).cycles * taps + 2 * rows + 8) * np.where(tile["channel"] > _CHANNELS, 1, 2)
         blocks = pixels * ceil_div(tile["channel"], _CHANNELS)
-        return 150 + ceil_div(blocks, budget.cores) * block + ceil_div(pixels, budget.cores) * 85
+        across = self.window.across
+        runs = tile["row"] * (1 + ceil_div(across.pad, across.stride) + ceil_div(across.pad_after, across.stride))
+        return 200 + ceil_div(blocks, budget.cores) * block + ceil_div(np.minimum(runs, pixels), budget.cores) * 150
 
     def describe(self, call: Call, budget: Budget) -> CCall:
         node, dtype = self.node, self.node.out_qs[0].dtype
         fields: Fields = {**self.window.fields(call), **call.lengths("channel")}
         fields["real" if node.is_float else "stored"] = dict(zip(("low", "high"), node.output_range(), strict=True))
-        loops = {"maxima": fastest(MAXIMA, budget)}
         if isinstance(node, AveragePoolParameters):
-            fields["offset"], loops = node.offset, {"sum": fastest(SUM_LANES, budget)}
-        function = f"nn_{node.op_name}_{dtype}"
-        portable = CCall(function, "nn_pool_args", ("pool.h",), fields, loops if dtype == np.int8 else {})
+            fields["offset"] = node.offset
+        loops = {"windows": fastest(self._rows, budget)} if dtype == np.int8 else {}
+        shape = {"division": "reciprocal" if self._has_reciprocal else "quotient"}
+        portable = CCall(f"nn_{node.op_name}_{dtype}", "nn_pool_args", ("pool.h",), fields, loops, shape)
         return vectorized(portable, "vector_pool.h") if self._uses_vectors(budget) else portable
 
 
@@ -77,6 +95,9 @@ class Pool(CKernel):
 def lower_pool(node: PoolingParameters, tensors: Tensors) -> list[Kernel]:
     """Lowers a maximum or an average pool of any type."""
     window, channels, dtype = Window.of(node), node.in_dims[0][3], node.out_qs[0].dtype
+    sums_words = dtype == np.int8 and channels >= _CHANNELS and not has_vectors(tensors.budget)
+    if sums_words and isinstance(node, AveragePoolParameters) and node.is_mean_of_image and window.taps > 1:
+        return [image_average(node, tensors)]  # which, unlike a window, may come in several tiles
     if has_vectors(tensors.budget) and window.across == WindowAxis(1, 1):
         window = Window(window.batch, window.across, window.down)  # the same bytes as one row, which vectors run along
     operands = (

@@ -3,9 +3,8 @@
 #define NN_POOL_H
 
 #include "image.h"
-#include "lanes.h"
 
-/* xpulp/lanes.inc reads the first three fields by offset. */
+/* xpulp/pool.inc reads this by offset. */
 typedef struct nn_pool_args nn_pool_args;
 struct nn_pool_args {
     nn_image input, output;
@@ -14,12 +13,13 @@ struct nn_pool_args {
     int channels;
     struct { float low, high; } real;
     int offset; /* added to each value of an average, to move the point that ties round away from */
-    /* The microkernels of int8. */
-    nn_lane_summer *sum;
-    void (*maxima)(const nn_pool_args *, int8_t *output, const int8_t *corner, int rows, int columns, int channels);
+    /* The microkernel of int8. It pools `count` neighbouring windows of one size. */
+    void (*windows)(const nn_pool_args *, int8_t *output, const int8_t *corner, int rows, int columns, int channels, int count);
 };
 NN_PIN_OFFSET(nn_pool_args, input.row_stride, 12); NN_PIN_OFFSET(nn_pool_args, input.pixel_stride, 16);
-NN_PIN_OFFSET(nn_pool_args, stored.low, 40); NN_PIN_OFFSET(nn_pool_args, stored.high, 44);
+NN_PIN_OFFSET(nn_pool_args, output.pixel_stride, 36); NN_PIN_OFFSET(nn_pool_args, stored.low, 40);
+NN_PIN_OFFSET(nn_pool_args, stored.high, 44); NN_PIN_OFFSET(nn_pool_args, window.stride_x, 60);
+NN_PIN_OFFSET(nn_pool_args, offset, 92);
 
 /* Throughout, `item` is the bytes of an element, of which 4 means float32. */
 NN_INLINE int nn_pool_tap(int so_far, const int8_t *tap, int item, int average)
@@ -45,12 +45,6 @@ NN_INLINE void nn_pool_window(const nn_pool_args *args, int8_t *output, const in
 {
     const int row_stride = args->input.row_stride, pixel_stride = args->input.pixel_stride;
     int a = average ? 0 : INT16_MIN, b = a, c = a, d = a;
-    if (average && item == 1 && lane) {
-        nn_sum sums[4] = {0};
-        args->sum(sums, corner, rows, columns, row_stride, pixel_stride);
-        for (int i = 0; i < 4; i++) nn_pool_store(args, output + i, (int)sums[i], rows * columns, item, average);
-        return;
-    }
     for (int y = 0; y < rows; y++) {
         for (int at = y * row_stride, end = at + columns * pixel_stride; at < end; at += pixel_stride) {
             a = nn_pool_tap(a, corner + at, item, average), b = nn_pool_tap(b, corner + at + lane, item, average);
@@ -72,12 +66,6 @@ NN_INLINE void nn_pool_channels(const nn_pool_args *args, int8_t *output, const 
     for (; at < bytes; at += item) nn_pool_window(args, output + at, corner + at, rows, columns, 0, item, average);
 }
 
-/* The portable microkernel, which xpulp/lanes.inc has in assembly. */
-NN_KERNEL void nn_window_maxima(const nn_pool_args *restrict args, int8_t *output, const int8_t *corner, int rows, int columns, int channels)
-{
-    nn_pool_channels(args, output, corner, rows, columns, channels, 1, 0);
-}
-
 NN_INLINE void nn_pool_reals(const nn_pool_args *args, int8_t *output, const int8_t *corner, int rows, int columns, int average)
 {
     float result = average ? 0 : -__builtin_inff();
@@ -91,30 +79,50 @@ NN_INLINE void nn_pool_reals(const nn_pool_args *args, int8_t *output, const int
     *(nn_float *)output = result < args->real.low ? args->real.low : result > args->real.high ? args->real.high : result;
 }
 
+NN_INLINE void nn_pool_windows(const nn_pool_args *args, int8_t *output, const int8_t *corner, int rows, int columns, int bytes,
+                               int count, int item, int average)
+{
+    for (int to = 0, from = 0; count > 0; count--, to += args->output.pixel_stride, from += args->window.stride_x * args->input.pixel_stride) {
+        if (item < 4) nn_pool_channels(args, output + to, corner + from, rows, columns, bytes, item, average);
+        for (int at = 0; item == 4 && at < bytes; at += item) nn_pool_reals(args, output + to + at, corner + from + at, rows, columns, average);
+    }
+}
+
+/* The portable microkernels, which xpulp/pool.inc has in assembly. */
+#define NN_DEFINE_WINDOWS(name, average) \
+    NN_KERNEL void name(const nn_pool_args *restrict args, int8_t *output, const int8_t *corner, int rows, int columns, int channels, int count) \
+    { nn_pool_windows(args, output, corner, rows, columns, channels, count, 1, average); }
+NN_DEFINE_WINDOWS(nn_window_maxima, 0)
+NN_DEFINE_WINDOWS(nn_window_averages, 1)
+
+/* The cores share blocks of four channels. Whole pixels of a row whose windows avoid the sides' padding go together. */
 NN_INLINE void nn_pool(const nn_pool_args *restrict args, int core, int item, int average)
 {
     const int blocks = (args->channels + 3) >> 2, items = args->output.rows * args->output.columns * blocks;
     const int begin = nn_share(items, core), pixel = begin / blocks;
     int row = pixel / args->output.columns, column = pixel - row * args->output.columns, first = begin - pixel * blocks;
 
-    for (int left = nn_share(items, core + 1) - begin; left > 0; left -= blocks - first, first = 0) {
+    for (int left = nn_share(items, core + 1) - begin; left > 0; first = 0) {
         const int top = row * args->window.stride_y - args->window.pad_top;
         const int side = column * args->window.stride_x - args->window.pad_left;
         const int rows = nn_min(top + args->window.rows, args->input.rows) - nn_max(top, 0);
         const int columns = nn_min(side + args->window.columns, args->input.columns) - nn_max(side, 0);
-        const int8_t *corner = nn_pixel(&args->input, nn_max(top, 0), nn_max(side, 0));
-        int8_t *output = nn_pixel(&args->output, row, column);
-        const int end = item * nn_min(4 * (first + left), args->channels);
-        int at = item * 4 * first;
+        const int at = item * 4 * first, bytes = item * nn_min(4 * (first + left), args->channels) - at;
+        const int8_t *corner = nn_pixel(&args->input, nn_max(top, 0), nn_max(side, 0)) + at;
+        int8_t *output = nn_pixel(&args->output, row, column) + at;
+        int count = 1;
 
-        if (item == 4) {
-            for (; at < end; at += item) nn_pool_reals(args, output + at, corner + at, rows, columns, average);
-        } else if (item == 1 && !average) {
-            args->maxima(args, output + at, corner + at, rows, columns, end - at);
-        } else {
-            nn_pool_channels(args, output + at, corner + at, rows, columns, end - at, item, average);
+        if (first == 0 && left >= 2 * blocks && columns == args->window.columns) {
+            const int inside = (args->input.columns - columns - side) / args->window.stride_x + 1;
+            count = nn_min(nn_min(inside, args->output.columns - column), left / blocks);
         }
-        if (++column == args->output.columns) column = 0, row++;
+        if (item == 1) {
+            args->windows(args, output, corner, rows, columns, bytes, count);
+        } else {
+            nn_pool_windows(args, output, corner, rows, columns, bytes, count, item, average);
+        }
+        left -= count * blocks - first, column += count;
+        if (column == args->output.columns) column = 0, row++;
     }
 }
 

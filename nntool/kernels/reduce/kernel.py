@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nntool.graph.fixed_point import wrap_int32
-from nntool.graph.ops import reductions
+from nntool.graph.ops import AveragePoolParameters, reductions
 from nntool.kernels.base import XPULP, CCall, CKernel, Fields, Microkernel, fastest, microkernels, reduction_fields
 from nntool.kernels.elementwise.kernel import Strided
 from nntool.kernels.shared.microkernels import SUM_LANES
@@ -25,6 +25,7 @@ from nntool.tiler.kernel import (
     Sizes,
     Tile,
     ceil_div,
+    dense_operand,
     in_memory_order,
     merge_axes,
     row_major,
@@ -32,6 +33,7 @@ from nntool.tiler.kernel import (
 from nntool.tiler.plan import Call
 
 _FEW_ITEMS = 4  # as in vector_reduce.h
+_SHORTEST_PART = 64  # of the depth, that repays a core for joining it to the others
 LARGEST = microkernels(  # a round is one of adjacent values
     Microkernel("largest_half", 7),
     Microkernel("largest_half", 1, XPULP, "xpulp/reduce.inc", "nn_define_largest_half"),
@@ -46,6 +48,7 @@ class Reduce(CKernel):
     type: str
     start: float
     constants: Mapping[str, float]
+    parts: int = 1  # in which the cores divide the depth, where the outputs are too few to share
 
     @property
     def seeks_index(self) -> bool:
@@ -68,7 +71,16 @@ class Reduce(CKernel):
         return has_vectors(budget) and self.kind in ("sum", "max", "min") and self.type in ("int8", "int16")
 
     def scratch_bytes(self, tile: Tile, cores: int) -> Sizes:
-        return (tile["depth"] < self.axes["depth"].size) * (WORD << self.seeks_index) * tile["line"] * tile["item"]
+        carries = (tile["depth"] < self.axes["depth"].size) | (self.parts > 1)
+        return carries * self.parts * (WORD << self.seeks_index) * tile["line"] * tile["item"]
+
+    def shared_among(self, budget: Budget) -> "Reduce":
+        """Returns the same work with the depth in as many parts as keep all cores busy."""
+        if not self.sums_lanes or self._uses_vectors(budget):
+            return self
+        blocks = self.axes["line"].size * ceil_div(self.axes["item"].size, WORD)
+        parts = budget.cores // math.gcd(blocks, budget.cores) if blocks < 2 * budget.cores else 1
+        return replace(self, parts=max(min(parts, self.axes["depth"].size // _SHORTEST_PART), 1))
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
         if self._uses_vectors(budget):
@@ -79,8 +91,8 @@ class Reduce(CKernel):
             return 30 + lines * line // np.minimum(budget.cores, lines * strips(items))
         if self.sums_lanes:
             row = fastest(SUM_LANES, budget)
-            blocks = tile["line"] * ceil_div(tile["item"], row.channels)
-            return 100 + ceil_div(blocks, budget.cores) * (row.cycles * tile["depth"] + 330)
+            blocks = self.parts * tile["line"] * ceil_div(tile["item"], row.channels)
+            return 100 + ceil_div(blocks, budget.cores) * (row.cycles * ceil_div(tile["depth"], self.parts) + 330)
         per_value = 70 if self.type == "float32" or self.kind == "prod" else 7
         if self.seeks_largest_half:
             per_value = round(fastest(LARGEST, budget).cycles)
@@ -102,6 +114,7 @@ class Reduce(CKernel):
             return vectorized(CCall(function, "nn_reduce_args", (), fields), "vector_reduce.h")
         if self.sums_lanes:
             function, loops = "nn_reduce_lanes", {"sum": fastest(SUM_LANES, budget)}
+            fields["parts"] = self.parts
         if self.seeks_largest_half:
             loops = {"largest": fastest(LARGEST, budget)}
         return CCall(function, "nn_reduce_args", ("reduce.h",), fields, loops)
@@ -151,7 +164,20 @@ def lower_reduction(node: reductions.ReductionParameters, tensors: Tensors) -> l
         start=start,
         constants=constants,
     )
-    return [*kernels, reduction]
+    return [*kernels, reduction.shared_among(tensors.budget)]
+
+
+def image_average(node: AveragePoolParameters, tensors: Tensors) -> Kernel:
+    """Returns an int8 average pool whose one window is the whole image, of four channels or more."""
+    images, rows, columns, channels = node.in_dims[0].shape
+    operands = (
+        dense_operand("input", tensors.input(node), 1, line=images, depth=rows * columns, item=channels),
+        dense_operand("output", tensors.output(node), 1, line=images, item=channels),
+    )
+    nests = (Axis("line", images), Axis("item", channels)), (Axis("depth", rows * columns, reduces=True),)
+    start, constants = node.offset * rows * columns, {"taps": rows * columns, "output_zero_point": -node.offset}
+    average = Reduce(nests=nests, operands=operands, kind="sum", type="int8", start=start, constants=constants)
+    return average.shared_among(tensors.budget)
 
 
 def _arithmetic(node: reductions.ReductionParameters) -> tuple[str, float, dict[str, float]]:

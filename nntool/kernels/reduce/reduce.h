@@ -20,6 +20,8 @@ typedef struct {
     int32_t multiplier; /* of quantized sums and products; a product's has 15 bits, and its shift is to the right */
     int shift, input_zero_point, output_zero_point;
     float divisor;
+    int taps;  /* by which an average pool divides, in place of `multiplier` and `shift` */
+    int parts; /* in which the cores divide the depth, each with its own `carried` */
     int first_index, index_bytes;
     int starts, ends; /* whether the tile holds the start and the end of the depth */
     int8_t *carried;  /* between tiles: a partial result for each output, then an index if one is sought */
@@ -124,28 +126,48 @@ NN_INLINE void nn_reduce(const nn_reduce_args *args, int core, nn_reduction kind
     }
 }
 
+NN_INLINE void nn_store_sum(const nn_reduce_args *args, int line, int item, nn_sum sum)
+{
+    int8_t *output = args->output + line * args->output_line_stride + item * args->output_item_stride;
+    const int32_t total = (int32_t)(sum + (nn_sum)args->start.whole), half = args->taps / 2;
+    if (args->taps) {
+        *output = (int8_t)((total + (total > 0 ? half : -half)) / args->taps + args->output_zero_point);
+    } else {
+        nn_reduce_store(output, (nn_partial){total}, args, NN_REDUCE_sum, NN_OF_int8);
+    }
+}
+
 /* Sums of int8 items that lie side by side, such as the channels of an image, go four at a time. */
 NN_KERNEL void nn_reduce_lanes(const nn_reduce_args *args, int core)
 {
-    const int blocks = (args->items + 3) >> 2, end = nn_share(args->lines * blocks, core + 1);
+    const int blocks = (args->items + 3) >> 2, outputs = args->lines * args->items, parts = args->parts;
+    const int shares = args->lines * parts * blocks, end = nn_share(shares, core + 1), each = (args->depth + parts - 1) / parts;
     nn_word *carried = (nn_word *)args->carried;
 
-    for (int index = nn_share(args->lines * blocks, core); index < end; index++) {
-        const int line = index / blocks, item = 4 * (index - line * blocks), count = nn_min(args->items - item, 4);
+    for (int index = nn_share(shares, core); index < end; index++) {
+        const int run = index / blocks, item = 4 * (index - run * blocks), count = nn_min(args->items - item, 4);
+        const int line = parts > 1 ? run / parts : run, part = run - line * parts;
+        const int skipped = nn_min(part * each, args->depth), depth = nn_min(each, args->depth - skipped);
         const int8_t *input = args->input + line * args->input_line_stride + item;
-        int8_t *output = args->output + line * args->output_line_stride + item * args->output_item_stride;
         nn_sum sums[4] = {0};
 
-        if (count == 4) args->sum(sums, input, 1, args->depth, 0, args->depth_stride);
-        for (int i = 0, place = line * args->items + item; i < count; i++, place++) {
-            for (int step = count == 4 ? 0 : args->depth; step-- > 0;) sums[i] += (nn_sum)input[i + step * args->depth_stride];
-            const nn_sum sum = sums[i] + (args->starts ? (nn_sum)args->start.whole : carried[place]);
-            if (args->ends) {
-                nn_reduce_store(output + i * args->output_item_stride, (nn_partial){(int32_t)sum}, args, NN_REDUCE_sum, NN_OF_int8);
+        if (count == 4 && depth > 0) args->sum(sums, input + skipped * args->depth_stride, 1, depth, 0, args->depth_stride);
+        for (int i = 0, place = part * outputs + line * args->items + item; i < count; i++, place++) {
+            for (int step = count == 4 ? 0 : depth; step-- > 0;) sums[i] += (nn_sum)input[i + (skipped + step) * args->depth_stride];
+            const nn_sum sum = sums[i] + (args->starts ? 0 : carried[place]);
+            if (args->ends && parts == 1) {
+                nn_store_sum(args, line, item + i, sum);
             } else {
                 carried[place] = sum;
             }
         }
+    }
+    if (!args->ends || parts == 1) return;
+    nn_meet();
+    for (int place = core; place < outputs; place += NN_CORES) {
+        nn_sum sum = 0;
+        for (int part = 0; part < parts; part++) sum += carried[part * outputs + place];
+        nn_store_sum(args, place / args->items, place % args->items, sum);
     }
 }
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from nntool.graph import Array, Parameters
 from nntool.graph.ops.resize import BilinearResizerParameters, ResizeParameters, Taps
-from nntool.kernels.base import CCall, CKernel, Fields, Microkernel
+from nntool.kernels.base import VECTORS, XPULP, CCall, CKernel, Fields, Microkernel, fastest, microkernels
 from nntool.kernels.shared.vectors import has_vectors, vector_row
 from nntool.kernels.shared.windows import image_fields
 from nntool.kernels.tensors import Tensors, lowers
@@ -17,10 +17,14 @@ from nntool.tiler.plan import Call
 _AXES = ("batch", "row", "column", "channel")
 _HEADERS = {"uint8": "resize_uint8.h", "shrink": "resize_shrink.h"}
 _PLACES_PER_INPUT = 1024
-_VALUE_CYCLES = {"nearest": 2, "int8": 26, "pixel": 26, "int16": 45, "uint8": 50, "float32": 1200}
+_VALUE_CYCLES = {"int8": 26, "pixel": 26, "int16": 45, "uint8": 50, "float32": 1200}
 _STRIP_CYCLES = {"nearest": 9, "int8": 44, "pixel": 44}  # with vectors
 _STRIP_BYTES = 16
 _SHRINK_ROW_CYCLES, _SHRINK_TAP_CYCLES, _SHRINK_FLOAT_TAP_CYCLES = 12, 7, 300
+NEAREST = microkernels(
+    Microkernel("resize_nearest", 2),
+    Microkernel("resize_nearest", 1, XPULP, "xpulp/resize.inc", "nn_define_resize_nearest"),
+)
 
 # For uint8, as in resize.h: the bits of a weight, and of the top word of a weighted sum.
 _LEGACY_WEIGHT_BITS = 22
@@ -40,7 +44,11 @@ class Resize(CKernel):
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
         pixels = ceil_div(tile["row"] * tile["column"], budget.cores)
-        if self.run.features:  # as in vector_resize.h
+        if self.run.features == XPULP:
+            size = tile["channel"] * self.operand("input").item
+            pixel = np.where(size < WORD, 7 * size, np.where(size < 32, 9 * ceil_div(size, 8), 14 + size * 0.6))
+            return 150 + ceil_div(tile["row"], budget.cores) * 60 + pixels * pixel
+        if self.run.features == VECTORS:  # as in vector_resize.h
             size, columns = tile["channel"] * self.operand("input").item, tile["column"]
             width = _STRIP_BYTES * (2 if self.form == "nearest" else 1)
             row = np.where(size <= WORD, (size + 1) * ceil_div(columns, _STRIP_BYTES), columns * ceil_div(size, width))
@@ -79,7 +87,7 @@ def resize(node: Parameters, work: ResizeParameters, tensors: Tensors) -> Kernel
         form, tap_cycles = f"shrink_{dtype.name}", _SHRINK_FLOAT_TAP_CYCLES if work.is_float else _SHRINK_TAP_CYCLES
         value_cycles = down.weight.shape[1] * (_SHRINK_ROW_CYCLES + across.weight.shape[1] * tap_cycles)
     else:
-        value_cycles = _VALUE_CYCLES[form]
+        value_cycles = _VALUE_CYCLES.get(form, 0)
     sizes, in_sizes = (dict(zip(_AXES, dims[0], strict=True)) for dims in (work.out_dims, work.in_dims))
     batch, rows, columns, channels = dense_extents(item, **in_sizes)
     covered = batch, _covering(rows, down), _covering(columns, across), channels
@@ -92,7 +100,7 @@ def resize(node: Parameters, work: ResizeParameters, tensors: Tensors) -> Kernel
     nest = tuple(Axis(name, size, single=name == "batch") for name, size in sizes.items())
     is_inexact = form == "uint8" and any((taps.weight * 2**_EXACT_WEIGHT_BITS % 1).any() for taps in (down, across))
     margin = _LEGACY_MARGIN if is_inexact else 0
-    run = Microkernel(f"resize_{form}", value_cycles)
+    run = fastest(NEAREST, tensors.budget) if form == "nearest" else Microkernel(f"resize_{form}", value_cycles)
     if has_vectors(tensors.budget) and form in _STRIP_CYCLES:
         run = vector_row(run.symbol, _STRIP_CYCLES[form], "vector_resize.h")
     return Resize(nests=(nest,), operands=operands, run=run, form=form, margin=margin)

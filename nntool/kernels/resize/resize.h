@@ -19,6 +19,9 @@ struct nn_resize_args {
     /* Makes `count` adjacent pixels of `bytes` each. */
     void (*run)(const nn_resize_args *, int8_t *output, const nn_int *down, const nn_int *across, int count);
 };
+NN_PIN_OFFSET(nn_resize_args, input.row_stride, 12); NN_PIN_OFFSET(nn_resize_args, input.pixel_stride, 16);
+NN_PIN_OFFSET(nn_resize_args, output.pixel_stride, 36); NN_PIN_OFFSET(nn_resize_args, first_row, 48);
+NN_PIN_OFFSET(nn_resize_args, first_column, 52); NN_PIN_OFFSET(nn_resize_args, bytes, 64);
 
 NN_KERNEL void nn_resize(const nn_resize_args *args, int core)
 {

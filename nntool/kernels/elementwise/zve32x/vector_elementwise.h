@@ -68,13 +68,19 @@ NN_INLINE nn_words nn_squared_words(nn_words values, size_t lanes) { return __ri
 #define NN_STRIPS_OF_TERMS(name, expression) NN_BINARY_STRIPS(name, i8m2, u8m2, 8, expression)
 
 NN_STRIPS_OF_TERMS(nn_add, nn_scale_m8(NN_TERMS(vadd), scaling, lanes))
-NN_STRIPS_OF_TERMS(nn_add_scaled, nn_shifted_to_bytes(NN_TERMS(vadd), scaling, lanes))
 NN_STRIPS_OF_TERMS(nn_squared_difference, nn_scale_m8(nn_squared_words(NN_TERMS(vsub), lanes), scaling, lanes))
 NN_STRIPS_OF_TERMS(nn_squared_difference_high, nn_scale_m8(nn_squared_words(NN_TERMS(vsub), lanes), nn_scaling_of_high(scaling), lanes))
 
 #define NN_PRODUCTS __riscv_vwmul(__riscv_vwsub_vx(x, x_zero, lanes), __riscv_vwsub_vx(y, y_zero, lanes), lanes)
 #define NN_STRIPS_OF_BYTES(name, expression) NN_BINARY_STRIPS(name, i8m2, i8m2, 8, expression)
 
+NN_INLINE nn_words nn_linear_sums(nn_bytes x, nn_bytes y, const nn_int *table, size_t lanes)
+{
+    const nn_words firsts = __riscv_vadd(__riscv_vmul(__riscv_vsext_vf4(x, lanes), table[0], lanes), table[2], lanes);
+    return __riscv_vmacc(firsts, table[1], __riscv_vsext_vf4(y, lanes), lanes);
+}
+
+NN_STRIPS_OF_BYTES(nn_add_linear, nn_shifted_to_bytes(nn_linear_sums(x, y, table, lanes), scaling, lanes))
 NN_STRIPS_OF_BYTES(nn_multiply, nn_scale_m8(NN_PRODUCTS, scaling, lanes))
 NN_STRIPS_OF_BYTES(nn_multiply_high, nn_scale_m8(NN_PRODUCTS, nn_scaling_of_high(scaling), lanes))
 NN_STRIPS_OF_BYTES(nn_prelu, __riscv_vmerge(__riscv_vluxei8_v_i8m2(table, __riscv_vreinterpret_u8m2(x), lanes),
@@ -91,7 +97,7 @@ NN_STRIPS_OF_BYTES(nn_larger, nn_clamp_bytes(__riscv_vmax(x, y, lanes), scaling,
 #define nn_lookup_2_vectors nn_lookup_2
 #define nn_lookup_4_vectors nn_lookup_4
 #define nn_add_vectors nn_add
-#define nn_add_scaled_vectors nn_add_scaled
+#define nn_add_linear_vectors nn_add_linear
 #define nn_squared_difference_vectors nn_squared_difference
 #define nn_squared_difference_high_vectors nn_squared_difference_high
 #define nn_multiply_vectors nn_multiply
