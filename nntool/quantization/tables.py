@@ -57,10 +57,11 @@ def add_factors(node: SumParameters) -> tuple[Array, int] | None:
 
 
 def _terms_in_steps(node: SumParameters) -> tuple[Array, int]:
-    """Returns each input's terms in output steps, and the bits of fraction with which their sum fits in int32."""
+    """Returns each input's terms in output steps, and the bits of fraction that keep sums to 32 bits, slopes to 24."""
     multiplier, exponent = node.multiplier()
     steps = add_terms(node) * (multiplier * 2.0 ** (exponent - 31))
-    return steps, 31 - int(np.abs(steps).max(axis=1).sum() + 130).bit_length()
+    steepest = np.ptp(steps, axis=1).max() / 254  # which leaves room for rounding
+    return steps, min(31 - int(np.abs(steps).max(axis=1).sum() + 130).bit_length(), 23 - int(steepest).bit_length())
 
 
 def _all_sums(node: SumParameters) -> Array:

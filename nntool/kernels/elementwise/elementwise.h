@@ -38,8 +38,9 @@ typedef struct {
 
 NN_INLINE nn_portion nn_portion_of(int planes, int lines, int items, int core)
 {
-    const int total = planes * lines * items, begin = nn_share(total, core);
-    nn_portion at = {0, 0, begin, nn_share(total, core + 1) - begin};
+    const int total = planes * lines * items, whole_words = total >= 64 * NN_CORES ? ~3 : ~0;
+    const int begin = nn_share(total, core) & whole_words, end = nn_share(total, core + 1);
+    nn_portion at = {0, 0, begin, (end < total ? end & whole_words : end) - begin};
     if (total > items) at.line = begin / items, at.item -= at.line * items;
     if (planes > 1) at.plane = at.line / lines, at.line -= at.plane * lines;
     return at;

@@ -15,7 +15,8 @@ NN_OF_TERMS(nn_squared_difference, nn_scale(nn_squared(table[x] - table[256 + y]
 NN_OF_TERMS(nn_squared_difference_high, nn_requantize(nn_squared(table[x] - table[256 + y]), &scaling, NN_HIGH))
 NN_OF_TERMS(nn_compare, NN_RELATED(table[512], table[x], table[256 + y]))
 
-/* The table has a factor for each input and a constant, in output steps with `shift` bits of fraction. */
+/* The table has a factor for each input and a constant, in output steps with `shift` bits of fraction.
+ * Then come both factors as xpulp/lines.inc takes them. */
 NN_RUN(nn_add_linear)
 {
     const nn_word *table = (const nn_word *)args->table;

@@ -61,7 +61,7 @@ RUNS = microkernels(  # a round is an element. A run that is not listed is porta
     Microkernel("lookup_own", 8),
     Microkernel("lookup_own", 3.5, *_XPULP, "nn_define_lookup own"),
     Microkernel("add_linear", 15),
-    Microkernel("add_linear", 7.5, *_LINES, "nn_define_add_linear {range}", "_{range}"),
+    Microkernel("add_linear", 7, *_LINES, "nn_define_add_linear {range}", "_{range}"),
     Microkernel("multiply_sloped", 15),
     Microkernel("multiply_sloped", 7.5, *_LINES, "nn_define_multiply_sloped {range}", "_{range}"),
     Microkernel("prelu_sloped", 17),
@@ -202,7 +202,9 @@ def elementwise(run: str, shape: Sequence[int], *places: Strided, table: Operand
         extents = in_memory_order(Extent(name, size, strides[index]) for name, (size, *strides) in named.items())
         operands.append(Operand(role, place.buffer, extents, place.item, place.offset, alignments[index]))
     nest = tuple(Axis(name, size, single=name not in KERNEL_AXES) for name, (size, *_) in named.items())
-    return Elementwise(nests=(nest,), operands=(*operands, *([table] if table else [])), run=run)
+    # Tiles of a few channels make long runs across the pixels.
+    nests = (nest[:-1], nest[-1:]) if run in _WITH_ONE_SECOND and merged[-2][0] > 1 else (nest,)
+    return Elementwise(nests=nests, operands=(*operands, *([table] if table else [])), run=run)
 
 
 def _widened(

@@ -189,7 +189,7 @@ def _lower_bytes(node: BinaryParameters, tensors: Tensors) -> list[Kernel]:
     run, table = _BYTE_RUNS.get(node.op_name, node.op_name), None
     match node:
         case binary.SumParameters() if linear := tables.add_factors(node):
-            run, table, multiplier, shift = "add_linear", linear[0].astype(np.int32), 0, linear[1]
+            run, table, multiplier, shift = "add_linear", short_forms.factor_table(linear[0]), 0, linear[1]
         case binary.SumParameters():
             run, table = "add", tables.add_terms(node).astype(np.int32)
         case binary.SquaredDifferenceParameters():

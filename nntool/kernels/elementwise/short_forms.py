@@ -13,6 +13,14 @@ _SLOPE_OF_INFINITY = 32767  # the only odd one, by which xpulp/quantize.inc know
 _SIGN, _INFINITY = 1 << 31, 0x7F800000
 
 
+def factor_table(factors: Array) -> Array:
+    """Returns the table of nn_add_linear. Each factor is also split into a signed half and a signed byte."""
+    lowest = factors[:2].astype(np.int8)
+    halves = ((factors[:2] - lowest) >> 8).astype(np.int16)
+    in_upper_bytes = lowest.astype(np.int16) << 8
+    return np.concatenate([factors.astype(np.int32), halves.view(np.int32), in_upper_bytes.view(np.int32)])
+
+
 def slopes(node: binary.MatrixMulParameters, factor: int) -> tuple[Array, int] | None:
     """Returns the table of nn_multiply_sloped or nn_prelu_sloped, if input `factor` repeats, and the bend's shift."""
     x, y = np.arange(-128, 128, dtype=np.int8), every_byte(node.in_qs[factor])[:, np.newaxis]

@@ -66,7 +66,7 @@ class Pool(CKernel):
         if self._uses_vectors(budget):
             return 100 + self._vector_cycles(tile, is_average) // np.minimum(pixels, budget.cores)
         if self.node.out_qs[0].dtype != np.int8:
-            block: float = (14 * taps + 130 if is_average else 20 * taps + 45) + 8 * rows
+            block: Sizes = (14 * taps + 130 if is_average else 20 * taps + 45) + 8 * rows
             block *= 10 if self.node.is_float else 1
         elif not fastest(MAXIMA, budget).features:
             block = fastest(self._rows, budget).cycles * taps + 8 * rows + (100 if is_average else 20)

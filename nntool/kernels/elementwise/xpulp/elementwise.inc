@@ -84,7 +84,30 @@
     .endif
     lw a5, 4(a0)
     lw a6, 20(a0)
-    srli t2, a4, 1
+    .ifc \table, shared /* adjacent bytes go as words, which spares the banks of L1 */
+        srli t2, a4, 2
+        li t0, 1
+        beqz t2, 5f
+        bne a5, t0, 5f
+        bne a6, t0, 5f
+        andi a4, a4, 3
+        p_lw_post t4, 4, a2 /* it stays a word ahead, which may pass the last */
+        lp_setup 0, t2, 4f
+        andi t0, t4, 255
+        p_extractu t1, t4, 8, 8
+        p_lbu_reg t0, t0, a3
+        p_extractu t2, t4, 8, 16
+        p_lbu_reg t1, t1, a3
+        srli t3, t4, 24
+        p_lbu_reg t2, t2, a3
+        p_lbu_reg t3, t3, a3
+        pv_packlo_b t0, t1, t0
+        p_lw_post t4, 4, a2
+        pv_packhi_b t0, t3, t2
+4:      p_sw_post t0, 4, a1
+        addi a2, a2, -4
+    .endif
+5:  srli t2, a4, 1
     beqz t2, 2f
     lp_setup 0, t2, 1f
     p_lbu_post_reg t0, a6, a2

@@ -55,13 +55,77 @@
     j 8b
 .endm
 
+/* One sum from a word with the bytes 0, x, 0, y: as halves they take the factors' upper bits, and as bytes the lowest. */
+.macro nn_sum_of_pair sum, pair
+    pv_dotsp_h \sum, \pair, t3
+    pv_sdotsp_b \sum, \pair, t4
+.endm
+
+.macro nn_narrow_two first, second
+    p_addnr \first, t5, t6
+    p_addnr \second, t5, t6
+    p_clip \first, \first, 8
+    p_clip \second, \second, 8
+.endm
+
+/* Adjacent elements go four at a time, which spares the banks of L1. It reads a word ahead, which may pass the last. */
+.macro nn_add_words range
+    srli t0, a4, 2
+    beqz t0, 6f
+    andi a4, a4, 3
+    li a6, 0xff00ff00
+    li a7, 0x00030001 /* picks the upper halves */
+    p_lw_post t1, 4, a3
+    p_lw_post t2, 4, a2
+    lp_setup 0, t0, 5f
+    pv_pack_h t0, t1, t2
+    pv_shuffle2_h t2, t1, a7
+    pv_sll_sci_h t1, t0, 8
+    nn_sum_of_pair a5, t1
+    and t0, t0, a6
+    nn_sum_of_pair t1, t0
+    nn_narrow_two a5, t1
+    pv_packlo_b a5, t1, a5
+    pv_sll_sci_h t1, t2, 8
+    nn_sum_of_pair t0, t1
+    and t1, t2, a6
+    nn_sum_of_pair t2, t1
+    p_lw_post t1, 4, a3
+    nn_narrow_two t0, t2
+    pv_packhi_b a5, t2, t0
+    .ifnc \range, whole
+        lb t0, 58(a0)
+        lb t2, 59(a0)
+        pv_max_sc_b a5, a5, t0
+        pv_min_sc_b a5, a5, t2
+    .endif
+    p_lw_post t2, 4, a2
+5:  p_sw_post a5, 4, a1
+    addi a2, a2, -4
+    addi a3, a3, -4
+    bnez a4, 6f
+    ret
+6:
+.endm
+
 .macro nn_define_add_linear name, range
     nn_function \name
-    lw t5, 48(a0) /* table */
+    lw t0, 48(a0) /* table */
     lb t6, 56(a0) /* shift */
-    lw t3, 0(t5)
-    lw t4, 4(t5)
-    lw t5, 8(t5)
+    lw a5, 4(a0)
+    lw a6, 20(a0)
+    lw a7, 36(a0)
+    lw t5, 8(t0)
+    lw t3, 12(t0)
+    lw t4, 16(t0)
+    li t0, 1
+    bne a5, t0, 7f
+    bne a6, t0, 7f
+    bne a7, t0, 7f
+    nn_add_words \range
+7:  lw t0, 48(a0)
+    lw t3, 0(t0)
+    lw t4, 4(t0)
     nn_begin_pairs \range
     p_lb_post_reg t0, a6, a2
     p_lb_post_reg t1, a6, a2
