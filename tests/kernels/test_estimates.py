@@ -73,6 +73,7 @@ LAYERS = {
     "add": lambda b: b.op("ADD", [b.input(IMAGE), b.input(IMAGE)], scale=0.0817),
     "multiply": lambda b: b.op("MUL", [b.input(IMAGE), b.input(IMAGE)], scale=0.21),
     "table": lambda b: b.op("TANH", [b.input(IMAGE)]),
+    "epilogue": lambda b: b.op("TANH", [b.conv(b.input([1, 40, 40, 8]), 16, (1, 1))]),
     "transpose": lambda b: b.op("TRANSPOSE", [b.input([32, 32, 8]), [1, 0, 2]]),
     "gather": lambda b: b.op("GATHER", [b.input([64, 32]), b.rng.integers(0, 64, 200).tolist()]),
     "resize": lambda b: b.op("RESIZE_BILINEAR", [b.input([1, 8, 8, 16]), [16, 16]]),
