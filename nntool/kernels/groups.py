@@ -1,4 +1,4 @@
-"""Finds the groups of nodes that one kernel computes: a layer norm, or a matrix product and its transposes."""
+"""Finds the groups of nodes that one kernel computes: a layer norm, a matrix product and its transposes, or tables."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ import numpy as np
 from nntool.graph import Array, NNEdge, NNGraph, Parameters
 from nntool.graph.ops import ReductionParameters, ReshapeParameters, TransposeParameters
 from nntool.graph.ops.filters import MatMulOpParameters
+from nntool.kernels.elementwise.channel_tables import channel_tables
 from nntool.kernels.layer_norm.chains import chain_around
 from nntool.kernels.layer_norm.kernel import layer_norm
 from nntool.kernels.matmul.kernel import panel_product
@@ -48,6 +49,11 @@ def find_groups(graph: NNGraph, tensors: Tensors, taken: Container[Parameters]) 
             group = _product(graph, node, tensors, (taken, groups))
         is_free = group and not any(member in taken or member in groups for member in group.nodes)
         if group and is_free and least_l1_bytes(group.kernel, tensors.budget) <= tensors.budget.l1:
+            groups |= dict.fromkeys(group.nodes, group)
+    for tables in channel_tables(graph, tensors, {node for node in graph.steps() if node in taken or node in groups}):
+        source = _stand_in(tables.source)
+        group = Group(tables.nodes, tables.nodes[-1], tables.lookup(tensors, source), {source: tables.source})
+        if least_l1_bytes(group.kernel, tensors.budget) <= tensors.budget.l1:
             groups |= dict.fromkeys(group.nodes, group)
     return groups
 

@@ -87,6 +87,7 @@ def _tasks(graph: NNGraph, tensors: Tensors, compact: Container[str] = ()) -> tu
     lowered: dict[object, _Lowered] = {}
     tasks, causes, totals = list[Task](), {}, Totals()
     rings = Rings(graph, tensors)
+    tensors.is_compact = bool(compact)  # a group's bytes belong to no one layer, so a budget cannot weigh them
     groups = find_groups(graph, tensors, rings.replaced)
     for node in graph.steps():
         tensors.is_compact = node.name in compact

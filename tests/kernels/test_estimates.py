@@ -178,7 +178,10 @@ def test_estimates_are_near_the_counts(target):
     ratios = {}
     for names, G, inputs, plan in planned(target):
         counts = run_plan(plan, "model", inputs).step_ticks
-        nodes = dict.fromkeys(G.in_edges(output)[0].from_node.name for output in G.output_nodes())
+        stepped = {step.name for step in plan.steps}
+        lasts = (G.in_edges(output)[0].from_node for output in G.output_nodes())
+        # An epilogue runs in its producer's step.
+        nodes = dict.fromkeys((last if last.name in stepped else G.in_edges(last)[0].from_node).name for last in lasts)
         for name, node in zip(names, nodes, strict=True):
             own = [index for index, step in enumerate(plan.steps) if step.name == node]
             ratios[name] = sum(plan.steps[index].estimated_cycles for index in own) / np.take(counts, own).sum()

@@ -5,75 +5,64 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nntool.graph import Array, NNGraph, Parameters, Tensor
+from nntool.graph import Array, NNEdge, NNGraph, Parameters
 from nntool.graph.ops import ElementwiseParameters
 from nntool.graph.ops.curves import every_byte
 from nntool.kernels.elementwise.kernel import Strided, elementwise
 from nntool.kernels.shared.vectors import has_vectors
 from nntool.kernels.tensors import Tensors
-from nntool.tiler.kernel import Kernel
+from nntool.tiler.kernel import Buffer, Kernel
 
 _FEWEST_PIXELS = 512  # with fewer, a channel's 256 bytes take longer to fetch from flash than they save
 _TABLE_BYTES = 256
 
 
 @dataclass(frozen=True)
-class _Tabulated:
-    source: Tensor
-    reader: tuple[Parameters, int]  # an input that is the source
-    values: Array  # [byte, channel]
-    absorbed: tuple[Parameters, ...] = ()
-
-
 class ChannelTables:
-    """ChannelTables finds such operators, as a PReLU or a product and a maximum. Its members need no other kernel."""
+    """ChannelTables hold what some nodes make of each byte of a source: a PReLU, say, or a product and a maximum."""
 
-    def __init__(self, graph: NNGraph, tensors: Tensors, excluded: Container[Parameters]) -> None:
-        self._graph, self._tensors = graph, tensors
-        self._found: dict[Parameters, _Tabulated] = {}
-        if tensors.may_grow_weights and not has_vectors(tensors.budget):
-            for node in graph.steps():
-                if node not in excluded and (found := self._tabulate(node)):
-                    self._found[node] = found
-        self._absorbed = {node for found in self._found.values() for node in found.absorbed}
+    source: NNEdge
+    values: Array  # [byte, channel]
+    nodes: tuple[Parameters, ...] = ()  # only the last one's output has other readers
 
-    def __contains__(self, node: Parameters) -> bool:
-        return node in self._found
+    def lookup(self, tensors: Tensors, source: Buffer) -> Kernel:
+        """Returns the kernel that does the work of all the nodes."""
+        last, channels = self.nodes[-1], self.values.shape[1]
+        tables = Strided(tensors.constant(f"{last.name} tables", self.values.T), (0, _TABLE_BYTES), item=_TABLE_BYTES)
+        places = (Strided(buffer, (channels, 1)) for buffer in (tensors.output(last), source))
+        return elementwise("lookup_own", (source.size // channels, channels), *places, tables)
 
-    def kernels(self, node: Parameters) -> list[Kernel]:
-        """Returns the lookup that ends a chain of operators, and nothing for any other node."""
-        if node in self._absorbed or node not in self._found:
-            return []
-        found, channels = self._found[node], node.out_dims[0][-1]
-        tables = self._tensors.constant(f"{node.name} tables", found.values.T)
-        places = (
-            Strided(buffer, (channels, 1))
-            for buffer in (self._tensors.output(node), self._tensors.input(*found.reader))
-        )
-        shape = node.out_dims[0].size() // channels, channels
-        return [elementwise("lookup_own", shape, *places, Strided(tables, (0, _TABLE_BYTES), item=_TABLE_BYTES))]
 
-    def _tabulate(self, node: Parameters) -> _Tabulated | None:
-        if not isinstance(node, ElementwiseParameters) or any(q.dtype.itemsize > 1 for q in node.activation_qs()):
+def channel_tables(graph: NNGraph, tensors: Tensors, taken: Container[Parameters]) -> list[ChannelTables]:
+    """Returns the longest chains of nodes that are worth such tables, among those that are not taken."""
+    found: dict[Parameters, ChannelTables] = {}
+    for node in graph.steps() if tensors.may_grow_weights and not has_vectors(tensors.budget) else ():
+        if node not in taken and (tables := _tabulate(graph, node, found)):
+            for earlier in tables.nodes[:-1]:
+                found.pop(earlier, None)
+            found[node] = tables
+    return list(found.values())
+
+
+def _tabulate(graph: NNGraph, node: Parameters, found: dict[Parameters, ChannelTables]) -> ChannelTables | None:
+    if not isinstance(node, ElementwiseParameters) or any(qtype.dtype.itemsize > 1 for qtype in node.activation_qs()):
+        return None
+    output = node.out_dims[0]
+    if output.rank == 0 or output.size() < _FEWEST_PIXELS * output[-1]:
+        return None
+    operands, inner = [], []
+    for edge, dim, qtype in zip(graph.in_edges(node), node.in_dims, node.in_qs, strict=True):
+        producer = edge.from_node
+        if producer.is_constant and dim.size() == (dim.shape or [1])[-1]:
+            operands.append(producer.execute([])[0].reshape(1, -1))
+            continue
+        if producer.is_constant or dim.shape != output.shape:
             return None
-        output = node.out_dims[0]
-        if output.rank == 0 or output.size() < _FEWEST_PIXELS * output[-1]:
-            return None
-        operands, inner, absorbed = [], [], list[Parameters]()
-        for index, (edge, dim) in enumerate(zip(self._graph.in_edges(node), node.in_dims, strict=True)):
-            producer = edge.from_node
-            if producer.is_constant and dim.size() == (dim.shape or [1])[-1]:
-                operands.append(producer.execute([])[0].reshape(1, -1))
-                continue
-            if producer.is_constant or dim.shape != output.shape:
-                return None
-            if producer in self._found and all(out.to_node is node for out in self._graph.out_edges(producer)):
-                inner.append(self._found[producer])
-                absorbed.append(producer)
-            else:
-                inner.append(_Tabulated(edge.tensor, (node, index), every_byte(node.in_qs[index])[:, np.newaxis]))
-            operands.append(inner[-1].values)
-        if len({each.source for each in inner}) != 1 or all(operand.shape[1] == 1 for operand in operands):
-            return None
-        with np.errstate(all="ignore"):
-            return _Tabulated(inner[0].source, inner[0].reader, node.execute(operands)[0], tuple(absorbed))
+        is_own = producer in found and all(out.to_node is node for out in graph.out_edges(producer))
+        inner.append(found[producer] if is_own else ChannelTables(edge, every_byte(qtype)[:, np.newaxis]))
+        operands.append(inner[-1].values)
+    if len({each.source.tensor for each in inner}) != 1 or all(operand.shape[1] == 1 for operand in operands):
+        return None
+    with np.errstate(all="ignore"):
+        values = node.execute(operands)[0]
+    return ChannelTables(inner[0].source, values, (*(earlier for each in inner for earlier in each.nodes), node))

@@ -63,11 +63,16 @@ class WithEpilogues(CKernel):
 
     producer: CKernel
     epilogues: tuple[Epilogue, ...]
+    operators: tuple[str, ...] = ()
 
     @functools.cached_property
     def _placed(self) -> CKernel:
         """Returns the producer with the axes and the buffers that the planner has given to the whole."""
         return replace(self.producer, nests=self.nests, operands=self.operands[: len(self.producer.operands)])
+
+    @property
+    def operator(self) -> str:  # type: ignore[override]
+        return "+".join(self.operators)
 
     @property
     def code_key(self) -> str:
@@ -107,7 +112,8 @@ def with_epilogues(program: Program, budget: Budget) -> Program:
             may_vanish = users[between] == 2 and between.size > budget.l1 * _SHARE_THAT_STAYS
             both = _joined(maker.kernel, work, between) if may_vanish else None
             if both and _gains(both, maker.kernel, work, budget):
-                at, task = writers[between], Task(maker.node, both)
+                operators = tuple(each.kernel.operator or each.node.op_name for each in (maker, task))
+                at, task = writers[between], Task(maker.node, replace(both, operators=operators))
         joined[at : at + 1] = [task]
         writers |= {operand.buffer: at for operand in task.kernel.operands if operand.is_written}
     return replace(program, tasks=joined)
