@@ -13,7 +13,7 @@ from nntool.graph.checks import check_operator_count, require_finite_weights, re
 from nntool.graph.passes import optimize
 from nntool.graph.passes.channels import remove_channels
 from nntool.kernels.compaction import all_layers, layers_to_compact
-from nntool.kernels.elementwise.epilogue import with_epilogues
+from nntool.kernels.epilogues import with_epilogues
 from nntool.kernels.lowering import could_feed_back, lower
 from nntool.options import Options
 from nntool.reports.figures import plan_report

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nntool.graph.execution import run_graph
-from nntool.kernels.elementwise import epilogue
+from nntool.kernels import epilogues
 from nntool.runners import run_plan
 from tests.compiling import assert_exact, assert_same, graph_of, host_compiler, kernels_of, plan_of
 from tests.models.builder import ModelBuilder, constant
@@ -46,7 +46,7 @@ def test_short_forms_are_exact(port):
 
 
 def test_epilogues_finish_tiles_and_stripes(monkeypatch):
-    monkeypatch.setattr(epilogue, "full_cycles", lambda *_: 1)  # so that joining always seems faster
+    monkeypatch.setattr(epilogues, "full_cycles", lambda *_: 1)  # so that joining always seems faster
     b = ModelBuilder()
     x, gate = b.input([1, 25, 23, 6]), b.input([1, 1, 1, 6])
     wide = b.conv(x, 22, (1, 1))
