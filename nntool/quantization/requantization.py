@@ -1,6 +1,7 @@
 """Finds short forms of a layer's requantization, each used only where it is proved equal to the reference."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,21 +10,23 @@ from nntool.graph.fixed_point import INT32_MAX, INT32_MIN, wrap_int32
 from nntool.graph.ops import FilterParameters
 from nntool.graph.ops.filters import Rounding
 
-# These records are nn_line, nn_bent_line and nn_scaling of kernels/shared/requantize.h.
+# These records are nn_line, nn_bent_line, nn_centered_bent_line and nn_scaling of kernels/shared/requantize.h.
 LINE = np.dtype([("span", "<i4"), ("fine_slope", "<i4"), ("slope", "<u4"), ("intercept", "<u4")])
 BENT_LINE = np.dtype([*LINE.descr, ("bend", "<u4")])
+CENTERED_BENT_LINE = np.dtype([*LINE.descr, ("bends_after", "<i4"), ("rise", "<i4")])
 SCALING = np.dtype([("multiplier", "<i4"), ("shift", "i1"), ("zero_point", "i1"), ("low", "i1"), ("high", "i1")])
 
 _NO_BEND = 2**32 - 1
 _BEND_EXPONENT_MASK = 31
 _LINE_FRACTION_BITS = 24
 _FINE_BITS = 13
+_SHIFT_BITS = 5  # of a register, that a shift reads
 _SLOPE_NUDGES = (0, 1, -1, 2, -2)
 
 
 @dataclass(frozen=True)
 class Requantization:
-    """A Requantization has a form, "line", "bent", "high" or "full", and each channel's bias and constants."""
+    """A Requantization has the name of a form in requantize.h, and each channel's bias and constants."""
 
     form: str
     bias: Array
@@ -45,15 +48,30 @@ class _Channels:
         return np.asarray(self.rises & (self.low_output == self.high_output))
 
 
-def requantize_convolution(
-    node: FilterParameters, weights: Array, bias: Array, *, may_bend: bool = True
-) -> Requantization:
-    """Returns the cheapest exact form. `bias` has the input's zero point folded in.
+@dataclass(frozen=True)
+class _Staircase:
+    """A _Staircase has the outputs that each channel steps up to, and the smallest accumulator that reaches each.
 
-    A bent line only pays on a core whose high product is slow.
+    Its arrays are [step, channel]. A channel with fewer steps than another repeats its last.
     """
-    channels = _channels(node, weights, bias)
-    return _fit_line(node, channels, bias, may_bend=may_bend) or _scaling(node, channels, bias)
+
+    channels: _Channels
+    levels: Array
+    thresholds: Array
+
+
+def requantize(node: FilterParameters, weights: Array, bias: Array, forms: Collection[str]) -> Requantization | None:
+    """Returns the cheapest of the forms that is exact, if any is. `bias` has the input's zero point folded in."""
+    channels, found = _channels(node, weights, bias), None
+    if stairs := _staircase(node, channels):
+        if "centered" in forms:
+            found = _fit_centered_line(node, stairs, bias, may_bend="centered_bent" in forms)
+        found = found or _fit_line(node, stairs, bias, may_bend="bent" in forms)
+    if not found and node.rounding is not Rounding.DOUBLE:
+        found = _scaling(node, channels, bias)
+    if not found and "high_once" in forms and (scaling := requantize_by_scaling(node, weights, bias)):
+        found = replace(scaling, form="high_once")
+    return found if found and found.form in forms else None
 
 
 def requantize_by_scaling(node: FilterParameters, weights: Array, bias: Array) -> Requantization | None:
@@ -75,18 +93,14 @@ def requantize_by_scaling(node: FilterParameters, weights: Array, bias: Array) -
     return found
 
 
-def requantize_by_line(node: FilterParameters, weights: Array, bias: Array) -> Requantization | None:
-    """Returns the line form, if it is exact for every channel."""
-    return _fit_line(node, _channels(node, weights, bias), bias)
-
-
 def requantize_by_shared_line(node: FilterParameters, weights: Array, bias: Array) -> Requantization | None:
     """Returns one line for every channel, if they have one scale and it is exact for all their accumulators."""
     if np.ptp(node.scales()):
         return None
     own = _channels(node, weights, bias)
     low, high = np.full_like(own.low, own.low.min()), np.full_like(own.high, own.high.max())
-    return _fit_line(node, _Channels(low, high, _outputs(node, low), _outputs(node, high), own.rises), bias)
+    stairs = _staircase(node, _Channels(low, high, outputs_of(node, low), outputs_of(node, high), own.rises))
+    return _fit_line(node, stairs, bias) if stairs else None
 
 
 def stand_in_multipliers(node: FilterParameters, multipliers: Array, shifts: Array, largest: Array) -> Array | None:
@@ -111,7 +125,8 @@ def stand_in_multipliers(node: FilterParameters, multipliers: Array, shifts: Arr
     return None
 
 
-def _outputs(node: FilterParameters, accumulators: Array) -> Array:
+def outputs_of(node: FilterParameters, accumulators: Array) -> Array:
+    """Returns the reference's outputs for accumulators, whose last axis is the channel."""
     low, high = map(int, node.output_range())
     return np.asarray(np.clip(node.rescale(accumulators) + node.out_qs[0].tensor_zero_point, low, high))
 
@@ -124,7 +139,7 @@ def _channels(node: FilterParameters, weights: Array, bias: Array) -> _Channels:
     wraps = (low < INT32_MIN) | (high > INT32_MAX)
     low, high = np.where(wraps, INT32_MIN, low), np.where(wraps, INT32_MAX, high)
     rises = np.maximum(-low, high) * node.scales() < 2**29
-    return _Channels(low, high, _outputs(node, low), _outputs(node, high), rises)
+    return _Channels(low, high, outputs_of(node, low), outputs_of(node, high), rises)
 
 
 def _scaling(node: FilterParameters, channels: _Channels, bias: Array) -> Requantization:
@@ -143,17 +158,77 @@ def _scaling(node: FilterParameters, channels: _Channels, bias: Array) -> Requan
     return Requantization("high" if is_short else "full", bias, constants)
 
 
-def _fit_line(
-    node: FilterParameters, channels: _Channels, bias: Array, *, may_bend: bool = False
-) -> Requantization | None:
+def _staircase(node: FilterParameters, channels: _Channels) -> _Staircase | None:
     if not channels.rises.all():
         return None
-    # Arrays are [step, channel]. A channel with fewer steps than another repeats its last.
     steps = channels.high_output - channels.low_output
     levels = channels.low_output + np.minimum(np.arange(1, max(steps.max(), 1) + 1)[:, np.newaxis], steps)
     thresholds = _thresholds(node, channels, levels)
-    if thresholds is None:
+    return None if thresholds is None else _Staircase(channels, levels, thresholds)
+
+
+def _fit_centered_line(
+    node: FilterParameters, stairs: _Staircase, bias: Array, *, may_bend: bool
+) -> Requantization | None:
+    """Fits lines whose origin is where the output crosses zero, so that the intercept fits beside the fine product."""
+    channels, zero_point = stairs.channels, node.out_qs[0].tensor_zero_point
+    scales = np.broadcast_to(np.clip(node.scales(), 2.0**-_LINE_FRACTION_BITS, 64), bias.shape)
+    origin = np.where(channels.is_constant, 0, np.round((-0.5 - zero_point) / scales)).astype(np.int64)
+    thresholds, reach = stairs.thresholds - origin, np.stack([channels.low, channels.high]) - origin
+    if reach.min() < INT32_MIN or reach.max() > INT32_MAX:
         return None
+    shifts = np.broadcast_to(node.multipliers()[1], bias.shape).astype(np.int64)
+    crosses_zero = (stairs.levels == zero_point).any(axis=0) & (shifts < 0)
+    bends_after = np.where(stairs.levels == zero_point, thresholds, INT32_MIN).max(axis=0)
+    rises = [np.zeros_like(origin)]
+    if may_bend and node.rounding is Rounding.TWICE:
+        rises.append(crosses_zero << np.clip(_LINE_FRACTION_BITS + shifts, 0, _LINE_FRACTION_BITS))
+
+    lines = np.zeros(len(bias), CENTERED_BENT_LINE)
+    lines["intercept"] = channels.low_output << _LINE_FRACTION_BITS
+    open_channels = np.flatnonzero(~channels.is_constant)
+    for rise, nudge in ((rise, nudge) for rise in rises for nudge in _SLOPE_NUDGES):
+        arrays = scales, thresholds, stairs.levels, reach, bends_after, rise
+        lines[open_channels], is_exact = _centered_lines_through(nudge, *(a[..., open_channels] for a in arrays))
+        open_channels = open_channels[~is_exact]
+        if not open_channels.size:
+            if lines["rise"].any():
+                return Requantization("centered_bent", wrap_int32(bias - origin), lines)
+            return Requantization("centered", wrap_int32(bias - origin), lines[list(LINE.names or ())].astype(LINE))
+    return None
+
+
+def _centered_lines_through(
+    nudge: int, scales: Array, thresholds: Array, levels: Array, reach: Array, bends_after: Array, rise: Array
+) -> tuple[Array, Array]:
+    """Returns each channel's centered line that best fits the staircase, and whether it fits exactly."""
+    one, span = 1 << _LINE_FRACTION_BITS, np.maximum(thresholds[-1], -thresholds[0])
+    # The fine slope gets all the bits that its product and an intercept of up to three slopes leave.
+    bits = np.maximum(np.log2(INT32_MAX / (3 * one * scales + span / 2 + 2)), _SHIFT_BITS).astype(np.int64)
+    slopes = np.round(one * scales * 2.0**bits).astype(np.int64) + nudge
+    coarse = (slopes + (1 << bits - 1)) >> bits
+    fine = slopes - (coarse << bits)
+
+    def height(x: Array) -> Array:
+        return np.asarray(x * coarse + (x * fine + bits >> bits) + (x > bends_after) * rise)
+
+    floors, (bottom, top) = levels << _LINE_FRACTION_BITS, height(reach.clip(-span - 1, span))
+    lowest = np.maximum((floors - height(thresholds)).max(axis=0), floors[0] - one - bottom)
+    ceiling = np.minimum((floors - height(thresholds - 1)).min(axis=0), floors[-1] + one - top)
+    intercepts = np.clip(0, lowest, ceiling - 1) << bits | bits
+
+    lines = np.zeros(len(scales), CENTERED_BENT_LINE)
+    lines["span"], lines["fine_slope"], lines["slope"], lines["intercept"] = span, fine, coarse, intercepts
+    lines["bends_after"], lines["rise"] = bends_after, rise
+    never_wraps = (span + 1.0) * np.abs(fine) + np.abs(intercepts) <= INT32_MAX
+    return lines, (lowest < ceiling) & (coarse >= 1) & never_wraps
+
+
+def _fit_line(
+    node: FilterParameters, stairs: _Staircase, bias: Array, *, may_bend: bool = False
+) -> Requantization | None:
+    channels, levels, thresholds = stairs.channels, stairs.levels, stairs.thresholds
+    steps = channels.high_output - channels.low_output
     foot = np.where(steps > 0, thresholds[0] - 1, 0)
     thresholds = np.where(steps > 0, thresholds - foot, 0)
     if np.any((steps > 0) & ((channels.low - foot < INT32_MIN) | (channels.high - foot > INT32_MAX))):
@@ -192,7 +267,7 @@ def _thresholds(node: FilterParameters, channels: _Channels, levels: Array) -> A
         real = (product - 0.5) / (np.maximum(multipliers, 1) * 2.0 ** (np.maximum(shifts, 0) - 31))
     guess = np.clip(np.ceil(real), channels.low + 1, channels.high).astype(np.int64)
     for _ in range(3):
-        error = (_outputs(node, guess - 1) >= levels).astype(np.int8) - (_outputs(node, guess) < levels)
+        error = (outputs_of(node, guess - 1) >= levels).astype(np.int8) - (outputs_of(node, guess) < levels)
         error[:, channels.is_constant] = 0
         if not error.any():
             return np.asarray(guess)

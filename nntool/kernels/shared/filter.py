@@ -12,7 +12,7 @@ from nntool.graph.ops.filters import Rounding
 from nntool.kernels.base import Microkernel
 from nntool.kernels.shared.windows import Window
 from nntool.kernels.tensors import Tensors
-from nntool.quantization.requantization import Requantization, requantize_by_line, requantize_convolution
+from nntool.quantization.requantization import Requantization, requantize
 from nntool.tiler.kernel import WORD, Kernel, Operand, round_up
 
 
@@ -25,7 +25,7 @@ class Filter:
     weights: Array  # as stored: [output channel, tap row, tap column, input channel of its group]
     bias: Array  # as stored
     groups: int = 1
-    _requantizations: dict[bool, Requantization | None] = field(default_factory=dict)  # by whether a line may bend
+    _requantizations: dict[frozenset[str], Requantization | None] = field(default_factory=dict)  # by the forms
 
     @property
     def is_int8(self) -> bool:
@@ -79,13 +79,9 @@ class Filter:
 
     def requantization(self, microkernel: Microkernel) -> Requantization | None:
         """Returns the cheapest exact form that an int8 microkernel has, or None if it has none."""
-        if (may_bend := "bent" in microkernel.forms) not in self._requantizations:
-            sums = self.node, self.true_weights(), self.folded_bias()
-            self._requantizations[may_bend] = (
-                requantize_by_line(*sums) if self.rounds_in_double else requantize_convolution(*sums, may_bend=may_bend)
-            )
-        found = self._requantizations[may_bend]
-        return found if found and found.form in microkernel.forms else None
+        if (forms := frozenset(microkernel.forms)) not in self._requantizations:
+            self._requantizations[forms] = requantize(self.node, self.true_weights(), self.folded_bias(), forms)
+        return self._requantizations[forms]
 
 
 Offer = Callable[[Filter, Tensors], Iterable[Kernel]]

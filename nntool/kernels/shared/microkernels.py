@@ -8,6 +8,8 @@ from nntool.kernels.shared.vectors import vector_row
 
 # The cycles for one output, in each form of requantize.h. A bent line pays only where the high product is slow.
 XPULP_FORMS = {"line": 5, "bent": 8, "high": 12, "full": 22}
+# These are for a loop that stores neighbouring channels together. See xpulp/block.inc.
+XPULP_WORD_FORMS = XPULP_FORMS | {"centered": 4, "centered_bent": 6, "high_once": 10}
 PORTABLE_FORMS = {"line": 10, "high": 15, "full": 26}
 HIGH_SHIFTS = range(-29, 0)  # those that the form NN_HIGH can take. It stores 1 - shift
 

@@ -24,7 +24,7 @@ typedef struct __attribute__((may_alias)) {
     uint32_t high_and_shift; /* the shift is the top byte */
 } nn_double;
 
-typedef enum { NN_LINE, NN_BENT, NN_HIGH, NN_FULL } nn_form;
+typedef enum { NN_LINE, NN_BENT, NN_HIGH, NN_FULL, NN_CENTERED, NN_CENTERED_BENT, NN_HIGH_ONCE } nn_form;
 
 /* NN_LINE: a straight line with a 37-bit slope, in two 32-bit products. The bias moves its foot to zero. */
 typedef struct __attribute__((may_alias)) {
@@ -42,7 +42,18 @@ typedef struct __attribute__((may_alias)) {
 } nn_bent_line;
 NN_PIN_OFFSET(nn_bent_line, bend, 16);
 
+/* NN_CENTERED: an nn_line whose origin is where the output crosses zero, and whose `span` counts each way from there.
+ * The intercept is then small and joins the fine product. Its low five bits say how far their sum is shifted.
+ * NN_CENTERED_BENT: the same with a bend. */
+typedef struct __attribute__((may_alias)) {
+    nn_line line;
+    int32_t bends_after;
+    uint32_t rise;
+} nn_centered_bent_line;
+NN_PIN_OFFSET(nn_centered_bent_line, bends_after, 16); NN_PIN_OFFSET(nn_centered_bent_line, rise, 20);
+
 /* NN_HIGH: one high product, for sums within 2^29 and a shift to the right; `shift` counts one more bit.
+ * NN_HIGH_ONCE: the same without the first rounding, as a dense layer needs.
  * NN_FULL: the reference itself. */
 typedef struct __attribute__((may_alias)) {
     int32_t multiplier;
@@ -67,7 +78,8 @@ NN_INLINE int8_t nn_scale_high(nn_sum sum, const nn_scaling *scaling, int first_
 
 NN_INLINE int nn_form_bytes(nn_form form)
 {
-    return form == NN_LINE ? sizeof(nn_line) : form == NN_BENT ? sizeof(nn_bent_line) : sizeof(nn_scaling);
+    if (form == NN_LINE || form == NN_CENTERED) return sizeof(nn_line);
+    return form == NN_BENT ? sizeof(nn_bent_line) : form == NN_CENTERED_BENT ? sizeof(nn_centered_bent_line) : sizeof(nn_scaling);
 }
 
 NN_INLINE int8_t nn_requantize(nn_sum sum, const void *constants, nn_form form)
@@ -83,7 +95,14 @@ NN_INLINE int8_t nn_requantize(nn_sum sum, const void *constants, nn_form form)
         }
         return (int8_t)((height + line->intercept) >> 24);
     }
-    return form == NN_HIGH ? nn_scale_high(sum, scaling, -1) : nn_scale(sum, scaling);
+    if (form == NN_CENTERED || form == NN_CENTERED_BENT) {
+        const nn_centered_bent_line *bent = constants;
+        const int32_t x = nn_clamp((int32_t)sum, -line->span - 1, line->span);
+        const int32_t fine = (x * line->fine_slope + (int32_t)line->intercept) >> (line->intercept & 31);
+        const uint32_t rise = form == NN_CENTERED_BENT && x > bent->bends_after ? bent->rise : 0;
+        return (int8_t)(((uint32_t)x * line->slope + (uint32_t)fine + rise) >> 24);
+    }
+    return form == NN_FULL ? nn_scale(sum, scaling) : nn_scale_high(sum, scaling, form == NN_HIGH ? -1 : 0);
 }
 
 #endif

@@ -105,6 +105,24 @@
     nn_round_high \a, \u, \rest
 .endm
 
+.macro nn_load_high_once registers:vararg
+    nn_load_high \registers
+.endm
+
+.macro nn_apply_one_high_once a, unused, multiplier, shift, zero_point, low, high
+    slli \a, \a, 2
+    mulh \a, \a, \multiplier
+    p_addrnr \a, zero, \shift
+    add \a, \a, \zero_point
+    p_max \a, \a, \low
+    p_min \a, \a, \high
+.endm
+
+.macro nn_apply_high_once a, b, u, unused, constants:vararg
+    nn_apply_one_high_once \a, \u, \constants
+    nn_apply_one_high_once \b, \u, \constants
+.endm
+
 /* The right shift drops all but one bit before it adds the half, so that nothing overflows. */
 .macro nn_apply_one_full a, u, multiplier, shift, zero_point, low, high
     p_max \u, \shift, zero

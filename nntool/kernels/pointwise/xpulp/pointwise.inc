@@ -1,0 +1,321 @@
+/* The microkernels of kernels/pointwise.h: void NAME(const nn_points *). The last word of a run may pass its end, where
+ * the weights are their own zero point. */
+#ifndef NN_POINTWISE_INC
+#define NN_POINTWISE_INC
+
+#include "block.inc"
+#include "function.inc"
+
+#define POINTS_INPUT (NN_LOCALS + 0)
+#define POINTS_OUTPUT (NN_LOCALS + 4)
+#define POINTS_WEIGHTS (NN_LOCALS + 8)
+#define POINTS_BLOCKS (NN_LOCALS + 12)
+#define POINTS_CHANNELS (NN_LOCALS + 16)
+#define POINTS_OUTPUT_BACK (NN_LOCALS + 20)
+#define POINTS_SELECTOR (NN_LOCALS + 24)
+#define POINTS_WEIGHT_ZERO (NN_LOCALS + 28)
+#define POINTS_CORRECTIONS (NN_LOCALS + 32)
+#define POINTS_FULL_END (NN_LOCALS + 48)
+#define POINTS_FRAME 112
+
+.macro nn_points_words
+    p_lw_post_reg t0, a1, a0
+    p_lw_post_reg t1, a1, a0
+    p_lw_post_reg t2, a1, a0
+    p_lw_post_reg t3, a2, a0
+.endm
+
+.macro nn_points_corrections operation, r0, r1, r2, r3
+    \operation \r0, POINTS_CORRECTIONS(sp)
+    \operation \r1, POINTS_CORRECTIONS + 4(sp)
+    \operation \r2, POINTS_CORRECTIONS + 8(sp)
+    \operation \r3, POINTS_CORRECTIONS + 12(sp)
+.endm
+
+/* Stores the one to three channels of a last block, as many as t2 says. */
+.macro nn_points_store_ragged
+6:  p_sb_post_reg s0, gp, a3
+    p_sb_post_reg s1, gp, a3
+    p_sb_post_reg s2, gp, a3
+    p_sb_post_reg s3, t1, a3
+    .irp word, s0, s1, s2, s3
+        srli \word, \word, 8
+    .endr
+    addi a3, a3, -3
+    addi t2, t2, -1
+    bnez t2, 6b
+.endm
+
+/* Blocks of 4 pixels by 4 channels, as in block.inc. The layer's channels leave `spare` over a multiple of 4.
+ *
+ *   a0   input      a1   its step      a2   from the fourth pixel to the first one's next word      ra   words
+ *   a3   output     gp   its step */
+.macro nn_define_points_by_blocks name, kind, form, spare
+    nn_function \name
+    addi sp, sp, -POINTS_FRAME
+    nn_each_saved sw
+    lw t6, 8(a0)
+    lw t2, 12(a0)
+    lw t3, 16(a0)
+    lw ra, 20(a0)
+    lw a1, 24(a0)
+    lw gp, 28(a0)
+    lw a3, 4(a0)
+    .ifc \kind, offset_conv
+        lw t0, 32(a0)
+        pv_add_sc_b t0, zero, t0
+        sw t0, POINTS_WEIGHT_ZERO(sp)
+    .endif
+    lw a0, 0(a0)
+    addi ra, ra, 3
+    srli ra, ra, 2
+    li t0, -3
+    li a2, 4
+    li t1, 4
+    p_mac a2, a1, t0
+    p_mac t1, gp, t0
+    sw t1, POINTS_OUTPUT_BACK(sp)
+    li t0, NN_TAKE_TOP_BYTE
+    sw t0, POINTS_SELECTOR(sp)
+    sw t6, POINTS_WEIGHTS(sp)
+    .if \spare
+        andi t0, t3, -4
+        sw t0, POINTS_FULL_END(sp)
+        addi t3, t3, 3
+    .endif
+    srli t3, t3, 2
+    sw t3, POINTS_CHANNELS(sp)
+
+1:  sw a0, POINTS_INPUT(sp)
+    sw a3, POINTS_OUTPUT(sp)
+    sw t2, POINTS_BLOCKS(sp)
+    .ifc \kind, offset_conv
+        lw t4, POINTS_WEIGHT_ZERO(sp)
+        .irp sum, s0, s1, s2, s3
+            li \sum, 0
+        .endr
+        lp_setup 0, ra, 2f
+        nn_points_words
+        pv_sdotsp_b s0, t0, t4
+        pv_sdotsp_b s1, t1, t4
+        pv_sdotsp_b s2, t2, t4
+2:      pv_sdotsp_b s3, t3, t4
+        nn_points_corrections sw, s0, s1, s2, s3
+    .endif
+    lp_setup 1, t3, 4f
+    lw a0, POINTS_INPUT(sp)
+    .ifc \kind, offset_conv
+        nn_points_corrections lw, t0, t1, t2, t3
+    .endif
+    nn_start_block \kind
+    lp_setup 0, ra, 3f
+    p_lw_post t4, 4, t6
+    p_lw_post t5, 4, t6
+    nn_points_words
+    nn_dot_block 3
+    nn_finish_block \form, POINTS_SELECTOR, lw t1, POINTS_OUTPUT_BACK(sp)
+    .if \spare
+        lw t0, POINTS_OUTPUT(sp)
+        lw t3, POINTS_FULL_END(sp)
+        sub t0, a3, t0
+        bne t0, t3, 7f
+        li t2, \spare
+        nn_points_store_ragged
+        j 4f
+    .endif
+7:  p_sw_post_reg s0, gp, a3
+    p_sw_post_reg s1, gp, a3
+    p_sw_post_reg s2, gp, a3
+    .if \spare
+        p_sw_post_reg s3, t1, a3
+4:      nop
+    .else
+4:      p_sw_post_reg s3, t1, a3
+    .endif
+
+    lw t2, POINTS_BLOCKS(sp)
+    lw a0, POINTS_INPUT(sp)
+    lw a3, POINTS_OUTPUT(sp)
+    lw t6, POINTS_WEIGHTS(sp)
+    lw t3, POINTS_CHANNELS(sp)
+    li t0, 4
+    p_mac a0, a1, t0
+    p_mac a3, gp, t0
+    addi t2, t2, -1
+    bnez t2, 1b
+    nn_each_saved lw
+    addi sp, sp, POINTS_FRAME
+    ret
+.endm
+
+/* One step of both channels of a pair, or of the first alone. */
+.macro nn_pair_step operation, sum, x, first, other_sum, other_x, second
+    \operation \sum, \x, \first
+    .if .Lnn_lanes == 2
+        \operation \other_sum, \other_x, \second
+    .endif
+.endm
+
+.macro nn_pair_load word, words, to
+    .if \word + 1 < \words
+        p_lw_post \to, 4, a0
+    .elseif \word < \words
+        p_lw_post_reg \to, a1, a0
+    .endif
+.endm
+
+/* Adds a word's products, and loads the word after the next in its place. */
+.macro nn_pair_word kind, word, words, x, first, second
+    .if \word < \words
+        nn_pair_step pv_sdotsp_b, a4, \x, \first, a5, \x, \second
+        .ifc \kind, offset_conv
+            .if \word + 1 < \words && \word == 0
+                pv_dotsp_b t2, \x, ra
+            .else
+                pv_sdotsp_b t2, \x, ra
+            .endif
+        .endif
+        nn_pair_load (\word+2), \words, \x
+    .endif
+.endm
+
+.macro nn_pair_loop kind, form, words, lanes
+    .set .Lnn_lanes, \lanes
+    lp_setup 0, t2, 3f
+    nn_pair_load 0, \words, t0
+    nn_pair_load 1, \words, t1
+    .ifc \kind, offset_conv
+        .if \words == 1
+            li t2, 0
+        .endif
+    .endif
+    nn_pair_step add, a4, zero, s0, a5, zero, s9
+    nn_pair_word \kind, 0, \words, t0, s5, t3
+    nn_pair_word \kind, 1, \words, t1, s6, t4
+    nn_pair_word \kind, 2, \words, t0, s7, t5
+    nn_pair_word \kind, 3, \words, t1, s8, t6
+    .ifc \kind, offset_conv
+        nn_pair_step sub, a4, a4, t2, a5, a5, t2
+    .endif
+    .ifc \form, line
+        nn_pair_step p_clipur, t0, a4, s1, t1, a5, s10
+        nn_pair_step mul, a4, t0, s2, a5, t1, s11
+        nn_pair_step srai, a4, a4, 13, a5, a5, 13
+        nn_pair_step add, a4, a4, s4, a5, a5, a7
+    .else
+        nn_pair_step p_clipr, t0, a4, s1, t1, a5, s10
+        nn_pair_step mul, a4, t0, s2, a5, t1, s11
+        nn_pair_step p_addnr, a4, s4, s4, a5, a7, a7
+    .endif
+    nn_pair_step p_mac, a4, t0, s3, a5, t1, a6
+    .ifc \form, centered_bent
+        nn_pair_step slt, t0, s7, t0, t1, t5, t1
+        nn_pair_step p_mac, a4, t0, s8, a5, t1, t6
+    .endif
+    .if \lanes == 2
+        pv_shuffle2_b a4, a5, gp
+3:      p_sh_post_reg a4, a3, a2
+    .else
+        srli a4, a4, 24
+3:      p_sb_post_reg a4, a3, a2
+    .endif
+.endm
+
+.macro nn_pair_read registers:vararg
+    .irp register, \registers
+        p_lw_post \register, 4, t0
+    .endr
+.endm
+
+/* Two channels' weights and constants stay in registers for all pixels. A run has up to 4 `words`, or 2 with a bend.
+ *
+ *   s0, s9   biases      s1-s4 and s10, s11, a6, a7   lines      s5-s8 and t3-t6   weights, or two words of them and a bend
+ *   a0, a1   input and its step      a2, a3   output and its step      a4, a5   sums      t0, t1   inputs
+ *   gp   selects two top bytes       t2, ra   an offset_conv's correction and zero point */
+.macro nn_define_points_by_pairs name, kind, form, spare, words
+    nn_function \name
+    addi sp, sp, -POINTS_FRAME
+    nn_each_saved sw
+    sw a0, POINTS_INPUT(sp)
+    lw a2, 4(a0)
+    lw t0, 8(a0)
+    lw t1, 16(a0)
+    lw a1, 24(a0)
+    lw a3, 28(a0)
+    .ifc \kind, offset_conv
+        lw ra, 32(a0)
+        pv_add_sc_b ra, zero, ra
+    .endif
+    addi a1, a1, 4 - 4 * \words
+    li gp, 0x0703
+
+1:  nn_pair_read s0, s9, s5, t3
+    .if \words > 1
+        nn_pair_read s6, t4
+    .endif
+    .if \words > 2
+        nn_pair_read s7, t5
+    .endif
+    .if \words > 3
+        nn_pair_read s8, t6
+    .endif
+    .ifc \form, centered_bent
+        nn_pair_read s1, s2, s3, s4, s7, s8, s10, s11, a6, a7, t5, t6
+    .else
+        nn_pair_read s1, s2, s3, s4, s10, s11, a6, a7
+    .endif
+    lw t2, 12(a0)
+    lw a0, 0(a0)
+    addi t1, t1, -2
+    .if \spare & 1
+        bltz t1, 4f
+    .endif
+    sw t0, POINTS_WEIGHTS(sp)
+    sw t1, POINTS_CHANNELS(sp)
+    sw a2, POINTS_OUTPUT(sp)
+    nn_pair_loop \kind, \form, \words, 2
+    lw a2, POINTS_OUTPUT(sp)
+    lw t1, POINTS_CHANNELS(sp)
+    lw t0, POINTS_WEIGHTS(sp)
+    lw a0, POINTS_INPUT(sp)
+    addi a2, a2, 2
+    bnez t1, 1b
+    .if \spare & 1
+        j 5f
+4:      nn_pair_loop \kind, \form, \words, 1
+    .endif
+5:  nn_each_saved lw
+    addi sp, sp, POINTS_FRAME
+    ret
+.endm
+
+/* Looks up one channel after another. Each round finishes a pixel and starts the next, so that no load stalls.
+ *
+ *   a1, a2   input and its step      a3, a4   output and its step      a5   table      a6   channels      a7   pixels - 1 */
+.macro nn_define_points_by_table name
+    nn_function \name
+    lw t3, 4(a0)
+    lw a5, 8(a0)
+    lw a7, 12(a0)
+    lw a6, 16(a0)
+    lw a2, 24(a0)
+    lw a4, 28(a0)
+    addi a7, a7, -1
+1:  lw a1, 0(a0)
+    mv a3, t3
+    p_lbu_post_reg t0, a2, a1
+    beqz a7, 3f
+    lp_setup 0, a7, 2f
+    p_lb_reg t1, t0, a5
+    p_lbu_post_reg t0, a2, a1
+2:  p_sb_post_reg t1, a4, a3
+3:  p_lb_reg t1, t0, a5
+    addi a5, a5, 256
+    addi t3, t3, 1
+    addi a6, a6, -1
+    sb t1, 0(a3)
+    bnez a6, 1b
+    ret
+.endm
+
+#endif
