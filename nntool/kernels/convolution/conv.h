@@ -47,11 +47,12 @@ struct nn_conv_args {
     int depth;            /* channels of each group's input; 0 for depthwise */
     const int8_t *weights, *padding;
     int weight_zero;      /* for an offset_conv */
+    int merges_taps;      /* whether a row of taps lies side by side, in whole words */
     int block_bytes;
     int8_t *scratch;
     int scratch_bytes; /* for each core */
     int most_blocks;   /* of pixels, that the scratch holds */
-    /* Fills the table for `wanted` blocks of pixels. */
+    /* Fills the table for one to `wanted` blocks of pixels. */
     void (*locate)(const nn_conv_args *, nn_conv_cursor *, int wanted);
     void (*multiply)(const nn_blocks *);
     /* For patches: the bytes of a row of taps if they lie side by side, or else of one tap, and what copies them. */
@@ -92,7 +93,9 @@ NN_KERNEL void nn_conv(const nn_conv_args *args, int core)
         cursor.output = nn_entry(blocks->table, args->output.data) + group * args->channels;
         for (int left = end - begin; left > 0; first = 0) {
             const int count = nn_min(channel_blocks - first, left);
-            args->locate(args, &cursor, first == 0 && left >= args->most_blocks * channel_blocks ? args->most_blocks : 1);
+            int wanted = first ? 1 : args->most_blocks;
+            while (wanted > 1 && wanted * channel_blocks > left) wanted--;
+            args->locate(args, &cursor, wanted);
             blocks->weights = args->weights + (group * channel_blocks + first) * args->block_bytes;
             blocks->first = first * 4;
             blocks->last = nn_min((first + count) * 4, args->channels);

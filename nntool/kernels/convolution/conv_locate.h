@@ -28,8 +28,28 @@ NN_KERNEL void nn_locate_points(const nn_conv_args *args, nn_conv_cursor *cursor
     }
 }
 
-/* Any filter: a segment for each tap, or for each row of taps where those lie side by side. */
-NN_KERNEL void nn_locate_taps(const nn_conv_args *args, nn_conv_cursor *cursor, int wanted)
+/* Points at the padding those taps of a pixel that lie outside the input. `taps` is the pixel's entry for the first. */
+NN_INLINE void nn_pad_taps(const nn_conv_args *args, nn_int *taps, int top, int left, int32_t padding)
+{
+    const int rows = args->window.rows, columns = args->window.columns, count = rows * columns;
+    const int down = args->window.dilation_y, across = args->window.dilation_x;
+    int bottom = top + (rows - 1) * down, right = left + (columns - 1) * across;
+    for (int y = 0; top < 0 && y < count; y += columns, top += down) {
+        for (int tap = y; tap < y + columns; tap++) taps[4 * tap] = padding;
+    }
+    for (int y = count; bottom >= args->input.rows && y > 0; y -= columns, bottom -= down) {
+        for (int tap = y - columns; tap < y; tap++) taps[4 * tap] = padding;
+    }
+    for (int x = 0; left < 0 && x < columns; x++, left += across) {
+        for (int tap = x; tap < count; tap += columns) taps[4 * tap] = padding;
+    }
+    for (int x = columns - 1; right >= args->input.columns && x >= 0; x--, right -= across) {
+        for (int tap = x; tap < count; tap += columns) taps[4 * tap] = padding;
+    }
+}
+
+/* One block, of which pixels may lie in several rows, and taps in the padding. */
+NN_KERNEL void nn_locate_any_taps(const nn_conv_args *args, nn_conv_cursor *cursor)
 {
     const nn_image input = args->input;
     const nn_window window = args->window;
@@ -37,18 +57,17 @@ NN_KERNEL void nn_locate_taps(const nn_conv_args *args, nn_conv_cursor *cursor, 
     const int last_top = input.rows - (window.rows - 1) * window.dilation_y - 1;
     const int last_left = input.columns - (window.columns - 1) * window.dilation_x - 1;
     nn_int *entry = cursor->blocks.table;
-    int top[4], left[4], outside = 0, merged = 1;
+    int top[4], left[4], is_outside[4], outside = 0, merged = 1;
     int32_t corner[4], output[4];
 
-    (void)wanted;
     for (int pixel = 0; pixel < 4; pixel++) {
         const int y = top[pixel] = cursor->row * window.stride_y - window.pad_top;
         const int x = left[pixel] = cursor->column * window.stride_x - window.pad_left;
-        outside |= y | x | (last_top - y) | (last_left - x);
+        outside |= is_outside[pixel] = y | x | (last_top - y) | (last_left - x);
         corner[pixel] = cursor->input + y * input.row_stride + x * input.pixel_stride;
         output[pixel] = nn_take_pixel(args, cursor);
     }
-    if (outside >= 0 && across == args->depth && across % 4 == 0) merged = window.columns;
+    if (outside >= 0 && args->merges_taps) merged = window.columns;
     cursor->blocks.pixel_blocks = 1;
     cursor->blocks.segments = merged > 1 ? window.rows : window.rows * window.columns;
     cursor->blocks.depth = args->depth * merged;
@@ -64,20 +83,44 @@ NN_KERNEL void nn_locate_taps(const nn_conv_args *args, nn_conv_cursor *cursor, 
 
     const int32_t padding = sizeof(void *) > 4 ? NN_FAR_PADDING : nn_entry(cursor->blocks.table, args->padding);
     for (int pixel = 0; pixel < 4; pixel++) {
-        nn_int *taps = cursor->blocks.table + pixel;
-        if ((unsigned)top[pixel] >= (unsigned)nn_max(last_top + 1, 0)) {
-            for (int y = 0; y < window.rows; y++) {
-                if ((unsigned)(top[pixel] + y * window.dilation_y) < (unsigned)input.rows) continue;
-                for (int x = 0; x < window.columns; x++) taps[4 * (y * window.columns + x)] = padding;
-            }
-        }
-        if ((unsigned)left[pixel] >= (unsigned)nn_max(last_left + 1, 0)) {
-            for (int x = 0; x < window.columns; x++) {
-                if ((unsigned)(left[pixel] + x * window.dilation_x) < (unsigned)input.columns) continue;
-                for (int y = 0; y < window.rows; y++) taps[4 * (y * window.columns + x)] = padding;
-            }
-        }
+        if (is_outside[pixel] < 0) nn_pad_taps(args, cursor->blocks.table + pixel, top[pixel], left[pixel], padding);
     }
+}
+
+NN_INLINE void nn_four_entries(nn_int *entry, int32_t first, int step)
+{
+    entry[0] = first, entry[1] = first += step, entry[2] = first += step, entry[3] = first + step;
+}
+
+/* Any filter: a segment for each tap, or for each row of taps where those lie side by side.
+ * Such blocks are located together, as far as they lie in one row and inside the input. */
+NN_KERNEL void nn_locate_taps(const nn_conv_args *args, nn_conv_cursor *cursor, int wanted)
+{
+    const int stride = args->window.stride_x, column = cursor->column, rows = args->window.rows, depth = args->depth;
+    const int left = column * stride - args->window.pad_left, top = cursor->row * args->window.stride_y - args->window.pad_top;
+    const int room_below = args->input.rows - 1 - top - (rows - 1) * args->window.dilation_y;
+    int room_right = args->input.columns - args->window.columns - left - 3 * stride;
+    int pixels_after = args->output.columns - column - 4;
+    if ((left | top | room_below | room_right | pixels_after) < 0 || !args->merges_taps) {
+        nn_locate_any_taps(args, cursor);
+        return;
+    }
+    const int step = stride * depth, down = args->window.dilation_y * args->input.row_stride, output_step = args->output.pixel_stride;
+    int32_t corner = cursor->input + top * args->input.row_stride + left * depth;
+    int32_t output = cursor->output + cursor->row * args->output.row_stride + column * output_step;
+    nn_int *entry = cursor->blocks.table;
+    int blocks = 0;
+    do {
+        int32_t first = corner;
+        for (const nn_int *end = entry + 4 * rows; entry != end; entry += 4, first += down) nn_four_entries(entry, first, step);
+        nn_four_entries(entry, output, output_step);
+        entry += 4, corner += 4 * step, output += 4 * output_step, room_right -= 4 * stride, pixels_after -= 4;
+    } while (++blocks < wanted && (room_right | pixels_after) >= 0);
+    cursor->blocks.pixel_blocks = blocks;
+    cursor->blocks.segments = rows;
+    cursor->blocks.depth = depth * args->window.columns;
+    cursor->column = column + 4 * blocks;
+    if (pixels_after == -4) cursor->column = 0, cursor->row++;
 }
 
 /* Copies a window that crosses the input's left or right edge. */

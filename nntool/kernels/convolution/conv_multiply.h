@@ -121,11 +121,12 @@ NN_INLINE void nn_multiply_blocks(const nn_blocks *blocks, nn_kind kind, nn_form
     }
 }
 
+#define NN_DEFINE_FORM(name, kind, form) NN_KERNEL void name(const nn_blocks *blocks) { nn_multiply_blocks(blocks, kind, form); }
 #define NN_DEFINE_FORMS(name, kind) \
-    NN_KERNEL void name##_line(const nn_blocks *blocks) { nn_multiply_blocks(blocks, kind, NN_LINE); } \
-    NN_KERNEL void name##_bent(const nn_blocks *blocks) { nn_multiply_blocks(blocks, kind, NN_BENT); } \
-    NN_KERNEL void name##_high(const nn_blocks *blocks) { nn_multiply_blocks(blocks, kind, NN_HIGH); } \
-    NN_KERNEL void name##_full(const nn_blocks *blocks) { nn_multiply_blocks(blocks, kind, NN_FULL); }
+    NN_DEFINE_FORM(name##_line, kind, NN_LINE) NN_DEFINE_FORM(name##_bent, kind, NN_BENT) \
+    NN_DEFINE_FORM(name##_high, kind, NN_HIGH) NN_DEFINE_FORM(name##_full, kind, NN_FULL) \
+    NN_DEFINE_FORM(name##_centered, kind, NN_CENTERED) NN_DEFINE_FORM(name##_centered_bent, kind, NN_CENTERED_BENT) \
+    NN_DEFINE_FORM(name##_high_once, kind, NN_HIGH_ONCE)
 NN_DEFINE_FORMS(nn_conv, NN_CONV)
 NN_DEFINE_FORMS(nn_offset_conv, NN_OFFSET_CONV)
 NN_DEFINE_FORMS(nn_depthwise, NN_DEPTHWISE)

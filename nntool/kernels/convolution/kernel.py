@@ -19,6 +19,7 @@ _TABLE_PIXELS = 4  # a row of the indirection buffer has an entry for each
 _TABLE_ROW_BYTES = 16
 _BANK_CYCLE_BYTES = 64
 _BLOCKS_PER_CALL = 4
+_MERGED_BLOCKS_PER_CALL = 6
 _SCRATCH_BYTES_FOR_PATCHES = 640  # for each core, unless a single block needs more
 _LONGEST_GATHERED_DEPTH = 7
 _LONG_SUM = 128  # products for each output
@@ -42,20 +43,28 @@ class Convolution(CKernel):
         return self.depth * (self.window.across.taps if is_dense else 1)
 
     @property
-    def most_blocks(self) -> int:
-        """Returns how many blocks of pixels are located together."""
+    def merges_taps(self) -> bool:
+        """Tells whether a row of taps inside the input is one segment."""
+        is_dense = self.run_bytes == self.depth * self.window.across.taps and self.axes["group"].size == 1
+        return self.locate == "taps" and is_dense and self.depth > 0 and self.depth % WORD == 0
+
+    def most_blocks(self, columns: Sizes) -> Sizes:
+        """Returns how many blocks of pixels are located together, in a tile so wide."""
         if self.locate == "patches":
             return int(np.clip(_SCRATCH_BYTES_FOR_PATCHES // self._block_scratch_bytes, 1, _BLOCKS_PER_CALL))
-        return _BLOCKS_PER_CALL if self.locate == "points" else 1
+        if self.locate == "points":
+            return _BLOCKS_PER_CALL
+        return np.clip(columns // _TABLE_PIXELS - 2, 1, _MERGED_BLOCKS_PER_CALL) if self.merges_taps else 1
 
     @property
     def _block_scratch_bytes(self) -> int:
         if self.locate == "patches":
             return int(2 * _TABLE_ROW_BYTES + _TABLE_PIXELS * round_up(self.window.taps * self.depth))
-        return (self.window.taps + 1) * _TABLE_ROW_BYTES
+        return ((self.window.down.taps if self.merges_taps else self.window.taps) + 1) * _TABLE_ROW_BYTES
 
     def scratch_bytes(self, tile: Tile, cores: int) -> Sizes:
-        return cores * self.most_blocks * self._block_scratch_bytes
+        unmerged = (self.window.taps + 1) * _TABLE_ROW_BYTES * self.merges_taps
+        return cores * np.maximum(self.most_blocks(tile["column"]) * self._block_scratch_bytes, unmerged)
 
     @property
     def bottleneck(self) -> str:
@@ -71,12 +80,16 @@ class Convolution(CKernel):
         else:
             products = taps * (row.cycles * ceil_div(self.depth, WORD) + next_tap if self.depth else row.cycles)
             locating = 55 if self.locate == "points" else 270 + 14 * taps
+        if self.merges_taps:
+            inside = np.maximum(1 - (2 if self.window.is_padded else 0.5) * _TABLE_PIXELS / tile["column"], 0)
+            products = products - inside * next_tap * (taps - self.window.down.taps)
+            locating = locating + inside * (50 + 10 * self.window.down.taps - locating)
         pixel_blocks = ceil_div(tile["row"] * tile["column"], _TABLE_PIXELS)
         blocks = ceil_div(pixel_blocks * ceil_div(tile["channel"], row.channels), budget.cores)
         if self.window.is_padded and not self.depth:
             locating += 150 + 20 * taps  # to point taps at the padding, which counts only beside so few products
         if self.weight_zero:
-            locating += 45 + products // 3
+            locating = locating + 45 + products / 3
         elif not self.depth and self.axes["channel"].size % _BANK_CYCLE_BYTES == 0:
             products += 8 * taps  # a channel's bytes all lie in one bank of L1
         block = 1.04 * (products + row.pixels * row.channels * (row.forms[self.form] + 4) + next_block)
@@ -90,11 +103,14 @@ class Convolution(CKernel):
         copying = runs * (2 + (by_words if self.run_bytes >= WORD else 2 * self.run_bytes))
         crossing = ceil_div(across.pad, across.stride) + ceil_div(across.pad_after, across.stride)
         at_edges = min(crossing / across.outputs, 1)
-        batches = 1 / self.most_blocks + _TABLE_PIXELS / across.outputs
+        most_blocks = self.most_blocks(across.outputs)
+        batches = 1 / most_blocks + _TABLE_PIXELS / across.outputs
         pixel = 12 + (1 - at_edges) * copying + at_edges * (100 + 40 * (runs + down.taps))
-        return float(_TABLE_PIXELS * pixel + 150 / self.most_blocks + batches * (50 + 15 * (runs + down.taps)))
+        return float(_TABLE_PIXELS * pixel + 150 / most_blocks + batches * (50 + 15 * (runs + down.taps)))
 
     def describe(self, call: Call, budget: Budget) -> CCall:
+        assert call.scratch is not None
+        scratch_bytes = call.scratch.shape[0] // budget.cores
         fields: Fields = {
             **self.window.fields(call),
             **call.lengths("group", "channel"),
@@ -104,8 +120,9 @@ class Convolution(CKernel):
             "padding": call.views.get("padding"),
             "block_bytes": call.views["weights"].shape[-1],
             "scratch": call.scratch,
-            "scratch_bytes": self.most_blocks * self._block_scratch_bytes,
-            "most_blocks": self.most_blocks,
+            "scratch_bytes": scratch_bytes,
+            "most_blocks": scratch_bytes // self._block_scratch_bytes,
+            "merges_taps": int(self.merges_taps),
             "locate": Symbol(f"nn_locate_{self.locate}"),
         }
         loops: dict[str, Microkernel] = {"multiply": self.multiply}

@@ -10,7 +10,7 @@ import numpy as np
 from nntool.graph import Array
 from nntool.kernels.base import XPULP, Microkernel, microkernels
 from nntool.kernels.shared.filter import Filter
-from nntool.kernels.shared.microkernels import PORTABLE_FORMS, XPULP_FORMS
+from nntool.kernels.shared.microkernels import PORTABLE_FORMS, XPULP_FORMS, XPULP_WORD_FORMS
 from nntool.kernels.shared.packing import blocks_of, int8_parts, interleave, is_int8
 
 
@@ -58,8 +58,12 @@ def _rows(kind: str, pack: Any, portable_cycles: int, lone_cycles: int, *xpulp: 
     for pixels, cycles in xpulp:
         macro = f"nn_define_multiply {kind}, {{form}}, {pixels}"
         assembly = functools.partial(row, cycles, source="xpulp/conv.inc", pixels=pixels, forms=XPULP_FORMS)
-        yield assembly(XPULP, macro=macro, suffix=f"_{pixels}")
-        if pixels > 1:  # a lone pixel's code is short enough
+        if pixels == 1:
+            yield assembly(XPULP, macro=f"{macro}, by_channels", suffix="_1")
+        else:
+            # Fitting a depthwise filter's centered lines would take the compiler time, and this kernel seldom wins it.
+            forms = XPULP_FORMS if "depthwise" in kind else XPULP_WORD_FORMS
+            yield assembly(XPULP, macro=f"{macro}, by_words", suffix=f"_{pixels}", forms=forms)
             yield assembly(XPULP | {"core_caches"}, macro=f"{macro}, in_pairs", suffix=f"_{pixels}_compact")
 
 

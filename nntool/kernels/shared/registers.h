@@ -26,11 +26,12 @@
 typedef struct {
     nn_bent_line line;
     nn_scaling scaling;
+    const void *original; /* for the forms that no scalar core's plan has */
 } nn_requantizer;
 
 NN_INLINE nn_requantizer nn_requantizer_at(const void *constants, nn_form form)
 {
-    nn_requantizer copy = {{{0, 0, 0, 0}, 0}, {0, 0, 0, 0, 0}};
+    nn_requantizer copy = {{{0, 0, 0, 0}, 0}, {0, 0, 0, 0, 0}, constants};
     if (form == NN_LINE || form == NN_BENT) {
         const nn_line *line = constants;
         copy.line.line.span = line->span, copy.line.line.fine_slope = line->fine_slope;
@@ -48,6 +49,7 @@ NN_INLINE nn_requantizer nn_requantizer_at(const void *constants, nn_form form)
 NN_INLINE int8_t nn_output_of(nn_sum sum, const nn_requantizer *copy, nn_form form)
 {
     const nn_line *line = &copy->line.line;
+    if (form > NN_FULL) return nn_requantize(sum, copy->original, form);
     if (form != NN_LINE) return form == NN_BENT ? nn_requantize(sum, line, form) : nn_requantize(sum, &copy->scaling, form);
     uint32_t height = line->intercept;
     NN_PIN(height);

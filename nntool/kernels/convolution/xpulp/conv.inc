@@ -1,13 +1,11 @@
 /* A convolution's `multiply`: void NAME(const nn_blocks *). See kernels/conv.h for the table and the weights.
  *
- *   s0-s3, s4-s7, s8-s11, a4-a7   the sums of channels 0 to 3, each for four pixels
- *   a0-a3   the pixels' inputs, then their outputs       t6   weights
- *   t0-t5   scratch                                      ra   table        gp   channel */
+ * Beside the registers of block.inc:   a0-a3   the pixels' inputs, then their outputs      ra   table      gp   channel */
 #ifndef NN_CONV_INC
 #define NN_CONV_INC
 
+#include "block.inc"
 #include "function.inc"
-#include "requantize.inc"
 
 #define CONV_TABLE (NN_LOCALS + 0)
 #define CONV_WEIGHTS (NN_LOCALS + 4)
@@ -19,19 +17,13 @@
 #define CONV_WEIGHT_ZERO (NN_LOCALS + 28)
 #define CONV_OVERRUN (NN_LOCALS + 32)
 #define CONV_CORRECTIONS (NN_LOCALS + 36)
+#define CONV_SELECTOR (NN_LOCALS + 52)
 #define CONV_FRAME 112
 
 .macro nn_follow_table
     .irp pointer, a0, a1, a2, a3
         p_lw_post \pointer, 4, ra
     .endr
-.endm
-
-.macro nn_dot_pixels weight, x0, x1, x2, x3, sum0, sum1, sum2, sum3
-    pv_sdotsp_b \sum0, \x0, \weight
-    pv_sdotsp_b \sum1, \x1, \weight
-    pv_sdotsp_b \sum2, \x2, \weight
-    pv_sdotsp_b \sum3, \x3, \weight
 .endm
 
 /* 64 products in 24 cycles. The last word of a run may pass its end, where the weights are zero. */
@@ -46,15 +38,7 @@
     p_lw_post t1, 4, a1
     p_lw_post t2, 4, a2
     p_lw_post t3, 4, a3
-    nn_dot_pixels t4, t0, t1, t2, t3, s0, s1, s2, s3
-    p_lw_post t4, 4, t6
-    nn_dot_pixels t5, t0, t1, t2, t3, s4, s5, s6, s7
-    p_lw_post t5, 4, t6
-    nn_dot_pixels t4, t0, t1, t2, t3, s8, s9, s10, s11
-    pv_sdotsp_b a4, t0, t5
-    pv_sdotsp_b a5, t1, t5
-    pv_sdotsp_b a6, t2, t5
-3:  pv_sdotsp_b a7, t3, t5
+    nn_dot_block 3
     lw t1, CONV_WORDS(sp)
     p_lw_post a0, 4, ra
     p_lw_post a1, 4, ra
@@ -161,19 +145,6 @@
     \operation \r3, CONV_CORRECTIONS + 12(sp)
 .endm
 
-.macro nn_start_channel kind, sum0, sum1, sum2, sum3
-    .ifc \kind, offset_conv
-        sub \sum1, \sum0, t1
-        sub \sum2, \sum0, t2
-        sub \sum3, \sum0, t3
-        sub \sum0, \sum0, t0
-    .else
-        mv \sum1, \sum0
-        mv \sum2, \sum0
-        mv \sum3, \sum0
-    .endif
-.endm
-
 .macro nn_finish_channel form, sum0, sum1, sum2, sum3
     nn_load_\form t6, t0, t1, t2, t3, t5
     .if .Lnn_pixels == 1
@@ -192,7 +163,26 @@
     p_sb_reg \sum1, gp, a1
 .endm
 
-.macro nn_finish_unrolled form
+/* Stores a word for each pixel, or the bytes of a ragged last block. */
+.macro nn_finish_by_words form
+    nn_finish_block \form, CONV_SELECTOR, lw t1, CONV_LAST(sp)
+    addi t2, gp, 4
+    bgt t2, t1, 6f
+    p_sw_reg s0, gp, a0
+    p_sw_reg s1, gp, a1
+    p_sw_reg s2, gp, a2
+    p_sw_reg s3, gp, a3
+    mv gp, t2
+    bne gp, t1, 2b
+    j 5f
+6:  nn_store_three s1, s2, s3
+    p_sb_reg s0, gp, a0
+    nn_drop_low_bytes
+    addi gp, gp, 1
+    bne gp, t1, 6b
+.endm
+
+.macro nn_finish_by_channels form
     nn_finish_channel \form, s0, s1, s2, s3
     lw s0, CONV_LAST(sp)
     addi gp, gp, 1
@@ -266,7 +256,7 @@
 .endm
 
 /* `kind` is an nn_kind and `form` an nn_form, in lower case. A block has 4 `pixels`, or 1 for a convolution. */
-.macro nn_define_multiply name, kind, form, pixels, finishing=unrolled
+.macro nn_define_multiply name, kind, form, pixels, finishing
     .set .Lnn_pixels, \pixels
     nn_function \name
     addi sp, sp, -CONV_FRAME
@@ -288,6 +278,10 @@
         sw t0, CONV_WEIGHT_ZERO(sp)
         sw t2, CONV_OVERRUN(sp)
     .endif
+    .ifc \finishing, by_words
+        li t0, NN_TAKE_TOP_BYTE
+        sw t0, CONV_SELECTOR(sp)
+    .endif
     addi a3, a3, 3
     srli a3, a3, 2
     sw t6, CONV_WEIGHTS(sp)
@@ -306,14 +300,8 @@
     .ifc \kind, offset_conv
         nn_each_correction lw, t0, t1, t2, t3
     .endif
-    .irp sum, s0, s4, s8, a4
-        p_lw_post \sum, 4, t6
-    .endr
+    nn_start_block \kind
     nn_follow_table
-    nn_start_channel \kind, s0, s1, s2, s3
-    nn_start_channel \kind, s4, s5, s6, s7
-    nn_start_channel \kind, s8, s9, s10, s11
-    nn_start_channel \kind, a4, a5, a6, a7
     .if \pixels == 1
         nn_accumulate_one_pixel
     .else

@@ -38,9 +38,7 @@
     p_sb_post_reg s1, gp, a3
     p_sb_post_reg s2, gp, a3
     p_sb_post_reg s3, t1, a3
-    .irp word, s0, s1, s2, s3
-        srli \word, \word, 8
-    .endr
+    nn_drop_low_bytes
     addi a3, a3, -3
     addi t2, t2, -1
     bnez t2, 6b
@@ -100,6 +98,7 @@
         pv_sdotsp_b s1, t1, t4
         pv_sdotsp_b s2, t2, t4
 2:      pv_sdotsp_b s3, t3, t4
+        lw t3, POINTS_CHANNELS(sp)
         nn_points_corrections sw, s0, s1, s2, s3
     .endif
     lp_setup 1, t3, 4f

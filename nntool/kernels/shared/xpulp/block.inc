@@ -139,4 +139,10 @@
     .endif
 .endm
 
+.macro nn_drop_low_bytes
+    .irp word, s0, s1, s2, s3
+        srli \word, \word, 8
+    .endr
+.endm
+
 #endif
