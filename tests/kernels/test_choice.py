@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from nntool.errors import BudgetError
-from nntool.kernels.convolution.kernel import Convolution
 from nntool.kernels.dense.kernel import Dense
+from nntool.kernels.pointwise.kernel import Pointwise
 from nntool.options import Options
 from nntool.runners import run_plan
 from nntool.targets import DEFAULT_TARGET, NATIVE_TARGET
@@ -24,7 +24,7 @@ def dense_layer(rows, depth=128):
     return b.build([b.dense(b.input([rows, depth]), 64, activation="RELU")])
 
 
-@pytest.mark.parametrize(("rows", "l1", "kind"), [(1, None, Dense), (16, None, Convolution), (16, 1000, Dense)])
+@pytest.mark.parametrize(("rows", "l1", "kind"), [(1, None, Dense), (16, None, Pointwise), (16, 1000, Dense)])
 def test_the_choice_follows_the_shape_and_the_budget(rows, l1, kind):
     model = dense_layer(rows)
     plan = assert_exact(model, random_inputs(model, 0, samples=1), DEFAULT_TARGET, l1=l1)

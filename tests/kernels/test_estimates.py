@@ -54,6 +54,7 @@ def of_4_bits(b, output):
 LAYERS = {
     "convolution": lambda b: b.conv(b.input(IMAGE), 16, **RELU),
     "pointwise": lambda b: b.conv(b.input(IMAGE), 32, (1, 1), zero_point=0),
+    "few channels": lambda b: b.conv(b.input([1, 16, 16, 8]), 16, (1, 1), **RELU),
     "first layer": lambda b: b.conv(b.input([1, 32, 32, 3]), 16, stride=(2, 2), **RELU),
     "wide depthwise": lambda b: b.depthwise(b.input([1, 10, 10, 24]), (9, 9), **RELU),
     "depthwise 3x3": lambda b: b.depthwise(b.input(IMAGE), **RELU),

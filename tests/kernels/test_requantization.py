@@ -5,12 +5,13 @@ import pytest
 
 from nntool.graph.fixed_point import wrap_int32
 from nntool.graph.ops import Conv2DParameters
-from nntool.quantization.requantization import requantize_convolution
+from nntool.kernels.shared.microkernels import PORTABLE_FORMS, XPULP_FORMS, XPULP_WORD_FORMS
+from nntool.quantization.requantization import requantize
 from tests.compiling import graph_of
 from tests.models.builder import ModelBuilder, constant
 
 
-def requantized(weights, bias, scale, zero_point=0, activation="NONE", **options):
+def requantized(weights, bias, scale, zero_point=0, activation="NONE", forms=XPULP_FORMS):
     """A one-channel layer, and the form that it gets."""
     b = ModelBuilder()
     x = b.input([1, 1, 1, len(weights)], scale=1.0)
@@ -18,7 +19,7 @@ def requantized(weights, bias, scale, zero_point=0, activation="NONE", **options
     (node,) = graph_of(b.build([b.op("CONV_2D", operands, zero_point=zero_point, activation=activation)])).nodes(
         Conv2DParameters
     )
-    return node, requantize_convolution(node, operands[1].value, np.array([bias]), **options)
+    return node, requantize(node, operands[1].value, np.array([bias]), forms)
 
 
 def as_the_kernel_does(requantization, products):
@@ -30,6 +31,10 @@ def as_the_kernel_does(requantization, products):
         if requantization.form == "bent":
             height += (height > k["bend"]) << k["bend"] % 32
         return wrap_int32(height + k["intercept"]) >> 24
+    if requantization.form in ("centered", "centered_bent"):
+        x = np.clip(sums, -k["span"] - 1, k["span"])
+        height = x * k["slope"] + (wrap_int32(x * k["fine_slope"] + k["intercept"]) >> k["intercept"] % 32)
+        return wrap_int32(height + (x > k.get("bends_after", 0)) * k.get("rise", 0)) >> 24
     high = wrap_int32(4 * sums) * k["multiplier"] >> 32
     scaled = wrap_int32(high + (high >> 31 | 1) + (1 << k["shift"] - 1)) >> k["shift"]
     return np.clip(scaled + k["zero_point"], k["low"], k["high"])
@@ -42,18 +47,22 @@ def test_short_forms_on_every_accumulator():
         scale = 2 ** rng.uniform(-14, -1) if rng.random() < 0.8 else 2.0 ** rng.integers(-24, 1)
         bias = int(np.clip(rng.normal(0, 60 / scale), -(2**28), 2**28))
         zero_point, activation = rng.choice([-128, 0, 37]), rng.choice(["NONE", "RELU", "RELU6"])
-        node, requantization = requantized(
-            weights, bias, scale, int(zero_point), str(activation), may_bend=trial % 2 == 0
-        )
+        offered = (PORTABLE_FORMS, XPULP_FORMS)[trial % 2 == 0]
+        node, requantization = requantized(weights, bias, scale, int(zero_point), str(activation), offered)
         forms.append(requantization.form)
         if requantization.form != "full":
             ends = np.stack([-128 * weights, 127 * weights])
             products = np.arange(ends.min(axis=0).sum(), ends.max(axis=0).sum() + 1)
             expected = np.clip(node.rescale(products + bias) + zero_point, *node.output_range())
             np.testing.assert_array_equal(as_the_kernel_does(requantization, products), expected)
+            centered = requantize(node, weights[np.newaxis], np.array([bias]), XPULP_WORD_FORMS)
+            if centered.form != requantization.form:
+                forms.append(centered.form)
+                assert np.array_equal(as_the_kernel_does(centered, products), expected)
     assert forms.count("line") > 60
+    assert forms.count("centered") > 30
     assert forms.count("bent") + forms.count("high") > 15
-    assert min(forms.count("bent"), forms.count("high")) > 5
+    assert min(forms.count(form) for form in ("bent", "high", "centered_bent")) > 5
 
 
 @pytest.mark.parametrize(

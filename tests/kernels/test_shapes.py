@@ -9,9 +9,11 @@ from nntool.kernels import filters
 from nntool.kernels.convolution.kernel import Convolution
 from nntool.kernels.dense.kernel import Dense
 from nntool.kernels.depthwise3.kernel import Depthwise3, depthwise3
+from nntool.kernels.folders import import_kernels
 from nntool.kernels.planar.kernel import Planar
+from nntool.kernels.pointwise.kernel import pointwise_filters
 from nntool.kernels.shared import filter as shared_filter
-from nntool.quantization.requantization import requantize_convolution
+from nntool.quantization.requantization import requantize
 from nntool.tiler.plan import Loop, Transfer
 from tests.compiling import actions, assert_exact, graph_of, kernels_of, least_l1
 from tests.models.builder import ModelBuilder, constant
@@ -19,6 +21,8 @@ from tests.models.random_models import random_inputs
 from tests.runners.tools import TILED_TARGETS
 
 pytestmark = pytest.mark.parametrize("port", TILED_TARGETS)
+import_kernels()
+WITHOUT_POINTWISE = [offer for offer in filters.OFFERS if offer is not pointwise_filters]
 ALL_BYTES = np.arange(-128, 128, dtype=np.int8)
 
 
@@ -28,10 +32,12 @@ def check(b, outputs, port, inputs=None, **budgets):
 
 
 def test_every_filter_kernel_in_every_requantization_form(port, monkeypatch):
-    def high_at_zero_point_1(node, *arguments, may_bend):
-        return requantize_convolution(node, *arguments, may_bend=node.out_qs[0].tensor_zero_point != 1)
+    def high_at_zero_point_1(node, weights, bias, forms):
+        lacking = {"bent"} if node.out_qs[0].tensor_zero_point == 1 else set()
+        return requantize(node, weights, bias, forms - lacking - {"centered"})
 
-    monkeypatch.setattr(shared_filter, "requantize_convolution", high_at_zero_point_1)
+    monkeypatch.setattr(shared_filter, "requantize", high_at_zero_point_1)
+    monkeypatch.setattr(filters, "OFFERS", WITHOUT_POINTWISE)
     b = ModelBuilder()
     x = b.input([1, 7, 5, 6], zero_point=9)
     outputs = []
@@ -130,8 +136,9 @@ def test_rows_further_apart_than_the_dma_can_stride(port):
 
 
 @pytest.mark.parametrize("rows", [1, 256])
-def test_dense_rounds_ties_as_float64_does(port, rows):
+def test_dense_rounds_ties_as_float64_does(port, rows, monkeypatch):
     """With a scale of 1/6 or 1/10, only the float64 product's own rounding decides which sums are ties."""
+    monkeypatch.setattr(filters, "OFFERS", WITHOUT_POINTWISE)
     b = ModelBuilder()
     x = b.input([rows, 1], scale=1.0)
     outputs = []

@@ -1,7 +1,8 @@
 """Defines the int8 convolution of any shape, which also takes depthwise filters and dense layers. See conv.h."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from nntool.kernels.shared.packing import blocks_of, join_records
 from nntool.kernels.shared.windows import Window
 from nntool.kernels.tensors import Tensors
 from nntool.options import Budget
+from nntool.tiler.expr import maximum, minimum
 from nntool.tiler.kernel import WORD, Sizes, Tile, ceil_div, round_up
 from nntool.tiler.plan import Call
 
@@ -48,13 +50,14 @@ class Convolution(CKernel):
         is_dense = self.run_bytes == self.depth * self.window.across.taps and self.axes["group"].size == 1
         return self.locate == "taps" and is_dense and self.depth > 0 and self.depth % WORD == 0
 
-    def most_blocks(self, columns: Sizes) -> Sizes:
-        """Returns how many blocks of pixels are located together, in a tile so wide."""
+    @property
+    def most_blocks(self) -> int:
+        """Returns how many blocks of pixels are located together, at most."""
         if self.locate == "patches":
             return int(np.clip(_SCRATCH_BYTES_FOR_PATCHES // self._block_scratch_bytes, 1, _BLOCKS_PER_CALL))
         if self.locate == "points":
             return _BLOCKS_PER_CALL
-        return np.clip(columns // _TABLE_PIXELS - 2, 1, _MERGED_BLOCKS_PER_CALL) if self.merges_taps else 1
+        return _MERGED_BLOCKS_PER_CALL if self.merges_taps else 1
 
     @property
     def _block_scratch_bytes(self) -> int:
@@ -63,8 +66,14 @@ class Convolution(CKernel):
         return ((self.window.down.taps if self.merges_taps else self.window.taps) + 1) * _TABLE_ROW_BYTES
 
     def scratch_bytes(self, tile: Tile, cores: int) -> Sizes:
-        unmerged = (self.window.taps + 1) * _TABLE_ROW_BYTES * self.merges_taps
-        return cores * np.maximum(self.most_blocks(tile["column"]) * self._block_scratch_bytes, unmerged)
+        return cores * self._block_scratch_bytes * self._room(tile["column"], np.minimum, np.maximum)
+
+    def _room(self, columns: Any, least: Callable[..., Any], most: Callable[..., Any]) -> Any:
+        """Returns the blocks that a core's scratch holds. A narrow tile gets only what one that is not merged needs."""
+        if not self.merges_taps:
+            return self.most_blocks
+        unmerged = ceil_div(self.window.taps + 1, self.window.down.taps + 1)
+        return most(least(columns // _TABLE_PIXELS - 2, self.most_blocks), unmerged)
 
     @property
     def bottleneck(self) -> str:
@@ -103,14 +112,12 @@ class Convolution(CKernel):
         copying = runs * (2 + (by_words if self.run_bytes >= WORD else 2 * self.run_bytes))
         crossing = ceil_div(across.pad, across.stride) + ceil_div(across.pad_after, across.stride)
         at_edges = min(crossing / across.outputs, 1)
-        most_blocks = self.most_blocks(across.outputs)
-        batches = 1 / most_blocks + _TABLE_PIXELS / across.outputs
+        batches = 1 / self.most_blocks + _TABLE_PIXELS / across.outputs
         pixel = 12 + (1 - at_edges) * copying + at_edges * (100 + 40 * (runs + down.taps))
-        return float(_TABLE_PIXELS * pixel + 150 / most_blocks + batches * (50 + 15 * (runs + down.taps)))
+        return float(_TABLE_PIXELS * pixel + 150 / self.most_blocks + batches * (50 + 15 * (runs + down.taps)))
 
     def describe(self, call: Call, budget: Budget) -> CCall:
-        assert call.scratch is not None
-        scratch_bytes = call.scratch.shape[0] // budget.cores
+        room = self._room(call.spans["column"].length, minimum, maximum)
         fields: Fields = {
             **self.window.fields(call),
             **call.lengths("group", "channel"),
@@ -120,8 +127,8 @@ class Convolution(CKernel):
             "padding": call.views.get("padding"),
             "block_bytes": call.views["weights"].shape[-1],
             "scratch": call.scratch,
-            "scratch_bytes": scratch_bytes,
-            "most_blocks": scratch_bytes // self._block_scratch_bytes,
+            "scratch_bytes": room * self._block_scratch_bytes,
+            "most_blocks": room,
             "merges_taps": int(self.merges_taps),
             "locate": Symbol(f"nn_locate_{self.locate}"),
         }

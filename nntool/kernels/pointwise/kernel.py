@@ -15,7 +15,7 @@ from nntool.kernels.shared.windows import Window
 from nntool.kernels.tensors import Tensors
 from nntool.options import Budget
 from nntool.quantization.requantization import outputs_of
-from nntool.tiler.kernel import WORD, Axis, Sizes, Tile, ceil_div, round_up
+from nntool.tiler.kernel import WORD, Axis, Sizes, Tile, ceil_div
 from nntool.tiler.plan import Call
 
 _CHANNELS = 4  # tiles and the cores' shares start at multiples of this
@@ -55,7 +55,7 @@ COPY_BYTES = microkernels(  # a round is a byte
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Pointwise(CKernel):
-    """A Pointwise multiplies evenly spaced runs of bytes by weights: pixels, or the patches that it copies windows to."""
+    """A Pointwise multiplies evenly spaced runs of bytes by weights: pixels, or patches that hold windows."""
 
     multiply: Microkernel
     window: Window
@@ -100,7 +100,7 @@ class Pointwise(CKernel):
         if row.pixels > 1:
             block = products + 16 * row.forms[self.form] + 52 + 8 * is_offset
             if "core_caches" in budget.target.features:
-                block += 60  # its loop is longer than a core's cache
+                block += 75  # its loop is longer than a core's cache
             work = ceil_div(pixel_blocks * parts, budget.cores) * block
             work = work + own_blocks * (16 + is_offset * (8 * self.words + 10))
             calls = calls + (parts > 1) * (pixel_blocks % budget.cores > 0)
