@@ -16,7 +16,7 @@ from nntool.kernels.shared.windows import Window
 from nntool.kernels.shuffle.kernel import Stored
 from nntool.kernels.tensors import Tensors, lowers
 from nntool.options import Budget
-from nntool.quantization.requantization import Requantization, requantize_by_scaling, requantize_convolution
+from nntool.quantization.requantization import Requantization, requantize, requantize_by_scaling
 from nntool.tiler.kernel import (
     WORD,
     Axis,
@@ -140,6 +140,9 @@ def panel_product(node: MatMulOpParameters, budget: Budget, *matrices: Matrices)
     channel.out_dims = [Dim.unnamed([1])]
     spanning = channel, np.array([[_SPANNING_WEIGHT * node.depth]]), np.zeros(1, np.int64)
     requantization = requantize_by_scaling(*spanning) if widens else None
+    requantization = requantization or requantize(*spanning, fastest(MULTIPLY, budget).forms)
+    if requantization is None:
+        return None
     panels = PanelProduct(
         nests=(
             (*outer, Axis("column", result.shape[-2], _BLOCK)),
@@ -151,7 +154,7 @@ def panel_product(node: MatMulOpParameters, budget: Budget, *matrices: Matrices)
             operand("weights", second, right, "depth", "channel"),
             operand("output", output, result, "column", "channel"),
         ),
-        requantization=requantization or requantize_convolution(*spanning, may_bend=budget.target.tuned_for >= XPULP),
+        requantization=requantization,
         zero_points=zero_points,
         widens=widens,
     )
