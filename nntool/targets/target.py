@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 ADDRESSABLE_BYTES = (1 << 31) - 1  # generated code computes offsets as int
 
@@ -46,6 +46,11 @@ class ExternalBus:
     least_row_cycles: int = 0  # the bus's own latency
     row_cycles: int = 0  # with the port's work
     flash_start_cycles: int = 0  # before a step's first weights arrive
+    burst_bytes: int = ADDRESSABLE_BYTES  # a longer row takes `row_cycles` for each of these
+
+    def cycles(self, row_bytes: Any) -> Any:
+        """Returns the time of one row, or of each in an array."""
+        return -(-row_bytes // self.burst_bytes) * self.row_cycles + self.byte_cycles * row_bytes
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ from nntool.tiler.program import Group, Program
 from nntool.tiler.tiling import least_l1_bytes
 
 _WORTH_EXTERNAL_RAM = 0.03  # the share of the cycles that a plan must save to need it
-_WORTH_ANOTHER_DIVISION = 1 / 16  # the share of L2 that a placement must leave unused
+_SMALL_LINKED_SHARE = 1 / 8  # of the spare L2: for small constants, which cost more to fetch than to keep
 
 
 def place_within_budgets(program: Program, budget: Budget, placer: Placer) -> Placement:
@@ -128,11 +128,11 @@ class _Search:
         divider = self._divider(program, most_tensor_bytes)
         if divider.least_bytes <= self._budget.l2:
             at_any_cost = self._budget.optimize == "memory"
-            yield (first := self._placer.place(program, divider.divide(), at_any_cost=at_any_cost))
-            # Tensors that stayed in L1, and staging that was not needed, leave room for more constants.
-            if first.flash and self._budget.l2 - first.l2_total > self._budget.l2 * _WORTH_ANOTHER_DIVISION:
-                division = divider.divide(first.tensor_bytes + first.staging_bytes)
-                yield self._placer.place(program, division, at_any_cost=at_any_cost)
+            division = divider.divide(linked_share=_SMALL_LINKED_SHARE)
+            yield (first := self._placer.place(program, division, at_any_cost=at_any_cost))
+            # Linked constants never need the bus, which may be too slow to bring them all in time.
+            if (other := divider.divide(first.tensor_bytes)).external != division.external:
+                yield self._placer.place(program, other, at_any_cost=at_any_cost)
 
     def without_l3(self) -> Iterator[Placement]:
         """Yields the least L2 that does without external RAM, and then uses of what is left over."""

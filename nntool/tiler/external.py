@@ -1,7 +1,7 @@
 """Divides a short L2: which tensors go to external RAM, which constants stay in flash, and the room to stage them."""
 
 import functools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
@@ -17,11 +17,12 @@ _EXPOSED_SHARE = 0.1  # of a transfer that the work could hide: its first tile, 
 
 @dataclass(frozen=True)
 class Division:
-    """A Division names the buffers that lie in external memory, and the L2 that stages their tiles."""
+    """A Division names the buffers that lie in external memory, and the L2 that they pass through."""
 
     external: frozenset[Buffer]
-    staging_bytes: int
+    staging_bytes: int  # that every task has, above the tensors
     offsets: Mapping[Buffer, int]  # a placement in L2 of the other tensors that is known to fit
+    arena_bytes: int = 0  # for tensors, staging and copies of constants together, if that is more
 
 
 def least_worth_keeping(delays: Mapping[Buffer, float], room: int) -> set[Buffer]:
@@ -56,24 +57,30 @@ class Divider:
         self.hardest_task = max(range(len(needs)), key=lambda index: needs[index] + live[index], default=None)
 
     def staging_bytes(self) -> int:
-        """Returns enough for tiles that fill L1, if that is no more than a third of what is free."""
+        """Returns what is kept for staging when the tensors are at their peak: a quarter of L1, if L2 can spare it."""
         spare = self._budget.l2 - self.least_bytes
-        return max(self._least_staging, min(self._budget.l1, self._least_staging + spare // 3) // WORD * WORD)
+        return max(self._least_staging, min(self._budget.l1 // 4, self._least_staging + spare // 3) // WORD * WORD)
 
     def tensor_room(self) -> int:
-        """Returns the L2 that tensors may take."""
+        """Returns the L2 that tensors may take. Most tasks find more staging in the gaps among them."""
         return min(int(self._budget.l2 - self._pinned_constants - self.staging_bytes()), self._most_tensor_bytes)
 
     def spills(self) -> bool:
         """Tells whether some tensor must go to external RAM."""
         return len(self._kept[0]) < len(self._program.lifetimes)
 
-    def divide(self, arena_bytes: int | None = None) -> Division:
-        """Gives L2 to tensors first, as each of their bytes saves a write and a read, and the rest to constants."""
+    def divide(self, tensor_bytes: int | None = None, linked_share: float = 1) -> Division:
+        """Gives L2 to tensors first, as each of their bytes saves a write and a read, and then to the staging.
+
+        Constants are linked into a share of the rest. What they leave can hold others for a while.
+        """
         offsets, used = self._kept
-        arena_bytes = used + self.staging_bytes() if arena_bytes is None else arena_bytes
-        in_flash = least_worth_keeping(self._flash_delays, self._budget.l2 - self._pinned_constants - arena_bytes)
-        return Division(frozenset(in_flash | (self._program.lifetimes.keys() - offsets)), self.staging_bytes(), offsets)
+        free = self._budget.l2 - self._pinned_constants
+        spare = max(free - (used if tensor_bytes is None else tensor_bytes) - self.staging_bytes(), 0)
+        in_flash = least_worth_keeping(self._flash_delays, int(spare * linked_share))
+        linked = sum(round_up(buffer.size) for buffer in self._flash_delays if buffer not in in_flash)
+        external = frozenset(in_flash | (self._program.lifetimes.keys() - offsets))
+        return Division(external, self._least_staging, offsets, (free - linked) // WORD * WORD)
 
     def without_l3(self, spare: int = 0) -> Division:
         """Makes only constants external. `spare` is the L2 beyond the least that this takes."""
@@ -95,35 +102,54 @@ class Divider:
             kept = [buffer for buffer in kept if buffer not in spilled]
 
     def _to_spill(self, kept: list[Buffer], live: list[int]) -> list[Buffer]:
-        """Picks the largest tensor at each time that is over the room, or else at the fullest; terminals last."""
+        """Picks, at each time that is over the room, what frees the excess for the least traffic; terminals last.
+
+        If there is no such time, then it is the packing that failed, and the fullest time has to give.
+        """
         program, terminals = self._program, self._program.terminals()
-        movable = sorted((b for b in kept if b not in self._pinned), key=lambda b: (b in terminals, -program.size(b)))
-        live, room, spilled = list(live), self.tensor_room(), []
-        for buffer in movable:
-            if any(live[time] > room for time in program.lifetimes[buffer]):
+        live, spilled = list(live), []
+        room = min(self.tensor_room(), max(live) - 1)
+        movable = sorted((b for b in kept if b not in self._pinned), key=lambda b: -program.lifetimes[b].start)
+        alive: list[Buffer] = []
+        for time in range(len(live)):
+            while movable and program.lifetimes[movable[-1]].start <= time:
+                alive.append(movable.pop())
+            alive = [buffer for buffer in alive if time in program.lifetimes[buffer]] if live[time] > room else alive
+            while alive and (excess := live[time] - room) > 0:
+                buffer = min(alive, key=lambda b: (b in terminals, self._traffic[b] / min(program.size(b) + 1, excess)))
+                alive.remove(buffer)
                 spilled.append(buffer)
-                for time in program.lifetimes[buffer]:
-                    live[time] -= program.size(buffer)
-        # A terminal that had to go may have made room for others.
+                for during in program.lifetimes[buffer]:
+                    live[during] -= program.size(buffer)
+        # One that had to go may have made room for earlier ones.
         for buffer in reversed(spilled[:-1]):
             if all(live[time] + program.size(buffer) <= room for time in program.lifetimes[buffer]):
                 spilled.remove(buffer)
                 for time in program.lifetimes[buffer]:
                     live[time] += program.size(buffer)
-        return spilled or [max(movable, key=lambda buffer: max(live[time] for time in program.lifetimes[buffer]))]
+        return spilled or [max((buffer for buffer in kept if buffer not in self._pinned), key=program.size)]
+
+    @functools.cached_property
+    def _traffic(self) -> Mapping[Buffer, int]:
+        """Returns the bytes that tasks would move to and from each tensor in external RAM, if each is touched whole."""
+        traffic: Counter[Buffer] = Counter()
+        for task in self._program.tasks:
+            for operand in task.kernel.operands:
+                traffic[self._program.storage(operand.buffer)] += operand.buffer.size
+        return traffic
 
     @functools.cached_property
     def _flash_delays(self) -> Mapping[Buffer, float]:
         """Returns what each constant costs if it stays in flash, whose bus moves it behind the work."""
         bus = self._budget.target.bus
         delays: defaultdict[Buffer, float] = defaultdict(float)
-        for index, task in enumerate(self._program.tasks):
-            work = task.at_once.untiled_cycles(self._budget)
+        for task in self._program.tasks:
+            work = task.kernel.untiled_cycles(self._budget)
             for buffer in task.constants():
                 if buffer not in self._pinned:
-                    moving = bus.byte_cycles * buffer.size
+                    moving = bus.cycles(buffer.size)
                     delay = bus.flash_start_cycles + _EXPOSED_SHARE * moving + max(moving - work, 0)
-                    delays[buffer] += delay * self._program.repeats(index)
+                    delays[buffer] += delay
         return delays
 
     def _staging_needs(self, is_external: Callable[[Buffer], bool]) -> list[int]:

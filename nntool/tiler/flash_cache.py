@@ -110,7 +110,7 @@ class FlashPlacer:
         for index, task in enumerate(program.tasks):
             tiling = self._fit(task, index, in_flash, arena) or resident.layouts[index].tiling
             wanted_early = frozenset(tiling.slots if program.may_prefetch(index) else ())
-            blocks, early = add_buffers(arena, buffer_sizes(tiling), index, wanted_early)
+            blocks, early = add_buffers(arena, buffer_sizes(tiling), index, wanted_early, from_top=index % 2 == 1)
             if early:
                 tiling = self._started_early(tiling, settled[-1][0], program.tasks[index - 1])
             settled.append((tiling, blocks, early))

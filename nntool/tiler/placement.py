@@ -3,11 +3,12 @@
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from nntool.options import Budget
 from nntool.tiler.allocation import LONG_LIFETIME, Arena, Block, height, pack
 from nntool.tiler.external import Division
+from nntool.tiler.fetching import Copy, Fetch, Fetcher
 from nntool.tiler.kernel import WORD, Buffer, Kernel, Operand
 from nntool.tiler.plan import Occupant, Peak, Space
 from nntool.tiler.program import Program, Stripes, Task
@@ -15,7 +16,9 @@ from nntool.tiler.tiling import Tiling, Tilings
 
 SCRATCH = "scratch"
 _ATTEMPTS_IN_SPLIT_L1 = 20
+_ATTEMPTS_TO_PREFETCH = 8
 _HIDDEN_TRANSFER_COST = 1 / 4  # they still take power, and L2's time
+_BUS_BOUND_SHARE = 0.8  # of its cycles, for which a task that waits for the flash keeps the bus busy
 _ALL_IN_L2 = Division(frozenset(), 0, {})
 
 Address = tuple[Space, int]
@@ -32,6 +35,8 @@ class Layout:
     staging: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # L2 offsets, for external operands
     prefetched: frozenset[str] = frozenset()  # operands whose first transfer starts during an earlier task
     lead: int = 1  # how many tasks earlier that is
+    copies: Mapping[str, Copy] = field(default_factory=dict)  # by operand; of a part only, where it is also staged
+    fetches: Sequence[Fetch] = ()  # for later tasks
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,7 @@ class Placer:
         tilings = [self._tilings_of(task) for task in program.tasks]
         if not self._budget.target.is_tiled:
             return _place_without_l1(program, [choices.whole() for choices in tilings], self._budget)
-        return _TiledPlacer(program, tilings, self._budget.l1, division).place(at_any_cost)
+        return _TiledPlacer(program, tilings, self._budget, division).place(at_any_cost)
 
     def scratch_in_l2(self, task: Task) -> int:
         """Returns the scratch that a task has among the tensors, as it does on a target without L1."""
@@ -112,53 +117,59 @@ class _TiledPlacer:
     """Tensors are offered L1 in order of birth, and each keeps it if the tasks that it affects get faster.
 
     They go to whichever end of L1 is nearer, so that the tiles have one gap in the middle. Tasks take that gap from
-    alternate ends, which leaves room to load one task's first constants during the task before. Staging is alike.
+    alternate ends, which leaves room to load one task's first constants during the task before. Until L2 is laid out,
+    a constant in flash is supposed to be there in time if it could fit.
     """
 
-    def __init__(self, program: Program, tilings: list[Tilings], l1: int, division: Division) -> None:
-        self._program, self._choices, self._division = program, tilings, division
-        self._l1, self._staging = Arena(l1 // WORD * WORD), Arena(division.staging_bytes)
+    def __init__(self, program: Program, tilings: list[Tilings], budget: Budget, division: Division) -> None:
+        self._program, self._choices, self._division, self._budget = program, tilings, division, budget
+        self._l1 = Arena(budget.l1 // WORD * WORD)
         self._residents: set[Buffer] = set()
+        live = program.live_bytes(buffer for buffer in program.lifetimes if buffer not in division.external)
+        self._l2_rooms = [max(division.arena_bytes - size, division.staging_bytes) for size in live]
         self._tilings = [self._must_fit(index) for index in range(len(tilings))]
 
     def place(self, at_any_cost: bool) -> Placement:
-        program, external = self._program, self._division.external
+        program, division, external = self._program, self._division, self._division.external
         tensors, terminals = program.blocks(), program.terminals()
         for buffer, block in tensors.items():
             if buffer not in terminals and buffer.initial is None and len(block.lifetime) <= LONG_LIFETIME:
                 self._offer_l1(buffer, block, at_any_cost)
-        settled = [self._settle(index) for index in range(len(self._tilings))]
 
         outside = {buffer: block for buffer, block in tensors.items() if buffer not in self._residents}
-        l1, staging = (min(pack(arena.offsets), arena.offsets, key=height) for arena in (self._l1, self._staging))
-        l2 = pack(block for buffer, block in outside.items() if buffer not in external)
-        if known := {outside[buffer]: offset for buffer, offset in self._division.offsets.items() if buffer in outside}:
-            l2 = min(l2, known, key=height)
+        in_l2 = pack(block for buffer, block in outside.items() if buffer not in external)
+        if known := {outside[buffer]: offset for buffer, offset in division.offsets.items() if buffer in outside}:
+            in_l2 = min(in_l2, known, key=height)
+        l2 = Arena(max(division.arena_bytes, height(in_l2) + division.staging_bytes))
+        for block, offset in in_l2.items():
+            l2.add(block, offset)
+        fetcher = Fetcher(program, self._budget.target.bus, l2, l2.capacity - division.staging_bytes)
+        settled = [self._settle(index, l2, fetcher) for index in range(len(self._tilings))]
+
+        l1 = min(pack(self._l1.offsets), self._l1.offsets, key=height)
         l3 = pack(block for buffer, block in outside.items() if buffer in external)
-        spaces = (Space.L1, l1), (Space.L2, l2), (Space.L3, l3)
+        spaces = (Space.L1, l1), (Space.L2, in_l2), (Space.L3, l3)
         homes = {
             b: (space, offsets[block]) for b, block in tensors.items() for space, offsets in spaces if block in offsets
         }
-
-        layouts, staging_base = [], height(l2)
-        for index, (tiling, (in_l1, staged, prefetched)) in enumerate(zip(self._tilings, settled, strict=True)):
+        layouts = []
+        for index, (layout, in_l1) in enumerate(settled):
             slots = {name: tuple(l1[block] for block in blocks) for name, blocks in in_l1.items()}
-            stages = {name: tuple(staging_base + staging[block] for block in blocks) for name, blocks in staged.items()}
             scratch = (Space.L1, slots.pop(SCRATCH)[0]) if SCRATCH in slots else None
-            layouts.append(Layout(tiling, scratch, slots, stages, prefetched, program.prefetch_lead(index)))
+            layouts.append(replace(layout, scratch=scratch, slots=slots, fetches=fetcher.fetches[index]))
         linked = [buffer for buffer in program.constants() if buffer not in external]
         return Placement(
             program,
             layouts,
             homes,
             _peak(program, outside, itertools.repeat(0)),
-            tensor_bytes=staging_base,
+            tensor_bytes=height(in_l2),
             linked=linked,
             linked_in_l2=sum(map(program.size, linked)),
             flash=[buffer for buffer in program.constants() if buffer in external],
             l1_bytes=height(l1),
             l3_bytes=height(l3),
-            staging_bytes=height(staging),
+            staging_bytes=height(l2.offsets) - height(in_l2),
         )
 
     def _offer_l1(self, buffer: Buffer, block: Block, at_any_cost: bool) -> None:
@@ -166,7 +177,7 @@ class _TiledPlacer:
             return
         self._l1.add(block, offset)
         self._residents.add(buffer)
-        refits = {index: tiling for index in block.lifetime if (tiling := self._fit(index, self._tilings[index]))}
+        refits = {index: tiling for index in block.lifetime if (tiling := self._refit(index))}
         gain = sum((self._tilings[i].cycles - tiling.cycles) * self._program.repeats(i) for i, tiling in refits.items())
         if len(refits) == len(block.lifetime) and (at_any_cost or gain >= 0):
             for index, tiling in refits.items():
@@ -179,18 +190,33 @@ class _TiledPlacer:
         operands = (operand for operand in self._program.tasks[index].kernel.operands if not operand.bypasses_l1)
         return [operand for operand in operands if self._program.storage(operand.buffer) not in self._residents]
 
+    def _external(self, index: int) -> list[Operand]:
+        return [o for o in self._moved(index) if self._program.storage(o.buffer) in self._division.external]
+
     def _must_fit(self, index: int) -> Tiling:
-        tiling = self._fit(index, None)
+        tiling = self._hoped_for(index)
         assert tiling is not None, "an empty L1 and the staging hold the smallest tiling"
         return tiling
 
-    def _fit(self, index: int, current: Tiling | None) -> Tiling | None:
-        moved = self._moved(index)
-        if current and len(current.slots) == len(moved) and holds(self._l1, current, index):
-            return current
-        names = [operand.name for operand in moved]
-        staged = [operand.name for operand in moved if self._program.storage(operand.buffer) in self._division.external]
-        fastest = functools.partial(self._choices[index].fastest_first, names, staged, self._staging.capacity)
+    def _refit(self, index: int) -> Tiling | None:
+        """Returns a task's tiling beside the tensors that are now in L1, if it can run whatever L2 will offer."""
+        tiling, moved, external = self._tilings[index], self._moved(index), self._external(index)
+        if external and self._l2_rooms[index] > self._division.staging_bytes:
+            least = self._choices[index].least_bytes([operand.name for operand in moved])
+            if _largest_gap(self._l1, index) < least:
+                return None
+        return tiling if len(tiling.slots) == len(moved) and holds(self._l1, tiling, index) else self._hoped_for(index)
+
+    def _hoped_for(self, index: int) -> Tiling | None:
+        staged, room = self._external(index), self._l2_rooms[index]
+        copied = sum(operand.buffer.size for operand in staged if operand.buffer.data is not None)
+        if index and copied <= room - self._division.staging_bytes:
+            staged, room = [operand for operand in staged if operand.buffer.data is None], room - copied
+        return self._fit(index, staged, room)
+
+    def _fit(self, index: int, staged: Sequence[Operand], staging_room: int) -> Tiling | None:
+        names = [[operand.name for operand in operands] for operands in (self._moved(index), staged)]
+        fastest = functools.partial(self._choices[index].fastest_first, names[0], names[1], staging_room)
         gaps = [len(gap) for gap in self._l1.gaps(range(index, index + 1))]
         # Buffers may not fit in several gaps although their sum does; in the largest gap alone they always do.
         tilings = itertools.chain(
@@ -198,15 +224,77 @@ class _TiledPlacer:
         )
         return next((tiling for tiling in tilings if holds(self._l1, tiling, index)), None)
 
-    def _settle(self, index: int) -> tuple[Blocks, Blocks, frozenset[str]]:
-        """Returns a task's blocks in L1 and in the staging, and the constants that an earlier task can start on."""
-        tiling = self._tilings[index]
-        early = self._moved(index) if self._program.may_prefetch(index) else []
-        constants = frozenset(operand.name for operand in early if operand.buffer.data is not None)
-        lead, external = self._program.prefetch_lead(index), constants.intersection(tiling.staging)
-        in_l1, loaded = add_buffers(self._l1, buffer_sizes(tiling), index, constants - external, lead)
-        staged, fetched = add_buffers(self._staging, tiling.staging, index, external, lead)
-        return in_l1, staged, loaded | fetched
+    def _settle(self, index: int, l2: Arena, fetcher: Fetcher) -> tuple[Layout, Blocks]:
+        """Gives a task its copies and its staging in L2 and its blocks in L1, after all earlier tasks have theirs."""
+        program, lead = self._program, self._program.prefetch_lead(index)
+        copies, is_late = self._copies(index, fetcher)
+        tiling, room = self._tilings[index], _largest_gap(l2, index)
+        staged = [operand for operand in self._external(index) if operand.name not in copies]
+        if (staged or tiling.staging) and self._l2_rooms[index] > self._division.staging_bytes:
+            fitted = self._fit(index, staged, room)
+            assert fitted is not None, "the tensors in L1 leave room for the smallest tiling"
+            tiling = fitted
+
+        early = self._early_constants(index)
+        to_stage = frozenset(early).intersection(tiling.staging) if index not in program.group_of else frozenset()
+        to_load = [name for name in early if name not in tiling.staging and not (is_late and name in copies)]
+        tiling, in_l1, loaded = self._with_prefetch(index, tiling, to_load, room)
+        slowest = max((o for o in staged if o.buffer.data is not None), key=lambda o: o.buffer.size, default=None)
+        is_bus_bound = slowest is not None and tiling.external_cycles > _BUS_BOUND_SHARE * tiling.cycles
+        stages, fetched = add_buffers(l2, tiling.staging, index, frozenset() if is_bus_bound else to_stage, lead)
+        if slowest and is_bus_bound:
+            if front := fetcher.front(index, slowest.buffer, 2 * tiling.staging[slowest.name][0]):
+                copies[slowest.name], unstaged = front, self._fit(index, [], 0) or tiling
+                saved = max(tiling.cycles - unstaged.cycles, 0) * front.size // slowest.buffer.size
+                tiling = replace(tiling, cycles=tiling.cycles - saved)
+            else:
+                for block in itertools.chain(*stages.values()):
+                    l2.remove(block)
+                stages, fetched = add_buffers(l2, tiling.staging, index, to_stage, lead)
+        self._tilings[index] = tiling
+        fetcher.offer(index, tiling)
+        staging = {name: tuple(l2.offsets[block] for block in blocks) for name, blocks in stages.items()}
+        return Layout(tiling, None, staging=staging, prefetched=loaded | fetched, lead=lead, copies=copies), in_l1
+
+    def _copies(self, index: int, fetcher: Fetcher) -> tuple[dict[str, Copy], bool]:
+        """Returns copies of all a task's constants in flash, or none, and whether they are too late to prefetch."""
+        constants = [operand for operand in self._external(index) if operand.buffer.data is not None]
+        if constants and self._l2_rooms[index] > self._division.staging_bytes:
+            for lead in (self._program.prefetch_lead(index) + 1, 1):
+                if copies := fetcher.whole(index, [operand.buffer for operand in constants], lead):
+                    is_late = lead == 1 and not self._program.follows_in_group(index)
+                    return {operand.name: copy for operand, copy in zip(constants, copies, strict=True)}, is_late
+        return {}, False
+
+    def _early_constants(self, index: int) -> list[str]:
+        """Returns the constants that an earlier task may start on. In a group, every stripe must read the same."""
+        program, stripes = self._program, self._program.tasks[index].stripes
+        moved = self._moved(index) if program.may_prefetch(index) or program.follows_in_group(index) else []
+        constants = (operand for operand in moved if operand.buffer.data is not None)
+        return [operand.name for operand in constants if not stripes or operand.dimension(stripes.axis) is None]
+
+    def _with_prefetch(
+        self, index: int, tiling: Tiling, early: list[str], staging_room: int
+    ) -> tuple[Tiling, Blocks, frozenset[str]]:
+        """Puts a task's buffers in L1, with another tiling if that is faster once its first constants come early."""
+        lead = self._program.prefetch_lead(index)
+        if early:
+            before, room = self._tilings[index - lead], sum(map(len, self._l1.gaps(range(index, index + 1))))
+            names = list(tiling.slots), list(tiling.staging)
+            options = self._choices[index].fastest_first(
+                *names, staging_room, room, early, before.cycles / before.tiles
+            )
+            for option in itertools.islice(options, _ATTEMPTS_TO_PREFETCH):
+                if option.cycles > tiling.cycles:
+                    break
+                blocks = _blocks(buffer_sizes(option), index, frozenset(early), lead)
+                if self._l1.add_all(_earliest_then_largest(blocks), from_top=index % 2 == 1):
+                    return option, blocks, frozenset(early)
+        return tiling, *add_buffers(self._l1, buffer_sizes(tiling), index, frozenset(early), lead, index % 2 == 1)
+
+
+def _largest_gap(arena: Arena, index: int) -> int:
+    return max(map(len, arena.gaps(range(index, index + 1))), default=0)
 
 
 def holds(arena: Arena, tiling: Tiling, index: int) -> bool:
@@ -241,11 +329,16 @@ def _earliest_then_largest(blocks: Blocks) -> list[Block]:
 
 
 def add_buffers(
-    arena: Arena, sizes: Mapping[str, tuple[int, ...]], index: int, early: frozenset[str], lead: int = 1
+    arena: Arena,
+    sizes: Mapping[str, tuple[int, ...]],
+    index: int,
+    early: frozenset[str],
+    lead: int = 1,
+    from_top: bool = False,
 ) -> tuple[Blocks, frozenset[str]]:
     """Adds the blocks, with the first of each in `early` there `lead` tasks sooner if they all fit so."""
     for names in (early, frozenset[str]()):
-        if arena.add_all(_earliest_then_largest(blocks := _blocks(sizes, index, names, lead)), from_top=index % 2 == 1):
+        if arena.add_all(_earliest_then_largest(blocks := _blocks(sizes, index, names, lead)), from_top=from_top):
             return blocks, names
     raise AssertionError("the tiling was chosen to fit")
 
@@ -260,6 +353,8 @@ def occupants(placement: Placement, near: Space) -> Iterator[Occupant]:
         name, tiling = task.node.name, layout.tiling
         if layout.scratch:
             yield Occupant(name, "scratch", *layout.scratch, tiling.scratch_bytes, range(index, index + 1))
+        for copy in layout.copies.values():
+            yield Occupant(name, "staging", Space.L2, copy.offset, copy.size, copy.tasks)
         for operand in task.kernel.operands:
             tile = "tile" if operand.buffer.data is None else "weights"
             # A prefetch fills the first buffer on the operand's way in.

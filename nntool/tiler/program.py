@@ -129,13 +129,17 @@ class Program:
         """Tells whether the task before can start on this one's constants, as it can unless either is depth-first."""
         return index > 0 and index not in self.group_of and index - 1 not in self.group_of
 
+    def follows_in_group(self, index: int) -> bool:
+        """Tells whether a task runs depth-first, and is not the first of its group."""
+        return index in self.group_of and index > self.group_of[index].tasks.start
+
     def prefetch_lead(self, index: int) -> int:
         """Returns how many tasks ahead this one's constants start.
 
         A task that updates L2 itself would wait for them, so they then start with the last task that has weights.
         """
         lead = 1
-        while lead < _LONGEST_LEAD and self.may_prefetch(index - lead):
+        while lead < _LONGEST_LEAD and index not in self.group_of and self.may_prefetch(index - lead):
             if sum(buffer.size for buffer in self.tasks[index - lead].constants()) > _FEW_CONSTANT_BYTES:
                 break
             lead += 1
@@ -147,11 +151,15 @@ class Program:
 
     @functools.cached_property
     def lifetimes(self) -> Mapping[Buffer, range]:
-        """Returns the tasks during which each storage buffer must be kept, in order of first use."""
+        """Returns the tasks during which each storage buffer must be kept, in order of first use.
+
+        A group's tensors last through all its tasks, but for those of which a stripe keeps no lines for the next.
+        """
         uses: dict[Buffer, list[int]] = {buffer: [0] for buffer in self.early_storage()}
         for index, task in enumerate(self.tasks):
-            during = self.group_of[index].tasks if index in self.group_of else [index]
             for buffer in task.tensors():
+                is_passing = buffer in self.lines and self.lines[buffer].size <= self.lines[buffer].advance
+                during = self.group_of[index].tasks if index in self.group_of and not is_passing else [index]
                 uses.setdefault(self.storage(buffer), []).extend((during[0], during[-1]))
         for buffer in self.outputs.values():
             uses[self.storage(buffer)].append(len(self.tasks))

@@ -5,12 +5,12 @@ its store. On a target without L1, the only loads are those of constants from fl
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from nntool.targets.target import Dma, Target
 from nntool.tiler.expr import Operation, Value, Variable, bounds, combine, maximum, minimum
-from nntool.tiler.kernel import Kernel, Operand, Span, ceil_div
+from nntool.tiler.kernel import Kernel, Operand, Span, ceil_div, round_up
 from nntool.tiler.placement import Layout
 from nntool.tiler.plan import Action, Call, Let, Loop, Space, Transfer, View, Wait, When
 
@@ -77,8 +77,8 @@ class Schedule:
                 actions += self._transfers(operand, tile, is_inward=True, is_external=operand in self._fetched)
         return actions
 
-    def actions(self, prefetch: list[Action], meet: list[Action]) -> list[Action]:
-        """Returns the task's loop, which starts `prefetch` before its last call.
+    def actions(self, prefetch: list[Action], meet: list[Action], fetches: Sequence[Transfer] = ()) -> list[Action]:
+        """Returns the task's loop, which starts `prefetch` before its last call, and `fetches` during its calls.
 
         `meet` makes earlier work, an earlier task's too, visible to all cores.
         """
@@ -87,7 +87,8 @@ class Schedule:
 
         def call(tile: _Tile) -> list[Action]:
             early = when(combine("==", tile.number, self._tiles - 1), prefetch)
-            return [*([] if is_overlapped else [*self._loads(tile), *meet]), *early, *self._call(tile)]
+            loads = [] if is_overlapped else [*self._loads(tile), *meet]
+            return [*loads, *self._share_of(fetches, tile), *early, *self._call(tile)]
 
         def one_pass(now: Value) -> list[Action]:
             return [
@@ -108,6 +109,17 @@ class Schedule:
             return [*(action for now in range(first, end) for action in one_pass(now)), *drain]
         variable = Variable(first, bounds(end)[1] - 1, "pass")
         return [Loop(variable, end, tuple(one_pass(variable))), *drain]
+
+    def _share_of(self, fetches: Sequence[Transfer], tile: _Tile) -> list[Action]:
+        """Starts all with the first tile, unless each pass waits for the bus: then each takes an even share."""
+        if not self._layout.staging:
+            return when(combine("==", tile.number, 0), list(fetches))
+        actions: list[Action] = []
+        for fetch in fetches:
+            step = round_up(ceil_div(fetch.source.shape[1], self.most_tiles))
+            start = tile.number * step
+            actions.append(Transfer(*(_sliced(end, 1, start, step) for end in (fetch.source, fetch.destination))))
+        return actions
 
     def _at(self, index: Value, build: Callable[[_Tile], list[Action]]) -> list[Action]:
         """Returns `build`'s actions for tile number `index`, in the passes where there is such a tile."""
@@ -175,14 +187,25 @@ class Schedule:
         return slots[0] + turn * distance if distance >= 0 else slots[0] - turn * -distance
 
     def _transfers(self, operand: Operand, tile: _Tile, *, is_inward: bool, is_external: bool) -> list[Action]:
-        outer, most_bytes = self._home(operand, tile), self._layout.tiling.slots[operand.name][0]
-        if operand.name in self._layout.staging:
-            staged = self._slot(operand, tile, self._layout.staging[operand.name])
-            if is_external:
-                return _transfers(outer, Space.L2, staged, most_bytes, self._dma, is_inward=is_inward)
-            outer = _dense_view(Space.L2, (math.prod(outer.shape),), staged)
-        slot = self._slot(operand, tile, self._layout.slots[operand.name])
-        return _transfers(outer, self._near, slot, most_bytes, self._dma, is_inward=is_inward)
+        home, most_bytes = self._home(operand, tile), self._layout.tiling.slots[operand.name][0]
+
+        def with_slot(outer: View) -> list[Action]:
+            slot = self._slot(operand, tile, self._layout.slots[operand.name])
+            return _transfers(outer, self._near, slot, most_bytes, self._dma, is_inward=is_inward)
+
+        if operand.name not in self._layout.staging:
+            return with_slot(home)
+        staged = self._slot(operand, tile, self._layout.staging[operand.name])
+        if is_external:
+            actions = _transfers(home, Space.L2, staged, most_bytes, self._dma, is_inward=is_inward)
+        else:
+            actions = with_slot(_dense_view(Space.L2, (math.prod(home.shape),), staged))
+        if (copy := self._layout.copies.get(operand.name)) is None:
+            return actions
+        copied = _home_view(operand, tile.touched(operand), Space.L2, copy.offset)
+        last, end = _last_byte(copied), copy.offset + copy.size
+        from_copy = [] if is_external else with_slot(copied)
+        return [*when(combine("<", last, end), from_copy), *when(combine(">=", last, end), actions)]
 
 
 def when(condition: Value, body: list[Action]) -> list[Action]:
@@ -200,6 +223,14 @@ def _home_view(operand: Operand, touched: Mapping[str, Span], space: Space, base
         offset = offset + touched[extent.axis].start * extent.stride
     shape = (*(touched[extent.axis].length for extent in operand.extents), operand.item)
     return View(space, offset, shape, (*(extent.stride for extent in operand.extents), 1))
+
+
+def _last_byte(view: View) -> Value:
+    rising = _flipped(view, view)
+    last = rising.offset
+    for length, stride in zip(rising.shape, rising.strides, strict=True):
+        last = last + (length - 1) * stride
+    return last
 
 
 def _dense_view(space: Space, shape: tuple[Value, ...], offset: Value) -> View:
@@ -263,7 +294,7 @@ def _dma_commands(far: View, near: View, most_bytes: int, dma: Dma) -> list[tupl
     return [(_sliced(far, axis, start, step), _sliced(near, axis, start, step)) for start in starts]
 
 
-def _sliced(view: View, axis: int, start: int, most: int) -> View:
+def _sliced(view: View, axis: int, start: Value, most: int) -> View:
     """Returns up to `most` indexes of an axis from `start` on, and none where the view is shorter than that."""
     shape = list(view.shape)
     shape[axis] = minimum(maximum(shape[axis] - start, 0), most)

@@ -8,7 +8,7 @@ from nntool.options import Budget
 from nntool.tiler.expr import Value, Variable, combine, maximum, minimum
 from nntool.tiler.kernel import Buffer, Span
 from nntool.tiler.placement import Address, Placement
-from nntool.tiler.plan import Action, Barrier, Let, Loop, Part, Step, TiledTask, Wait
+from nntool.tiler.plan import Action, Barrier, Let, Loop, Part, Space, Step, TiledTask, Transfer, View, Wait
 from nntool.tiler.program import Group, Task
 from nntool.tiler.schedule import Home, Schedule, when
 
@@ -30,12 +30,17 @@ class Steps:
         self._macs = Counter({index: node.compute_load() for node, index in last_tasks.items()})
 
     def build(self) -> tuple[Step, ...]:
-        steps = []
+        steps: list[Step] = []
+        is_fetching = False
         for index in range(len(self._program.tasks)):
             if (group := self._program.group_of.get(index)) is None:
-                steps.append(self._task_step(index))
+                step = self._task_step(index)
             elif index == group.tasks.start:
-                steps.append(self._group_step(group))
+                step = self._group_step(group)
+            else:
+                continue
+            steps.append(replace(step, body=(Wait(is_external=True), *step.body)) if is_fetching else step)
+            is_fetching = bool(self._layouts[index].fetches)
         if steps:
             steps[-1] = replace(steps[-1], body=(*steps[-1].body, *self._meet(-1)))
         return tuple(steps)
@@ -47,11 +52,21 @@ class Steps:
 
     def _task_step(self, index: int) -> Step:
         node, schedule = self._program.tasks[index].node, self._schedule(index)
-        prefetch = [action for later in self._prefetched[index] for action in self._schedule(later).prefetch()]
-        body = schedule.actions(prefetch, self._meet(index))
+        body = schedule.actions(self._prefetch(index), self._meet(index), self._fetches(index))
         cycles, tasks = self._cycles(index), (self._tiled(index),)
         operator = self._program.tasks[index].kernel.operator or node.op_name
         return Step(node.name, operator, self._macs[index], schedule.most_tiles, cycles, tuple(body), tasks)
+
+    def _prefetch(self, index: int) -> list[Action]:
+        return [action for later in self._prefetched[index] for action in self._schedule(later).prefetch()]
+
+    def _fetches(self, index: int) -> list[Transfer]:
+        """Returns the transfers that bring later tasks' constants to L2 during this one."""
+        transfers = []
+        for copy, start, size in self._layouts[index].fetches:
+            ends = self._homes[copy.buffer], (Space.L2, copy.offset)
+            transfers.append(Transfer(*(View(space, base + start, (1, size), (size, 1)) for space, base in ends)))
+        return transfers
 
     def _tiled(self, index: int) -> TiledTask:
         task, tiling = self._program.tasks[index], self._layouts[index].tiling
@@ -72,8 +87,10 @@ class Steps:
         macs = sum(self._macs[index] for index in group.tasks)
         tasks = tuple(map(self._tiled, group.tasks))
         cycles = sum(task.estimated_cycles for task in tasks)
-        loop = Loop(stripe, group.stripes, tuple(body))
-        return Step(f"{nodes[0].name}..{nodes[-1].name}", "depth_first", macs, group.stripes, cycles, (loop,), tasks)
+        fetches = self._fetches(group.tasks.start)
+        start = [*self._meet(group.tasks.start), *fetches] if fetches else []
+        actions = *start, Loop(stripe, group.stripes, tuple(body))
+        return Step(f"{nodes[0].name}..{nodes[-1].name}", "depth_first", macs, group.stripes, cycles, actions, tasks)
 
     def _stripe_of(self, index: int, stripe: Variable) -> list[Action]:
         task = self._program.tasks[index]
@@ -87,14 +104,19 @@ class Steps:
         schedule = self._schedule(index, stripe, {axis: Span(begin, count if longest > 1 else 1)})
         name = f"the lines kept of {task.node.name}" if task.stripes.reads_last_stripe else task.node.name
         number = index - self._program.group_of[index].tasks.start
-        return when(has_work, [Part(name, number, stripe, (*lets, *schedule.actions([], self._meet(index))))])
+        prefetch, meet = self._prefetch(index), self._meet(index)
+        part = Part(name, number, stripe, (*lets, *schedule.actions(prefetch, meet)))
+        is_idle = combine(">=", maximum(0 - end, origin - size), 0)
+        return [*when(has_work, [part]), *when(is_idle, prefetch and [*meet, *prefetch])]
 
     def _schedule(self, index: int, stripe: Value = 0, part: Mapping[str, Span] | None = None) -> Schedule:
         task = self._program.tasks[index]
         homes = {
             operand.name: self._home(task, operand.buffer, operand.is_read, stripe) for operand in task.kernel.operands
         }
-        return Schedule(task.kernel, self._layouts[index], homes, part or {}, self._target)
+        layout = self._layouts[index]
+        homes |= {name: (Space.L2, copy.offset) for name, copy in layout.copies.items() if name not in layout.staging}
+        return Schedule(task.kernel, layout, homes, part or {}, self._target)
 
     def _home(self, task: Task, buffer: Buffer, is_read: bool, stripe: Value) -> Home:
         """Returns where the buffer's first byte would be, which for a line buffer is mostly before its memory."""

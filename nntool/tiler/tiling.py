@@ -1,5 +1,6 @@
 """Prices the ways to tile a kernel, by the L1 that each needs and its cycles, and picks the cheapest kernel."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ from nntool.tiler.kernel import Axis, Buffer, Kernel, Operand, Sizes, Tile, ceil
 
 _MOST_CHOICES = 4000  # tile shapes that are priced for one kernel
 _COLD_LOADS = 4  # a step's first loads, during which its code is still being fetched
+_HIDDEN_SHARE = 0.6  # of a load during an earlier call, whose next miss in the instruction cache waits for the rest
 _TIE = 0.02  # estimates this close tell nothing apart, so the kernel with less arithmetic stays
 
 _Names = Sequence[str]  # of operands
@@ -25,19 +27,21 @@ class Tiling:
 
     tile: Mapping[str, int]
     order: tuple[str, ...]
+    tiles: int
     slots: Mapping[str, tuple[int, ...]]  # the buffers of each operand that is transferred: one size, or two
     staging: Mapping[str, tuple[int, ...]]  # likewise in L2, for those in external memory
     scratch_bytes: int
     overlapped: bool  # whether transfers run during calls
     cycles: int
     external_cycles: int  # for which the external bus is busy, mostly during `cycles`
+    external_pass_cycles: int  # likewise, in a pass that moves a tile of every external operand
 
 
 class Tilings:
     """Tilings are all of a kernel's tilings that are worth considering. Arrays have an entry for each tile shape."""
 
     def __init__(self, kernel: Kernel, budget: Budget, *, is_striped: bool = False) -> None:
-        self._kernel, cores, target = kernel, budget.cores, budget.target
+        self._kernel, self._cores, target = kernel, budget.cores, budget.target
         self._dma, self._bus, self._overheads = target.dma, target.bus, target.overheads
         axes = kernel.axes
         choices = _thinned([np.array(list(_nest_tiles(nest))) for nest in kernel.nests])
@@ -46,7 +50,7 @@ class Tilings:
         self._tile: dict[str, Array] = dict(zip(axes, columns, strict=True))
         self._counts = {name: ceil_div(axis.size, self._tile[name]) for name, axis in axes.items()}
         self._tiles: Array = np.prod(list(self._counts.values()), axis=0)
-        self._scratch = np.broadcast_to(round_up(kernel.scratch_bytes(self._tile, cores)), self._tiles.shape)
+        self._scratch = np.broadcast_to(round_up(kernel.scratch_bytes(self._tile, self._cores)), self._tiles.shape)
         self._compute = self._compute_cycles(budget)
         cold = self._overheads.cold_step + self._overheads.cold_kernel
         self._work = self._compute + cold + self._overheads.tile * self._tiles  # all but the transfers
@@ -68,18 +72,34 @@ class Tilings:
         }
         self._prices: dict[object, Array] = {}  # by the operands that move; placement asks again and again
 
+    def least_bytes(self, moved: _Names) -> int:
+        """Returns the L1 of the smallest tiles, which need no more than the least staging."""
+        total, sizes = self._smallest
+        return total - sum(size for name, size in sizes.items() if name not in moved)
+
+    @functools.cached_property
+    def _smallest(self) -> tuple[int, dict[str, int]]:
+        return _smallest_tiles(self._kernel, self._cores)
+
     def whole(self) -> Tiling:
         """Returns the largest tiles, with every operand used where it lies."""
         return self._tiling(0, self._orders[0], (), (), False, self._work[0])
 
-    def fastest_first(self, moved: _Names, staged: _Names, staging_room: int, room: int) -> Iterator[Tiling]:
-        """Yields the tilings that fit when the operands in `moved` are transferred, and those `staged` are external."""
+    def fastest_first(
+        self, moved: _Names, staged: _Names, staging_room: int, room: int, early: _Names = (), cover: float = 0
+    ) -> Iterator[Tiling]:
+        """Yields the tilings that fit when the operands in `moved` are transferred, and those `staged` are external.
+
+        The first tiles of those in `early` are loaded during `cover` cycles of an earlier task.
+        """
         variants = list(itertools.product(self._orders, (True, False)))
         key = tuple(moved), tuple(staged)
         if key not in self._prices:
             prices = [self._price(moved, staged, *variant) for variant in variants]
             self._prices[key] = np.stack(prices, axis=1)
         l1, staging, cycles = self._prices[key]
+        if early:
+            cycles = cycles - _HIDDEN_SHARE * np.minimum(sum(self._moving[name] for name in early), cover)
         for variant, choice in fewest_cycles_first(cycles, (l1 <= room) & (staging <= staging_room)):
             order, overlapped = variants[variant]
             yield self._tiling(choice, order, moved, staged, overlapped, cycles[variant, choice])
@@ -102,7 +122,9 @@ class Tilings:
         tile, scratch = {name: int(sizes[choice]) for name, sizes in self._tile.items()}, int(self._scratch[choice])
         external = sum(self._fetching[name][choice] * self._visits[order][name][choice] for name in staged)
         in_l1, in_l2 = slots(moved, overlapped), slots(staged, True)
-        return Tiling(tile, order, in_l1, in_l2, scratch, overlapped, round(cycles), round(external))
+        in_a_pass = round(sum(self._fetching[name][choice] for name in staged))
+        tiles = int(self._tiles[choice])
+        return Tiling(tile, order, tiles, in_l1, in_l2, scratch, overlapped, round(cycles), round(external), in_a_pass)
 
     def _cycles(self, moved: _Names, staged: _Names, order: _Order, overlapped: bool) -> Sizes:
         visits = self._visits[order]
@@ -164,7 +186,7 @@ class Tilings:
         copied_share = np.where(run < shortest, 1, last_share * (last_run < shortest))
         words = 1 + ceil_div(np.where(run < shortest, run, last_run), 4)
         copying = (operand.is_read & (rows > 1)) * copied_share * starts * rows * words * self._dma.copied_word_cycles
-        return from_l2, copying, fill * starts * rows * (self._bus.row_cycles + self._bus.byte_cycles * run)
+        return from_l2, copying, fill * starts * rows * self._bus.cycles(run)
 
     def _visit_counts(self, operand: Operand, order: _Order) -> Array:
         """Returns how often the operand's tile changes: an axis that it does not follow repeats all those inside it."""

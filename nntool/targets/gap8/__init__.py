@@ -44,7 +44,7 @@ TARGET = Target(
         start_cycles=45,
         copied_word_cycles=14,
     ),
-    bus=ExternalBus(least_row_cycles=100, row_cycles=130, flash_start_cycles=500),
+    bus=ExternalBus(least_row_cycles=100, row_cycles=130, flash_start_cycles=500, burst_bytes=512),
     overheads=Overheads(tile=110, cold_kernel=550, cold_step=350),
     runtime=(
         *("boards/simulator.*", "boards/simulator_start.S", "boards/simulator_board.c", "boards/simulator_port.*"),
