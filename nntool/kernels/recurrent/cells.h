@@ -1,5 +1,6 @@
 /* The integer RNN and GRU, and the LSTMs that LiteRT lacks. Here a sequence's "units" are blocks of 4 matrix rows, gate
- * after gate. A block's record has a half for the input and one for the state: 4 nn_row, then [word][row][byte].
+ * after gate. A block's record has a half for the input, unless the depth is 0, and one for the state: 4 nn_row, then
+ * [word][row][byte].
  *
  * The matrices multiply copies of their vectors. A 16-bit vector is copied as two planes of bytes, so that the int8
  * dot product serves both widths. */
@@ -47,6 +48,8 @@ NN_INLINE void nn_set_copy(const nn_cell_args *args, int copy, int depth, int in
     else bytes[0] = (int8_t)stored;
 }
 
+NN_INLINE int32_t nn_row_total(nn_sum sum, const nn_row *row) { return nn_cell_rescale((int32_t)sum, row->factor) + row->bias; }
+
 /* Adds to `totals` the products of half a record and a copy. */
 NN_KERNEL void nn_add_rows(const nn_cell_args *args, nn_int totals[4], const int8_t *half, int copy, int depth)
 {
@@ -60,7 +63,7 @@ NN_KERNEL void nn_add_rows(const nn_cell_args *args, nn_int totals[4], const int
         args->dot(sums, args->sums + copy + nn_whole_words(depth), (const int8_t *)(rows + 4), depth);
     }
 #pragma GCC unroll 4
-    for (int row = 0; row < 4; row++) totals[row] += nn_cell_rescale((int32_t)sums[row], rows[row].factor) + rows[row].bias;
+    for (int row = 0; row < 4; row++) totals[row] += nn_row_total(sums[row], rows + row);
 }
 
 NN_KERNEL void nn_copy_operands(const nn_cell_args *args, int step, int core)
@@ -75,7 +78,7 @@ NN_KERNEL void nn_copy_operands(const nn_cell_args *args, int step, int core)
 }
 
 /* The sums of the tile's blocks from `first` to `end`. Those of the state go `apart` places after those of the input. */
-NN_KERNEL void nn_sum_blocks(const nn_cell_args *args, int first, int end, int apart, int core)
+NN_KERNEL void nn_sum_blocks(const nn_cell_args *args, int step, int first, int end, int apart, int core)
 {
     const nn_sequence *sequence = &args->sequence;
     for (int block = nn_max(first, sequence->first) + core; block < nn_min(end, sequence->end); block += NN_CORES) {
@@ -83,8 +86,15 @@ NN_KERNEL void nn_sum_blocks(const nn_cell_args *args, int first, int end, int a
         nn_int *totals = (nn_int *)args->sums + 4 * block;
 #pragma GCC unroll 4
         for (int row = 0; row < 4; row++) totals[row] = totals[apart + row] = 0;
-        nn_add_rows(args, totals, record, args->input_copy, sequence->depth);
-        nn_add_rows(args, totals + apart, record + nn_half_bytes(sequence->depth), args->state_copy, args->width);
+        if (sequence->depth) {
+            nn_add_rows(args, totals, record, args->input_copy, sequence->depth);
+            record += nn_half_bytes(sequence->depth);
+        } else {
+            const nn_int *of_input = (const nn_int *)(sequence->input + step * sequence->input_stride) + 4 * block;
+#pragma GCC unroll 4
+            for (int row = 0; row < 4; row++) totals[row] = of_input[row];
+        }
+        nn_add_rows(args, totals + apart, record, args->state_copy, args->width);
     }
 }
 
@@ -92,7 +102,7 @@ NN_KERNEL void nn_sum_blocks(const nn_cell_args *args, int first, int end, int a
 NN_INLINE void nn_sum_step(const nn_cell_args *args, int step, int end, int core)
 {
     if (args->sequence.first == 0) nn_copy_operands(args, step, core);
-    nn_sum_blocks(args, 0, end, 0, core);
+    nn_sum_blocks(args, step, 0, end, 0, core);
     nn_meet();
 }
 
@@ -139,7 +149,7 @@ NN_KERNEL void nn_gru(const nn_gru_args *gru, int core)
             }
             nn_meet();
         }
-        nn_sum_blocks(args, candidates, sequence->units, stride, core);
+        nn_sum_blocks(args, step, candidates, sequence->units, stride, core);
         if (sequence->end < sequence->units) return;
         nn_meet();
         for (int unit = core; unit < args->cells; unit += NN_CORES) {

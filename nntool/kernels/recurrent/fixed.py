@@ -10,10 +10,11 @@ from nntool.graph.ops.recurrent.fixed import TANH_TABLE, FixedCell, FixedLstm, F
 from nntool.kernels.base import CCall, CKernel, Fields, fastest
 from nntool.kernels.dense.kernel import DOT_CHANNELS
 from nntool.kernels.recurrent import sequences
+from nntool.kernels.recurrent.input_products import fused_or_split
 from nntool.kernels.shared.packing import blocks_of, interleave, join_records
 from nntool.kernels.tensors import Tensors
 from nntool.options import Budget
-from nntool.tiler.kernel import WORD, Sizes, Tile, ceil_div, round_up
+from nntool.tiler.kernel import WORD, Buffer, Kernel, Sizes, Tile, ceil_div, round_up
 from nntool.tiler.plan import Call
 
 
@@ -50,7 +51,8 @@ class FixedRecurrent(CKernel):
             * self.operand("weights").item
             // (DOT_CHANNELS * WORD)
         )
-        return 100 + tile["time"] * (150 + ceil_div(tile["unit"], budget.cores) * (600 + products))
+        finishing = 480 if sequences.has_totals(self) else 600
+        return 100 + tile["time"] * (150 + ceil_div(tile["unit"], budget.cores) * (finishing + products))
 
     def describe(self, call: Call, budget: Budget) -> CCall:
         node, cell, (input_copy, state_copy, hidden_copy, _) = self.node, self.cell, self.scratch_ends()
@@ -87,15 +89,19 @@ class FixedRecurrent(CKernel):
         return CCall("nn_fixed_lstm", "nn_fixed_lstm_args", ("cells_lstm.h",), fields, {"cell.dot": dot})
 
 
-def fixed_recurrent(node: RecurrentParameters, tensors: Tensors) -> FixedRecurrent:
+def fixed_recurrent(node: RecurrentParameters, tensors: Tensors) -> list[Kernel]:
     """Packs the weights and tables of an integer recurrent layer."""
     cell = node.fixed_cell(sequences.constant_inputs(node, tensors))
-    records = np.concatenate([join_records(1, *map(_halves, gate)) for gate in cell.gates])
+    of_input, of_state = (np.concatenate(list(map(_halves, side))) for side in zip(*cell.gates, strict=True))
     tables = {"tanh": TANH_TABLE.astype("<u2")}
     if isinstance(node, LSTMParameters) and isinstance(cell, FixedLstm):
         tables |= _lstm_tables(node, cell)
-    operands = sequences.operands(node, tensors, records, tables)
-    return FixedRecurrent(nests=sequences.nests(node, records), operands=operands, node=node, cell=cell)
+
+    def recurrence(records: Array, totals: Buffer | None) -> Kernel:
+        operands = sequences.operands(node, tensors, records, tables, totals)
+        return FixedRecurrent(nests=sequences.nests(node, records), operands=operands, node=node, cell=cell)
+
+    return fused_or_split(node, tensors, recurrence, of_input, of_state)
 
 
 def _halves(matrix: Matrix) -> Array:

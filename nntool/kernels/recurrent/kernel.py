@@ -60,8 +60,8 @@ def lower_recurrent(node: RecurrentParameters, tensors: Tensors) -> list[Kernel]
     """Lowers an RNN, a GRU or an LSTM, after copies of the states from which it restarts."""
     starts = sequences.start_states(node, tensors)
     if isinstance(node, LSTMParameters) and node.is_litert_int8:
-        return [*starts, int8_lstm(node, tensors)]
-    return [*starts, _float_recurrent(node, tensors) if node.is_float else fixed_recurrent(node, tensors)]
+        return [*starts, *int8_lstm(node, tensors)]
+    return [*starts, *([_float_recurrent(node, tensors)] if node.is_float else fixed_recurrent(node, tensors))]
 
 
 def _float_recurrent(node: RecurrentParameters, tensors: Tensors) -> FloatRecurrent:

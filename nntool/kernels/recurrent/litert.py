@@ -6,16 +6,23 @@ import numpy as np
 
 from nntool.graph import Array
 from nntool.graph.ops.recurrent import LSTMParameters
+from nntool.graph.ops.recurrent.cells import Values
 from nntool.graph.ops.recurrent.litert import LitertLstm
-from nntool.kernels.base import CCall, CKernel, Fields, fastest
+from nntool.kernels.base import XPULP, CCall, CKernel, Fields, Microkernel, fastest, microkernels
 from nntool.kernels.dense.kernel import DOT_CHANNELS
 from nntool.kernels.recurrent import sequences
+from nntool.kernels.recurrent.input_products import fused_or_split
 from nntool.kernels.shared.packing import blocks_of, interleave, join_records
 from nntool.kernels.shared.vectors import has_vectors, strips, vectorized
 from nntool.kernels.tensors import Tensors
 from nntool.options import Budget
-from nntool.tiler.kernel import WORD, Sizes, Tile, ceil_div, round_up
+from nntool.tiler.kernel import WORD, Buffer, Kernel, Sizes, Tile, ceil_div, round_up
 from nntool.tiler.plan import Call
+
+UPDATE_UNITS = microkernels(  # a round is a unit's step, without its products and the rescaling of the input's
+    Microkernel("update_units", 640),
+    Microkernel("update_units", 460, XPULP, "xpulp/lstm.inc", "nn_define_update_units"),
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,14 +40,17 @@ class Int8Lstm(CKernel):
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
         dot, units = fastest(sequences.RECURRENT_DOT, budget), ceil_div(tile["unit"], budget.cores)
         products = dot.cycles * self.operand("weights").item // (DOT_CHANNELS * WORD)
-        finishing = 75 * units + 600 * strips(units) if has_vectors(budget) and not self.has_extras else 900 * units
+        each = (900 if self.has_extras else fastest(UPDATE_UNITS, budget).cycles) + 100 * (
+            not sequences.has_totals(self)
+        )
+        finishing = 75 * units + 600 * strips(units) if has_vectors(budget) and not self.has_extras else each * units
         return 100 + tile["time"] * (60 + units * products + finishing)
 
     def suits_table_loop(self, tiles: int) -> bool:
         return True
 
     def describe(self, call: Call, budget: Budget) -> CCall:
-        cell, dot = self.cell, fastest(sequences.RECURRENT_DOT, budget)
+        cell = self.cell
         fields: Fields = {
             **sequences.common_fields(call, 1),
             "cells": call.views["c_state"],
@@ -52,7 +62,8 @@ class Int8Lstm(CKernel):
             "zero_point": cell.hidden_zero_point,
         }
         if call.scratch is None:
-            portable = CCall("nn_lstm", "nn_lstm_args", ("lstm.h",), fields, {"dot": dot})
+            update = {"update_units": fastest(UPDATE_UNITS, budget)}
+            portable = CCall("nn_lstm", "nn_lstm_args", ("lstm.h",), fields, update)
             return vectorized(portable, "vector_lstm.h") if has_vectors(budget) else portable
         fields = {
             **sequences.inside("lstm", fields),
@@ -62,31 +73,39 @@ class Int8Lstm(CKernel):
             "state_low": cell.projection_range[0],
             "state_high": cell.projection_range[1],
         }
-        return CCall("nn_lstm_extras", "nn_lstm_extras_args", ("lstm_extras.h",), fields, {"lstm.dot": dot})
+        dot = fastest(sequences.RECURRENT_DOT, budget)
+        return CCall("nn_lstm_extras", "nn_lstm_extras_args", ("lstm_extras.h",), fields, {"dot": dot})
 
 
-def int8_lstm(node: LSTMParameters, tensors: Tensors) -> Int8Lstm:
+def int8_lstm(node: LSTMParameters, tensors: Tensors) -> list[Kernel]:
     """Packs the weights of an int8 LSTM, with a unit's four gates as one block."""
     values = sequences.constant_inputs(node, tensors)
     cell = LitertLstm(node, values)
     gates = node.gates.rjust(4, "f")  # a coupled layer's kernel ignores the first
     of_input, of_state = ([f"{source}_2_{gate}_w" for gate in gates] for source in "ir")
-    biases = np.stack([cell.biases[name] for name in of_input + of_state], axis=1).astype("<i4")
-    weights = [
-        interleave(np.stack([values[name] for name in names], axis=1)[:, :, np.newaxis], DOT_CHANNELS)
-        for names in (of_input, of_state)
-    ]
-    records, factors = join_records(1, biases, *weights), [*of_input, *of_state, "hidden"]
+    factors = [*of_input, *of_state, "hidden"]
     if extras := _extras(cell, gates, node.n_states):
         factors += [*(f"c_2_{gate}_w" for gate in gates), *(f"{gate}_norm" for gate in gates), "proj_w"]
     tables = {"factors": np.array([_factor(*cell.scalings.get(name, (0, 0))) for name in factors], "<u4"), **extras}
-    return Int8Lstm(
-        nests=sequences.nests(node, records),
-        operands=sequences.operands(node, tensors, records, tables),
-        cell=cell,
-        is_coupled=len(node.gates) == 3,
-        has_extras=bool(extras),
-    )
+
+    def recurrence(records: Array, totals: Buffer | None) -> Kernel:
+        return Int8Lstm(
+            nests=sequences.nests(node, records),
+            operands=sequences.operands(node, tensors, records, tables, totals),
+            cell=cell,
+            is_coupled=len(node.gates) == 3,
+            has_extras=bool(extras),
+        )
+
+    halves = _halves(cell, values, of_input), _halves(cell, values, of_state)
+    return fused_or_split(node, tensors, recurrence, *halves, tables["factors"])
+
+
+def _halves(cell: LitertLstm, values: Values, names: list[str]) -> Array:
+    """Returns half a record for each unit, from the matrices of its four gates."""
+    biases = np.stack([cell.biases[name] for name in names], axis=1).astype("<i4")
+    weights = np.stack([values[name] for name in names], axis=1)[:, :, np.newaxis]
+    return join_records(1, biases, interleave(weights, DOT_CHANNELS))
 
 
 def _factor(multiplier: int, shift: int) -> tuple[int, ...]:

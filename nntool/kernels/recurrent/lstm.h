@@ -12,15 +12,30 @@ typedef struct __attribute__((may_alias)) {
     int32_t left, right, mask;
 } nn_factor;
 
-/* A record is 8 biases, then the input's weights and the state's, each as [word][gate][byte]. Biases and `factors` are
- * in the order input, forget, cell and output gate, first for the input and then for the state. */
-typedef struct {
+/* A record has a half for the input, unless the depth is 0, and one for the state: 4 biases, then weights as
+ * [word][gate][byte]. The gates are input, forget, cell and output. `factors` has the input's four, then the state's. */
+typedef struct nn_lstm_args {
     nn_sequence sequence;
     int8_t *cells;
     const int8_t *factors; /* the ninth leads to the output */
     int is_coupled, cell_fraction_bits, cell_low, cell_high, zero_point;
-    void (*dot)(nn_sum sums[4], const int8_t *input, const int8_t *weights, int depth);
+    void (*update_units)(const struct nn_lstm_args *args, const int8_t *input, const int8_t *state, int8_t *output, int first, int end);
 } nn_lstm_args;
+
+NN_PIN_OFFSET(nn_lstm_args, sequence.depth, 20);
+NN_PIN_OFFSET(nn_lstm_args, sequence.state_bytes, 28);
+NN_PIN_OFFSET(nn_lstm_args, sequence.weights, 32);
+NN_PIN_OFFSET(nn_lstm_args, sequence.record_bytes, 36);
+NN_PIN_OFFSET(nn_lstm_args, sequence.first, 40);
+NN_PIN_OFFSET(nn_lstm_args, cells, 52);
+NN_PIN_OFFSET(nn_lstm_args, factors, 56);
+NN_PIN_OFFSET(nn_lstm_args, is_coupled, 60);
+NN_PIN_OFFSET(nn_lstm_args, cell_fraction_bits, 64);
+NN_PIN_OFFSET(nn_lstm_args, cell_low, 68);
+NN_PIN_OFFSET(nn_lstm_args, cell_high, 72);
+NN_PIN_OFFSET(nn_lstm_args, zero_point, 76);
+
+typedef void nn_dot_function(nn_sum sums[4], const int8_t *input, const int8_t *weights, int depth);
 
 /* `total` plus the rescaled sum, which wraps. */
 NN_INLINE int32_t nn_plus_rescaled(int total, nn_sum sum, const nn_factor *factor)
@@ -36,20 +51,33 @@ NN_INLINE int nn_saturate16(int32_t value)
     return __builtin_expect((uint32_t)value + 32768 < 65536, 1) ? value : (value >> 31) ^ 32767;
 }
 
-NN_INLINE void nn_lstm_sums(nn_sum sums[8], const nn_lstm_args *args, const int8_t *input, const int8_t *record)
+/* Returns the end of the half record. */
+NN_INLINE const int8_t *nn_half_sums(nn_sum sums[4], nn_dot_function *dot, const int8_t *half, const int8_t *vector, int depth)
 {
-    const nn_sequence *sequence = &args->sequence;
-#pragma GCC unroll 8
-    for (int index = 0; index < 8; index++) sums[index] = ((const nn_word *)record)[index];
-    record += 8 * sizeof *sums;
-    args->dot(sums, input, record, sequence->depth);
-    args->dot(sums + 4, sequence->state, record + 4 * ((sequence->depth + 3) & ~3), sequence->state_bytes);
+#pragma GCC unroll 4
+    for (int gate = 0; gate < 4; gate++) sums[gate] = ((const nn_word *)half)[gate];
+    dot(sums, vector, half + 4 * sizeof *sums, depth);
+    return half + 4 * (sizeof *sums + ((depth + 3) & ~3));
 }
 
-NN_INLINE int nn_gate_total(const nn_sum sums[8], const nn_factor *factors, int gate)
+/* Sets `totals` to a unit's gates before their activation. */
+NN_INLINE void nn_gate_totals(int totals[4], const nn_lstm_args *args, nn_dot_function *dot, const int8_t *input, const int8_t *state, int unit)
 {
-    const int of_input = nn_saturate16(nn_plus_rescaled(0, sums[gate], factors + gate));
-    return nn_saturate16(nn_plus_rescaled(of_input, sums[4 + gate], factors + 4 + gate));
+    const nn_sequence *sequence = &args->sequence;
+    const nn_factor *factors = (const nn_factor *)args->factors;
+    const int8_t *half = sequence->weights + (unit - sequence->first) * sequence->record_bytes;
+    nn_sum sums[4];
+    if (sequence->depth) {
+        half = nn_half_sums(sums, dot, half, input, sequence->depth);
+#pragma GCC unroll 4
+        for (int gate = 0; gate < 4; gate++) totals[gate] = nn_saturate16(nn_plus_rescaled(0, sums[gate], factors + gate));
+    } else {
+#pragma GCC unroll 4
+        for (int gate = 0; gate < 4; gate++) totals[gate] = ((const nn_short *)input)[4 * unit + gate];
+    }
+    nn_half_sums(sums, dot, half, state, sequence->state_bytes);
+#pragma GCC unroll 4
+    for (int gate = 0; gate < 4; gate++) totals[gate] = nn_saturate16(nn_plus_rescaled(totals[gate], sums[gate], factors + 4 + gate));
 }
 
 NN_INLINE int nn_activate_gate(int total, int gate) { return gate == 2 ? nn_tanh16(total, 12) : nn_logistic16(total); }
@@ -69,29 +97,30 @@ NN_INLINE int8_t nn_cell_output(const nn_lstm_args *args, const nn_factor *facto
     return (int8_t)nn_clamp(nn_plus_rescaled(args->zero_point, (nn_sum)product, factors + 8), -128, 127);
 }
 
-NN_INLINE int8_t nn_lstm_unit(const nn_lstm_args *args, const int8_t *input, const int8_t *record, int unit)
+/* Takes one unit or more through a step. */
+NN_KERNEL void nn_update_units(const nn_lstm_args *args, const int8_t *input, const int8_t *state, int8_t *output, int first, int end)
 {
-    nn_short *const kept = (nn_short *)args->cells + unit;
-    const nn_factor *factors = (const nn_factor *)args->factors;
-    nn_sum sums[8];
-    int gates[4];
-    nn_lstm_sums(sums, args, input, record);
-#pragma GCC unroll 1
-    for (int gate = 0; gate < 4; gate++) gates[gate] = nn_activate_gate(nn_gate_total(sums, factors, gate), gate);
-    const int cell = nn_update_cell(args, kept, gates[0], gates[1], gates[2]);
-    return nn_cell_output(args, factors, cell, gates[3]);
+    for (int unit = first; unit < end; unit++) {
+        int gates[4];
+        nn_gate_totals(gates, args, nn_dot, input, state, unit);
+        const int admit = nn_logistic16(gates[0]), forget = nn_logistic16(gates[1]), update = nn_tanh16(gates[2], 12);
+        const int cell = nn_update_cell(args, (nn_short *)args->cells + unit, admit, forget, update);
+        output[unit] = nn_cell_output(args, (const nn_factor *)args->factors, cell, nn_logistic16(gates[3]));
+    }
 }
 
 NN_KERNEL void nn_lstm(const nn_lstm_args *args, int core)
 {
     const nn_sequence *sequence = &args->sequence;
-    const int begin = nn_share(sequence->end - sequence->first, core), end = nn_share(sequence->end - sequence->first, core + 1);
-    for (int step = 0; step < sequence->steps; step++) {
-        const int8_t *input = sequence->input + step * sequence->input_stride;
-        int8_t *output = sequence->output + step * sequence->output_stride;
-        for (int index = begin, unit = sequence->first + begin; index < end; index++, unit++)
-            output[unit] = nn_lstm_unit(args, input, sequence->weights + index * sequence->record_bytes, unit);
-        if (sequence->end == sequence->units) nn_keep_output(sequence, output, core);
+    const int count = sequence->end - sequence->first;
+    const int first = sequence->first + nn_share(count, core), end = sequence->first + nn_share(count, core + 1);
+    const int8_t *input = sequence->input, *state = sequence->state;
+    int8_t *output = sequence->output;
+    for (int left = sequence->steps; left > 0; left--, input += sequence->input_stride, output += sequence->output_stride) {
+        if (first < end) args->update_units(args, input, state, output, first, end);
+        /* A row of whole words serves the next step where it lies, which saves a copy and a barrier. */
+        if (left > 1 && sequence->units % 4 == 0) nn_meet(), state = output;
+        else if (sequence->end == sequence->units) nn_keep_output(sequence, output, core);
     }
 }
 

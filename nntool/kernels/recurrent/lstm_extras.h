@@ -15,6 +15,7 @@ typedef struct {
     const int8_t *norms;      /* or NULL; for each gate its flat variance, then int32 [unit][weight, bias] */
     const int8_t *projection; /* or NULL; for each block of 4 outputs, their biases and then [word][output][byte] */
     int state_zero_point, state_low, state_high;
+    nn_dot_function *dot;
 } nn_lstm_extras_args;
 
 /* Takes one gate from its matrices' sums to Q0.15, for this core's units. */
@@ -50,7 +51,7 @@ NN_KERNEL void nn_project_int8(const nn_lstm_extras_args *args, const int8_t *hi
         const int8_t *record = args->projection + first * (4 + ((units + 3) & ~3));
         nn_sum sums[4];
         for (int index = 0; index < 4; index++) sums[index] = ((const nn_word *)record)[index];
-        args->lstm.dot(sums, hidden, record + sizeof sums, units);
+        args->dot(sums, hidden, record + sizeof sums, units);
         for (int index = 0; index < nn_min(width - first, 4); index++)
             output[first + index] = (int8_t)nn_clamp(nn_plus_rescaled(args->state_zero_point, sums[index], factor), args->state_low, args->state_high);
     }
@@ -67,9 +68,9 @@ NN_KERNEL void nn_lstm_extras(const nn_lstm_extras_args *args, int core)
     for (int step = 0; step < sequence->steps; step++) {
         const int8_t *input = sequence->input + step * sequence->input_stride;
         for (int unit = sequence->first + core; unit < sequence->end; unit += NN_CORES) {
-            nn_sum sums[8];
-            nn_lstm_sums(sums, lstm, input, sequence->weights + (unit - sequence->first) * sequence->record_bytes);
-            for (int gate = 0; gate < 4; gate++) gates[gate * units + unit] = nn_gate_total(sums, factors, gate);
+            int totals[4];
+            nn_gate_totals(totals, lstm, args->dot, input, sequence->state, unit);
+            for (int gate = 0; gate < 4; gate++) gates[gate * units + unit] = totals[gate];
         }
         if (sequence->end < units) return;
 

@@ -12,7 +12,7 @@ typedef struct {
     const int8_t *input;
     int8_t *output;                  /* whole rows, which stay in place while a step's tiles pass */
     int input_stride, output_stride; /* from one step to the next: negative for a layer that walks backwards */
-    int steps, depth;
+    int steps, depth;                /* with a depth of 0, `input` has the totals of input_products.h */
     int8_t *state; /* the output of the step before */
     int state_bytes;
     const int8_t *weights; /* a record for each of the tile's units */

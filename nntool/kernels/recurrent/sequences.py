@@ -11,7 +11,7 @@ from nntool.kernels.dense.kernel import DOT, DOT_CHANNELS
 from nntool.kernels.shared.vectors import vector_row
 from nntool.kernels.shuffle.kernel import copy_all
 from nntool.kernels.tensors import Tensors
-from nntool.tiler.kernel import Axis, Buffer, Extent, Kernel, Operand
+from nntool.tiler.kernel import WORD, Axis, Buffer, Extent, Kernel, Operand
 from nntool.tiler.plan import Call
 
 # A round is a word of the input. A dense layer has a vector kernel of its own, with other packing.
@@ -42,11 +42,21 @@ def nests(node: RecurrentParameters, records: Array) -> tuple[tuple[Axis, ...], 
 
 
 def operands(
-    node: RecurrentParameters, tensors: Tensors, records: Array, tables: Values, in_l2: Container[str] = ("projection",)
+    node: RecurrentParameters,
+    tensors: Tensors,
+    records: Array,
+    tables: Values,
+    totals: Buffer | None = None,
+    in_l2: Container[str] = ("projection",),
 ) -> tuple[Operand, ...]:
-    """Returns the sequences, weights, states and whole `tables`. Those named `in_l2` could outgrow L1."""
+    """Returns the sequences, weights, states and whole `tables`. Those named `in_l2` could outgrow L1.
+
+    The `totals` of the input's products take the input's place.
+    """
     found = [
-        _sequence(node, "input", tensors.input(node)),
+        replace(_sequence(node, "totals", totals), alignment=WORD)
+        if totals
+        else _sequence(node, "input", tensors.input(node)),
         _sequence(node, "output", tensors.output(node)),
         tensors.table(node, "weights", records, ("unit", 1)),
     ]
@@ -69,6 +79,11 @@ def _sequence(node: RecurrentParameters, name: str, buffer: Buffer) -> Operand:
     return Operand(name, buffer, extents[:: -1 if node.time_major else 1], row, offset, alignment)
 
 
+def has_totals(kernel: Kernel) -> bool:
+    """Tells whether a kernel before this one has multiplied the input."""
+    return any(operand.name == "totals" for operand in kernel.operands)
+
+
 def inside(member: str, fields: Mapping[str, Field]) -> Fields:
     """Returns the fields as those of a struct's member."""
     return {f"{member}.{name}": value for name, value in fields.items()}
@@ -77,13 +92,14 @@ def inside(member: str, fields: Mapping[str, Field]) -> Fields:
 def common_fields(call: Call, item: int) -> Fields:
     """Returns a tile's nn_sequence, whose values have `item` bytes."""
     kernel, (first, count) = call.kernel, call.spans["unit"]
+    source = "totals" if has_totals(kernel) else "input"
     fields: Fields = {
-        "input": call.views["input"],
+        "input": call.views[source],
         "output": call.views["output"],
-        "input_stride": call.stride("input", "time"),
+        "input_stride": call.stride(source, "time"),
         "output_stride": call.stride("output", "time"),
         "steps": call.spans["time"].length,
-        "depth": kernel.operand("input").item // item,
+        "depth": 0 if source == "totals" else kernel.operand("input").item // item,
         "state": call.views["state"],
         "state_bytes": kernel.operand("state").item,
         "weights": call.views["weights"],

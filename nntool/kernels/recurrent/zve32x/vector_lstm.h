@@ -15,8 +15,8 @@ NN_INLINE nn_words nn_rescaled_words(nn_words sums, const nn_factor *factor, siz
     return nn_rescale_m8(sums, (int32_t)(factor->twice_multiplier >> 1), factor->left - factor->right, lanes);
 }
 
-/* Does what nn_gate_total does. `sums` has eight words for each unit. */
-NN_INLINE nn_halves nn_gate_totals(const int32_t *sums, const nn_factor *factors, size_t lanes)
+/* Finishes one gate as nn_gate_totals does. `sums` has eight words for each unit. */
+NN_INLINE nn_halves nn_gate_lanes(const int32_t *sums, const nn_factor *factors, size_t lanes)
 {
     const nn_halves of_input = nn_saturate_words(nn_rescaled_words(__riscv_vlse32_v_i32m8(sums, 32, lanes), factors, lanes), lanes);
     const nn_words of_state = nn_rescaled_words(__riscv_vlse32_v_i32m8(sums + 4, 32, lanes), factors + 4, lanes);
@@ -32,7 +32,7 @@ NN_KERNEL void nn_finish_units(const nn_lstm_args *restrict args, int8_t *output
 
 #pragma GCC unroll 1
     for (int gate = args->is_coupled; gate < 4; gate++) {
-        __riscv_vse16(gates[gate], nn_gate_totals(sums + gate, factors + gate, lanes), lanes);
+        __riscv_vse16(gates[gate], nn_gate_lanes(sums + gate, factors + gate, lanes), lanes);
         nn_activate_halves(gates[gate], 12, gate == UPDATE, lanes);
     }
     const nn_halves admit = args->is_coupled ? __riscv_vrsub(NN_GATE(FORGET), NN_ONE_Q15, lanes) : NN_GATE(ADMIT);
@@ -52,7 +52,7 @@ NN_KERNEL void nn_lstm_vectors(const nn_lstm_args *args, int core)
 {
     const nn_sequence sequence = args->sequence;
     const int begin = nn_share(sequence.end - sequence.first, core), end = nn_share(sequence.end - sequence.first, core + 1);
-    const int state_weights = 4 * ((sequence.depth + 3) & ~3);
+    const int state_half = 4 * (4 + ((sequence.depth + 3) & ~3));
     nn_sum sums[NN_UNITS_AT_ONCE][8];
 
     for (int step = 0; step < sequence.steps; step++) {
@@ -61,9 +61,9 @@ NN_KERNEL void nn_lstm_vectors(const nn_lstm_args *args, int core)
         for (int index = begin; index < end; index += NN_UNITS_AT_ONCE) {
             const int count = nn_min(end - index, NN_UNITS_AT_ONCE), unit = sequence.first + index;
             for (int lane = 0; lane < count; lane++, record += sequence.record_bytes) {
-                const nn_word *biases = (const nn_word *)record;
-                nn_dot_strips(sums[lane], biases, input, (const int8_t *)(biases + 8), sequence.depth);
-                nn_dot_strips(sums[lane] + 4, biases + 4, sequence.state, (const int8_t *)(biases + 8) + state_weights, sequence.state_bytes);
+                const nn_word *of_input = (const nn_word *)record, *of_state = (const nn_word *)(record + state_half);
+                nn_dot_strips(sums[lane], of_input, input, (const int8_t *)(of_input + 4), sequence.depth);
+                nn_dot_strips(sums[lane] + 4, of_state, sequence.state, (const int8_t *)(of_state + 4), sequence.state_bytes);
             }
             nn_finish_units(args, output + unit, (int16_t *)args->cells + unit, (const int32_t *)sums, (size_t)count);
         }
