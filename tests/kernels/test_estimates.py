@@ -33,9 +33,9 @@ RELU = {"activation": "RELU", "zero_point": -128}
 IMAGE = 1, 16, 16, 24
 
 
-def lstm(b, dtype):
+def lstm(b, dtype, steps=4, depth=24):
     make_inputs = recurrent_layers.int8_lstm_inputs if dtype == "int8" else recurrent_layers.float_lstm_inputs
-    x = recurrent_layers.sequence(b, 4, 1, 24, dtype=dtype)
+    x = recurrent_layers.sequence(b, steps, 1, depth, dtype=dtype)
     return recurrent_layers.lstm(b, make_inputs(b, x, 32 if dtype == "int8" else 8, False))[0]
 
 
@@ -63,6 +63,7 @@ LAYERS = {
     "4-bit convolution": lambda b: of_4_bits(b, b.conv(b.input([1, 8, 8, 32]), 32, (1, 3), **RELU)),
     "dense": lambda b: b.dense(b.input([1, 400]), 64),
     "dense rows": lambda b: b.dense(b.input([32, 64]), 64, **RELU),
+    "LSTM of long inputs": lambda b: lstm(b, "int8", steps=8, depth=400),
     "matrix product": lambda b: b.op("BATCH_MATMUL", [b.input([32, 48]), b.input([48, 32])], scale=1.3),
     "float convolution": lambda b: b.conv(b.input([1, 4, 4, 4], "float32"), 4),
     "max pool": lambda b: b.op("MAX_POOL_2D", [b.input(IMAGE)], window=(3, 3)),

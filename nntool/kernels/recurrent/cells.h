@@ -18,7 +18,7 @@ typedef struct {
     int32_t factor, zero_point;
 } nn_format;
 
-typedef struct {
+typedef struct nn_cell_args {
     nn_sequence sequence;
     int is_wide, cells, width; /* `width` is the output's, which only a projection sets apart from `cells` */
     int8_t *sums;              /* int32 [gate][cell], with whole blocks for each gate */
@@ -27,8 +27,12 @@ typedef struct {
     nn_cell_activation activation;
     nn_format output;
     int state_shift;
-    void (*dot)(nn_sum sums[4], const int8_t *input, const int8_t *weights, int depth);
+    void (*dot)(nn_sum sums[4], const int8_t *input, const int8_t *weights, int depth); /* for nn_add_rows */
+    void (*add_rows)(const struct nn_cell_args *args, nn_int totals[4], const int8_t *half, int copy, int depth);
 } nn_cell_args;
+
+NN_PIN_OFFSET(nn_cell_args, is_wide, 52);
+NN_PIN_OFFSET(nn_cell_args, sums, 64);
 
 NN_INLINE int nn_whole_words(int count) { return (count + 3) & ~3; }
 NN_INLINE int nn_half_bytes(int depth) { return 4 * ((int)sizeof(nn_row) + nn_whole_words(depth)); }
@@ -84,17 +88,17 @@ NN_KERNEL void nn_sum_blocks(const nn_cell_args *args, int step, int first, int 
     for (int block = nn_max(first, sequence->first) + core; block < nn_min(end, sequence->end); block += NN_CORES) {
         const int8_t *record = sequence->weights + (block - sequence->first) * sequence->record_bytes;
         nn_int *totals = (nn_int *)args->sums + 4 * block;
-#pragma GCC unroll 4
-        for (int row = 0; row < 4; row++) totals[row] = totals[apart + row] = 0;
+        if (apart) totals[apart] = totals[apart + 1] = totals[apart + 2] = totals[apart + 3] = 0;
         if (sequence->depth) {
-            nn_add_rows(args, totals, record, args->input_copy, sequence->depth);
+            totals[0] = totals[1] = totals[2] = totals[3] = 0;
+            args->add_rows(args, totals, record, args->input_copy, sequence->depth);
             record += nn_half_bytes(sequence->depth);
         } else {
             const nn_int *of_input = (const nn_int *)(sequence->input + step * sequence->input_stride) + 4 * block;
 #pragma GCC unroll 4
             for (int row = 0; row < 4; row++) totals[row] = of_input[row];
         }
-        nn_add_rows(args, totals + apart, record, args->state_copy, args->width);
+        args->add_rows(args, totals + apart, record, args->state_copy, args->width);
     }
 }
 

@@ -46,7 +46,7 @@ NN_KERNEL void nn_project_fixed(const nn_fixed_lstm_args *lstm, int step, int co
     for (int block = core; 4 * block < args->width; block += NN_CORES) {
         nn_int totals[4];
         totals[0] = totals[1] = totals[2] = totals[3] = 0;
-        nn_add_rows(args, totals, lstm->projection + block * nn_half_bytes(args->cells), lstm->hidden_copy, args->cells);
+        args->add_rows(args, totals, lstm->projection + block * nn_half_bytes(args->cells), lstm->hidden_copy, args->cells);
         for (int row = 0; row < nn_min(args->width - 4 * block, 4); row++)
             nn_put_result(args, step, 4 * block + row, nn_clamp(totals[row], -lstm->projection_clip, lstm->projection_clip));
     }

@@ -7,7 +7,7 @@ import numpy as np
 from nntool.graph import Array
 from nntool.graph.ops.recurrent import GRUParameters, LSTMParameters, RecurrentParameters
 from nntool.graph.ops.recurrent.fixed import TANH_TABLE, FixedCell, FixedLstm, Format, Matrix
-from nntool.kernels.base import CCall, CKernel, Fields, fastest
+from nntool.kernels.base import XPULP, CCall, CKernel, Fields, Microkernel, fastest, microkernels
 from nntool.kernels.dense.kernel import DOT_CHANNELS
 from nntool.kernels.recurrent import sequences
 from nntool.kernels.recurrent.input_products import fused_or_split
@@ -16,6 +16,11 @@ from nntool.kernels.tensors import Tensors
 from nntool.options import Budget
 from nntool.tiler.kernel import WORD, Buffer, Kernel, Sizes, Tile, ceil_div, round_up
 from nntool.tiler.plan import Call
+
+ADD_ROWS = microkernels(  # a round is half a record, without its products
+    Microkernel("add_rows", 130),
+    Microkernel("add_rows", 80, XPULP, "xpulp/cells.inc", "nn_define_add_rows"),
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,12 +56,13 @@ class FixedRecurrent(CKernel):
             * self.operand("weights").item
             // (DOT_CHANNELS * WORD)
         )
-        finishing = 480 if sequences.has_totals(self) else 600
+        finishing = 340 + fastest(ADD_ROWS, budget).cycles * (2 - sequences.has_totals(self))
         return 100 + tile["time"] * (150 + ceil_div(tile["unit"], budget.cores) * (finishing + products))
 
     def describe(self, call: Call, budget: Budget) -> CCall:
         node, cell, (input_copy, state_copy, hidden_copy, _) = self.node, self.cell, self.scratch_ends()
-        dot = fastest(sequences.RECURRENT_DOT, budget)
+        rows = {"dot": fastest(sequences.RECURRENT_DOT, budget), "add_rows": fastest(ADD_ROWS, budget)}
+        cell_rows = {f"cell.{name}": row for name, row in rows.items()}
         fields: Fields = {
             **sequences.common_fields(call, self.planes),
             "is_wide": self.planes - 1,
@@ -72,9 +78,9 @@ class FixedRecurrent(CKernel):
         }
         if isinstance(node, GRUParameters):
             fields = sequences.inside("cell", fields) | sequences.gru_fields(node)
-            return CCall("nn_gru", "nn_gru_args", ("cells.h",), fields, {"cell.dot": dot})
+            return CCall("nn_gru", "nn_gru_args", ("cells.h",), fields, cell_rows)
         if not isinstance(cell, FixedLstm):
-            return CCall("nn_rnn", "nn_cell_args", ("cells.h",), fields, {"dot": dot})
+            return CCall("nn_rnn", "nn_cell_args", ("cells.h",), fields, rows)
         fields = {
             **sequences.inside("cell", fields),
             "gates": len(cell.gates),
@@ -86,7 +92,7 @@ class FixedRecurrent(CKernel):
             "hidden_copy": hidden_copy,
             "projection_clip": cell.projection_clip,
         }
-        return CCall("nn_fixed_lstm", "nn_fixed_lstm_args", ("cells_lstm.h",), fields, {"cell.dot": dot})
+        return CCall("nn_fixed_lstm", "nn_fixed_lstm_args", ("cells_lstm.h",), fields, cell_rows)
 
 
 def fixed_recurrent(node: RecurrentParameters, tensors: Tensors) -> list[Kernel]:

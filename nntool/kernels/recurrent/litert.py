@@ -20,8 +20,8 @@ from nntool.tiler.kernel import WORD, Buffer, Kernel, Sizes, Tile, ceil_div, rou
 from nntool.tiler.plan import Call
 
 UPDATE_UNITS = microkernels(  # a round is a unit's step, without its products and the rescaling of the input's
-    Microkernel("update_units", 640),
-    Microkernel("update_units", 460, XPULP, "xpulp/lstm.inc", "nn_define_update_units"),
+    Microkernel("update_units", 720),
+    Microkernel("update_units", 490, XPULP, "xpulp/lstm.inc", "nn_define_update_units"),
 )
 
 

@@ -5,10 +5,11 @@ import pytest
 
 from nntool.compiler import plan_graph
 from nntool.errors import NNToolError
+from nntool.kernels.recurrent.input_products import InputProducts
 from nntool.options import Options
 from nntool.runners import run_plan
 from nntool.targets import DEFAULT_TARGET, NATIVE_TARGET
-from tests.compiling import graph_of, host_compiler
+from tests.compiling import graph_of, host_compiler, kernels_of
 from tests.graph.helpers import run_samples
 from tests.graph.ops.support import assert_close, check_model
 from tests.models import litert
@@ -104,6 +105,26 @@ def test_compiled_code_matches_litert(make_layer, count, seed):
     check_model(*model_of(make_layer, count, seed), seed, keep_state=True)
 
 
+def test_the_products_of_long_inputs_are_made_for_all_steps_at_once():
+    b, outputs = ModelBuilder(), []
+    for steps, batch, depth, units, time_major, gain, features in (
+        (7, 1, 301, 52, False, 1, []),
+        (5, 3, 256, 57, True, 300, []),
+        (4, 2, 402, 40, False, 1, ["peepholes", "projection"]),
+    ):
+        x = layers.sequence(b, steps, batch, depth, time_major, "int8")
+        inputs = layers.int8_lstm_inputs(b, x, units, time_major, is_coupled=time_major, gain=gain)
+        outputs += layers.lstm(b, layers.add_int8_extras(b, inputs, features), time_major)
+    model, inputs = b.build(outputs), layers.random_inputs(b, 2)
+    expected = litert.run_samples(model, inputs)
+    for options in (Options(DEFAULT_TARGET.name), Options(NATIVE_TARGET.name, cores=3, l1=16_000)):
+        plan = plan_graph(graph_of(model), options)
+        assert sum(isinstance(kernel, InputProducts) for kernel in set(kernels_of(plan))) == 3
+        assert_close(run_plan(plan, "model", inputs, keep_state=True).outputs, expected)
+    small = plan_graph(graph_of(model), Options(DEFAULT_TARGET.name, optimize="memory"))
+    assert not any(isinstance(kernel, InputProducts) for kernel in kernels_of(small))
+
+
 def test_a_merged_batch_is_both_directions_side_by_side():
     """LiteRT's own merged, batch-major LSTM reads past its state from the second sequence on."""
     models = []
@@ -130,6 +151,7 @@ def test_every_value_of_each_gate():
     assert_close(run_in_numpy(model, inputs), expected)
     plan = plan_graph(graph_of(model), Options(NATIVE_TARGET.name, cores=1))
     assert_close(run_plan(plan, "model", inputs, compiler=host_compiler()).outputs, expected)
+    assert_close(run_plan(plan_graph(graph_of(model), Options(DEFAULT_TARGET.name)), "model", inputs).outputs, expected)
 
 
 def test_dynamic_range_weights_are_expanded():

@@ -7,11 +7,14 @@ from nntool.compiler import plan_graph
 from nntool.graph import Dim, NNGraph, QType
 from nntool.graph.ops.recurrent import GRUParameters, LSTMParameters, RNNParameters
 from nntool.graph.ops.recurrent.fixed import ONE, tanh
+from nntool.kernels.recurrent.input_products import InputProducts
 from nntool.options import Options
 from nntool.quantization.recurrent import bias_scales, has_channel_scales, implied_ranges, integer_form, trace
+from nntool.runners import run_plan
 from nntool.targets import DEFAULT_TARGET
+from tests.compiling import kernels_of
 from tests.graph.helpers import run_samples
-from tests.graph.ops.support import check_graph
+from tests.graph.ops.support import assert_close, check_graph
 
 EXTRAS = {"peepholes": LSTMParameters.PEEPHOLES, "projection": ("proj_w", "proj_b"), "norm": LSTMParameters.NORMS}
 INPUT_TYPES = {"int8": QType(np.int8, 3 / 255, -43), "int16": QType(np.int16, 2 / 32767)}
@@ -154,6 +157,18 @@ def test_compiled_code_equals_numpy():
     cases += [(LAYERS[index], "float32") for index in (3, 4)]
     cases += [((GRUParameters, {"activation_zr": "tanh", "activation": "sign_bit"}), "int16")]
     check_against_numpy(*random_network(4, cases), 4)
+
+
+def test_the_products_of_long_inputs_are_made_for_all_steps_at_once():
+    rng, G, samples = np.random.default_rng(0), NNGraph(), []
+    for index, units in ((2, 203), (3, 69), (4, 70), (8, 66)):
+        node, values = quantized(*float_layer(rng, *LAYERS[index], units, 321, steps=5), INPUT_TYPES["int8"])
+        add_layer(G, node, values)
+        samples.append(values[0][np.newaxis])
+    G.add_dimensions()
+    plan = plan_graph(G, Options(DEFAULT_TARGET.name))
+    assert sum(isinstance(kernel, InputProducts) for kernel in set(kernels_of(plan))) == 4
+    assert_close(run_plan(plan, "model", samples).outputs, run_samples(G, samples, {}))
 
 
 @pytest.mark.parametrize(("kind", "attributes"), [LAYERS[3], lstm(), LAYERS[9]])
