@@ -85,14 +85,15 @@ NN_KERNEL void nn_copy_operands(const nn_cell_args *args, int step, int core)
 NN_KERNEL void nn_sum_blocks(const nn_cell_args *args, int step, int first, int end, int apart, int core)
 {
     const nn_sequence *sequence = &args->sequence;
-    for (int block = nn_max(first, sequence->first) + core; block < nn_min(end, sequence->end); block += NN_CORES) {
+    const int depth = sequence->depth, stop = nn_min(end, sequence->end);
+    for (int block = nn_max(first, sequence->first) + core; block < stop; block += NN_CORES) {
         const int8_t *record = sequence->weights + (block - sequence->first) * sequence->record_bytes;
         nn_int *totals = (nn_int *)args->sums + 4 * block;
         if (apart) totals[apart] = totals[apart + 1] = totals[apart + 2] = totals[apart + 3] = 0;
-        if (sequence->depth) {
+        if (depth) {
             totals[0] = totals[1] = totals[2] = totals[3] = 0;
-            args->add_rows(args, totals, record, args->input_copy, sequence->depth);
-            record += nn_half_bytes(sequence->depth);
+            args->add_rows(args, totals, record, args->input_copy, depth);
+            record += nn_half_bytes(depth);
         } else {
             const nn_int *of_input = (const nn_int *)(sequence->input + step * sequence->input_stride) + 4 * block;
 #pragma GCC unroll 4
