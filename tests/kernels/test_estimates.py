@@ -71,7 +71,7 @@ LAYERS = {
     "mean": lambda b: b.op("MEAN", [b.input([1, 16, 16, 64]), [1, 2]]),
     "maximum": lambda b: b.op("REDUCE_MAX", [b.input(IMAGE), [3]]),
     "softmax": lambda b: b.op("SOFTMAX", [b.input([32, 64])], beta=1),
-    "log softmax": lambda b: b.op("LOG_SOFTMAX", [b.input([16, 40])]),
+    "log softmax": lambda b: b.op("LOG_SOFTMAX", [b.input([16, 40])], scale=1 / 16, zero_point=127),
     "add": lambda b: b.op("ADD", [b.input(IMAGE), b.input(IMAGE)], scale=0.0817),
     "multiply": lambda b: b.op("MUL", [b.input(IMAGE), b.input(IMAGE)], scale=0.21),
     "table": lambda b: b.op("TANH", [b.input(IMAGE)]),
