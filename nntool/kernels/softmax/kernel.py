@@ -16,11 +16,16 @@ from nntool.tiler.kernel import Axis, Kernel, Operand, Sizes, Tile, ceil_div, de
 from nntool.tiler.plan import Call
 
 _PARTIAL_BYTES = 12  # an nn_row_partial
+_LEAST_SEEN = 2**22 - 2**12  # a lower exponential, in Q0.31, is under half a step of int8 even where the sum is 1
 _MOST_TERMS = 8191  # whose sum fits in a word
 
 SUM = microkernels(  # in these tables, a round is one value
     Microkernel("sum_of_exps", 8),
     Microkernel("sum_of_exps", 5, XPULP, "xpulp/softmax.inc", "nn_define_sum_of_exps"),
+)
+LOOK_UP = microkernels(
+    Microkernel("look_up_shares", 11),
+    Microkernel("look_up_shares", 4, XPULP, "xpulp/softmax.inc", "nn_define_look_up_shares"),
 )
 SHARES = {
     1: microkernels(
@@ -67,27 +72,34 @@ class RowNormalization(CKernel):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ByteSoftmax(RowNormalization):
-    """A ByteSoftmax is a softmax of int8. In "softmax_shared", each core takes a part of every row."""
+    """A ByteSoftmax is a softmax of int8. Its `function` is one of three ways to divide and do the work."""
+
+    @property
+    def levels(self) -> int:
+        return int(self.constants.get("levels", 0))
 
     def scratch_bytes(self, tile: Tile, cores: int) -> Sizes:
-        return (self.function == "softmax_shared") * cores * _PARTIAL_BYTES
+        return cores * (_PARTIAL_BYTES if self.function == "softmax_shared" else self.levels)
 
     def _microkernels(self, budget: Budget) -> dict[str, Microkernel]:
         return {
             "top": fastest(TOP_BYTE, budget),
             "sum": fastest(SUM, budget) if self.length <= _MOST_TERMS else SUM[0],
             "shares": fastest(SHARES[self.node.out_qs[0].dtype.itemsize], budget),
+            **({"look_up": fastest(LOOK_UP, budget)} if self.levels else {}),
         }
 
     def _scalar_cycles(self, rows: Sizes, budget: Budget) -> Sizes:
-        per_value = sum(row.cycles for row in self._microkernels(budget).values())
+        loops = self._microkernels(budget)
+        per_row = 200 + (30 + self.levels * loops.pop("shares").cycles if self.levels else 0)
+        per_value = sum(row.cycles for row in loops.values())
         if self.function == "softmax_shared":
             return 400 + rows * (450 + per_value * ceil_div(self.length, budget.cores))
-        return 200 + ceil_div(rows, budget.cores) * (200 + per_value * self.length)
+        return 200 + ceil_div(rows, budget.cores) * (per_row + per_value * self.length)
 
     def describe(self, call: Call, budget: Budget) -> CCall:
         plain = super().describe(call, budget)
-        return replace(plain, fields={**plain.fields, "partials": call.scratch}) if call.scratch else plain
+        return replace(plain, fields={**plain.fields, "scratch": call.scratch}) if call.scratch else plain
 
 
 @lowers(SoftMaxParameters)
@@ -101,6 +113,10 @@ def lower_softmax(node: SoftMaxParameters, tensors: Tensors) -> list[Kernel]:
         return _rows(node, tensors, "softmax_int16", table, multiplier=multiplier, shift=shift)
     table, item = node.exp_table().astype(np.int32), node.out_qs[0].dtype.itemsize
     ways = [_rows(node, tensors, way, table, ByteSoftmax, output_bytes=item) for way in ("softmax", "softmax_shared")]
+    if item == 1:
+        levels = min(int(np.sum(table >= _LEAST_SEEN)) + 1, 256)
+        longer = np.append(table.view(np.int8), np.arange(128 - levels, 128, dtype=np.int8))
+        ways.append(_rows(node, tensors, "softmax_by_levels", longer, ByteSoftmax, levels=levels))
     return min(ways, key=lambda kernels: kernels[0].untiled_cycles(tensors.budget))
 
 

@@ -13,11 +13,12 @@ typedef struct {
     const int8_t *table;
     int32_t multiplier;
     int shift, zero_point;
-    int8_t *partials; /* an nn_row_partial for each core, where they share each row */
+    int8_t *scratch;
     nn_top_finder *top;
     uint64_t (*sum)(const int8_t *input, int length, int top, const nn_word *exps);
     void (*shares)(const int8_t *input, int length, int top, const nn_word *exps, uint64_t sum, int8_t *output);
-    int output_bytes;
+    void (*look_up)(const int8_t *input, int length, int lowest, const int8_t *shares, int8_t *output);
+    int output_bytes, levels;
 } nn_row_args;
 
 typedef struct __attribute__((may_alias)) {
@@ -92,11 +93,32 @@ NN_KERNEL void nn_softmax(const nn_row_args *args, int core)
     }
 }
 
+/* A portable microkernel. `shares` starts with that of `lowest`, which also serves all lower inputs. */
+NN_KERNEL void nn_look_up_shares(const int8_t *input, int length, int lowest, const int8_t *shares, int8_t *output)
+{
+    for (const int8_t *end = input + length; input != end; input++) *output++ = shares[nn_max(*input - lowest, 0)];
+}
+
+/* Where few `levels` below the top can have a share, a row works out theirs and looks its inputs up. The bytes after the
+ * exponentials count up to INT8_MAX, one for each level. */
+NN_KERNEL void nn_softmax_by_levels(const nn_row_args *args, int core)
+{
+    const nn_word *exps = (const nn_word *)args->table;
+    int8_t *shares = args->scratch + core * args->levels;
+
+    for (int at = core * args->length; at < args->rows * args->length; at += NN_CORES * args->length) {
+        const int top = args->top(args->input + at, args->length);
+        const uint64_t sum = args->sum(args->input + at, args->length, top, exps);
+        args->shares((const int8_t *)(exps + 256), args->levels, INT8_MAX, exps, sum, shares);
+        args->look_up(args->input + at, args->length, top + 1 - args->levels, shares, args->output + at);
+    }
+}
+
 /* Each core takes a part of every row. */
 NN_KERNEL void nn_softmax_shared(const nn_row_args *args, int core)
 {
     const nn_word *exps = (const nn_word *)args->table;
-    nn_row_partial *partials = (nn_row_partial *)args->partials;
+    nn_row_partial *partials = (nn_row_partial *)args->scratch;
     const int first = nn_share(args->length, core), length = nn_share(args->length, core + 1) - first;
 
     for (int at = first; at < args->rows * args->length; at += args->length) {

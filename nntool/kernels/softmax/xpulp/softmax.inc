@@ -1,4 +1,4 @@
-/* Microkernels for kernels/softmax.h: a0 input, a1 length, a2 top, a3 exponentials. Both read one byte past the row. */
+/* Microkernels for kernels/softmax.h: a0 input, a1 length, a2 top, a3 exponentials. Each reads a little past the row. */
 #ifndef NN_SOFTMAX_INC
 #define NN_SOFTMAX_INC
 
@@ -83,6 +83,19 @@
     p_clip t2, t2, 8
 3:  p_sb_post t2, 1, a6
 4:  ret
+.endm
+
+/* The microkernel for nn_look_up_shares: a2 lowest, a3 shares, a4 output. */
+.macro nn_define_look_up_shares name
+    nn_function \name
+    p_lb_post t0, 1, a0
+    sub a3, a3, a2
+    lp_setup 0, a1, 1f
+    p_max t1, t0, a2
+    p_lb_reg t1, t1, a3
+    p_lb_post t0, 1, a0
+1:  p_sb_post t1, 1, a4
+    ret
 .endm
 
 #endif
