@@ -10,7 +10,7 @@ from nntool.graph.fixed_point import wrap_int32
 from nntool.graph.ops import AveragePoolParameters, reductions
 from nntool.kernels.base import XPULP, CCall, CKernel, Fields, Microkernel, fastest, microkernels, reduction_fields
 from nntool.kernels.elementwise.kernel import Strided
-from nntool.kernels.shared.microkernels import SUM_LANES
+from nntool.kernels.shared.microkernels import HIGH_SHIFTS, SUM_BYTES, SUM_LANES, TOP_BYTE, Scaling
 from nntool.kernels.shared.vectors import has_vectors, strips, vectorized
 from nntool.kernels.shuffle.kernel import strided_copy
 from nntool.kernels.tensors import Tensors, Unsupported, lowers
@@ -32,12 +32,23 @@ from nntool.tiler.kernel import (
 )
 from nntool.tiler.plan import Call
 
+_FEW_VALUES = 8  # which a loop in place folds sooner than a call does
 _FEW_ITEMS = 4  # as in vector_reduce.h
 _SHORTEST_PART = 64  # of the depth, that repays a core for joining it to the others
 LARGEST = microkernels(  # a round is one of adjacent values
     Microkernel("largest_half", 7),
     Microkernel("largest_half", 1, XPULP, "xpulp/reduce.inc", "nn_define_largest_half"),
 )
+MEAN_LANES = microkernels(  # a round is a pixel
+    Microkernel("mean_lanes", 11, channels=4),
+    Microkernel("mean_lanes", 6, XPULP, "xpulp/reduce.inc", "nn_define_mean_lanes", channels=4),
+)
+# The field and the table of the microkernel that folds values which lie side by side, as a clip's samples do.
+_OF_ADJACENT = {
+    ("max", "int16"): ("largest", LARGEST),
+    ("max", "int8"): ("top", TOP_BYTE),
+    ("sum", "int8"): ("sum_bytes", SUM_BYTES),
+}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -61,11 +72,18 @@ class Reduce(CKernel):
         is_adjacent = any(extent.axis == "item" and extent.stride == 1 and extent.size >= WORD for extent in extents)
         return (self.kind, self.type) == ("sum", "int8") and is_adjacent
 
-    @property
-    def seeks_largest_half(self) -> bool:
-        """Tells whether it seeks the largest of int16 values that lie side by side, as a clip's samples do."""
-        is_adjacent = any(extent.axis == "depth" and extent.stride == 2 for extent in self.operand("input").extents)
-        return (self.kind, self.type) == ("max", "int16") and is_adjacent
+    def _divides_items(self, budget: Budget) -> bool:
+        """Tells whether the cores can divide each line in whole blocks, whose sums one high product rescales."""
+        items = self.axes["item"].size
+        keeps_cores_busy = self.parts == 1 and (self.axes["line"].size == 1 or items >= WORD * budget.cores)
+        is_short = self.constants.get("shift") in HIGH_SHIFTS and 255 * self.axes["depth"].size < 2**29
+        return self.sums_lanes and is_short and items % WORD == 0 and keeps_cores_busy
+
+    def _adjacent_loops(self, budget: Budget) -> dict[str, Microkernel]:
+        source, found = self.operand("input"), _OF_ADJACENT.get((self.kind, self.type))
+        is_adjacent = any(extent.axis == "depth" and extent.stride == source.item for extent in source.extents)
+        is_long = self.axes["depth"].size >= _FEW_VALUES
+        return {found[0]: fastest(found[1], budget)} if found and is_adjacent and is_long else {}
 
     def _uses_vectors(self, budget: Budget) -> bool:
         return has_vectors(budget) and self.kind in ("sum", "max", "min") and self.type in ("int8", "int16")
@@ -92,10 +110,13 @@ class Reduce(CKernel):
         if self.sums_lanes:
             row = fastest(SUM_LANES, budget)
             blocks = self.parts * tile["line"] * ceil_div(tile["item"], row.channels)
-            return 100 + ceil_div(blocks, budget.cores) * (row.cycles * ceil_div(tile["depth"], self.parts) + 330)
-        per_value = 70 if self.type == "float32" or self.kind == "prod" else 7
-        if self.seeks_largest_half:
-            per_value = round(fastest(LARGEST, budget).cycles)
+            general = ceil_div(blocks, budget.cores) * (row.cycles * ceil_div(tile["depth"], self.parts) + 330)
+            is_whole = self._divides_items(budget) & (tile["depth"] == self.axes["depth"].size)
+            whole = 30 + ceil_div(tile["item"], WORD * budget.cores) * (row.cycles * tile["depth"] + 80)
+            return 100 + np.where(is_whole, tile["line"] * whole, general)
+        per_value: float = 70 if self.type == "float32" or self.kind == "prod" else 7
+        for row in self._adjacent_loops(budget).values():
+            per_value = row.cycles
         return 100 + ceil_div(tile["line"] * tile["item"], budget.cores) * (per_value * tile["depth"] + 60)
 
     def describe(self, call: Call, budget: Budget) -> CCall:
@@ -109,15 +130,17 @@ class Reduce(CKernel):
             **({"first_index": call.spans["depth"].start} if self.seeks_index else {}),
             "start": {"real": float(self.start)} if self.type == "float32" else {"whole": self.start},
         }
-        function, loops = f"nn_reduce_{self.kind}_{self.type}", {}
+        function, loops = f"nn_reduce_{self.kind}_{self.type}", self._adjacent_loops(budget)
         if self._uses_vectors(budget) and call.scratch is None:  # it carries nothing from tile to tile
             return vectorized(CCall(function, "nn_reduce_args", (), fields), "vector_reduce.h")
-        if self.sums_lanes:
+        if self._divides_items(budget) and call.scratch is None:
+            multiplier, shift, zero = (int(self.constants[key]) for key in ("multiplier", "shift", "output_zero_point"))
+            fields["scaling"] = Scaling(multiplier, 1 - shift, zero, -128, 127)._asdict()
+            function, loops = "nn_reduce_whole_lanes", {"mean": fastest(MEAN_LANES, budget)}
+        elif self.sums_lanes:
             function, loops = "nn_reduce_lanes", {"sum": fastest(SUM_LANES, budget)}
             fields["parts"] = self.parts
-        if self.seeks_largest_half:
-            loops = {"largest": fastest(LARGEST, budget)}
-        return CCall(function, "nn_reduce_args", ("reduce.h",), fields, loops)
+        return CCall(function, "nn_reduce_args", ("reduce.h",), fields, loops, {"type": "int8"})
 
 
 @lowers(reductions.ReductionParameters)
@@ -154,7 +177,10 @@ def lower_reduction(node: reductions.ReductionParameters, tensors: Tensors) -> l
         Operand("input", source, in_memory_order(reads), item, alignment=min(item, WORD)),
         Operand("output", tensors.output(node), in_memory_order(writes), output_item, alignment=min(output_item, WORD)),
     )
-    outputs = tuple(Axis(name, run[0], single=name.startswith("outer")) for name, run in named.items())
+    granules = {"item": WORD} if item == 1 and runs[-1][1] == 1 else {}  # a block of lanes
+    outputs = tuple(
+        Axis(name, run[0], granules.get(name, 1), single=name.startswith("outer")) for name, run in named.items()
+    )
     kind, start, constants = _arithmetic(node)
     reduction = Reduce(
         nests=(outputs, (Axis("depth", count, reduces=True),)),

@@ -2,7 +2,9 @@
 #ifndef NN_REDUCE_H
 #define NN_REDUCE_H
 
+#include "byte_sum.h"
 #include "lanes.h"
+#include "top_byte.h"
 
 typedef enum { NN_REDUCE_sum, NN_REDUCE_prod, NN_REDUCE_max, NN_REDUCE_min, NN_REDUCE_arg_max, NN_REDUCE_arg_min } nn_reduction;
 typedef enum { NN_OF_int8, NN_OF_int16, NN_OF_int32, NN_OF_float32 } nn_reduced_type;
@@ -12,7 +14,9 @@ typedef union __attribute__((may_alias)) {
     float real;
 } nn_partial;
 
-typedef struct {
+typedef struct nn_reduce_args nn_reduce_args;
+struct nn_reduce_args {
+    nn_scaling scaling; /* of the form NN_HIGH, for nn_mean_lanes */
     const int8_t *input;
     int8_t *output;
     int lines, items, depth, input_line_stride, input_item_stride, depth_stride, output_line_stride, output_item_stride;
@@ -27,7 +31,13 @@ typedef struct {
     int8_t *carried;  /* between tiles: a partial result for each output, then an index if one is sought */
     nn_lane_summer *sum;
     int32_t (*largest)(int32_t start, const int8_t *at, int count); /* of adjacent int16, or NULL */
-} nn_reduce_args;
+    nn_byte_summer *sum_bytes;                                      /* of adjacent int8, or NULL */
+    nn_top_finder *top;                                             /* likewise */
+    /* Sums and rescales `blocks` of four adjacent items. */
+    void (*mean)(const nn_reduce_args *args, int8_t *output, int stride, const int8_t *input, int blocks);
+};
+NN_PIN_OFFSET(nn_reduce_args, scaling, 0); NN_PIN_OFFSET(nn_reduce_args, depth, 24);
+NN_PIN_OFFSET(nn_reduce_args, depth_stride, 36); NN_PIN_OFFSET(nn_reduce_args, start, 48);
 
 /* The portable microkernel, which xpulp/reduce.inc has in assembly. There is at least one value. */
 NN_KERNEL int32_t nn_largest_half(int32_t start, const int8_t *at, int count)
@@ -111,6 +121,14 @@ NN_INLINE void nn_reduce(const nn_reduce_args *args, int core, nn_reduction kind
             partial.whole = args->largest(partial.whole, input, args->depth);
             at = span;
         }
+        if (kind == NN_REDUCE_max && type == NN_OF_int8 && args->top) {
+            partial.whole = nn_max(partial.whole, args->top(input, args->depth));
+            at = span;
+        }
+        if (kind == NN_REDUCE_sum && type == NN_OF_int8 && args->sum_bytes) {
+            partial.whole = (int32_t)args->sum_bytes(input, args->depth, (nn_sum)partial.whole);
+            at = span;
+        }
         for (; at < span; at += stride) {
             if (nn_reduce_step(&partial, input + at, args, kind, type)) best_at = at;
         }
@@ -168,6 +186,29 @@ NN_KERNEL void nn_reduce_lanes(const nn_reduce_args *args, int core)
         nn_sum sum = 0;
         for (int part = 0; part < parts; part++) sum += carried[part * outputs + place];
         nn_store_sum(args, place / args->items, place % args->items, sum);
+    }
+}
+
+/* The portable microkernel, which xpulp/reduce.inc has in assembly. */
+NN_KERNEL void nn_mean_lanes(const nn_reduce_args *args, int8_t *output, int stride, const int8_t *input, int blocks)
+{
+    const nn_scaling scaling = args->scaling;
+
+    for (const nn_sum start = (nn_sum)args->start.whole; blocks > 0; blocks--, input += 4) {
+        nn_sum sums[4] = {start, start, start, start};
+        nn_sum_lanes(sums, input, 1, args->depth, 0, args->depth_stride);
+        for (int i = 0; i < 4; i++, output += stride) *output = nn_requantize(sums[i], &scaling, NN_HIGH);
+    }
+}
+
+/* Does what nn_reduce_lanes does, for the whole depth of whole blocks. */
+NN_KERNEL void nn_reduce_whole_lanes(const nn_reduce_args *args, int core)
+{
+    const int first = nn_share(args->items >> 2, core), blocks = nn_share(args->items >> 2, core + 1) - first;
+
+    for (int line = 0; line < args->lines && blocks; line++) {
+        int8_t *output = args->output + line * args->output_line_stride + 4 * first * args->output_item_stride;
+        args->mean(args, output, args->output_item_stride, args->input + line * args->input_line_stride + 4 * first, blocks);
     }
 }
 
