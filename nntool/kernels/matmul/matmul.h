@@ -33,14 +33,17 @@ NN_PIN_OFFSET(nn_matmul_args, constants, 0); NN_PIN_OFFSET(nn_matmul_args, depth
 
 NN_INLINE int nn_panel_block_words(int depth) { return (depth + 7) & ~3; }
 
-/* The last line also fills the rest of its block. */
+/* The last block ends with the last line, and so may overlap the one before. A line is repeated if there are under four. */
+NN_INLINE int nn_block_start(int block, int lines) { return nn_max(nn_min(4 * block, lines - 4), 0); }
+
 NN_KERNEL void nn_fill_panel(const nn_matmul_args *args, nn_word *panel, const nn_matrix *matrix, int core)
 {
     const int size = nn_panel_block_words(args->depth), last = matrix->lines - 1;
 
     for (int line = NN_CORES - 1 - core; line <= (last | 3); line += NN_CORES) {
         nn_word *to = panel + (line >> 2) * size + (line & 3);
-        const int sum = args->fill(to + 4, matrix->data + nn_min(line, last) * matrix->line_stride, matrix->depth_stride, args->depth);
+        const int8_t *from = matrix->data + nn_min(nn_block_start(line >> 2, last + 1) + (line & 3), last) * matrix->line_stride;
+        const int sum = args->fill(to + 4, from, matrix->depth_stride, args->depth);
         *to = (nn_sum)matrix->bias + (nn_sum)(matrix->factor * sum);
     }
 }
@@ -55,17 +58,17 @@ NN_KERNEL void nn_matmul(const nn_matmul_args *args, int core)
     nn_fill_panel(args, second, &args->second, core);
     nn_meet();
     for (int item = nn_share(down * across, core), y = item / across, x = item - y * across; item < end;) {
-        const int height = nn_min(rows - 4 * y, 4), whole = height == 4 ? nn_min((columns >> 2) - x, end - item) : 0;
-        int8_t *output = args->output + 4 * y * args->output_stride + 4 * x, ragged[16];
-        if (whole) {
-            args->multiply(args, first + y * size, second + x * size, output, args->output_stride, whole);
+        const int is_ragged = rows < 4 || columns < 4, blocks = is_ragged ? 1 : nn_clamp((columns >> 2) - x, 1, end - item);
+        int8_t *output = args->output + nn_block_start(y, rows) * args->output_stride + nn_block_start(x, columns), ragged[16];
+        if (!is_ragged) {
+            args->multiply(args, first + y * size, second + x * size, output, args->output_stride, blocks);
         } else {
             args->multiply(args, first + y * size, second + x * size, ragged, 4, 1);
-            for (int row = 0; row < height; row++) {
-                nn_copy_bytes(output + row * args->output_stride, ragged + 4 * row, nn_min(columns - 4 * x, 4));
+            for (int row = 0; row < nn_min(rows, 4); row++) {
+                nn_copy_bytes(output + row * args->output_stride, ragged + 4 * row, nn_min(columns, 4));
             }
         }
-        item += nn_max(whole, 1), x += nn_max(whole, 1);
+        item += blocks, x += blocks;
         if (x == across) x = 0, y++;
     }
 }
