@@ -42,6 +42,16 @@ def keras_as_batch_norm(b, shape):
     return b.op("TRANSPOSE", [normal, [1, 0]])
 
 
+def keras_3(b, shape):
+    """It takes the mean of the centred values too, which is nearly 0 and so has a tiny scale."""
+    x = b.input(shape)
+    mean = op(b, "MEAN", [x, [-1]], 0.013, keep_dims=True)
+    centred = op(b, "SUB", [x, mean], 0.06)
+    nothing = op(b, "MEAN", [centred, [-1]], 8e-9, keep_dims=True)
+    root = op(b, "SUB", [inverse_root(b, op(b, "SQUARED_DIFFERENCE", [x, mean], 0.17, -128)), nothing], 0.003, -128)
+    return op(b, "MUL", [centred, op(b, "MUL", [root, vector(b, shape[-1])], 0.006)], 0.02)
+
+
 def pytorch(b, shape):
     x = b.input(shape, zero_point=11)
     mean = b.op("RESHAPE", [op(b, "SUM", [x, [-1]], 0.013 * shape[-1]), [*shape[:-1], 1]])
@@ -73,7 +83,14 @@ def attention(b, tokens, heads, depth):
     return b.op("TRANSPOSE", [op(b, "BATCH_MATMUL", [b.op("SOFTMAX", [scaled], beta=1), v], 0.04), [1, 0, 2]])
 
 
-NORMS = {keras: [2, 19, 37], keras_as_batch_norm: [21, 12], pytorch: [1, 9, 300], rms: [70, 5], by_peak: [33, 3]}
+NORMS = {
+    keras_3: [9, 16],
+    keras: [2, 19, 37],
+    keras_as_batch_norm: [21, 12],
+    pytorch: [1, 9, 300],
+    rms: [70, 5],
+    by_peak: [33, 3],
+}
 
 
 @pytest.mark.parametrize(("target", "cores", "l1"), [(NATIVE_TARGET.name, 3, 12_000), (DEFAULT_TARGET.name, 8, None)])
@@ -81,7 +98,7 @@ def test_each_is_one_exact_kernel(target, cores, l1):
     b = ModelBuilder(cores)
     model = b.build([*(norm(b, shape) for norm, shape in NORMS.items()), attention(b, 13, 3, 6), attention(b, 8, 2, 8)])
     plan = assert_exact(model, random_inputs(model, 0, 2), target, cores=cores, l1=l1)
-    assert sorted(step.operator for step in plan.steps) == ["layer_norm"] * 5 + ["matmul"] * 4 + ["softmax"] * 2
+    assert sorted(step.operator for step in plan.steps) == ["layer_norm"] * 6 + ["matmul"] * 4 + ["softmax"] * 2
     assert {type(kernel) for kernel in kernels_of(plan)} >= {LayerNorm, PanelProduct}
 
 

@@ -41,6 +41,11 @@ typedef struct {
 
 NN_INLINE int8_t nn_saturate_byte(int32_t value) { return (int8_t)(value == (int8_t)value ? value : (value >> 31) ^ INT8_MAX); }
 
+NN_INLINE int8_t nn_scaled_sum(const nn_stage *stage, nn_sum sum)
+{
+    return nn_saturate_byte((int32_t)((nn_sum)nn_rescale((int32_t)sum, stage->factor, stage->shift) + (nn_sum)stage->intercept));
+}
+
 NN_KERNEL void nn_layer_norm(const nn_layer_norm_args *args, int core)
 {
     const int length = args->length, end = nn_share(args->rows, core + 1);
@@ -58,8 +63,8 @@ NN_KERNEL void nn_layer_norm(const nn_layer_norm_args *args, int core)
                 args->run[stage->kind](stage, output, x, y, stage->is_per_row ? 1 : rows, stage->is_per_row ? rows : length);
             } else {
                 for (const int8_t *last = output + rows; output != last; x += length) {
-                    *output++ = stage->kind == NN_STAGE_TOP ? (int8_t)args->top(x, length) : nn_saturate_byte(
-                        nn_rescale((int32_t)args->sum(x, length, (nn_sum)stage->x_zero), stage->factor, stage->shift) + stage->intercept);
+                    *output++ = stage->kind == NN_STAGE_TOP ? (int8_t)args->top(x, length)
+                                                            : nn_scaled_sum(stage, args->sum(x, length, (nn_sum)stage->x_zero));
                 }
             }
             if (!stage->bytes) break;

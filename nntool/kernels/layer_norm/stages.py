@@ -41,10 +41,10 @@ def stage_of_one(node: Parameters) -> Stage | None:
             return Stage("lookup", table=tables.lookup_table(node).tobytes())
         case reductions.GlobalMaxPoolParameters():
             return Stage("top")
-        case reductions.SummingParameters() if node.count * 255 * max(node.rescale_factors(), 1) < 2**29:
+        case reductions.SummingParameters():
             multiplier, shift = node.multiplier()
             source, result = (qtype.tensor_zero_point for qtype in node.activation_qs())
-            return Stage("sum", shift, multiplier, result, x_zero=-node.count * source)
+            return Stage("sum", shift, multiplier, result, x_zero=int(wrap_int32(-node.count * source)))
     return None
 
 
