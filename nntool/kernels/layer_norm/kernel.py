@@ -17,7 +17,7 @@ from nntool.tiler.kernel import Axis, Buffer, Kernel, Operand, Sizes, Tile, ceil
 from nntool.tiler.plan import Call
 
 _KINDS: tuple[Kind, ...] = get_args(Kind)
-_INPUT, _OUTPUT, _SCRATCH, _STAGES = range(4)  # the bases of an nn_place
+_INPUT, _OUTPUT, _SCRATCH, _STAGES = range(4)  # the bases of an nn_stage_place
 _STAGE_BYTES = 56
 _VALUES_AT_ONCE = 256  # over which the start of a stage is spread
 

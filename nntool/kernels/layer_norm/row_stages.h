@@ -11,14 +11,14 @@ enum { NN_STAGE_LOOKUP, NN_STAGE_ADD, NN_STAGE_MULTIPLY, NN_STAGE_ADD_BY_ROW, NN
        NN_STAGE_SUM, NN_STAGE_TOP };
 
 /* An offset from the input, the output, the scratch or the stages, as the two low bits say. */
-typedef int32_t nn_place;
+typedef int32_t nn_stage_place;
 
 /* Its table follows it. xpulp/row_stages.inc reads it by offset. */
 typedef struct __attribute__((may_alias)) {
     int32_t shift, factor, intercept, bend, x_zero, y_zero;
     int32_t x_rewind, y_rewind; /* after a row: its length for a constant that all rows share, or 0 */
     int32_t kind, is_per_row;   /* whether all its operands have one value for each row */
-    nn_place output, x, y;
+    nn_stage_place output, x, y;
     int32_t bytes; /* to the next stage, or 0 in the last */
 } nn_stage;
 NN_PIN_OFFSET(nn_stage, factor, 4); NN_PIN_OFFSET(nn_stage, intercept, 8); NN_PIN_OFFSET(nn_stage, bend, 12);
