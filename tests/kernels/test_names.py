@@ -8,7 +8,7 @@ from tests.support import ROOT
 KERNELS = ROOT / "nntool" / "kernels"
 # A type, or a function with its body.
 DEFINITION = re.compile(
-    r"^(?:(?:typedef [^\n]*)?\} (nn_\w+);|(?:NN_|static )[^(\n;=]* \**(nn_\w+)\([^;{]*\)\s*\{)", re.MULTILINE
+    r"^(?:(?:typedef [^\n]*|\}) (nn_\w+);|(?:NN_|static )[^(\n;=]* \**(nn_\w+)\([^;{]*\)\s*\{)", re.MULTILINE
 )
 
 

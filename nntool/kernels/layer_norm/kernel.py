@@ -114,7 +114,7 @@ def _scratch_places(values: Sequence[Value], rows: int, length: int) -> tuple[di
 
 
 def _packed(values: Sequence[Value], places: dict[Value, int]) -> bytes:
-    """Returns an nn_stage for each value, followed by its table and by any constant that it reads."""
+    """Returns an nn_row_stage for each value, followed by its table and by any constant that it reads."""
     packed = b""
     for value in values:
         stage = value.stage

@@ -20,13 +20,13 @@ typedef struct __attribute__((may_alias)) {
     int32_t kind, is_per_row;   /* whether all its operands have one value for each row */
     nn_stage_place output, x, y;
     int32_t bytes; /* to the next stage, or 0 in the last */
-} nn_stage;
-NN_PIN_OFFSET(nn_stage, factor, 4); NN_PIN_OFFSET(nn_stage, intercept, 8); NN_PIN_OFFSET(nn_stage, bend, 12);
-NN_PIN_OFFSET(nn_stage, x_zero, 16); NN_PIN_OFFSET(nn_stage, y_zero, 20); NN_PIN_OFFSET(nn_stage, x_rewind, 24);
-NN_PIN_OFFSET(nn_stage, y_rewind, 28); NN_PIN_OFFSET(nn_stage, bytes, 52);
+} nn_row_stage;
+NN_PIN_OFFSET(nn_row_stage, factor, 4); NN_PIN_OFFSET(nn_row_stage, intercept, 8); NN_PIN_OFFSET(nn_row_stage, bend, 12);
+NN_PIN_OFFSET(nn_row_stage, x_zero, 16); NN_PIN_OFFSET(nn_row_stage, y_zero, 20); NN_PIN_OFFSET(nn_row_stage, x_rewind, 24);
+NN_PIN_OFFSET(nn_row_stage, y_rewind, 28); NN_PIN_OFFSET(nn_row_stage, bytes, 52);
 
 #define NN_STAGE(name) \
-    void name(const nn_stage *restrict stage, int8_t *output, const int8_t *x, const int8_t *y, int rows, int length)
+    void name(const nn_row_stage *restrict stage, int8_t *output, const int8_t *x, const int8_t *y, int rows, int length)
 
 typedef struct {
     const int8_t *input;
@@ -41,7 +41,7 @@ typedef struct {
 
 NN_INLINE int8_t nn_saturate_byte(int32_t value) { return (int8_t)(value == (int8_t)value ? value : (value >> 31) ^ INT8_MAX); }
 
-NN_INLINE int8_t nn_scaled_sum(const nn_stage *stage, nn_sum sum)
+NN_INLINE int8_t nn_scaled_sum(const nn_row_stage *stage, nn_sum sum)
 {
     return nn_saturate_byte((int32_t)((nn_sum)nn_rescale((int32_t)sum, stage->factor, stage->shift) + (nn_sum)stage->intercept));
 }
@@ -55,7 +55,7 @@ NN_KERNEL void nn_layer_norm(const nn_layer_norm_args *args, int core)
         const int8_t *const bases[] = {
             args->input + row * length, args->output + row * length, args->scratch + core * args->scratch_bytes, args->stages};
 
-        for (const nn_stage *stage = (const nn_stage *)args->stages;; stage = (const nn_stage *)((const int8_t *)stage + stage->bytes)) {
+        for (const nn_row_stage *stage = (const nn_row_stage *)args->stages;; stage = (const nn_row_stage *)((const int8_t *)stage + stage->bytes)) {
             int8_t *output = (int8_t *)bases[stage->output & 3] + (stage->output >> 2);
             const int8_t *x = bases[stage->x & 3] + (stage->x >> 2), *y = bases[stage->y & 3] + (stage->y >> 2);
 

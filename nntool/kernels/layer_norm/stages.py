@@ -22,7 +22,7 @@ _NUDGES = (0, 1, -1, 2, -2)
 
 @dataclass(frozen=True)
 class Stage:
-    """A Stage has the arithmetic of an nn_stage, and its table."""
+    """A Stage has the arithmetic of an nn_row_stage, and its table."""
 
     kind: Kind
     shift: int = 0
