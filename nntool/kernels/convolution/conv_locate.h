@@ -28,6 +28,11 @@ NN_KERNEL void nn_locate_points(const nn_conv_args *args, nn_conv_cursor *cursor
     }
 }
 
+NN_INLINE int32_t nn_padding_entry(const nn_conv_args *args, const nn_int *table)
+{
+    return sizeof(void *) > 4 ? NN_FAR_PADDING : nn_entry(table, args->padding);
+}
+
 /* Points at the padding those taps of a pixel that lie outside the input. `taps` is the pixel's entry for the first. */
 NN_INLINE void nn_pad_taps(const nn_conv_args *args, nn_int *taps, int top, int left, int32_t padding)
 {
@@ -81,7 +86,7 @@ NN_KERNEL void nn_locate_any_taps(const nn_conv_args *args, nn_conv_cursor *curs
     entry[0] = output[0], entry[1] = output[1], entry[2] = output[2], entry[3] = output[3];
     if (outside >= 0) return;
 
-    const int32_t padding = sizeof(void *) > 4 ? NN_FAR_PADDING : nn_entry(cursor->blocks.table, args->padding);
+    const int32_t padding = nn_padding_entry(args, cursor->blocks.table);
     for (int pixel = 0; pixel < 4; pixel++) {
         if (is_outside[pixel] < 0) nn_pad_taps(args, cursor->blocks.table + pixel, top[pixel], left[pixel], padding);
     }
@@ -92,35 +97,78 @@ NN_INLINE void nn_four_entries(nn_int *entry, int32_t first, int step)
     entry[0] = first, entry[1] = first += step, entry[2] = first += step, entry[3] = first + step;
 }
 
+NN_INLINE void nn_advance_in_row(const nn_conv_args *args, nn_conv_cursor *cursor, int blocks)
+{
+    cursor->blocks.pixel_blocks = blocks;
+    if ((cursor->column += 4 * blocks) == args->output.columns) cursor->column = 0, cursor->row++;
+}
+
+/* Points one pixel's taps of one column at the padding. */
+NN_INLINE void nn_pad_column(nn_int *table, int index, const nn_int *end, int columns, int32_t padding)
+{
+    for (; table != end; table += 4 * columns) table[index] = padding;
+}
+
+/* One block within a row, with a segment for each tap. Its first pixel's window starts at `top` and `left`. */
+NN_KERNEL void nn_locate_row_taps(const nn_conv_args *args, nn_conv_cursor *cursor, int top, int left)
+{
+    const int rows = args->window.rows, columns = args->window.columns, stride = args->window.stride_x;
+    const int step = stride * args->input.pixel_stride, across = args->window.dilation_x * args->input.pixel_stride;
+    nn_int *const table = cursor->blocks.table, *entry = table;
+    const int32_t padding = nn_padding_entry(args, table), corner = cursor->input + left * args->input.pixel_stride;
+
+    cursor->blocks.segments = rows * columns, cursor->blocks.depth = args->depth;
+    for (int y = rows; y > 0; y--, top += args->window.dilation_y) {
+        const nn_int *const end = entry + 4 * columns;
+        int32_t first = corner + top * args->input.row_stride;
+        if ((unsigned)top < (unsigned)args->input.rows) {
+            do nn_four_entries(entry, first, step), first += across; while ((entry += 4) != end);
+        } else {
+            do nn_four_entries(entry, padding, 0); while ((entry += 4) != end);
+        }
+    }
+    const nn_int *const end = entry;
+    const int width = args->input.columns, dilation = args->window.dilation_x;
+    for (int x = 0, start = left; start < 0 && x < columns; x++, start += dilation) {
+        for (int pixel = 0; pixel < 4 && start + pixel * stride < 0; pixel++) nn_pad_column(table, 4 * x + pixel, end, columns, padding);
+    }
+    for (int x = columns - 1, start = left + x * dilation; start + 3 * stride >= width && x >= 0; x--, start -= dilation) {
+        for (int pixel = 3; pixel >= 0 && start + pixel * stride >= width; pixel--) nn_pad_column(table, 4 * x + pixel, end, columns, padding);
+    }
+}
+
 /* Any filter: a segment for each tap, or for each row of taps where those lie side by side.
  * Such blocks are located together, as far as they lie in one row and inside the input. */
 NN_KERNEL void nn_locate_taps(const nn_conv_args *args, nn_conv_cursor *cursor, int wanted)
 {
-    const int stride = args->window.stride_x, column = cursor->column, rows = args->window.rows, depth = args->depth;
-    const int left = column * stride - args->window.pad_left, top = cursor->row * args->window.stride_y - args->window.pad_top;
-    const int room_below = args->input.rows - 1 - top - (rows - 1) * args->window.dilation_y;
-    int room_right = args->input.columns - args->window.columns - left - 3 * stride;
-    int pixels_after = args->output.columns - column - 4;
-    if ((left | top | room_below | room_right | pixels_after) < 0 || !args->merges_taps) {
+    int pixels_after = args->output.columns - cursor->column - 4, blocks = 0;
+    if (pixels_after < 0) {
         nn_locate_any_taps(args, cursor);
         return;
     }
-    const int step = stride * depth, down = args->window.dilation_y * args->input.row_stride, output_step = args->output.pixel_stride;
-    int32_t corner = cursor->input + top * args->input.row_stride + left * depth;
+    const int stride = args->window.stride_x, column = cursor->column, rows = args->window.rows, output_step = args->output.pixel_stride;
+    const int left = column * stride - args->window.pad_left, top = cursor->row * args->window.stride_y - args->window.pad_top;
+    const int room_below = args->input.rows - 1 - top - (rows - 1) * args->window.dilation_y;
+    int room_right = args->input.columns - args->window.columns - left - 3 * stride;
     int32_t output = cursor->output + cursor->row * args->output.row_stride + column * output_step;
     nn_int *entry = cursor->blocks.table;
-    int blocks = 0;
+
+    if ((left | top | room_below | room_right) < 0 || !args->merges_taps) {
+        nn_four_entries(entry + 4 * rows * args->window.columns, output, output_step);
+        nn_advance_in_row(args, cursor, 1);
+        nn_locate_row_taps(args, cursor, top, left);
+        return;
+    }
+    const int depth = args->depth, step = stride * depth, down = args->window.dilation_y * args->input.row_stride;
+    int32_t corner = cursor->input + top * args->input.row_stride + left * depth;
     do {
         int32_t first = corner;
         for (const nn_int *end = entry + 4 * rows; entry != end; entry += 4, first += down) nn_four_entries(entry, first, step);
         nn_four_entries(entry, output, output_step);
         entry += 4, corner += 4 * step, output += 4 * output_step, room_right -= 4 * stride, pixels_after -= 4;
     } while (++blocks < wanted && (room_right | pixels_after) >= 0);
-    cursor->blocks.pixel_blocks = blocks;
-    cursor->blocks.segments = rows;
-    cursor->blocks.depth = depth * args->window.columns;
-    cursor->column = column + 4 * blocks;
-    if (pixels_after == -4) cursor->column = 0, cursor->row++;
+    cursor->blocks.segments = rows, cursor->blocks.depth = depth * args->window.columns;
+    nn_advance_in_row(args, cursor, blocks);
 }
 
 /* Copies a window that crosses the input's left or right edge. */

@@ -92,9 +92,9 @@ class Pointwise(CKernel):
         is_one_row = self.gathers & (tile["column"] == self.window.across.outputs)
         rows = np.where(is_one_row, 1, tile["row"])
         pixels = tile["row"] * tile["column"] // rows
-        pixel_blocks = np.where(pixels < row.pixels, pixels, ceil_div(pixels, row.pixels))
+        pixel_blocks = rows * np.where(pixels < row.pixels, pixels, ceil_div(pixels, row.pixels))
         parts, own_blocks = ceil_div(tile["channel"], row.channels), ceil_div(pixel_blocks, budget.cores)
-        calls = ceil_div(own_blocks, self.most_blocks)
+        calls = np.maximum(ceil_div(own_blocks, self.most_blocks), ceil_div(rows, budget.cores))
         misaligned = 0.0 if self.gathers or self.depth % WORD == 0 else 0.5 * row.pixels
         products = self.words * (row.cycles + misaligned)
         if row.pixels > 1:
@@ -105,13 +105,13 @@ class Pointwise(CKernel):
             work = work + own_blocks * (16 + is_offset * (8 * self.words + 10))
             calls = calls + (parts > 1) * (pixel_blocks % budget.cores > 0)
         elif row.channels > 1:
-            pair = products + 2 * row.forms[self.form] + 4 + is_offset * (self.words + 2)
+            pair = products + 2 * row.forms[self.form] + 4 + is_offset * (self.words + 2 * (self.words > 2))
             work = parts * (own_blocks * pair + calls * 30)
         else:
-            work = parts * (own_blocks * (row.cycles + 1) + 15)
+            work = parts * (own_blocks * (row.cycles + 1) + calls * 15)
         if self.gathers:
             work = work + own_blocks * row.pixels * self._gathering_cycles(budget) + calls * 150
-        return 60 + rows * (100 + 1.03 * work + calls * 110)
+        return 200 + 1.025 * work + calls * 130
 
     def _gathering_cycles(self, budget: Budget) -> float:
         """Estimates a patch. A window that crosses the left or right edge is copied alone, and ends a batch."""
@@ -129,6 +129,7 @@ class Pointwise(CKernel):
             **self.window.fields(call),
             **call.lengths("channel"),
             "depth": self.window.taps * self.depth,
+            "input_step": self.words * WORD if self.gathers else self.window.across.stride * self.depth,
             "weights": call.views["weights"],
             "weight_zero": self.weight_zero,
             "block_bytes": call.views["weights"].shape[-1],

@@ -25,7 +25,7 @@ struct nn_pointwise_args {
     nn_image input, output;
     nn_window window;
     int channels;
-    int depth; /* of a run */
+    int depth, input_step; /* the bytes of a run, and from one to the next */
     const int8_t *weights;
     int weight_zero;
     int block_bytes; /* of weights, for four channels */
@@ -41,41 +41,43 @@ struct nn_pointwise_args {
     int run; /* the bytes of a row of taps */
 };
 
-/* Computes a core's share of `pixels`, from the start of `row` on. A ragged last block overlaps the one before it. */
-NN_INLINE void nn_pointwise_row(const nn_pointwise_args *args, int row, int pixels, int core)
+/* The pixels are one row if they are evenly spaced throughout. A row's ragged last block overlaps the one before it. */
+NN_KERNEL void nn_pointwise(const nn_pointwise_args *args, int core)
 {
-    const int shift = pixels >> args->block_shift ? args->block_shift : 0, whole_blocks = pixels >> shift;
-    const int parts = args->block_shift ? (args->channels + 3) >> 2 : 1;
-    const int items = ((pixels + (1 << shift) - 1) >> shift) * parts, begin = nn_share(items, core);
-    const int is_short = shift != args->block_shift; /* then a block is one pixel, computed four times */
-    const int most_blocks = is_short ? 1 : args->most_blocks, output_step = args->output.pixel_stride;
-    const int input_step = args->gather ? (args->depth + 3) & ~3 : args->window.stride_x * args->input.pixel_stride;
-    int8_t *const patches = args->gather ? args->scratch + core * args->scratch_bytes : NULL;
-    int block = begin / parts, first = begin - block * parts;
+    const int output_step = args->output.pixel_stride;
+    int rows = args->output.rows, pixels = args->output.columns, shift = args->block_shift, most_blocks = args->most_blocks;
     nn_points points;
 
     points.depth = args->depth, points.weight_zero = args->weight_zero;
-    points.input_step = is_short ? 0 : input_step, points.output_step = is_short ? 0 : output_step;
+    points.input_step = args->input_step, points.output_step = output_step;
+    if (args->gather && args->output.row_stride == pixels * output_step) pixels *= rows, rows = 1;
+    const int parts = shift ? (args->channels + 3) >> 2 : 1;
+    if (!(pixels >> shift)) shift = points.input_step = points.output_step = 0, most_blocks = 1; /* each pixel fills a block */
+
+    const int row_blocks = ((pixels - 1) >> shift) + 1, items = rows * row_blocks * parts, begin = nn_share(items, core);
+    int block = begin / parts, first = begin - block * parts, row = 0;
+    if (block >= row_blocks) row = block / row_blocks, block -= row * row_blocks;
     for (int left = nn_share(items, core + 1) - begin; left > 0; first = 0) {
-        const int count = nn_min(parts - first, left), pixel = nn_min(block << shift, pixels - (1 << shift));
-        int blocks = first ? 1 : nn_max(nn_min(most_blocks, whole_blocks - block), 1);
-        if (blocks > 1 && blocks * parts > left) blocks = nn_max(left / parts, 1);
-        if (args->gather) args->gather(args, patches, row * args->output.columns + pixel, blocks << shift);
-        points.input = args->gather ? patches : nn_pixel(&args->input, row * args->window.stride_y, 0) + pixel * input_step;
+        int count = parts - first, pixel = block << shift, blocks = (pixels >> shift) - block;
+        if (blocks == 0) pixel = pixels - (1 << shift), blocks = 1;
+        if (blocks > most_blocks) blocks = most_blocks;
+        if (first || count >= left) count = nn_min(count, left), blocks = 1;
+        else if (blocks * parts > left) blocks = left / parts;
+        if (args->gather) {
+            int8_t *const patches = args->scratch + core * args->scratch_bytes;
+            args->gather(args, patches, row * pixels + pixel, blocks << shift);
+            points.input = patches;
+        } else {
+            points.input = args->input.data + row * args->window.stride_y * args->input.row_stride + pixel * args->input_step;
+        }
         points.output = nn_pixel(&args->output, row, pixel) + 4 * first;
         points.weights = args->weights + first * args->block_bytes;
         points.blocks = blocks;
         points.channels = first + count == parts ? args->channels - 4 * first : 4 * count;
         args->multiply(&points);
         block += blocks, left -= blocks * count;
+        if (block == row_blocks) block = 0, row++;
     }
-}
-
-NN_KERNEL void nn_pointwise(const nn_pointwise_args *args, int core)
-{
-    const int rows = args->output.rows, columns = args->output.columns;
-    const int is_one_row = args->gather && args->output.row_stride == columns * args->output.pixel_stride;
-    for (int row = 0; row < (is_one_row ? 1 : rows); row++) nn_pointwise_row(args, row, is_one_row ? rows * columns : columns, core);
 }
 
 #endif

@@ -5,7 +5,7 @@
 #include "pointwise.h"
 #include "requantize.h"
 
-NN_KERNEL void nn_multiply_points(const nn_points *points, int block_pixels, int block_channels, nn_form form)
+NN_KERNEL void nn_plain_points(const nn_points *points, int block_pixels, int block_channels, nn_form form)
 {
     const int words = (points->depth + 3) >> 2, block_bytes = block_channels * (4 + 4 * words + nn_form_bytes(form));
     for (int channel = 0; channel < points->channels; channel++) {
@@ -25,8 +25,8 @@ NN_KERNEL void nn_multiply_points(const nn_points *points, int block_pixels, int
 }
 
 #define NN_DEFINE_POINTS(name, form) \
-    NN_KERNEL void nn_points_by_blocks_##name(const nn_points *points) { nn_multiply_points(points, 4, 4, form); } \
-    NN_KERNEL void nn_points_by_pairs_##name(const nn_points *points) { nn_multiply_points(points, 1, 2, form); }
+    NN_KERNEL void nn_points_by_blocks_##name(const nn_points *points) { nn_plain_points(points, 4, 4, form); } \
+    NN_KERNEL void nn_points_by_pairs_##name(const nn_points *points) { nn_plain_points(points, 1, 2, form); }
 NN_DEFINE_POINTS(centered, NN_CENTERED)
 NN_DEFINE_POINTS(centered_bent, NN_CENTERED_BENT)
 NN_DEFINE_POINTS(line, NN_LINE)

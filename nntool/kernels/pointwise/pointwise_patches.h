@@ -29,7 +29,7 @@ NN_KERNEL void nn_copy_single_bytes(int8_t *to, const int8_t *from, int rows, in
 NN_KERNEL void nn_gather_patches(const nn_pointwise_args *args, int8_t *patch, int first, int count)
 {
     const nn_window *const window = &args->window;
-    const int depth = args->input.pixel_stride, patch_bytes = (args->depth + 3) & ~3, run = args->run;
+    const int depth = args->input.pixel_stride, patch_bytes = args->input_step, run = args->run;
     const int by_rows[4] = {run, args->input.row_stride, patch_bytes, window->stride_x * depth};
     const int by_bytes[4] = {1, 1, run, args->input.row_stride};
     const int last_left = args->input.columns - window->columns;

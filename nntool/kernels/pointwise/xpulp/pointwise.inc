@@ -164,17 +164,32 @@
 .endm
 
 /* Adds a word's products, and loads the word after the next in its place. */
-.macro nn_pair_word kind, word, words, x, first, second
+.macro nn_pair_word word, words, x, first, second
     .if \word < \words
         nn_pair_step pv_sdotsp_b, a4, \x, \first, a5, \x, \second
-        .ifc \kind, offset_conv
-            .if \word + 1 < \words && \word == 0
-                pv_dotsp_b t2, \x, ra
-            .else
-                pv_sdotsp_b t2, \x, ra
-            .endif
+        .if .Lnn_corrects_late && \word == 0
+            pv_dotsp_b t2, \x, ra
+        .elseif .Lnn_corrects_late
+            pv_sdotsp_b t2, \x, ra
         .endif
         nn_pair_load (\word+2), \words, \x
+    .endif
+.endm
+
+/* Starts the sums. Where all of a pixel is loaded at once, an offset_conv's correction joins the biases. */
+.macro nn_pair_start kind, words
+    .set .Lnn_corrects_late, 0
+    .ifnc \kind, offset_conv
+        nn_pair_step add, a4, zero, s0, a5, zero, s9
+    .elseif \words > 2
+        .set .Lnn_corrects_late, 1
+        nn_pair_step add, a4, zero, s0, a5, zero, s9
+    .else
+        pv_dotsp_b t2, t0, ra
+        .if \words == 2
+            pv_sdotsp_b t2, t1, ra
+        .endif
+        nn_pair_step sub, a4, s0, t2, a5, s9, t2
     .endif
 .endm
 
@@ -183,17 +198,12 @@
     lp_setup 0, t2, 3f
     nn_pair_load 0, \words, t0
     nn_pair_load 1, \words, t1
-    .ifc \kind, offset_conv
-        .if \words == 1
-            li t2, 0
-        .endif
-    .endif
-    nn_pair_step add, a4, zero, s0, a5, zero, s9
-    nn_pair_word \kind, 0, \words, t0, s5, t3
-    nn_pair_word \kind, 1, \words, t1, s6, t4
-    nn_pair_word \kind, 2, \words, t0, s7, t5
-    nn_pair_word \kind, 3, \words, t1, s8, t6
-    .ifc \kind, offset_conv
+    nn_pair_start \kind, \words
+    nn_pair_word 0, \words, t0, s5, t3
+    nn_pair_word 1, \words, t1, s6, t4
+    nn_pair_word 2, \words, t0, s7, t5
+    nn_pair_word 3, \words, t1, s8, t6
+    .if .Lnn_corrects_late
         nn_pair_step sub, a4, a4, t2, a5, a5, t2
     .endif
     .ifc \form, line
