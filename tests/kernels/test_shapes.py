@@ -147,7 +147,7 @@ def test_dense_rounds_ties_as_float64_does(port, rows, monkeypatch):
         outputs.append(b.op("FULLY_CONNECTED", [x, weights, constant([0] * 6, "int32", 1.0)], scale=float(divisor)))
     plan = check(b, outputs, port, [ALL_BYTES.reshape(-1, rows, 1)])
     kernels = [getattr(each, "kernel", each) for each in kernels_of(plan)]  # such small weights may be packed
-    assert any(isinstance(each, Dense) if rows == 1 else each.form == "high_once" for each in kernels)
+    assert any(isinstance(each, Dense) for each in kernels)
 
 
 def test_biases_at_the_ends_of_int32(port):
