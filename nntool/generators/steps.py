@@ -127,8 +127,10 @@ class StepWriter:
                 return [self._part(action)]
             case Transfer():
                 return [self._transfer(action)]
-            case Wait(is_external):
-                return ["nn_external_wait();" if is_external else "nn_dma_wait();"]
+            case Wait(is_external=True):
+                return ["nn_external_wait();"]
+            case Wait(drains_l2=drains_l2):
+                return ["nn_dma_wait();", *(["nn_drain_l2();"] if drains_l2 else [])]
             case Barrier():
                 return ["nn_barrier();"] if self._budget.cores > 1 else []
             case Call():

@@ -47,7 +47,7 @@ def place_within_budgets(program: Program, budget: Budget, placer: Placer) -> Pl
     best = min(fitting, key=rank)
     for most_tensor_bytes in (unsplit - best.l3_bytes, 0):  # fewer tensors in L2, and then none
         if takes_more(best):
-            retries = search.with_external_memory(best.program, most_tensor_bytes)
+            retries = search.with_external_memory(best.program, most_tensor_bytes=most_tensor_bytes)
             best = min([best, *(option for option in retries if _fits(option, budget))], key=rank)
     return best
 
@@ -67,7 +67,8 @@ class _Search:
 
     @functools.cached_property
     def _grouping(self) -> Grouping:
-        return Grouping(self._program, [self._placer.scratch_in_l2(task) for task in self._program.tasks])
+        scratch = [self._placer.scratch_in_l2(task) for task in self._program.tasks]
+        return Grouping(self._program, scratch, self._budget)
 
     @functools.cached_property
     def _leanest(self) -> Program:
@@ -114,25 +115,39 @@ class _Search:
                 elif budget.target.flash_cache:
                     yield from beside_flash.placements(resident)
         if divider and may_go_external:
-            programs = [self._plain, work_in_place(grouping.within(divider.tensor_room(), may_spill=True))]
-            for program in self._distinct([*programs, leanest]):
-                yield from self.with_external_memory(program)
+            room = divider.tensor_room()
+            grouped = [work_in_place(grouping.within(room, may_spill=may_spill)) for may_spill in (True, False)]
+            placements = self.with_external_memory(*self._distinct(grouped))
+            # Neither extreme is likely to beat a plan that moves no tensor but its terminals through L3.
+            if budget.optimize == "memory" or not any(_fits(p, budget) and not p.spills for p in placements):
+                tried = [program.groups for program in grouped]
+                extremes = [program for program in (self._plain, leanest) if program.groups not in tried]
+                placements += self.with_external_memory(*self._distinct(extremes))
+            yield from placements
 
     def _distinct(self, programs: list[Program]) -> list[Program]:
         """Drops the variants that repeat, and those whose moves of lines need a few more bytes of L1 than there are."""
         by_groups = {program.groups: program for program in programs}
         return [option for option in by_groups.values() if _l1_need(option, self._budget)[0] <= self._budget.l1]
 
-    def with_external_memory(self, program: Program, most_tensor_bytes: int = ADDRESSABLE_BYTES) -> Iterator[Placement]:
-        """Yields placements that leave constants in flash, and tensors in external RAM, as L2 requires."""
-        divider = self._divider(program, most_tensor_bytes)
-        if divider.least_bytes <= self._budget.l2:
-            at_any_cost = self._budget.optimize == "memory"
-            division = divider.divide(linked_share=_SMALL_LINKED_SHARE)
-            yield (first := self._placer.place(program, division, at_any_cost=at_any_cost))
+    def with_external_memory(self, *programs: Program, most_tensor_bytes: int = ADDRESSABLE_BYTES) -> list[Placement]:
+        """Returns placements that leave constants in flash, and tensors in external RAM, as L2 requires."""
+        place = functools.partial(self._placer.place, at_any_cost=self._budget.optimize == "memory")
+        dividers = {index: self._divider(program, most_tensor_bytes) for index, program in enumerate(programs)}
+        divisions = {
+            index: divider.divide(linked_share=_SMALL_LINKED_SHARE)
+            for index, divider in dividers.items()
+            if divider.least_bytes <= self._budget.l2
+        }
+        firsts = {index: place(programs[index], division) for index, division in divisions.items()}
+        placements = list(firsts.values())
+        for index, first in firsts.items():
             # Linked constants never need the bus, which may be too slow to bring them all in time.
-            if (other := divider.divide(first.tensor_bytes)).external != division.external:
-                yield self._placer.place(program, other, at_any_cost=at_any_cost)
+            if first.cost <= min(other.cost for other in firsts.values()) * (1 + _WORTH_EXTERNAL_RAM):
+                division = dividers[index].divide(first.tensor_bytes)
+                if division.external != divisions[index].external:
+                    placements.append(place(programs[index], division))
+        return placements
 
     def without_l3(self) -> Iterator[Placement]:
         """Yields the least L2 that does without external RAM, and then uses of what is left over."""

@@ -11,13 +11,19 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
 
+from nntool.options import Budget
 from nntool.tiler.aliasing import overwritable_input
 from nntool.tiler.kernel import Axis, Buffer, Kernel, Operand, ceil_div, round_up
 from nntool.tiler.program import Group, Lines, Program, Stripes, Task
 
 _LONGEST_GROUP = 16
 _MOST_STRIPES = 256  # thinner ones cost more in calls than they save
-_EXCESS_BYTES_PER_CALL = 1500  # moving this much to and from L3 takes about as long as a call in a stripe
+_CALL_CYCLES = 1500  # that a layer takes to start again in a stripe
+# What the cores lose, beyond what the transfers hide, for each byte of a tensor:
+_L3_BYTE_CYCLES = 1  # that goes to L3 and back
+_L2_BYTE_CYCLES = 0.2  # that goes to L2 and back
+_L2_LINE_CYCLES, _L1_LINE_CYCLES = 0.6, 0.15  # that is moved to the front of its line buffer
+_USABLE_L1_SHARE = 0.96  # for a group's tensors and one layer's constants; the rest is for tiles and scratch
 
 
 class _Walk(NamedTuple):
@@ -153,8 +159,9 @@ class _Option(NamedTuple):
 class Grouping:
     """A Grouping knows every way to run each stretch of a program. `scratch` is what each task needs in L2."""
 
-    def __init__(self, program: Program, scratch: Sequence[int]) -> None:
-        self._program, self._scratch = program, scratch
+    def __init__(self, program: Program, scratch: Sequence[int], budget: Budget) -> None:
+        self._program, self._scratch, self._budget = program, scratch, budget
+        self._stripe_cycles: dict[tuple[int, int], float] = {}
         self._striper = _Striper(program)
         self._live = program.live_bytes()
         self._born = [0] * len(self._live)
@@ -170,25 +177,58 @@ class Grouping:
         return peaks[0]
 
     def within(self, room: int, *, may_spill: bool = False) -> Program:
-        """Returns the program with the fewest extra calls that keep its peak within `room`, or as low as it can be.
+        """Returns the program that loses the fewest cycles in keeping its peak within `room`, or as low as it can be.
 
         With `may_spill`, bytes beyond `room` go to L3, and groups are made only where they are cheaper than that.
         """
         room = room if may_spill else max(room, self.least_peak())
 
+        is_priced = self._budget.target.is_tiled
+
         def cost(option: _Option) -> float:
             excess = max(option.bytes - room, 0)
-            return option.calls + (excess / _EXCESS_BYTES_PER_CALL if may_spill or not excess else float("inf"))
+            is_needless = option.striping and max(self._live[option.tasks.start : option.tasks.stop]) <= room
+            if (excess and not may_spill) or (is_needless and is_priced):
+                return math.inf
+            spilled = excess and excess + room // 3  # a tensor goes whole
+            return spilled * _L3_BYTE_CYCLES + (self._lost_cycles(option) if is_priced else option.calls * _CALL_CYCLES)
 
         costs, choices = [0.0] * (len(self._options) + 1), {}
         for first in reversed(range(len(self._options))):
-            best = min(self._options[first], key=lambda option: cost(option) + costs[option.tasks.stop])
-            choices[first], costs[first] = best, cost(best) + costs[best.tasks.stop]
+            totals = ((cost(option) + costs[option.tasks.stop], option) for option in self._options[first])
+            costs[first], choices[first] = min(totals, key=lambda total: total[0])
         chosen, first = [], 0
         while first < len(self._options):
             chosen.append(choices[first])
             first = choices[first].tasks.stop
         return self._grouped(chosen)
+
+    def _lost_cycles(self, option: _Option) -> float:
+        """Estimates what a group takes beyond its layers on their own, whose large tensors would be in L2."""
+        if (striping := option.striping) is None:
+            return 0
+        cycles = sum(self._cycles_in_stripes(index, stripes) for index, stripes in striping.tasks.items())
+        kept = sum(lines.size - lines.advance for lines in striping.lines.values()) * striping.count
+        if self._l1_bytes(option.tasks, striping.lines) > self._budget.l1 * _USABLE_L1_SHARE:
+            return cycles + kept * _L2_LINE_CYCLES
+        return cycles + kept * _L1_LINE_CYCLES - sum(buffer.size for buffer in striping.lines) * _L2_BYTE_CYCLES
+
+    def _l1_bytes(self, tasks: range, lines: dict[Buffer, Lines]) -> int:
+        lasting = sum(held.size for held in lines.values() if held.keeps_lines)
+        passing = {buffer: held.size for buffer, held in lines.items() if not held.keeps_lines}
+        buffers = ([operand.buffer for operand in self._program.tasks[index].kernel.operands] for index in tasks)
+        return lasting + max(sum(b.size if b.data is not None else passing.get(b, 0) for b in used) for used in buffers)
+
+    def _cycles_in_stripes(self, index: int, stripes: Stripes) -> float:
+        """Returns what stripes add to a task: each is a call, shares out less work, and loads the constants again."""
+        if (key := (index, stripes.advance)) not in self._stripe_cycles:
+            task, budget = self._program.tasks[index], self._budget
+            count = task.kernel.axes[stripes.axis].size / stripes.advance
+            loading = sum(buffer.size for buffer in task.constants()) / budget.target.dma.bytes_per_cycle / 2
+            work = replace(task, stripes=stripes).at_once.untiled_cycles(budget) * max(count, 1)
+            added = max(work - task.kernel.untiled_cycles(budget), 0)
+            self._stripe_cycles[key] = added + math.ceil(count) * (_CALL_CYCLES + loading)
+        return self._stripe_cycles[key]
 
     def _options_from(self, first: int) -> Iterator[_Option]:
         program, striper = self._program, self._striper

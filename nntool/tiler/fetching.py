@@ -46,7 +46,7 @@ class Fetcher:
     def offer(self, index: int, tiling: Tiling) -> None:
         """Notes how long a task leaves the bus idle. One with staging waits for the bus in each pass."""
         if group := self._program.group_of.get(index):
-            idle = -float("inf") if tiling.staging else tiling.cycles * group.stripes / 2  # some stripes have no work
+            idle = -float("inf") if tiling.staging else tiling.cycles * self._program.repeats(index) / 2
             index = group.tasks.start
             self._idle[index], self._pieces[index] = self._idle.get(index, 0) + idle, 1
             return

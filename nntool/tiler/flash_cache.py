@@ -19,7 +19,7 @@ from nntool.tiler.kernel import Buffer, Kernel, Operand, Sizes
 from nntool.tiler.placement import SCRATCH, Blocks, Layout, Placement, add_buffers, buffer_sizes, holds
 from nntool.tiler.plan import Space
 from nntool.tiler.program import Stripes, Task
-from nntool.tiler.tiling import Tiling, Tilings, fewest_cycles_first, tile_lengths
+from nntool.tiler.tiling import Buffering, Tiling, Tilings, fewest_cycles_first, tile_lengths
 
 _EXTRA_STAGING = (0, 8 << 10, 32 << 10, 96 << 10)  # the bytes that are tried, beyond the gaps among the tensors
 _USES_OF_A_READ = 4  # a kernel holds a constant in a register for about as many outputs
@@ -40,21 +40,24 @@ class _FlashTilings(Tilings):
     def reading(self, in_flash: Sequence[Operand], room: int) -> Iterator[Tiling]:
         """Yields the tilings that fit, fastest first. They read these operands in place, or fetch all that they can."""
         names = [operand.name for operand in in_flash if not operand.bypasses_l1]
-        ways = [((), True), *([(tuple(names), True), (tuple(names), False)] if names and self._cache.fetches else [])]
-        variants = [(fetched, order, overlapped) for fetched, overlapped in ways for order in self._orders]
+        ways: list[tuple[tuple[str, ...], Buffering]] = [((), Buffering.DOUBLE)]
+        if names and self._cache.fetches:
+            ways += [(tuple(names), Buffering.DOUBLE), (tuple(names), Buffering.SINGLE)]
+        variants = [(fetched, order, buffering) for fetched, buffering in ways for order in self._orders]
         if (key := tuple(names)) not in self._prices:
             self._prices[key] = np.stack([self._price_reading(names, *variant) for variant in variants], axis=1)
         sizes, cycles = self._prices[key]
         for variant, choice in fewest_cycles_first(cycles, sizes <= room):
-            fetched, order, overlapped = variants[variant]
-            yield self._tiling(choice, order, fetched, (), overlapped, cycles[variant, choice])
+            fetched, order, buffering = variants[variant]
+            yield self._tiling(choice, order, fetched, (), buffering, cycles[variant, choice])
 
     def _price_reading(
-        self, names: list[str], fetched: tuple[str, ...], order: tuple[str, ...], overlapped: bool
+        self, names: list[str], fetched: tuple[str, ...], order: tuple[str, ...], buffering: Buffering
     ) -> Array:
         """Returns a row for the bytes of L2 that the task takes, and one for its cycles."""
+        overlapped = buffering is Buffering.DOUBLE
         waiting = self._fetch_cycles(fetched, order, overlapped) if fetched else self._miss_cycles(names, order)
-        sizes = self._scratch + self._slot_bytes(fetched, order, overlapped)
+        sizes = self._scratch + self._slot_bytes(fetched, order, buffering)
         return np.stack(np.broadcast_arrays(sizes, self._work + waiting))
 
     def _fetch_cycles(self, names: Sequence[str], order: tuple[str, ...], overlapped: bool) -> Sizes:

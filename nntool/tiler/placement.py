@@ -9,7 +9,7 @@ from nntool.options import Budget
 from nntool.tiler.allocation import LONG_LIFETIME, Arena, Block, height, pack
 from nntool.tiler.external import Division
 from nntool.tiler.fetching import Copy, Fetch, Fetcher
-from nntool.tiler.kernel import WORD, Buffer, Kernel, Operand
+from nntool.tiler.kernel import WORD, Buffer, Kernel, Operand, round_up
 from nntool.tiler.plan import Occupant, Peak, Space
 from nntool.tiler.program import Program, Stripes, Task
 from nntool.tiler.tiling import Tiling, Tilings
@@ -17,7 +17,7 @@ from nntool.tiler.tiling import Tiling, Tilings
 SCRATCH = "scratch"
 _ATTEMPTS_IN_SPLIT_L1 = 20
 _ATTEMPTS_TO_PREFETCH = 8
-_HIDDEN_TRANSFER_COST = 1 / 4  # they still take power, and L2's time
+_HIDDEN_COST = 1 / 8  # of external transfers behind the work: they still take power, and L2's time
 _BUS_BOUND_SHARE = 0.8  # of its cycles, for which a task that waits for the flash keeps the bus busy
 _ALL_IN_L2 = Division(frozenset(), 0, {})
 
@@ -60,12 +60,21 @@ class Placement:
         return self.tensor_bytes + self.staging_bytes + self.linked_in_l2
 
     @property
+    def spills(self) -> bool:
+        """Tells whether external RAM holds more than inputs and outputs."""
+        in_l3 = {buffer for buffer, (space, _) in self.tensors.items() if space is Space.L3}
+        return not in_l3 <= self.program.terminals()
+
+    @property
     def cost(self) -> float:
         """Returns cycles, with a share of the hidden external transfers."""
-        tilings = ((layout.tiling, self.program.repeats(index)) for index, layout in enumerate(self.layouts))
-        return sum(
-            (tiling.cycles + tiling.external_cycles * _HIDDEN_TRANSFER_COST) * repeats for tiling, repeats in tilings
-        )
+        cycles = 0.0
+        for index, layout in enumerate(self.layouts):
+            tiling = layout.tiling
+            cycles += (tiling.cycles + tiling.external_cycles * _HIDDEN_COST) * self.program.repeats(index)
+            whole = (copy for name, copy in layout.copies.items() if name not in layout.staging)
+            cycles += sum(copy.size for copy in whole) * _HIDDEN_COST
+        return cycles
 
 
 class Placer:
@@ -238,15 +247,15 @@ class _TiledPlacer:
         early = self._early_constants(index)
         to_stage = frozenset(early).intersection(tiling.staging) if index not in program.group_of else frozenset()
         to_load = [name for name in early if name not in tiling.staging and not (is_late and name in copies)]
-        tiling, in_l1, loaded = self._with_prefetch(index, tiling, to_load, room)
         slowest = max((o for o in staged if o.buffer.data is not None), key=lambda o: o.buffer.size, default=None)
         is_bus_bound = slowest is not None and tiling.external_cycles > _BUS_BOUND_SHARE * tiling.cycles
-        stages, fetched = add_buffers(l2, tiling.staging, index, frozenset() if is_bus_bound else to_stage, lead)
-        if slowest and is_bus_bound:
+        waiting = tiling.cycles - (self._fit(index, [], 0) or tiling).cycles if is_bus_bound else 0
+        tiling, in_l1, loaded = self._with_prefetch(index, tiling, to_load, room)
+        stages, fetched = add_buffers(l2, tiling.staging, index, frozenset() if waiting > 0 else to_stage, lead)
+        if slowest and waiting > 0:
             if front := fetcher.front(index, slowest.buffer, 2 * tiling.staging[slowest.name][0]):
-                copies[slowest.name], unstaged = front, self._fit(index, [], 0) or tiling
-                saved = max(tiling.cycles - unstaged.cycles, 0) * front.size // slowest.buffer.size
-                tiling = replace(tiling, cycles=tiling.cycles - saved)
+                copies[slowest.name] = front
+                tiling = replace(tiling, cycles=tiling.cycles - waiting * front.size // round_up(slowest.buffer.size))
             else:
                 for block in itertools.chain(*stages.values()):
                     l2.remove(block)

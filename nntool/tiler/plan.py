@@ -90,6 +90,7 @@ class Wait:
     """At a Wait, core 0 waits for every transfer started so far: those to and from L1, or the external ones."""
 
     is_external: bool = False
+    drains_l2: bool = False  # also until L2 is free, lest each later miss in the instruction cache wait for its backlog
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from nntool.tiler.kernel import Buffer, Extent, Kernel, round_up
 
 _LONGEST_LEAD = 4
 _FEW_CONSTANT_BYTES = 64
+_SHORT_STRIPE = 0.2
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Lines:
     size: int
     first: int
     advance: int
+
+    @property
+    def keeps_lines(self) -> bool:
+        """Tells whether a stripe leaves anything in it for the next."""
+        return self.size > self.advance
 
 
 @dataclass(frozen=True)
@@ -145,9 +151,12 @@ class Program:
             lead += 1
         return lead if any(task.updates_l2 for task in self.tasks[max(index - lead, 0) : index]) else 1
 
-    def repeats(self, index: int) -> int:
-        """Returns how often a task runs: once for each stripe."""
-        return self.group_of[index].stripes if index in self.group_of else 1
+    def repeats(self, index: int) -> float:
+        """Returns how often a task does a full stripe's work, with a little more for a short stripe at an end."""
+        if (stripes := self.tasks[index].stripes) is None:
+            return 1
+        size = self.tasks[index].kernel.axes[stripes.axis].size
+        return min(max(size / stripes.advance, 1) + _SHORT_STRIPE, self.group_of[index].stripes)
 
     @functools.cached_property
     def lifetimes(self) -> Mapping[Buffer, range]:
@@ -158,7 +167,7 @@ class Program:
         uses: dict[Buffer, list[int]] = {buffer: [0] for buffer in self.early_storage()}
         for index, task in enumerate(self.tasks):
             for buffer in task.tensors():
-                is_passing = buffer in self.lines and self.lines[buffer].size <= self.lines[buffer].advance
+                is_passing = buffer in self.lines and not self.lines[buffer].keeps_lines
                 during = self.group_of[index].tasks if index in self.group_of and not is_passing else [index]
                 uses.setdefault(self.storage(buffer), []).extend((during[0], during[-1]))
         for buffer in self.outputs.values():

@@ -67,6 +67,8 @@ class Schedule:
         self._loaded = [operand for operand in moved if operand.is_read]
         self._stored = [operand for operand in moved if operand.is_written]
         self._fetched = [operand for operand in self._loaded if operand.name in layout.staging]
+        is_overlapped = layout.tiling.overlapped
+        self._held = [operand for operand in self._loaded if is_overlapped and len(layout.slots[operand.name]) == 1]
         self._spilled = [operand for operand in self._stored if operand.name in layout.staging]
 
     def prefetch(self) -> list[Action]:
@@ -90,10 +92,20 @@ class Schedule:
             loads = [] if is_overlapped else [*self._loads(tile), *meet]
             return [*loads, *self._share_of(fetches, tile), *early, *self._call(tile)]
 
+        def reload(tile: _Tile) -> list[Action]:
+            """An operand with one slot can change only between two calls."""
+            actions: list[Action] = []
+            for operand in self._held:
+                if (period := self._period(operand)) < self.most_tiles:
+                    is_new = combine("&&", combine("==", tile.number % period, 0), combine(">=", tile.number, 1))
+                    actions += when(is_new, [*self._transfers(operand, tile, is_inward=True, is_external=False), *meet])
+            return actions
+
         def one_pass(now: Value) -> list[Action]:
             return [
                 *([Wait(is_external=True)] if self._layout.staging else []),
                 *meet,
+                *self._at(now - lag, reload),
                 *self._at(now - (lag + 2), self._spills),
                 *self._at(now + 1, self._fetches),
                 *self._at(now - (lag + 1), self._stores),
@@ -165,6 +177,8 @@ class Schedule:
         is_new = combine("==", tile.number % period, 0)
         if operand.name in self._layout.prefetched and is_external == (operand in self._fetched):
             is_new = 0 if period == self.most_tiles else combine("&&", is_new, combine(">=", tile.number, 1))
+        if operand in self._held and not is_external:
+            is_new = combine("&&", is_new, combine("==", tile.number, 0))
         return when(is_new, self._transfers(operand, tile, is_inward=True, is_external=is_external))
 
     def _outward(self, operand: Operand, tile: _Tile, *, is_external: bool) -> list[Action]:

@@ -47,7 +47,8 @@ class Steps:
 
     def _meet(self, index: int) -> list[Action]:
         if self._target.is_tiled:
-            return [Wait(), Barrier()]
+            drains_l2 = self._layouts[index].tiling.is_l2_bound and "shared_cache" in self._target.features
+            return [Wait(drains_l2=drains_l2), Barrier()]
         return [Wait(is_external=True), Barrier()] if self._layouts[index].slots else [Barrier()]
 
     def _task_step(self, index: int) -> Step:
@@ -72,7 +73,8 @@ class Steps:
         task, tiling = self._program.tasks[index], self._layouts[index].tiling
         lengths = {name: (tiling.tile[name], axis.size) for name, axis in task.kernel.axes.items()}
         split = {name: (tile, whole) for name, (tile, whole) in lengths.items() if tile < whole}
-        return TiledTask(task.node.name, split, tiling.overlapped, tiling.cycles * self._program.repeats(index))
+        cycles = round(tiling.cycles * self._program.repeats(index))
+        return TiledTask(task.node.name, split, tiling.overlapped, cycles)
 
     def _cycles(self, index: int) -> int:
         """A tiling is priced alone. In its place, its kernel may be in the cache already."""

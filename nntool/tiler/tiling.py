@@ -1,5 +1,6 @@
 """Prices the ways to tile a kernel, by the L1 that each needs and its cycles, and picks the cheapest kernel."""
 
+import enum
 import functools
 import itertools
 import math
@@ -21,6 +22,14 @@ _Names = Sequence[str]  # of operands
 _Order = tuple[str, ...]  # of axes, outermost first
 
 
+class Buffering(enum.Enum):
+    """A Buffering says which of the operands that change from tile to tile have a second slot."""
+
+    DOUBLE = enum.auto()
+    SINGLE = enum.auto()
+    MIXED = enum.auto()  # all but the inputs that serve several tiles in a row, for which the cores seldom wait
+
+
 @dataclass(frozen=True)
 class Tiling:
     """A Tiling is tiles of `tile` indexes on each axis, walked in `order`, outermost first."""
@@ -32,6 +41,7 @@ class Tiling:
     staging: Mapping[str, tuple[int, ...]]  # likewise in L2, for those in external memory
     scratch_bytes: int
     overlapped: bool  # whether transfers run during calls
+    is_l2_bound: bool  # whether many of them take longer than their calls
     cycles: int
     external_cycles: int  # for which the external bus is busy, mostly during `cycles`
     external_pass_cycles: int  # likewise, in a pass that moves a tile of every external operand
@@ -70,6 +80,8 @@ class Tilings:
             order: {operand.name: self._visit_counts(operand, order) for operand in kernel.operands}
             for order in self._orders
         }
+        self._hiding = self._compute * (1 - 2 / self._tiles).clip(0)  # the calls that transfers can hide behind
+        self._slots: dict[object, Array] = {}
         self._prices: dict[object, Array] = {}  # by the operands that move; placement asks again and again
 
     def least_bytes(self, moved: _Names) -> int:
@@ -83,7 +95,7 @@ class Tilings:
 
     def whole(self) -> Tiling:
         """Returns the largest tiles, with every operand used where it lies."""
-        return self._tiling(0, self._orders[0], (), (), False, self._work[0])
+        return self._tiling(0, self._orders[0], (), (), Buffering.SINGLE, self._work[0])
 
     def fastest_first(
         self, moved: _Names, staged: _Names, staging_room: int, room: int, early: _Names = (), cover: float = 0
@@ -92,60 +104,90 @@ class Tilings:
 
         The first tiles of those in `early` are loaded during `cover` cycles of an earlier task.
         """
-        variants = list(itertools.product(self._orders, (True, False)))
+        ways = list(Buffering) if len(self._kernel.nests) > 1 else [Buffering.DOUBLE, Buffering.SINGLE]
+        variants = [(order, buffering) for buffering in ways for order in self._orders]
         key = tuple(moved), tuple(staged)
         if key not in self._prices:
-            prices = [self._price(moved, staged, *variant) for variant in variants]
-            self._prices[key] = np.stack(prices, axis=1)
+            prices = self._prices[key] = np.empty((3, len(variants), len(self._tiles)))
+            for row, variant in enumerate(variants):
+                prices[0, row], prices[1, row], prices[2, row] = self._price(moved, staged, *variant)
         l1, staging, cycles = self._prices[key]
         if early:
             cycles = cycles - _HIDDEN_SHARE * np.minimum(sum(self._moving[name] for name in early), cover)
         for variant, choice in fewest_cycles_first(cycles, (l1 <= room) & (staging <= staging_room)):
-            order, overlapped = variants[variant]
-            yield self._tiling(choice, order, moved, staged, overlapped, cycles[variant, choice])
+            order, buffering = variants[variant]
+            yield self._tiling(choice, order, moved, staged, buffering, cycles[variant, choice])
 
-    def _price(self, moved: _Names, staged: _Names, order: _Order, overlapped: bool) -> Array:
-        """Returns a row each for the L1, the staging and the cycles."""
-        l1, staging = self._scratch + self._slot_bytes(moved, order, overlapped), self._slot_bytes(staged, order, True)
-        return np.stack(np.broadcast_arrays(l1, staging, self._cycles(moved, staged, order, overlapped)))
+    def _price(self, moved: _Names, staged: _Names, order: _Order, buffering: Buffering) -> tuple[Sizes, Sizes, Sizes]:
+        """Returns the L1, the staging and the cycles."""
+        l1, staging = self._slot_bytes(moved, order, buffering), self._slot_bytes(staged, order, Buffering.DOUBLE)
+        return self._scratch + l1, staging, self._cycles(moved, staged, order, buffering)
 
-    def _slot_bytes(self, names: _Names, order: _Order, overlapped: bool) -> Sizes:
-        return sum(self._bytes[name] * (1 + (overlapped & (self._visits[order][name] > 1))) for name in names)
+    def _slot_counts(self, name: str, order: _Order, buffering: Buffering) -> Array:
+        if (key := (name, order, buffering)) not in self._slots:
+            visits = self._visits[order][name]
+            may_be_held = buffering is Buffering.MIXED and not self._kernel.operand(name).is_written
+            is_held = (buffering is Buffering.SINGLE) | (may_be_held & (visits < self._tiles))
+            self._slots[key] = 1 + (~is_held & (visits > 1))
+        return self._slots[key]
+
+    def _slot_bytes(self, names: _Names, order: _Order, buffering: Buffering) -> Sizes:
+        return sum(self._bytes[name] * self._slot_counts(name, order, buffering) for name in names)
 
     def _tiling(
-        self, choice: int, order: _Order, moved: _Names, staged: _Names, overlapped: bool, cycles: float
+        self, choice: int, order: _Order, moved: _Names, staged: _Names, buffering: Buffering, cycles: float
     ) -> Tiling:
-        def slots(names: _Names, may_double: bool) -> dict[str, tuple[int, ...]]:
-            counts = {name: 2 if may_double and self._visits[order][name][choice] > 1 else 1 for name in names}
+        def slots(names: _Names, way: Buffering) -> dict[str, tuple[int, ...]]:
+            counts = {name: int(self._slot_counts(name, order, way)[choice]) for name in names}
             return {name: (int(self._bytes[name][choice]),) * count for name, count in counts.items()}
 
-        tile, scratch = {name: int(sizes[choice]) for name, sizes in self._tile.items()}, int(self._scratch[choice])
-        external = sum(self._fetching[name][choice] * self._visits[order][name][choice] for name in staged)
-        in_l1, in_l2 = slots(moved, overlapped), slots(staged, True)
-        in_a_pass = round(sum(self._fetching[name][choice] for name in staged))
-        tiles = int(self._tiles[choice])
-        return Tiling(tile, order, tiles, in_l1, in_l2, scratch, overlapped, round(cycles), round(external), in_a_pass)
+        visits, tiles = self._visits[order], int(self._tiles[choice])
+        booked = sum(self._bytes[name][choice] * visits[name][choice] for name in moved) / self._dma.bytes_per_cycle
+        return Tiling(
+            tile={name: int(sizes[choice]) for name, sizes in self._tile.items()},
+            order=order,
+            tiles=tiles,
+            slots=slots(moved, buffering),
+            staging=slots(staged, Buffering.DOUBLE),
+            scratch_bytes=int(self._scratch[choice]),
+            overlapped=buffering is not Buffering.SINGLE,
+            is_l2_bound=bool(tiles > _COLD_LOADS and booked > self._work[choice] + tiles * self._overheads.tile),
+            cycles=round(cycles),
+            external_cycles=round(sum(self._fetching[name][choice] * visits[name][choice] for name in staged)),
+            external_pass_cycles=round(sum(self._fetching[name][choice] for name in staged)),
+        )
 
-    def _cycles(self, moved: _Names, staged: _Names, order: _Order, overlapped: bool) -> Sizes:
+    def _cycles(self, moved: _Names, staged: _Names, order: _Order, buffering: Buffering) -> Sizes:
         visits = self._visits[order]
         moving = {name: self._moving[name] for name in moved}
         moving |= {name: self._dma.start_cycles + self._bytes[name] / self._dma.bytes_per_cycle for name in staged}
         transfers = sum(moving[name] * visits[name] for name in moved)
         cycles = self._work + sum(self._copying[name] * visits[name] for name in moved if name not in staged)
-        if overlapped:
-            # The first load and the last store hide behind nothing. Nor do the next few loads: some of the step's code
-            # is still cold then, and is fetched through the same port.
-            cold_visits = {name: 1 if self._kernel.operand(name).is_written else _COLD_LOADS for name in moved}
-            exposed = sum(moving[name] * np.minimum(visits[name], cold_visits[name]) for name in moved)
-            hidden = self._compute * (1 - 2 / self._tiles).clip(0)
-            cycles = cycles + exposed + np.maximum(transfers - exposed - hidden, 0)
-        else:
+        if buffering is Buffering.SINGLE:
             cycles = cycles + transfers + self._overheads.tile * (self._tiles - 1) / 2
+        else:
+            exposed = sum(moving[name] * self._exposed_visits(name, order, buffering) for name in moved)
+            cycles = cycles + exposed + np.maximum(transfers - exposed - self._hiding, 0)
+        if not staged:
+            return cycles
         # An external transfer has one pass to finish in, and the first and the last have none.
         ends = sum(self._fetching[name] for name in staged)
-        passes = np.maximum.reduce([np.ones_like(self._tiles), *(visits[name] for name in staged)])
+        passes = np.maximum.reduce([visits[name] for name in staged])
         between = sum(self._fetching[name] * (visits[name] - 1) for name in staged)
         return cycles + ends + np.maximum(between - cycles * (passes - 1) / self._tiles, 0)
+
+    def _exposed_visits(self, name: str, order: _Order, buffering: Buffering) -> Sizes:
+        """Returns how many of an operand's transfers hide behind nothing, as its first load or its last store does.
+
+        Nor do the next few loads: some of the step's code is still cold then, and is fetched through the same port.
+        """
+        if self._kernel.operand(name).is_written:
+            return 1
+        visits = self._visits[order][name]
+        cold = np.minimum(visits, _COLD_LOADS)
+        if buffering is Buffering.DOUBLE:
+            return cold
+        return np.where(self._slot_counts(name, order, buffering) > 1, cold, visits + (visits - 1) / 4)  # and a barrier
 
     def _compute_cycles(self, budget: Budget) -> Array:
         """Sums the cycles of all tiles. In each nest at most one axis is split unevenly, and its last tile is short."""

@@ -52,6 +52,13 @@ NN_INLINE void nn_let_cache_fill(void)
     for (int left = 180; left > 0; left--) __asm__ volatile("");
 }
 
+/* A load from L2 waits for the transfers that have booked it. They would else hold up several refills, one after another. */
+NN_INLINE void nn_drain_l2(void)
+{
+    static const int word = 1;
+    (void)*(const volatile int *)&word;
+}
+
 /* For "m", GreenWaves' GCC 7 may choose a sum of two registers, which its assembler refuses in lw and sw. */
 #if __GNUC__ == 7
 #define NN_ADDRESS "A"
