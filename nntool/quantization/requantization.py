@@ -74,6 +74,11 @@ def requantize(node: FilterParameters, weights: Array, bias: Array, forms: Colle
     return found if found and found.form in forms else None
 
 
+def staircase(node: FilterParameters, weights: Array, bias: Array) -> _Staircase | None:
+    """Returns the steps of each channel's outputs, or None if the reference may overflow."""
+    return _staircase(node, _channels(node, weights, bias))
+
+
 def requantize_by_scaling(node: FilterParameters, weights: Array, bias: Array) -> Requantization | None:
     """Returns the form "high" or "full", whose constants take half the bytes of a line's.
 

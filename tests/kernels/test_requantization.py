@@ -6,6 +6,7 @@ import pytest
 from nntool.graph.fixed_point import wrap_int32
 from nntool.graph.ops import Conv2DParameters
 from nntool.kernels.shared.microkernels import PORTABLE_FORMS, XPULP_FORMS, XPULP_WORD_FORMS
+from nntool.quantization.ramp import requantize_by_ramp
 from nntool.quantization.requantization import requantize
 from tests.compiling import graph_of
 from tests.models.builder import ModelBuilder, constant
@@ -23,8 +24,11 @@ def requantized(weights, bias, scale, zero_point=0, activation="NONE", forms=XPU
 
 
 def as_the_kernel_does(requantization, products):
-    sums = wrap_int32(products + requantization.bias[0])
     k = {name: int(requantization.constants[name][0]) for name in requantization.constants.dtype.names}
+    if requantization.form == "ramp":
+        fine = wrap_int32(products * k["fine_slope"] + k["fine_intercept"]) >> 14
+        return np.clip(wrap_int32(products * k["slope"] + fine + k["intercept"]) >> k["intercept"] % 32, -128, 127)
+    sums = wrap_int32(products + requantization.bias[0])
     if requantization.form in ("line", "bent"):
         x = np.clip(sums, 0, k["span"])
         height = (x * k["slope"] + (wrap_int32(x * k["fine_slope"]) >> 13)) % 2**32
@@ -59,7 +63,11 @@ def test_short_forms_on_every_accumulator():
             if centered.form != requantization.form:
                 forms.append(centered.form)
                 assert np.array_equal(as_the_kernel_does(centered, products), expected)
+            if ramp := requantize_by_ramp(node, weights[np.newaxis], np.array([bias])):
+                forms.append(ramp.form)
+                assert np.array_equal(as_the_kernel_does(ramp, products), expected)
     assert forms.count("line") > 60
+    assert forms.count("ramp") > 30
     assert forms.count("centered") > 30
     assert forms.count("bent") + forms.count("high") > 15
     assert min(forms.count(form) for form in ("bent", "high", "centered_bent")) > 5

@@ -37,6 +37,7 @@ def test_every_filter_kernel_in_every_requantization_form(port, monkeypatch):
         return requantize(node, weights, bias, forms - lacking - {"centered"})
 
     monkeypatch.setattr(shared_filter, "requantize", high_at_zero_point_1)
+    monkeypatch.setattr(shared_filter, "requantize_by_ramp", lambda *sums: None)  # which the tests of edges reach
     monkeypatch.setattr(filters, "OFFERS", WITHOUT_POINTWISE)
     b = ModelBuilder()
     x = b.input([1, 7, 5, 6], zero_point=9)
@@ -81,6 +82,8 @@ def test_planar_windows_in_both_orientations(port):
     outputs = [
         b.depthwise(x, (5, 5), activation="RELU"),
         b.depthwise(x, (7, 7), stride=(2, 2)),
+        b.depthwise(x, (7, 9), stride=(2, 1), activation="RELU", zero_point=-128),
+        b.depthwise(x, (5, 5), stride=(2, 2), activation="RELU", zero_point=-128),
         b.depthwise(x, (3, 3), 3, dilation=(2, 2), activation="RELU"),
         b.depthwise(x, (3, 6), 2, stride=(3, 1), padding="VALID"),
         b.depthwise(tall, (15, 1)),
@@ -88,6 +91,7 @@ def test_planar_windows_in_both_orientations(port):
     ]
     plan = check(b, outputs, port, cores=3, l1=3000)
     assert {(type(each), each.is_transposed) for each in kernels_of(plan)} == {(Planar, False), (Planar, True)}
+    assert any(each.on_plane.has_lone_column and each.form == "ramp" for each in kernels_of(plan))
 
 
 @pytest.mark.parametrize("l1", [None, 60])
@@ -95,13 +99,33 @@ def test_depthwise3_at_every_edge(port, l1, monkeypatch):
     monkeypatch.setattr(filters, "OFFERS", [depthwise3])
     b = ModelBuilder()
     outputs = []
-    for rows, columns in ((1, 1), (1, 2), (2, 1), (3, 3), (5, 6), (4, 7)):
+    for rows, columns in ((1, 1), (1, 2), (2, 1), (3, 3), (5, 6), (9, 4), (4, 7)):
         x = b.input([2, rows, columns, 5], zero_point=-20)
-        outputs += [b.depthwise(x, activation="RELU", stride=(stride, stride)) for stride in (1, 2)]
+        for stride, zero_point in itertools.product((1, 2), (-128, 3)):
+            outputs.append(b.depthwise(x, activation="RELU", zero_point=zero_point, stride=(stride, stride)))
     for pads in ([[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, 0], [0, 0]]):
         outputs.append(b.depthwise(b.op("PAD", [x, [[0, 0], *pads, [0, 0]]]), padding="VALID"))
     plan = check(b, outputs, port, cores=3, l1=l1 and l1 + least_l1(graph_of(b.build(outputs)), 3))
     assert {type(each) for each in kernels_of(plan)} == {Depthwise3}
+    assert {each.form for each in kernels_of(plan)} >= {"ramp", "line"}
+    assert any(each.is_transposed for each in kernels_of(plan))
+
+
+def test_depthwise3_takes_second_parts_only_in_the_channels_that_have_them(port):
+    b = ModelBuilder()
+    x = b.input([1, 5, 8, 6], "uint8", zero_point=20)
+    values = b.rng.integers(0, 160, (1, 3, 3, 6))
+    values[0, 0, 0, 1] = values[0, 2, 1, 2] = values[0, 1, 2, 5] = 255
+    operands = [x, constant(values, "uint8", 0.00123, 70), constant([-9000] * 6, "int32", 0.00123 * x.scale)]
+    outputs = [
+        b.op("DEPTHWISE_CONV_2D", operands, zero_point=zero_point, stride=(stride, stride), depth_multiplier=1)
+        for stride, zero_point in itertools.product((1, 2), (0, 120))
+    ]
+    kernels = kernels_of(check(b, outputs, port))
+    assert {(each.form, each.wide_share) for each in kernels if isinstance(each, Depthwise3)} == {
+        ("ramp", 0.5),
+        ("bent", 0.5),
+    }
 
 
 def test_one_pixel_tiles_that_lie_mostly_in_the_padding(port):

@@ -1,151 +1,116 @@
-/* Depthwise 3x3 with at most one pixel of padding, in strips of two output rows, or of one with stride 2. */
+/* Depthwise 3x3 with at most one pixel of padding, a channel at a time, in strips of two output rows or a last of one. */
 #ifndef NN_DEPTHWISE3_H
 #define NN_DEPTHWISE3_H
 
 #include "image.h"
-#include "requantize.h"
+#include "ramp.h"
 
-/* xpulp/depthwise3.inc reads this by offset. */
+/* xpulp/depthwise3.inc reads this by offset. Its pointers are to the first of its channels. */
 typedef struct {
-    const int8_t *inputs[4]; /* channel 0 of four rows */
-    int steps[4];            /* from pixel to pixel; 0 in a row of padding */
-    int8_t *outputs[2];      /* the second is written first, so a strip of one row names it twice */
-    int output_step;
-    const int8_t *weights;   /* for each channel: the bias, a word for each column of taps, the requantization */
-    int first, last;         /* channels */
-    int columns;             /* of the output */
+    const int8_t *top, *middle, *bottom; /* rows of the input: the first, the second and the last */
+    int top_step, bottom_step;           /* from pixel to pixel; 0 in a row of padding */
+    int8_t *output;
+    const int8_t *weights; /* for each channel: taps as [part][column][byte], any bias, the requantization */
+    int channels;
+    int step, row_stride, output_step, output_row_stride;
+    int columns; /* of the output */
     int pad_left, pad_right;
-    uint32_t padding;        /* the zero point, four times */
-    int parts;               /* with stride 2, weights of nine bits are the sum of two sets of three words */
+    uint32_t padding; /* the zero point, four times */
+    int stride, parts;
 } nn_strip;
-NN_PIN_OFFSET(nn_strip, inputs, 0); NN_PIN_OFFSET(nn_strip, steps, 16); NN_PIN_OFFSET(nn_strip, outputs, 32);
-NN_PIN_OFFSET(nn_strip, output_step, 40); NN_PIN_OFFSET(nn_strip, weights, 44); NN_PIN_OFFSET(nn_strip, first, 48);
-NN_PIN_OFFSET(nn_strip, last, 52); NN_PIN_OFFSET(nn_strip, columns, 56); NN_PIN_OFFSET(nn_strip, pad_left, 60);
-NN_PIN_OFFSET(nn_strip, pad_right, 64); NN_PIN_OFFSET(nn_strip, padding, 68);
+NN_PIN_OFFSET(nn_strip, top, 0); NN_PIN_OFFSET(nn_strip, middle, 4); NN_PIN_OFFSET(nn_strip, bottom, 8);
+NN_PIN_OFFSET(nn_strip, top_step, 12); NN_PIN_OFFSET(nn_strip, bottom_step, 16); NN_PIN_OFFSET(nn_strip, output, 20);
+NN_PIN_OFFSET(nn_strip, weights, 24); NN_PIN_OFFSET(nn_strip, channels, 28); NN_PIN_OFFSET(nn_strip, step, 32);
+NN_PIN_OFFSET(nn_strip, row_stride, 36); NN_PIN_OFFSET(nn_strip, output_step, 40);
+NN_PIN_OFFSET(nn_strip, output_row_stride, 44); NN_PIN_OFFSET(nn_strip, columns, 48); NN_PIN_OFFSET(nn_strip, pad_left, 52);
+NN_PIN_OFFSET(nn_strip, pad_right, 56); NN_PIN_OFFSET(nn_strip, padding, 60);
 
 typedef struct {
     nn_image input, output;
-    int pad_top, pad_left, channels, stride, parts;
-    const int8_t *weights, *padding;
-    int channel_bytes;
-    void (*filter)(const nn_strip *);
+    int pad_top, pad_left, channels, stride;
+    int parts; /* 2 where a weight has nine bits, and is stored as the sum of two */
+    const int8_t *weights;
+    int channel_bytes, zero_point;
+    void (*two_rows)(const nn_strip *), (*one_row)(const nn_strip *);
 } nn_depthwise3_args;
 
 /* An item is one channel of a strip. */
-NN_KERNEL void nn_depthwise3_items(const nn_depthwise3_args *args, int begin, int end)
+NN_KERNEL void nn_depthwise3_items(const nn_depthwise3_args *args, nn_strip *strip, int item, int end)
 {
-    const int stride = args->stride, height = 3 - stride, first_strip = begin / args->channels;
-    int row = first_strip * height;
-    nn_strip strip;
-
-    strip.output_step = args->output.pixel_stride;
-    strip.columns = args->output.columns;
-    strip.pad_left = args->pad_left;
-    strip.pad_right = (args->output.columns - 1) * stride + 3 - args->pad_left - args->input.columns > 0;
-    strip.padding = *(const nn_word *)args->padding;
-    strip.parts = args->parts;
-    strip.first = begin - first_strip * args->channels;
-    for (int left = end - begin; left > 0; row += height, strip.first = 0) {
-        for (int index = 0; index < 4; index++) {
-            const int y = row * stride + index - args->pad_top, inside = (unsigned)y < (unsigned)args->input.rows;
-            strip.inputs[index] = inside ? nn_pixel(&args->input, y, 0) : args->padding;
-            strip.steps[index] = inside ? args->input.pixel_stride : 0;
-        }
-        strip.outputs[0] = nn_pixel(&args->output, row, 0);
-        strip.outputs[1] = nn_pixel(&args->output, nn_min(row + 1, args->output.rows - 1), 0);
-        strip.weights = args->weights + strip.first * args->channel_bytes;
-        strip.last = nn_min(strip.first + left, args->channels);
-        args->filter(&strip);
-        left -= strip.last - strip.first;
+    if (item == end) return;
+    for (int row = 2 * (item / args->channels), first = item - row / 2 * args->channels; item < end; row += 2, first = 0) {
+        const int is_pair = row + 1 < args->output.rows, top = row * args->stride - args->pad_top;
+        const int below = 1 + (is_pair ? args->stride : 0);
+        const int8_t *middle = strip->middle = args->input.data + (top + 1) * strip->row_stride + first;
+        strip->top = strip->bottom = (const int8_t *)&strip->padding, strip->top_step = strip->bottom_step = 0;
+        if (top >= 0) strip->top = middle - strip->row_stride, strip->top_step = strip->step;
+        if (top + 1 + below < args->input.rows) strip->bottom = middle + below * strip->row_stride, strip->bottom_step = strip->step;
+        strip->output = nn_pixel(&args->output, row, 0) + first;
+        strip->weights = args->weights + first * args->channel_bytes;
+        item += strip->channels = nn_min(end - item, args->channels - first);
+        (is_pair ? args->two_rows : args->one_row)(strip);
     }
 }
 
 NN_KERNEL void nn_depthwise3(const nn_depthwise3_args *args, int core)
 {
-    const int items = (args->stride == 1 ? (args->output.rows + 1) >> 1 : args->output.rows) * args->channels;
-    const int begin = nn_share(items, core), end = nn_share(items, core + 1);
+    const int pairs = (args->output.rows >> 1) * args->channels, begin = nn_share(pairs, core), end = nn_share(pairs, core + 1);
+    nn_strip strip;
+
+    strip.step = args->input.pixel_stride, strip.row_stride = args->input.row_stride;
+    strip.output_step = args->output.pixel_stride, strip.output_row_stride = args->output.row_stride;
+    strip.columns = args->output.columns, strip.pad_left = args->pad_left;
+    strip.pad_right = (args->output.columns - 1) * args->stride + 3 - args->pad_left > args->input.columns;
+    strip.padding = (uint8_t)args->zero_point * 0x01010101u;
+    strip.stride = args->stride, strip.parts = args->parts;
     /* Here a channel lies in one or two banks of L1, so cores must not start on the same one. */
     const int is_crowded = args->input.pixel_stride % 32 == 0 && (end - begin) % 16 == 0;
     const int start = is_crowded ? nn_min(begin + 4 * core, end) : begin;
-
-    nn_depthwise3_items(args, start, end);
-    if (start > begin) nn_depthwise3_items(args, begin, start);
-}
-
-/* The portable microkernel, which xpulp/depthwise3.inc has in assembly. Each input column adds to three outputs, and completes one. */
-NN_INLINE void nn_filter_row(const nn_strip *strip, int row, int channel, const int8_t *weights, nn_form form)
-{
-    const nn_sum bias = *(const nn_word *)weights;
-    const int w0 = weights[4], w1 = weights[5], w2 = weights[6], w3 = weights[8], w4 = weights[9], w5 = weights[10];
-    const int w6 = weights[12], w7 = weights[13], w8 = weights[14], padding = (int8_t)strip->padding;
-    const int8_t *top = strip->inputs[row] + channel, *middle = strip->inputs[row + 1] + channel;
-    const int8_t *bottom = strip->inputs[row + 2] + channel;
-    const int top_step = strip->steps[row], middle_step = strip->steps[row + 1], bottom_step = strip->steps[row + 2];
-    const int output_step = strip->output_step, end = strip->columns - strip->pad_right;
-    int8_t *output = strip->outputs[row] + channel;
-    nn_sum started = bias + padding * (w0 + w1 + w2), nearly = 0;
-
-    for (int column = strip->pad_left - 2; column < end; column++) {
-        const int a = *top, b = *middle, c = *bottom;
-        top += top_step, middle += middle_step, bottom += bottom_step;
-        if (column >= 0) {
-            *output = nn_requantize(nearly + a * w6 + b * w7 + c * w8, weights + 16, form);
-            output += output_step;
-        }
-        nearly = started + a * w3 + b * w4 + c * w5;
-        started = bias + a * w0 + b * w1 + c * w2;
-    }
-    if (strip->pad_right) *output = nn_requantize(nearly + padding * (w6 + w7 + w8), weights + 16, form);
-}
-
-NN_INLINE void nn_filter_strip(const nn_strip *strip, nn_form form)
-{
-    const int rows = strip->outputs[0] == strip->outputs[1] ? 1 : 2;
-    const int8_t *weights = strip->weights;
-    for (int channel = strip->first; channel < strip->last; channel++, weights += 16 + nn_form_bytes(form)) {
-        for (int row = 0; row < rows; row++) nn_filter_row(strip, row, channel, weights, form);
+    nn_depthwise3_items(args, &strip, start, end);
+    nn_depthwise3_items(args, &strip, begin, start);
+    /* A last row is shared apart, so that all cores fetch its code together. */
+    if (args->output.rows & 1) {
+        const int other = NN_CORES - 1 - core; /* which evens out the spare items */
+        nn_depthwise3_items(args, &strip, pairs + nn_share(args->channels, other), pairs + nn_share(args->channels, other + 1));
     }
 }
 
-/* With stride 2, an output reads two new columns, the second of which also starts the next. */
-NN_INLINE void nn_filter_strided_strip(const nn_strip *strip, nn_form form)
+/* The portable microkernel, which xpulp/depthwise3.inc has in assembly. A word of taps is the top one, 0 and the others. */
+NN_INLINE nn_sum nn_sum_3x3(const nn_strip *strip, const int8_t *taps, int channel, int row, int column, int height)
 {
-    const int top_step = strip->steps[0], middle_step = strip->steps[1], bottom_step = strip->steps[2];
-    const int padding = (int8_t)strip->padding, output_step = strip->output_step;
-    const int8_t *weights = strip->weights;
-
-    for (int channel = strip->first; channel < strip->last; channel++, weights += nn_form_bytes(form)) {
-        const nn_sum bias = *(const nn_word *)weights;
-        int w0 = weights[4], w1 = weights[5], w2 = weights[6], w3 = weights[8], w4 = weights[9], w5 = weights[10];
-        int w6 = weights[12], w7 = weights[13], w8 = weights[14], a = padding, b = padding, c = padding;
-        const int8_t *top = strip->inputs[0] + channel, *middle = strip->inputs[1] + channel, *bottom = strip->inputs[2] + channel;
-        int8_t *output = strip->outputs[0] + channel;
-
-        weights += 16;
-        if (strip->parts > 1) {
-            w0 += weights[0], w1 += weights[1], w2 += weights[2], w3 += weights[4], w4 += weights[5], w5 += weights[6];
-            w6 += weights[8], w7 += weights[9], w8 += weights[10], weights += 12;
+    nn_sum sum = 0;
+    for (int y = 0; y < 3; y++) {
+        const int index = row * strip->stride + y, is_bottom = index == (height - 1) * strip->stride + 2;
+        const int8_t *line = index == 0 ? strip->top : is_bottom ? strip->bottom : strip->middle + (index - 1) * strip->row_stride;
+        const int step = index == 0 ? strip->top_step : is_bottom ? strip->bottom_step : strip->step;
+        for (int x = 0; x < 3; x++) {
+            const int is_left = x == 0 && column == 0 && strip->pad_left;
+            const int is_right = x == 2 && column == strip->columns - 1 && strip->pad_right;
+            const int at = (column * strip->stride + x - strip->pad_left) * step + channel;
+            const int8_t input = is_left || is_right || !step ? (int8_t)strip->padding : line[at], *tap = taps + 4 * x + y + (y > 0);
+            sum += input * (tap[0] + (strip->parts > 1 ? tap[12] : 0));
         }
-#define NN_NEXT_COLUMN a = *top, b = *middle, c = *bottom, top += top_step, middle += middle_step, bottom += bottom_step
-        if (!strip->pad_left) NN_NEXT_COLUMN;
-        for (int left = strip->columns, last_inside = strip->pad_right; left > 0; left--, output += output_step) {
-            nn_sum sum = bias + a * w0 + b * w1 + c * w2;
-            NN_NEXT_COLUMN;
-            sum += a * w3 + b * w4 + c * w5;
-            if (left > last_inside) {
-                NN_NEXT_COLUMN;
-            } else {
-                a = b = c = padding;
+    }
+    return sum;
+}
+
+NN_INLINE void nn_filter_strip(const nn_strip *strip, int height, nn_form form)
+{
+    const int8_t *taps = strip->weights;
+    for (int channel = 0; channel < strip->channels; channel++, taps += 12 * strip->parts + nn_finish_bytes(form)) {
+        for (int row = 0; row < height; row++) {
+            for (int column = 0; column < strip->columns; column++) {
+                strip->output[row * strip->output_row_stride + column * strip->output_step + channel] =
+                    nn_finish_products(nn_sum_3x3(strip, taps, channel, row, column, height), taps + 12 * strip->parts, form);
             }
-            *output = nn_requantize(sum + a * w6 + b * w7 + c * w8, weights, form);
         }
-#undef NN_NEXT_COLUMN
     }
 }
 
 #define NN_DEFINE_DEPTHWISE3(name, form) \
-    NN_KERNEL void nn_depthwise3_by1_##name(const nn_strip *strip) { nn_filter_strip(strip, form); } \
-    NN_KERNEL void nn_depthwise3_by2_##name(const nn_strip *strip) { nn_filter_strided_strip(strip, form); }
+    NN_KERNEL void nn_strip1_##name(const nn_strip *strip) { nn_filter_strip(strip, 1, form); } \
+    NN_KERNEL void nn_strip2_##name(const nn_strip *strip) { nn_filter_strip(strip, 2, form); }
+NN_DEFINE_DEPTHWISE3(ramp, NN_RAMP)
 NN_DEFINE_DEPTHWISE3(line, NN_LINE)
 NN_DEFINE_DEPTHWISE3(bent, NN_BENT)
 NN_DEFINE_DEPTHWISE3(high, NN_HIGH)

@@ -17,8 +17,8 @@ typedef struct nn_depthwise3_scalar_args nn_depthwise3_scalar_args;
 struct nn_depthwise3_scalar_args {
     nn_image input, output;
     int pad_top, pad_left, channels, stride, parts;
-    const int8_t *weights, *padding; /* as in nn_strip */
-    int channel_bytes;
+    const int8_t *weights; /* as in nn_strip */
+    int channel_bytes, zero_point;
     void (*filter)(const nn_depthwise3_scalar_args *, const nn_rows *);
 };
 
@@ -71,7 +71,7 @@ NN_INLINE nn_sum nn_add_column(nn_sum sum, nn_column inputs, nn_column weights)
 
 NN_INLINE nn_column nn_plus_weights(nn_column weights, const int8_t *word)
 {
-    return (nn_column){weights.top + word[0], weights.middle + word[1], weights.bottom + word[2]};
+    return (nn_column){weights.top + word[0], weights.middle + word[2], weights.bottom + word[3]};
 }
 
 /* The portable microkernel. With stride 1, each input column starts one output, adds to another and completes a third. */
@@ -79,20 +79,20 @@ NN_INLINE void nn_filter_rows(const nn_depthwise3_scalar_args *args, const nn_ro
 {
     const int up = rows->up, down = rows->down, step = args->input.pixel_stride, output_step = args->output.pixel_stride;
     const int pad_left = args->pad_left, pad_right = (args->output.columns - 1) * stride + 3 - pad_left > args->input.columns;
-    const int last_output = (args->output.columns - 1) * output_step, padding = *args->padding;
+    const int last_output = (args->output.columns - 1) * output_step, padding = args->zero_point;
     const int next_input = stride * args->input.row_stride, next_output = args->output.row_stride;
 
     for (int channel = rows->first; channel < rows->last; channel++) {
         const int8_t *record = args->weights + channel * args->channel_bytes;
         const nn_column none = {0, 0, 0};
-        nn_column left = nn_plus_weights(none, record + 4), centre = nn_plus_weights(none, record + 8);
-        nn_column right = nn_plus_weights(none, record + 12);
-        nn_sum bias = *(const nn_word *)record;
+        nn_column left = nn_plus_weights(none, record), centre = nn_plus_weights(none, record + 4);
+        nn_column right = nn_plus_weights(none, record + 8);
         if (args->parts > 1) {
             record += 12;
-            left = nn_plus_weights(left, record + 4), centre = nn_plus_weights(centre, record + 8);
-            right = nn_plus_weights(right, record + 12);
+            left = nn_plus_weights(left, record), centre = nn_plus_weights(centre, record + 4);
+            right = nn_plus_weights(right, record + 8);
         }
+        nn_sum bias = *(const nn_word *)(record + 12);
         /* A row of padding adds the same to every output. In its place the middle row is read, with weights of zero. */
         if (!up) bias += (nn_sum)(padding * (left.top + centre.top + right.top)), left.top = centre.top = right.top = 0;
         if (!down) {

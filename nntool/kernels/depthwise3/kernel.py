@@ -1,30 +1,35 @@
 """Defines the int8 depthwise filter of 3x3. See depthwise3.h."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from nntool.kernels.base import XPULP, CCall, CKernel, Fields, Microkernel, fastest_by_symbol, microkernels
+from nntool.kernels.base import XPULP, CCall, CKernel, Fields, Microkernel, fastest, microkernels
 from nntool.kernels.shared.filter import Filter, offers
-from nntool.kernels.shared.microkernels import PORTABLE_FORMS, XPULP_FORMS
+from nntool.kernels.shared.microkernels import PORTABLE_FORMS, XPULP_CHANNEL_FORMS
 from nntool.kernels.shared.packing import int8_parts, join_records
-from nntool.kernels.shared.windows import image_fields, pad_fields
+from nntool.kernels.shared.windows import image_fields, oriented, pad_fields, transposed
 from nntool.kernels.tensors import Tensors
 from nntool.options import Budget
 from nntool.tiler.kernel import WORD, Sizes, Tile, ceil_div
 from nntool.tiler.plan import Call
 
-_XPULP = XPULP, "xpulp/depthwise3.inc", "nn_define_depthwise3 {form}, {stride}, {parts}", "_{parts}"
-FILTER = {  # by stride. A round is a column of a strip, with one part to each weight and no requantization
-    1: microkernels(
-        Microkernel("depthwise3_by1_{form}", 66, pixels=2, forms=PORTABLE_FORMS),
-        Microkernel("depthwise3_by1_{form}", 17, *_XPULP, pixels=2, forms=XPULP_FORMS),
-    ),
-    2: microkernels(
-        Microkernel("depthwise3_by2_{form}", 42, forms=PORTABLE_FORMS),
-        Microkernel("depthwise3_by2_{form}", 17, *_XPULP, forms=XPULP_FORMS),
-    ),
+STRIP = {  # by its rows. A round is a column of outputs with stride 1, without requantization
+    rows: microkernels(
+        Microkernel(f"strip{rows}_{{form}}", 150 * rows, pixels=rows, forms=XPULP_CHANNEL_FORMS),
+        Microkernel(
+            f"strip{rows}_{{form}}",
+            cycles,
+            XPULP,
+            "xpulp/depthwise3.inc",
+            f"nn_define_depthwise3 {{form}}, {rows}, {{stride}}, {{parts}}",
+            "_{stride}_{parts}",
+            pixels=rows,
+            forms=XPULP_CHANNEL_FORMS,
+        ),
+    )
+    for rows, cycles in {1: 9, 2: 14}.items()
 }
 SCALAR_FILTER = {  # by stride. A round is an output, without requantization
     stride: Microkernel("depthwise3_rows_by{stride}_{form}", cycles, forms=PORTABLE_FORMS)
@@ -34,34 +39,49 @@ SCALAR_FILTER = {  # by stride. A round is an output, without requantization
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Depthwise3(CKernel):
-    """A Depthwise3 filters one channel at a time along a strip of two output rows, or of one with stride 2."""
+    """A Depthwise3 filters one channel at a time along a strip of two output rows."""
 
     bottleneck = "depthwise"
 
-    filter: Microkernel
     form: str
     stride: int
-    parts: int  # 2 where a weight has nine bits
+    zero_point: int
+    wide_share: float  # of the channels: those with a weight of nine bits, which is stored as the sum of two parts
+    is_transposed: bool = False  # the strips run down the image
+
+    @property
+    def parts(self) -> int:
+        return 2 if self.wide_share else 1
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
-        strips = ceil_div(tile["row"], self.filter.pixels)
-        column = self.filter.cycles + 3 * (self.parts - 1) + self.filter.pixels * self.filter.forms[self.form]
-        strip = 1.05 * (45 + tile["column"] * column)
-        return 150 + ceil_div(strips * tile["channel"], budget.cores) * strip + ceil_div(strips, budget.cores) * 130
+        rows, columns = oriented(tile["row"], tile["column"], self.is_transposed)
+        one, two = (self._strip_cycles(fastest(table, budget), columns) for table in STRIP.values())
+        items = ceil_div(rows, 2) * tile["channel"]
+        item = (rows // 2 * two + rows % 2 * one) / ceil_div(rows, 2)
+        return 200 + ceil_div(items, budget.cores) * item + ceil_div(rows, 2 * budget.cores) * 150
 
-    def describe(self, call: Call, budget: Budget) -> CCall:
-        fields: Fields = {
-            **image_fields(call),
-            **pad_fields(call),
+    def _strip_cycles(self, row: Microkernel, columns: Sizes) -> Sizes:
+        second_column = (self.stride - 1) * (2 + 4 * row.pixels)
+        column = row.cycles + second_column + row.pixels * (row.forms[self.form] + 3 * self.wide_share)
+        return 1.04 * (25 + 9 * self.parts + columns * column)
+
+    def fields(self, call: Call) -> Fields:
+        """Returns the arguments, but for the microkernels."""
+        geometry: Fields = {**image_fields(call), **pad_fields(call)}
+        return {
+            **(transposed(geometry) if self.is_transposed else geometry),
             **call.lengths("channel"),
             "weights": call.views["weights"],
-            "padding": call.views["padding"],
             "channel_bytes": call.views["weights"].shape[-1],
+            "zero_point": self.zero_point,
             "stride": self.stride,
             "parts": self.parts,
         }
+
+    def describe(self, call: Call, budget: Budget) -> CCall:
+        strips = {"one_row": fastest(STRIP[1], budget), "two_rows": fastest(STRIP[2], budget)}
         shape = {"form": self.form, "stride": self.stride, "parts": self.parts}
-        return CCall("nn_depthwise3", "nn_depthwise3_args", ("depthwise3.h",), fields, {"filter": self.filter}, shape)
+        return CCall("nn_depthwise3", "nn_depthwise3_args", ("depthwise3.h",), self.fields(call), strips, shape)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -69,43 +89,50 @@ class ScalarDepthwise3(Depthwise3):
     """A ScalarDepthwise3 takes one output row at a time, and loads a channel's weights once for all the inner rows."""
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
-        row = 22 + tile["column"] * (self.filter.cycles + self.filter.forms[self.form])
+        rows = SCALAR_FILTER[self.stride]
+        row = 22 + tile["column"] * (rows.cycles + rows.forms[self.form])
         loads = np.minimum(ceil_div(tile["row"], budget.cores), 4 - self.stride) * tile["channel"]
         return 300 + ceil_div(tile["row"] * tile["channel"], budget.cores) * row + loads * (50 + 20 * self.parts)
 
     def describe(self, call: Call, budget: Budget) -> CCall:
-        strips, name = super().describe(call, budget), "depthwise3_scalar"
-        return replace(strips, function=f"nn_{name}", argument_type=f"nn_{name}_args", headers=(f"{name}.h",))
+        name, rows = "depthwise3_scalar", {"filter": SCALAR_FILTER[self.stride]}
+        shape = {"form": self.form, "stride": self.stride}
+        return CCall(f"nn_{name}", f"nn_{name}_args", (f"{name}.h",), self.fields(call), rows, shape)
 
 
 @offers
 def depthwise3(layer: Filter, tensors: Tensors) -> Iterator[Depthwise3]:
     """Yields the candidates for an int8 depthwise filter of 3x3, with at most one pixel of padding."""
-    window, stride = layer.window, layer.window.down.stride
+    node, window, stride = layer.node, layer.window, layer.window.down.stride
     is_3x3 = all(
         (axis.taps, axis.stride, axis.dilation) == (3, stride, 1) and {axis.pad, axis.pad_after} <= {0, 1}
         for axis in (window.down, window.across)
     )
-    if not (layer.is_int8 and layer.is_depthwise and is_3x3 and stride in FILTER):
+    if not (layer.is_int8 and layer.is_depthwise and is_3x3 and stride in SCALAR_FILTER):
         return
-    parts = int8_parts(layer.true_weights()[..., 0])
-    if parts is None:
+    if (parts := int8_parts(layer.true_weights()[..., 0])) is None:
         return
     # Strips pay only where a column of taps is one instruction, so their portable rows just check others' plans.
-    strips = [row for row in fastest_by_symbol(FILTER[stride], tensors.budget) if row.features]
-    # A strip of two rows has no registers for second parts, and the convolution stores those in fewer bytes.
-    if parts.shape[-1] > 1 and stride == 1 and (strips or not tensors.may_grow_weights):
+    strip = fastest(STRIP[2], tensors.budget)
+    kind, row = (Depthwise3, strip) if strip.features else (ScalarDepthwise3, SCALAR_FILTER[stride])
+    requantization = layer.requantization(row)
+    # The convolution stores second parts in fewer bytes.
+    if not requantization or (parts.shape[-1] > 1 and stride == 1 and not (strip.features or tensors.may_grow_weights)):
         return
-    kind, rows = (Depthwise3, strips) if strips else (ScalarDepthwise3, [SCALAR_FILTER[stride]])
-    columns = np.pad(parts.transpose(0, 3, 2, 1), [(0, 0), (0, 0), (0, 0), (0, 1)])
-    for row in rows:
-        if requantization := layer.requantization(row):
-            records = join_records(1, requantization.bias.astype("<i4"), columns, requantization.constants)
-            yield kind(
-                nests=window.nests(1, layer.groups, WORD),
-                operands=tuple(layer.depthwise_operands(tensors, records, 1)),
-                filter=row,
-                form=requantization.form,
-                stride=stride,
-                parts=parts.shape[-1],
-            )
+    is_tall = bool(strip.features) and window.down.outputs > window.across.outputs
+    for is_transposed in (False, True)[: 1 + is_tall]:
+        columns = np.insert(parts.transpose(0, 3, *oriented(2, 1, is_transposed)), 1, 0, axis=-1)
+        records = join_records(1, columns, requantization.bias.astype("<i4"), requantization.constants)
+        yield kind(
+            nests=window.nests(1, layer.groups, WORD),
+            operands=(
+                window.input(tensors.input(node), channel=layer.groups),
+                window.output(tensors.output(node), channel=layer.groups),
+                tensors.table(node, "weights", records, ("channel", 1)),
+            ),
+            form=requantization.form,
+            stride=stride,
+            zero_point=node.in_qs[0].tensor_zero_point,
+            wide_share=float(parts[..., 1:].any(axis=(1, 2, 3)).mean()),
+            is_transposed=is_transposed,
+        )

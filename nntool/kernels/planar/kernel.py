@@ -1,38 +1,83 @@
 """Defines int8 filters whose every output reads one input channel, a plane at a time. See planar.h."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from nntool.kernels.base import XPULP, CCall, CKernel, Field, Fields, Microkernel, fastest, microkernels
+from nntool.graph import Array
+from nntool.kernels.base import XPULP, CCall, CKernel, Fields, Microkernel, fastest, microkernels
 from nntool.kernels.shared.filter import Filter, offers
-from nntool.kernels.shared.microkernels import PORTABLE_FORMS, XPULP_FORMS
+from nntool.kernels.shared.microkernels import XPULP_CHANNEL_FORMS
 from nntool.kernels.shared.packing import int8_parts, join_records
-from nntool.kernels.shared.windows import Window, WindowAxis
+from nntool.kernels.shared.windows import Window, WindowAxis, oriented, transposed
 from nntool.kernels.tensors import Tensors
 from nntool.options import Budget
 from nntool.tiler.kernel import WORD, Axis, Sizes, Tile, ceil_div, round_up
 from nntool.tiler.plan import Call
 
 _TAP_REGISTERS = 8
+_ROWS_BESIDE_CONSTANTS = 7  # the sums of a taller band take the registers of the requantization
 _WIDEST_WINDOW = 32
-_MOST_UNROLLED_LOADS = 40  # which keeps the loop well within the instruction cache
+_MOST_UNROLLED = 220  # loads and dot products, which keeps the loop well within the instruction cache
 _LARGEST_MULTIPLIER = 64  # a tile holds all the outputs of an input channel
-_PLANE_BYTES = 640  # for each core, unless a single block needs more
-_ACROSS_FOR_DOWN = {
-    "rows": "columns",
-    "row_stride": "pixel_stride",
-    "stride_y": "stride_x",
-    "dilation_y": "dilation_x",
-    "pad_top": "pad_left",
-}
+_PLANE_BYTES = 800  # for each core, unless a band of four rows needs more
 
 _XPULP = XPULP, "xpulp/planar.inc", "nn_define_planar {form}, {arguments}", "_{suffix}"
 FILTER = microkernels(  # a round is a word of taps for one output
-    Microkernel("planar_{form}", 40, pixels=4, forms=PORTABLE_FORMS),
-    Microkernel("planar_{form}", 1, *_XPULP, pixels=4, forms=XPULP_FORMS),
+    Microkernel("planar_{form}", 40, pixels=12, forms=XPULP_CHANNEL_FORMS),
+    Microkernel("planar_{form}", 1, *_XPULP, pixels=12, forms=XPULP_CHANNEL_FORMS),
 )
+
+
+@dataclass(frozen=True)
+class PlaneWindow:
+    """A PlaneWindow is a filter's window as it moves down and across a plane."""
+
+    down: WindowAxis
+    across: WindowAxis
+    parts: int  # 2 where a weight has nine bits
+
+    @property
+    def has_lone_column(self) -> bool:
+        """Tells whether the last column of taps is read downwards, since it would have a word to itself."""
+        is_plain = self.parts == self.down.dilation == 1 and self.down.stride <= 2
+        return is_plain and self.down.taps > WORD and self.across.window > WORD and self.across.window % WORD == 1
+
+    @property
+    def words(self) -> int:
+        """Returns the words in one row of taps, without a lone column."""
+        return int(ceil_div(self.across.window, WORD)) - self.has_lone_column
+
+    @property
+    def dots(self) -> int:
+        """Returns the dot products for an output."""
+        return self.words * self.down.taps * self.parts + 2 * self.has_lone_column
+
+    def plane_bytes(self, rows: int, columns: Sizes) -> Sizes:
+        """Returns the size of the plane for so many outputs."""
+        return self.down.reach(rows) * round_up(self.across.reach(columns)) + WORD
+
+    def pack(self, weights: Array) -> Array:
+        """Returns each channel's taps in the order of planar.h, from [channel, row, column, part]."""
+        count, rows, window = len(weights), self.down.taps, self.across.window
+        taps = np.zeros((count, rows, round_up(window), self.parts), np.int8)
+        taps[:, :, : window : self.across.dilation] = weights
+        words = taps.reshape(count, rows, -1, WORD, self.parts).transpose(0, 2, 1, 4, 3)[:, : self.words]
+        if not self.has_lone_column:
+            return words
+        return join_records(1, words, np.insert(weights[:, :, -1, 0], [WORD] * (2 * WORD - rows), 0, axis=1))
+
+    def band_heights(self, most: int) -> set[int]:
+        """Returns heights that divide the image evenly: the tallest that pays, and lower ones for less scratch."""
+        fitting = [
+            rows
+            for rows in range(1, most + 1)
+            if self.down.reach(rows) * self.words + rows * self.dots <= _MOST_UNROLLED
+            and (rows <= WORD or self.plane_bytes(rows, self.across.outputs) <= _PLANE_BYTES)
+        ]
+        limits = {1, *fitting[1:2], *fitting[3:4], *fitting[-1:]} if fitting else set()
+        return {ceil_div(self.down.outputs, ceil_div(self.down.outputs, rows)) for rows in limits}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,76 +88,60 @@ class Planar(CKernel):
 
     filter: Microkernel
     window: Window
+    on_plane: PlaneWindow
     form: str
     multiplier: int
-    parts: int  # 2 where a weight has nine bits
     zero_point: int
     is_transposed: bool  # the plane's rows are the image's columns
-    block_rows: int
     band_rows: int
 
-    @property
-    def plane_axes(self) -> tuple[WindowAxis, WindowAxis]:
-        """Returns the window's movement down and across the plane."""
-        return _oriented(self.window.down, self.window.across, self.is_transposed)
-
-    @property
-    def words(self) -> int:
-        """Returns the words in one row of taps."""
-        return int(ceil_div(self.plane_axes[1].window, WORD))
-
-    @property
-    def loads(self) -> int:
-        """Returns the words of input that one column of a block loads."""
-        return int(self.words * self.plane_axes[0].reach(self.block_rows))
-
-    def plane_bytes(self, rows: Sizes, columns: Sizes) -> Sizes:
-        """Returns the size of the plane for so many outputs."""
-        down, across = self.plane_axes
-        return down.reach(round_up(rows, self.block_rows)) * round_up(across.reach(columns)) + WORD
-
     def scratch_bytes(self, tile: Tile, cores: int) -> Sizes:
-        rows, columns = _oriented(tile["row"], tile["column"], self.is_transposed)
-        return cores * self.plane_bytes(np.minimum(rows, self.band_rows), columns)
+        _, columns = oriented(tile["row"], tile["column"], self.is_transposed)
+        return cores * self.on_plane.plane_bytes(self.band_rows, columns)
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
-        down, across = self.plane_axes
-        rows, columns = _oriented(tile["row"], tile["column"], self.is_transposed)
-        bands, taps = ceil_div(rows, self.band_rows), self.words * down.taps * self.parts
-        misaligned = 1 - np.gcd(across.stride, WORD) / WORD
-        column = self.loads * (1 + misaligned) + self.words + taps * (self.words > 1) + 2
-        column += self.block_rows * (taps * self.filter.cycles + self.filter.forms[self.form] + 2)
-        filtering = 40 + ceil_div(rows, self.block_rows) / bands * (15 + columns * column)
-        pairs = ceil_div(np.minimum(down.reach(ceil_div(rows, bands)), down.size), 2)
-        copying = 24 + pairs * (5 + 4 * np.minimum(across.reach(columns), across.size))
+        down, across = self.on_plane.down, self.on_plane.across
+        rows, columns = oriented(tile["row"], tile["column"], self.is_transposed)
+        bands = ceil_div(rows, self.band_rows)
+        inputs = np.minimum(down.reach(ceil_div(rows, bands)), down.size - (bands > 1) * down.pad)
+        copying = 20 + ceil_div(np.maximum(inputs, 0), 2) * (5 + 4 * np.minimum(across.reach(columns), across.size))
         channels = ceil_div(bands * tile["group"] * self.multiplier, budget.cores)
-        padding = self.window.is_padded * self.plane_bytes(ceil_div(rows, bands), columns)
-        work = channels * filtering + ceil_div(channels, self.multiplier) * copying
+        padding = self.window.is_padded * self.on_plane.plane_bytes(self.band_rows, columns)
+        work = channels * (25 + columns * self._column_cycles()) + ceil_div(channels, self.multiplier) * copying
         return 350 + 1.08 * work + ceil_div(bands, budget.cores) * (200 + padding)
 
+    def _column_cycles(self) -> float:
+        window, rows = self.on_plane, self.band_rows
+        misaligned = 1 - np.gcd(window.across.stride, WORD) / WORD
+        loads = window.down.reach(rows) * (window.words * (1 + misaligned) + 2 * window.has_lone_column)
+        is_tall, passes = rows > _ROWS_BESIDE_CONSTANTS, window.words + window.has_lone_column
+        constants = 6 * is_tall + window.dots * (is_tall or passes > 1)
+        outputs = rows * (window.dots * self.filter.cycles + self.filter.forms[self.form] + 1)
+        return float(7 + 2 * passes + loads + constants + outputs)
+
     def describe(self, call: Call, budget: Budget) -> CCall:
-        geometry = self.window.fields(call)
+        geometry, window = self.window.fields(call), self.on_plane
         fields: Fields = {
-            **(_transposed(geometry) if self.is_transposed else geometry),
+            **(transposed(geometry) if self.is_transposed else geometry),
             **call.lengths("group"),
             "multiplier": self.multiplier,
-            "block_rows": self.block_rows,
             "band_rows": self.band_rows,
-            "parts": self.parts,
+            "parts": window.parts,
+            "has_lone_column": int(window.has_lone_column),
             "weights": call.views["weights"],
             "channel_bytes": self.operand("weights").item // self.multiplier,
             "zero_point": self.zero_point,
             "scratch": call.scratch,
         }
-        down, across = self.plane_axes
-        sizes = self.block_rows, down.taps, self.words, self.parts, down.stride, across.stride, down.dilation
+        taps = window.down.taps, window.words, int(window.has_lone_column), window.parts
+        sizes = self.band_rows, *taps, window.down.stride, window.across.stride, window.down.dilation
         shape = {"form": self.form, "arguments": ", ".join(map(str, sizes)), "suffix": "_".join(map(str, sizes))}
         return CCall("nn_planar", "nn_planar_args", ("planar.h",), fields, {"filter": self.filter}, shape)
 
 
 @offers
 def planar_filters(layer: Filter, tensors: Tensors) -> Iterator[Planar]:
-    """Yields a candidate for each orientation and height of block that the kernel can take."""
+    """Yields a candidate for each orientation and height of band that the kernel can take."""
     node, window, groups, multiplier = layer.node, layer.window, layer.groups, layer.channels
     row = fastest(FILTER, tensors.budget)
     # A plane pays only where a word of taps is one instruction, so the portable row just checks others' plans.
@@ -121,51 +150,29 @@ def planar_filters(layer: Filter, tensors: Tensors) -> Iterator[Planar]:
     parts, requantization = int8_parts(layer.true_weights()[..., 0]), layer.requantization(row)
     if parts is None or requantization is None:
         return
-    for is_transposed in (False, True):
-        down, across = _oriented(window.down, window.across, is_transposed)
-        if down.taps * parts.shape[-1] > _TAP_REGISTERS or max(across.window, across.stride) > _WIDEST_WINDOW:
+    # Tiles and stripes cut the rows first. That cuts no transposed band short, so it goes first and wins a tie.
+    for is_transposed in (True, False):
+        down, across = oriented(window.down, window.across, is_transposed)
+        on_plane = PlaneWindow(down, across, parts.shape[-1])
+        if down.taps * on_plane.parts > _TAP_REGISTERS or max(across.window, across.stride) > _WIDEST_WINDOW:
             continue
-        taps = np.zeros((len(parts), down.taps, round_up(across.window), parts.shape[-1]), np.int8)
-        taps[:, :, : across.window : across.dilation] = parts.swapaxes(1, 2) if is_transposed else parts
-        taps = taps.reshape(len(parts), down.taps, -1, WORD, parts.shape[-1]).transpose(0, 2, 1, 4, 3)
-        records = join_records(1, requantization.bias.astype("<i4"), requantization.constants, taps)
-        one_row_at_a_time = Planar(
-            nests=(window.nest(), (Axis("group", groups, WORD),)),
-            operands=(
-                window.input(tensors.input(node), group=groups),
-                window.output(tensors.output(node), multiplier, group=groups),
-                tensors.table(node, "weights", records.reshape(groups, -1), ("group", 1)),
-            ),
-            filter=row,
-            window=window,
-            form=requantization.form,
-            multiplier=multiplier,
-            parts=parts.shape[-1],
-            zero_point=node.in_qs[0].tensor_zero_point,
-            is_transposed=is_transposed,
-            block_rows=1,
-            band_rows=1,
+        taps = on_plane.pack(parts.swapaxes(1, 2) if is_transposed else parts)
+        records = join_records(1, taps, requantization.bias.astype("<i4"), requantization.constants)
+        operands = (
+            window.input(tensors.input(node), group=groups),
+            window.output(tensors.output(node), multiplier, group=groups),
+            tensors.table(node, "weights", records.reshape(groups, -1), ("group", 1)),
         )
-        for block_rows in range(min(row.pixels, down.outputs), 0, -1):
-            if (planar := replace(one_row_at_a_time, block_rows=block_rows)).loads <= _MOST_UNROLLED_LOADS:
-                yield replace(planar, band_rows=_band_rows(planar))
-
-
-def _band_rows(planar: Planar) -> int:
-    """Returns a height of whole blocks that fits in a plane, and divides the image evenly."""
-    down, across = planar.plane_axes
-    heights = np.arange(planar.block_rows, down.outputs + planar.block_rows, planar.block_rows)
-    most = heights[planar.plane_bytes(heights, across.outputs) <= _PLANE_BYTES].max(initial=planar.block_rows)
-    return int(round_up(ceil_div(down.outputs, ceil_div(down.outputs, most)), planar.block_rows))
-
-
-def _oriented(down: Sizes, across: Sizes, is_transposed: bool) -> tuple[Sizes, Sizes]:
-    return (across, down) if is_transposed else (down, across)
-
-
-def _transposed(fields: Mapping[str, Field]) -> Fields:
-    opposites = _ACROSS_FOR_DOWN | {across: down for down, across in _ACROSS_FOR_DOWN.items()}
-    return {
-        opposites.get(name, name): _transposed(value) if isinstance(value, Mapping) else value
-        for name, value in fields.items()
-    }
+        for band_rows in sorted(on_plane.band_heights(row.pixels), reverse=True):
+            yield Planar(
+                nests=(window.nest(), (Axis("group", groups, WORD),)),
+                operands=operands,
+                filter=row,
+                window=window,
+                on_plane=on_plane,
+                form=requantization.form,
+                multiplier=multiplier,
+                zero_point=node.in_qs[0].tensor_zero_point,
+                is_transposed=is_transposed,
+                band_rows=band_rows,
+            )

@@ -12,6 +12,7 @@ from nntool.graph.ops.filters import Rounding
 from nntool.kernels.base import Microkernel
 from nntool.kernels.shared.windows import Window
 from nntool.kernels.tensors import Tensors
+from nntool.quantization.ramp import requantize_by_ramp
 from nntool.quantization.requantization import Requantization, requantize
 from nntool.tiler.kernel import WORD, Kernel, Operand, round_up
 
@@ -80,7 +81,9 @@ class Filter:
     def requantization(self, microkernel: Microkernel) -> Requantization | None:
         """Returns the cheapest exact form that an int8 microkernel has, or None if it has none."""
         if (forms := frozenset(microkernel.forms)) not in self._requantizations:
-            self._requantizations[forms] = requantize(self.node, self.true_weights(), self.folded_bias(), forms)
+            sums = self.node, self.true_weights(), self.folded_bias()
+            ramp = requantize_by_ramp(*sums) if "ramp" in forms else None
+            self._requantizations[forms] = ramp or requantize(*sums, forms)
         return self._requantizations[forms]
 
 

@@ -10,6 +10,8 @@ from nntool.kernels.shared.vectors import vector_row
 XPULP_FORMS = {"line": 5, "bent": 8, "high": 12, "full": 22}
 # These are for a loop that stores neighbouring channels together. See xpulp/block.inc.
 XPULP_WORD_FORMS = XPULP_FORMS | {"centered": 4, "centered_bent": 6, "high_once": 10}
+# These are for a loop that takes one channel at a time, and count the bias too. See ramp.h.
+XPULP_CHANNEL_FORMS = {form: cycles + 1 for form, cycles in XPULP_FORMS.items()} | {"ramp": 5}
 PORTABLE_FORMS = {"line": 10, "high": 15, "full": 26}
 HIGH_SHIFTS = range(-29, 0)  # those that the form NN_HIGH can take. It stores 1 - shift
 

@@ -20,7 +20,8 @@ def is_int8(values: Array) -> bool:
 
 def int8_parts(weights: Array) -> Array | None:
     """Adds an axis of one or two int8 that sum to each weight. Returns None if a weight is 255, which no two do."""
-    parts = np.stack([weights] if is_int8(weights) else [weights // 2, weights - weights // 2], axis=-1)
+    first = weights.clip(-128, 127)
+    parts = np.stack([first] if is_int8(weights) else [first, weights - first], axis=-1)
     return parts.astype(np.int8) if is_int8(parts) else None
 
 

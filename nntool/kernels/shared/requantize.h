@@ -24,7 +24,7 @@ typedef struct __attribute__((may_alias)) {
     uint32_t high_and_shift; /* the shift is the top byte */
 } nn_double;
 
-typedef enum { NN_LINE, NN_BENT, NN_HIGH, NN_FULL, NN_CENTERED, NN_CENTERED_BENT, NN_HIGH_ONCE } nn_form;
+typedef enum { NN_LINE, NN_BENT, NN_HIGH, NN_FULL, NN_CENTERED, NN_CENTERED_BENT, NN_HIGH_ONCE, NN_RAMP } nn_form;
 
 /* NN_LINE: a straight line with a 37-bit slope, in two 32-bit products. The bias moves its foot to zero. */
 typedef struct __attribute__((may_alias)) {

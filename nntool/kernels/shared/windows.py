@@ -1,12 +1,21 @@
 """Defines the geometry of a sliding window, and the axes, operands and arguments that follow from it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from nntool.graph.ops import WindowParameters
-from nntool.kernels.base import Fields
+from nntool.kernels.base import Field, Fields
 from nntool.tiler.expr import Value
 from nntool.tiler.kernel import Axis, Buffer, Extent, Operand, Sizes, dense_extents
 from nntool.tiler.plan import Call
+
+_ACROSS_FOR_DOWN = {
+    "rows": "columns",
+    "row_stride": "pixel_stride",
+    "stride_y": "stride_x",
+    "dilation_y": "dilation_x",
+    "pad_top": "pad_left",
+}
 
 
 @dataclass(frozen=True)
@@ -150,3 +159,17 @@ def pad_fields(call: Call) -> dict[str, Value]:
     extents = {extent.axis: extent for extent in call.kernel.operand("input").extents}
     sides = {"pad_top": extents["row"], "pad_left": extents["column"]}
     return {name: extent.padding_before(*(call.spans[axis] for axis in extent.axes)) for name, extent in sides.items()}
+
+
+def oriented(down: Sizes, across: Sizes, is_transposed: bool) -> tuple[Sizes, Sizes]:
+    """Returns what belongs to the two axes of an image, in the order in which a kernel sees them."""
+    return (across, down) if is_transposed else (down, across)
+
+
+def transposed(fields: Mapping[str, Field]) -> Fields:
+    """Returns a window's arguments for a kernel that takes the image's columns for rows."""
+    opposites = _ACROSS_FOR_DOWN | {across: down for down, across in _ACROSS_FOR_DOWN.items()}
+    return {
+        opposites.get(name, name): transposed(value) if isinstance(value, Mapping) else value
+        for name, value in fields.items()
+    }

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from nntool.kernels.convolution.kernel import Convolution
+from nntool.kernels.depthwise3.kernel import Depthwise3
 from nntool.kernels.direct.kernel import Direct
 from nntool.kernels.planar.kernel import Planar
 from nntool.targets import DEFAULT_TARGET
@@ -155,6 +156,7 @@ def test_legacy_uint8_runs_on_the_simd_kernels():
     net.filter("CONV_2D", net.data([1, 5, 5, 9]), (6, 3, 3, 9))
     net.filter("DEPTHWISE_CONV_2D", net.data([1, 5, 5, 6]), (1, 3, 3, 6), 3, depth_multiplier=1)
     net.filter("DEPTHWISE_CONV_2D", net.data([1, 5, 5, 6]), (1, 5, 5, 6), 3, depth_multiplier=1)
+    net.filter("DEPTHWISE_CONV_2D", net.data([1, 9, 9, 6]), (1, 3, 4, 6), 3, depth_multiplier=1)
     for operator in net.operators:
         operator.inputs[1].zero_point = 100
     plan = assert_exact(net.build(net.outputs), net.samples(), DEFAULT_TARGET.name)
@@ -162,7 +164,8 @@ def test_legacy_uint8_runs_on_the_simd_kernels():
         "offset_conv_{form}",
         "split_depthwise_{form}",
     ]
-    assert [each.parts for each in kernels_of(plan) if isinstance(each, Planar)] == [2]
+    assert [each.on_plane.parts for each in kernels_of(plan) if isinstance(each, Planar)] == [2]
+    assert [each.parts for each in kernels_of(plan) if isinstance(each, Depthwise3)] == [2]
 
 
 @pytest.mark.parametrize("port", TILED_TARGETS)
