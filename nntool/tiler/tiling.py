@@ -109,8 +109,8 @@ class Tilings:
         key = tuple(moved), tuple(staged)
         if key not in self._prices:
             prices = self._prices[key] = np.empty((3, len(variants), len(self._tiles)))
-            for row, variant in enumerate(variants):
-                prices[0, row], prices[1, row], prices[2, row] = self._price(moved, staged, *variant)
+            for row, way in enumerate(variants):
+                prices[0, row], prices[1, row], prices[2, row] = self._price(moved, staged, *way)
         l1, staging, cycles = self._prices[key]
         if early:
             cycles = cycles - _HIDDEN_SHARE * np.minimum(sum(self._moving[name] for name in early), cover)
