@@ -10,13 +10,13 @@ from nntool.graph import Array, Dim
 from nntool.graph.ops.filters import FilterParameters, MatMulOpParameters
 from nntool.kernels.base import XPULP, CCall, CKernel, Field, Fields, Microkernel, fastest, microkernels
 from nntool.kernels.direct.kernel import Direct, channel_records, direct_nests
-from nntool.kernels.shared.microkernels import HIGH_SHIFTS, PORTABLE_FORMS, XPULP_FORMS
+from nntool.kernels.shared.microkernels import HIGH_SHIFTS, PORTABLE_FORMS
 from nntool.kernels.shared.vectors import LANES, has_vectors, strips, vectorized
 from nntool.kernels.shared.windows import Window
 from nntool.kernels.shuffle.kernel import Stored
 from nntool.kernels.tensors import Tensors, lowers
 from nntool.options import Budget
-from nntool.quantization.requantization import Requantization, requantize, requantize_by_scaling
+from nntool.quantization.requantization import LINE, Requantization, requantize, requantize_by_scaling
 from nntool.tiler.kernel import (
     WORD,
     Axis,
@@ -38,6 +38,7 @@ from nntool.tiler.tiling import cheapest
 _DEEPEST_PANEL = 2048  # sums then stay within 2^29
 _BLOCK = 4  # lines
 _SPANNING_WEIGHT = 513  # its products with int8 span those of any two int8 values less their zero points
+_XPULP_FORMS = {"centered": 4, "centered_bent": 6, "line": 5, "high": 12, "full": 22}  # cycles for an output
 
 FILL = microkernels(  # a round is four bytes
     Microkernel("fill_line", 20), Microkernel("fill_line", 8, XPULP, "xpulp/matmul.inc", "nn_define_fill_line")
@@ -45,7 +46,7 @@ FILL = microkernels(  # a round is four bytes
 MULTIPLY = microkernels(  # a round is four indexes of the depth
     Microkernel("panel_product_{form}", 182, forms=PORTABLE_FORMS),
     Microkernel(
-        "panel_product_{form}", 26, XPULP, "xpulp/matmul.inc", "nn_define_panel_product {form}", forms=XPULP_FORMS
+        "panel_product_{form}", 26, XPULP, "xpulp/matmul.inc", "nn_define_panel_product {form}", forms=_XPULP_FORMS
     ),
 )
 Matrices = tuple[Buffer, Array]  # with a view of the buffer's bytes, which says where each element lies
@@ -89,8 +90,8 @@ class PanelProduct(CKernel):
 
         depth, form, record = self.axes["depth"].size, self.requantization.form, self.requantization.constants[0]
         constants: Fields = dict(zip(record.dtype.names, record.tolist(), strict=True))
-        if form in ("line", "bent"):
-            constants = {"bent": {"bend": constants.pop("bend", 0), "line": constants}}
+        if "span" in constants:
+            constants = {"bent": {"line": {name: constants.pop(name) for name in LINE.names or ()}, **constants}}
         bias = int(self.requantization.bias[0]) + depth * self.zero_points[0] * self.zero_points[1]
         fields: Fields = {
             "constants": constants if "bent" in constants else {"scaling": constants},

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct nn_matmul_args nn_matmul_args;
 struct nn_matmul_args {
     union {
-        nn_bent_line bent;
+        nn_centered_bent_line bent;
         nn_scaling scaling;
     } constants;
     int depth;
@@ -29,7 +29,7 @@ struct nn_matmul_args {
     /* One block of the first matrix by `blocks` of the second. */
     void (*multiply)(const nn_matmul_args *, const nn_word *first, const nn_word *second, int8_t *output, int stride, int blocks);
 };
-NN_PIN_OFFSET(nn_matmul_args, constants, 0); NN_PIN_OFFSET(nn_matmul_args, depth, 20);
+NN_PIN_OFFSET(nn_matmul_args, constants, 0); NN_PIN_OFFSET(nn_matmul_args, depth, 24);
 
 NN_INLINE int nn_panel_block_words(int depth) { return (depth + 7) & ~3; }
 
@@ -123,7 +123,8 @@ NN_INLINE void nn_panel_product(const nn_matmul_args *restrict args, const nn_wo
     NN_KERNEL void name(const nn_matmul_args *args, const nn_word *first, const nn_word *second, int8_t *output, int stride, int blocks) \
     { nn_panel_product(args, first, second, output, stride, blocks, form); }
 NN_PANEL_PRODUCT(nn_panel_product_line, NN_LINE)
-NN_PANEL_PRODUCT(nn_panel_product_bent, NN_BENT)
+NN_PANEL_PRODUCT(nn_panel_product_centered, NN_CENTERED)
+NN_PANEL_PRODUCT(nn_panel_product_centered_bent, NN_CENTERED_BENT)
 NN_PANEL_PRODUCT(nn_panel_product_high, NN_HIGH)
 NN_PANEL_PRODUCT(nn_panel_product_full, NN_FULL)
 
