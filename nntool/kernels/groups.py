@@ -12,7 +12,6 @@ from nntool.kernels.elementwise.channel_tables import channel_tables
 from nntool.kernels.layer_norm.chains import chain_around
 from nntool.kernels.layer_norm.kernel import layer_norm
 from nntool.kernels.matmul.kernel import panel_product
-from nntool.kernels.shared.vectors import has_vectors
 from nntool.kernels.tensors import Tensors
 from nntool.tiler.kernel import Buffer, Kernel, ceil_div
 from nntool.tiler.tiling import least_l1_bytes
@@ -63,8 +62,8 @@ def _stand_in(edge: NNEdge) -> Buffer:
 
 
 def _layer_norm(graph: NNGraph, node: ReductionParameters, tensors: Tensors) -> Group | None:
-    """Vectors are faster operator by operator, and so are a few long rows, which leave most cores idle."""
-    if has_vectors(tensors.budget) or not (chain := chain_around(graph, node)):
+    """Returns no group for a few long rows, which would leave most cores idle."""
+    if not (chain := chain_around(graph, node)):
         return None
     cores, last = tensors.budget.cores, chain.nodes[-1]
     if ceil_div(chain.rows, cores) * chain.length > 2 * chain.rows * chain.length / cores + _FEW_VALUES:

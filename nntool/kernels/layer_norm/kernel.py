@@ -11,6 +11,7 @@ from nntool.kernels.base import XPULP, CCall, CKernel, Fields, Microkernel, fast
 from nntool.kernels.layer_norm.chains import Chain, Value
 from nntool.kernels.layer_norm.stages import Kind
 from nntool.kernels.shared.microkernels import SUM_BYTES, TOP_BYTE
+from nntool.kernels.shared.vectors import vector_row
 from nntool.kernels.tensors import Tensors
 from nntool.options import Budget
 from nntool.tiler.kernel import Axis, Buffer, Kernel, Operand, Sizes, Tile, ceil_div, dense_extents, round_up
@@ -22,22 +23,23 @@ _STAGE_BYTES = 56
 _VALUES_AT_ONCE = 256  # over which the start of a stage is spread
 
 
-def _stage_rows(kind: Kind, portable: int, assembly: int) -> tuple[Microkernel, ...]:
+def _stage_rows(kind: Kind, portable: int, assembly: int, vectors: float) -> tuple[Microkernel, ...]:
     symbol = f"stage_{kind}"
     return microkernels(
         Microkernel(symbol, portable),
         Microkernel(symbol, assembly, XPULP, "xpulp/row_stages.inc", f"nn_define_{symbol}"),
+        vector_row(symbol, vectors, "vector_row_stages.h"),
     )
 
 
 STAGES: dict[Kind, tuple[Microkernel, ...]] = {  # a round is one value
-    "lookup": _stage_rows("lookup", 7, 3),
-    "add": _stage_rows("add", 15, 8),
-    "multiply": _stage_rows("multiply", 21, 14),
-    "add_by_row": _stage_rows("add_by_row", 11, 5),
-    "scale_by_row": _stage_rows("scale_by_row", 15, 8),
-    "square_by_row": _stage_rows("square_by_row", 14, 12),
-    "sum": SUM_BYTES,
+    "lookup": _stage_rows("lookup", 7, 3, 0.1),
+    "add": _stage_rows("add", 15, 8, 0.6),
+    "multiply": _stage_rows("multiply", 21, 14, 0.7),
+    "add_by_row": _stage_rows("add_by_row", 11, 5, 0.55),
+    "scale_by_row": _stage_rows("scale_by_row", 15, 8, 0.65),
+    "square_by_row": _stage_rows("square_by_row", 14, 12, 0.65),
+    "sum": (*SUM_BYTES, vector_row("sum_bytes", 0.25, "vector_row_stages.h")),
     "top": TOP_BYTE,
 }
 
