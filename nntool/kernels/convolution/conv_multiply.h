@@ -106,7 +106,7 @@ NN_INLINE void nn_multiply_blocks(const nn_blocks *blocks, nn_kind kind, nn_form
             }
             int8_t *const outputs[4] = {
                 nn_address(table, end[0]), nn_address(table, end[1]), nn_address(table, end[2]), nn_address(table, end[3])};
-#define NN_STORE(c) \
+#define NN_STORE_CHANNEL(c) \
     if (channel + c < blocks->last) { \
         const nn_requantizer requantizer = nn_requantizer_at(weights, form); \
         outputs[0][channel + c] = nn_output_of(sums[c][0], &requantizer, form); \
@@ -115,8 +115,8 @@ NN_INLINE void nn_multiply_blocks(const nn_blocks *blocks, nn_kind kind, nn_form
         outputs[3][channel + c] = nn_output_of(sums[c][3], &requantizer, form); \
         weights += nn_form_bytes(form); \
     }
-            NN_FOUR(NN_STORE)
-#undef NN_STORE
+            NN_FOUR(NN_STORE_CHANNEL)
+#undef NN_STORE_CHANNEL
         }
     }
 }

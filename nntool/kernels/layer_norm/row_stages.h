@@ -74,7 +74,7 @@ NN_KERNEL void nn_layer_norm(const nn_layer_norm_args *args, int core)
 
 /* The portable microkernels, which xpulp/row_stages.inc has in assembly. */
 #define NN_STAGE_WORD(byte) (((const nn_word *)(stage + 1))[(uint8_t)(byte)])
-#define NN_EACH_ROW(y_step) for (; rows > 0; rows--, x -= stage->x_rewind, y += (y_step))
+#define NN_EACH_STAGE_ROW(y_step) for (; rows > 0; rows--, x -= stage->x_rewind, y += (y_step))
 #define NN_EACH_VALUE(y_step) for (const int8_t *const last = x + length; x != last; x++, y += (y_step), output++)
 
 NN_KERNEL NN_STAGE(nn_stage_lookup)
@@ -85,14 +85,14 @@ NN_KERNEL NN_STAGE(nn_stage_lookup)
 
 NN_KERNEL NN_STAGE(nn_stage_add)
 {
-    NN_EACH_ROW(-stage->y_rewind) {
+    NN_EACH_STAGE_ROW(-stage->y_rewind) {
         NN_EACH_VALUE(1) *output = nn_saturate_byte((int32_t)((nn_sum)*x * (nn_sum)stage->factor + NN_STAGE_WORD(*y)) >> stage->shift);
     }
 }
 
 NN_KERNEL NN_STAGE(nn_stage_multiply)
 {
-    NN_EACH_ROW(-stage->y_rewind) {
+    NN_EACH_STAGE_ROW(-stage->y_rewind) {
         NN_EACH_VALUE(1) {
             const int32_t high = (int32_t)(((int64_t)(4 * (*x - stage->x_zero) * (*y - stage->y_zero)) * stage->factor) >> 32);
             const int32_t sum = high + ((high >> 31) | 1) + (1 << stage->shift);
@@ -103,7 +103,7 @@ NN_KERNEL NN_STAGE(nn_stage_multiply)
 
 NN_KERNEL NN_STAGE(nn_stage_add_by_row)
 {
-    NN_EACH_ROW(1) {
+    NN_EACH_STAGE_ROW(1) {
         const nn_sum offset = NN_STAGE_WORD(*y);
         NN_EACH_VALUE(0) *output = nn_saturate_byte((int32_t)((nn_sum)*x * (nn_sum)stage->factor + offset) >> stage->shift);
     }
@@ -112,7 +112,7 @@ NN_KERNEL NN_STAGE(nn_stage_add_by_row)
 /* The table has a slope for each y, then a byte for each with the bits of fraction that a steep slope gives up. */
 NN_KERNEL NN_STAGE(nn_stage_scale_by_row)
 {
-    NN_EACH_ROW(1) {
+    NN_EACH_STAGE_ROW(1) {
         const int32_t slope = (int32_t)NN_STAGE_WORD(*y), dropped = ((const int8_t *)(stage + 1))[1024 + (uint8_t)*y];
         const int32_t intercept = stage->intercept >> dropped, bend = stage->bend >> dropped | 1, shift = stage->shift - dropped;
         NN_EACH_VALUE(0) {
@@ -125,7 +125,7 @@ NN_KERNEL NN_STAGE(nn_stage_scale_by_row)
 /* `bend` is the factor of x in twice the difference. */
 NN_KERNEL NN_STAGE(nn_stage_square_by_row)
 {
-    NN_EACH_ROW(1) {
+    NN_EACH_STAGE_ROW(1) {
         const nn_sum offset = NN_STAGE_WORD(*y);
         NN_EACH_VALUE(0) {
             const nn_sum difference = (nn_sum)(*x * stage->bend) + offset;

@@ -102,19 +102,19 @@ NN_INLINE void nn_panel_product(const nn_matmul_args *restrict args, const nn_wo
             const int8_t *x = (const int8_t *)(first + 4 + row), *y = (const int8_t *)(second + 4);
 
             for (; y != (const int8_t *)(second + size); x += 16, y += 16) {
-#define NN_PRODUCTS(i) \
+#define NN_PANEL_STEP(i) \
     a += (nn_sum)(x[i] * y[i]), b += (nn_sum)(x[i] * y[4 + i]), c += (nn_sum)(x[i] * y[8 + i]), d += (nn_sum)(x[i] * y[12 + i]); \
     e += (nn_sum)(x[4 + i] * y[i]), f += (nn_sum)(x[4 + i] * y[4 + i]); \
     g += (nn_sum)(x[4 + i] * y[8 + i]), h += (nn_sum)(x[4 + i] * y[12 + i]); \
     __asm__("" : "+r"(a), "+r"(b), "+r"(c), "+r"(d), "+r"(e), "+r"(f), "+r"(g), "+r"(h), "+r"(x), "+r"(y));
-                NN_PRODUCTS(0) NN_PRODUCTS(1) NN_PRODUCTS(2) NN_PRODUCTS(3)
-#undef NN_PRODUCTS
+                NN_PANEL_STEP(0) NN_PANEL_STEP(1) NN_PANEL_STEP(2) NN_PANEL_STEP(3)
+#undef NN_PANEL_STEP
             }
             int8_t *upper = output + row * stride, *lower = upper + stride;
-#define NN_STORE(i, top, bottom) \
+#define NN_STORE_COLUMN(i, top, bottom) \
     upper[i] = nn_requantize(top, &args->constants, form), lower[i] = nn_requantize(bottom, &args->constants, form);
-            NN_STORE(0, a, e) NN_STORE(1, b, f) NN_STORE(2, c, g) NN_STORE(3, d, h)
-#undef NN_STORE
+            NN_STORE_COLUMN(0, a, e) NN_STORE_COLUMN(1, b, f) NN_STORE_COLUMN(2, c, g) NN_STORE_COLUMN(3, d, h)
+#undef NN_STORE_COLUMN
         }
     }
 }

@@ -35,7 +35,7 @@ NN_KERNEL NN_STAGE(nn_stage_lookup_vectors)
 
 NN_KERNEL NN_STAGE(nn_stage_add_vectors)
 {
-    NN_EACH_ROW(-stage->y_rewind) NN_EACH_STAGE_STRIP(1) {
+    NN_EACH_STAGE_ROW(-stage->y_rewind) NN_EACH_STAGE_STRIP(1) {
         const nn_words offsets = nn_look_up_words(stage + 1, __riscv_vreinterpret_u8m2(nn_stage_bytes(y, lanes)), lanes);
         nn_store_shifted(output, __riscv_vmacc(offsets, stage->factor, nn_stage_words(x, lanes), lanes), stage->shift, lanes);
     }
@@ -43,7 +43,7 @@ NN_KERNEL NN_STAGE(nn_stage_add_vectors)
 
 NN_KERNEL NN_STAGE(nn_stage_multiply_vectors)
 {
-    NN_EACH_ROW(-stage->y_rewind) NN_EACH_STAGE_STRIP(1) {
+    NN_EACH_STAGE_ROW(-stage->y_rewind) NN_EACH_STAGE_STRIP(1) {
         const nn_halves first = __riscv_vwsub_vx(nn_stage_bytes(x, lanes), (int8_t)stage->x_zero, lanes);
         const nn_halves second = __riscv_vwsub_vx(nn_stage_bytes(y, lanes), (int8_t)stage->y_zero, lanes);
         const nn_words high = __riscv_vsmul(__riscv_vwmul(first, second, lanes), stage->factor, NN_TIES_UP, lanes);
@@ -53,7 +53,7 @@ NN_KERNEL NN_STAGE(nn_stage_multiply_vectors)
 
 NN_KERNEL NN_STAGE(nn_stage_add_by_row_vectors)
 {
-    NN_EACH_ROW(1) NN_EACH_STAGE_STRIP(0) {
+    NN_EACH_STAGE_ROW(1) NN_EACH_STAGE_STRIP(0) {
         const nn_words products = __riscv_vmul(nn_stage_words(x, lanes), stage->factor, lanes);
         nn_store_shifted(output, __riscv_vadd(products, (int32_t)NN_STAGE_WORD(*y), lanes), stage->shift, lanes);
     }
@@ -61,7 +61,7 @@ NN_KERNEL NN_STAGE(nn_stage_add_by_row_vectors)
 
 NN_KERNEL NN_STAGE(nn_stage_scale_by_row_vectors)
 {
-    NN_EACH_ROW(1) {
+    NN_EACH_STAGE_ROW(1) {
         const int32_t slope = (int32_t)NN_STAGE_WORD(*y), dropped = ((const int8_t *)(stage + 1))[1024 + (uint8_t)*y];
         NN_EACH_STAGE_STRIP(0) {
             const nn_words products = __riscv_vmul(__riscv_vsub(nn_stage_words(x, lanes), stage->x_zero, lanes), slope, lanes);
@@ -73,7 +73,7 @@ NN_KERNEL NN_STAGE(nn_stage_scale_by_row_vectors)
 
 NN_KERNEL NN_STAGE(nn_stage_square_by_row_vectors)
 {
-    NN_EACH_ROW(1) NN_EACH_STAGE_STRIP(0) {
+    NN_EACH_STAGE_ROW(1) NN_EACH_STAGE_STRIP(0) {
         const nn_words doubled = __riscv_vadd(__riscv_vmul(nn_stage_words(x, lanes), stage->bend, lanes), (int32_t)NN_STAGE_WORD(*y), lanes);
         const vuint32m8_t squares = __riscv_vreinterpret_u32m8(__riscv_vmul(doubled, doubled, lanes));
         const nn_words high = __riscv_vreinterpret_i32m8(__riscv_vmulhu(squares, (uint32_t)stage->factor, lanes));

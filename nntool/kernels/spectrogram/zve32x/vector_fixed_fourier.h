@@ -9,7 +9,7 @@
 
 typedef vint32m2_t nn_parts;
 typedef vuint32m2_t nn_sizes;
-typedef vint32m2x2_t nn_points;
+typedef vint32m2x2_t nn_point_strip;
 
 #define NN_RE(points) __riscv_vget_i32m2(points, 0)
 #define NN_IM(points) __riscv_vget_i32m2(points, 1)
@@ -20,21 +20,21 @@ typedef vint32m2x2_t nn_points;
 #define NN_OF_POINTS(operation, a, b) NN_POINTS(__riscv_##operation(NN_RE(a), NN_RE(b), lanes), __riscv_##operation(NN_IM(a), NN_IM(b), lanes))
 #define NN_OF_PARTS(operation, a, scalar) NN_POINTS(__riscv_##operation(NN_RE(a), scalar, lanes), __riscv_##operation(NN_IM(a), scalar, lanes))
 
-NN_INLINE nn_points nn_strip_sum(nn_points a, nn_points b, size_t lanes) { return NN_OF_POINTS(vadd, a, b); }
-NN_INLINE nn_points nn_strip_difference(nn_points a, nn_points b, size_t lanes) { return NN_OF_POINTS(vsub, a, b); }
+NN_INLINE nn_point_strip nn_strip_sum(nn_point_strip a, nn_point_strip b, size_t lanes) { return NN_OF_POINTS(vadd, a, b); }
+NN_INLINE nn_point_strip nn_strip_difference(nn_point_strip a, nn_point_strip b, size_t lanes) { return NN_OF_POINTS(vsub, a, b); }
 
-NN_INLINE nn_points nn_strip_scaled(nn_points a, int32_t factor, size_t lanes)
+NN_INLINE nn_point_strip nn_strip_scaled(nn_point_strip a, int32_t factor, size_t lanes)
 {
     return NN_POINTS(__riscv_vsmul(NN_RE(a), factor, __RISCV_VXRM_RDN, lanes), __riscv_vsmul(NN_IM(a), factor, __RISCV_VXRM_RDN, lanes));
 }
 
 /* The lanes' points are `step` bytes apart, or adjacent if that is 0. */
-NN_INLINE nn_points nn_strip_of_points(const nn_point *at, int step, size_t lanes)
+NN_INLINE nn_point_strip nn_strip_of_points(const nn_point *at, int step, size_t lanes)
 {
     return step ? __riscv_vlsseg2e32_v_i32m2x2((const void *)at, step, lanes) : __riscv_vlseg2e32_v_i32m2x2((const void *)at, lanes);
 }
 
-NN_INLINE void nn_put_strip(nn_point *at, int step, nn_points a, size_t lanes)
+NN_INLINE void nn_put_strip(nn_point *at, int step, nn_point_strip a, size_t lanes)
 {
     if (step) {
         __riscv_vssseg2e32_v_i32m2x2((void *)at, step, a, lanes);
@@ -43,7 +43,7 @@ NN_INLINE void nn_put_strip(nn_point *at, int step, nn_points a, size_t lanes)
     }
 }
 
-NN_INLINE void nn_put_crossed_strips(nn_point *lower, nn_point *upper, int step, nn_points a, nn_points b, size_t lanes)
+NN_INLINE void nn_put_crossed_strips(nn_point *lower, nn_point *upper, int step, nn_point_strip a, nn_point_strip b, size_t lanes)
 {
     nn_put_strip(lower, step, NN_POINTS(__riscv_vadd(NN_RE(a), NN_IM(b), lanes), __riscv_vsub(NN_IM(a), NN_RE(b), lanes)), lanes);
     nn_put_strip(upper, step, NN_POINTS(__riscv_vsub(NN_RE(a), NN_IM(b), lanes), __riscv_vadd(NN_IM(a), NN_RE(b), lanes)), lanes);
@@ -54,25 +54,25 @@ NN_INLINE void nn_put_crossed_strips(nn_point *lower, nn_point *upper, int step,
     return NN_POINTS(__riscv_vsub(common, __riscv_vmulh(NN_IM(a), sum, lanes), lanes), __riscv_vsub(common, __riscv_vmulh(NN_RE(a), difference, lanes), lanes))
 
 /* Lanes with a step lie in successive blocks, and so have twiddles of their own. */
-NN_INLINE nn_points nn_rotated_strip(const nn_point *at, int step, const nn_point *twiddle, int radix, size_t lanes)
+NN_INLINE nn_point_strip nn_rotated_strip(const nn_point *at, int step, const nn_point *twiddle, int radix, size_t lanes)
 {
-    const nn_points a = nn_strip_of_points(at, step, lanes);
+    const nn_point_strip a = nn_strip_of_points(at, step, lanes);
     if (step) {
-        const nn_points w = nn_strip_of_points(twiddle, (radix - 1) * (int)sizeof *twiddle, lanes);
+        const nn_point_strip w = nn_strip_of_points(twiddle, (radix - 1) * (int)sizeof *twiddle, lanes);
         NN_ROTATED(a, NN_RE(w), __riscv_vadd(NN_RE(w), NN_IM(w), lanes), __riscv_vsub(NN_RE(w), NN_IM(w), lanes));
     }
     NN_ROTATED(a, twiddle->re, twiddle->re + twiddle->im, twiddle->re - twiddle->im);
 }
 
-NN_INLINE void nn_butterfly_4_strip(nn_point *at, int run, int step, nn_points a, nn_points b, nn_points c, nn_points d, size_t lanes)
+NN_INLINE void nn_butterfly_4_strip(nn_point *at, int run, int step, nn_point_strip a, nn_point_strip b, nn_point_strip c, nn_point_strip d, size_t lanes)
 {
-    const nn_points even = nn_strip_sum(a, c, lanes), odd = nn_strip_sum(b, d, lanes);
+    const nn_point_strip even = nn_strip_sum(a, c, lanes), odd = nn_strip_sum(b, d, lanes);
     nn_put_strip(at, step, nn_strip_sum(even, odd, lanes), lanes);
     nn_put_strip(at + 2 * run, step, nn_strip_difference(even, odd, lanes), lanes);
     nn_put_crossed_strips(at + run, at + 3 * run, step, nn_strip_difference(a, c, lanes), nn_strip_difference(b, d, lanes), lanes);
 }
 
-NN_INLINE nn_points nn_strips_mixed(nn_points a, int32_t of_a, nn_points b, int32_t of_b, size_t lanes)
+NN_INLINE nn_point_strip nn_strips_mixed(nn_point_strip a, int32_t of_a, nn_point_strip b, int32_t of_b, size_t lanes)
 {
     return nn_strip_sum(nn_strip_scaled(a, of_a, lanes), nn_strip_scaled(b, of_b, lanes), lanes);
 }
@@ -80,21 +80,21 @@ NN_INLINE nn_points nn_strips_mixed(nn_points a, int32_t of_a, nn_points b, int3
 NN_INLINE void nn_butterfly_strip(nn_point *at, int run, int step, const nn_point *twiddles, int radix, size_t lanes)
 {
 #define NN_LEG(index) nn_rotated_strip(at + (index) * run, step, twiddles + (index) - 1, radix, lanes)
-    const nn_points b = NN_LEG(1), c = NN_LEG(2), first = nn_strip_of_points(at, step, lanes);
-    const nn_points a = NN_OF_PARTS(vmulh, first, NN_SHARE_OF(radix));
+    const nn_point_strip b = NN_LEG(1), c = NN_LEG(2), first = nn_strip_of_points(at, step, lanes);
+    const nn_point_strip a = NN_OF_PARTS(vmulh, first, NN_SHARE_OF(radix));
 
     if (radix == 4) {
         nn_butterfly_4_strip(at, run, step, a, b, c, NN_LEG(3), lanes);
     } else if (radix == 3) {
-        const nn_points sum = nn_strip_sum(b, c, lanes), even = nn_strip_sum(a, NN_OF_PARTS(vmulh, sum, INT32_MIN), lanes);
+        const nn_point_strip sum = nn_strip_sum(b, c, lanes), even = nn_strip_sum(a, NN_OF_PARTS(vmulh, sum, INT32_MIN), lanes);
         nn_put_strip(at, step, nn_strip_sum(a, sum, lanes), lanes);
         nn_put_crossed_strips(at + run, at + 2 * run, step, even, nn_strip_scaled(nn_strip_difference(b, c, lanes), NN_SINE_THIRD, lanes), lanes);
     } else {
-        const nn_points d = NN_LEG(3), inner = nn_strip_sum(c, d, lanes), narrow = nn_strip_difference(c, d, lanes);
-        const nn_points e = NN_LEG(4), outer = nn_strip_sum(b, e, lanes), wide = nn_strip_difference(b, e, lanes);
-        const nn_points sum = nn_strip_sum(outer, inner, lanes), apart = nn_strip_difference(outer, inner, lanes);
-        const nn_points middle = nn_strip_difference(a, NN_OF_PARTS(vsra, sum, 2), lanes);
-        const nn_points gap = nn_strip_sum(apart, NN_OF_PARTS(vmulh, apart, NN_COSINE_GAP), lanes);
+        const nn_point_strip d = NN_LEG(3), inner = nn_strip_sum(c, d, lanes), narrow = nn_strip_difference(c, d, lanes);
+        const nn_point_strip e = NN_LEG(4), outer = nn_strip_sum(b, e, lanes), wide = nn_strip_difference(b, e, lanes);
+        const nn_point_strip sum = nn_strip_sum(outer, inner, lanes), apart = nn_strip_difference(outer, inner, lanes);
+        const nn_point_strip middle = nn_strip_difference(a, NN_OF_PARTS(vsra, sum, 2), lanes);
+        const nn_point_strip gap = nn_strip_sum(apart, NN_OF_PARTS(vmulh, apart, NN_COSINE_GAP), lanes);
         nn_put_strip(at, step, nn_strip_sum(a, sum, lanes), lanes);
         nn_put_crossed_strips(at + run, at + 4 * run, step, nn_strip_sum(middle, gap, lanes),
                               nn_strips_mixed(wide, NN_SINE_FIFTH, narrow, NN_SINE_TWO_FIFTHS, lanes), lanes);
@@ -130,7 +130,7 @@ NN_KERNEL void nn_opening_2_vectors(nn_point *at, int run, const nn_point *twidd
 {
     (void)twiddles, (void)blocks;
     NN_EACH_STRIP_OF(e32m2, count, at += lanes) {
-        const nn_points a = nn_strip_of_points(at, 0, lanes), b = nn_strip_of_points(at + run, 0, lanes);
+        const nn_point_strip a = nn_strip_of_points(at, 0, lanes), b = nn_strip_of_points(at + run, 0, lanes);
         nn_put_strip(at, 0, nn_strip_sum(a, b, lanes), lanes), nn_put_strip(at + run, 0, nn_strip_difference(a, b, lanes), lanes);
     }
 }
@@ -198,12 +198,12 @@ NN_KERNEL void nn_measure_bins_vectors(const nn_point *points, int stride, const
         const vint32m2x3_t records = __riscv_vlseg3e32_v_i32m2x3((const void *)bins, lanes);
         const nn_sizes places = NN_UNSIGNED(__riscv_vget_i32m2(records, 0));
 #define NN_POINTS_AT(indexes) __riscv_vluxseg2ei32_v_i32m2x2((const void *)points, __riscv_vmul(indexes, (uint32_t)stride, lanes), lanes)
-        const nn_points a = NN_POINTS_AT(__riscv_vand(places, 0xFFFF, lanes)), b = NN_POINTS_AT(__riscv_vsrl(places, 16, lanes));
+        const nn_point_strip a = NN_POINTS_AT(__riscv_vand(places, 0xFFFF, lanes)), b = NN_POINTS_AT(__riscv_vsrl(places, 16, lanes));
 #undef NN_POINTS_AT
-        const nn_points odd = NN_POINTS(__riscv_vsub(NN_RE(a), NN_RE(b), lanes), __riscv_vadd(NN_IM(a), NN_IM(b), lanes));
-        const nn_points even = NN_POINTS(__riscv_vaadd(NN_RE(a), NN_RE(b), __RISCV_VXRM_RDN, lanes), __riscv_vasub(NN_IM(a), NN_IM(b), __RISCV_VXRM_RDN, lanes));
-        const nn_points straight = nn_strip_sum(even, NN_OF_PARTS(vmulh, odd, __riscv_vget_i32m2(records, 1)), lanes);
-        const nn_points turned = NN_OF_PARTS(vmulh, odd, __riscv_vget_i32m2(records, 2));
+        const nn_point_strip odd = NN_POINTS(__riscv_vsub(NN_RE(a), NN_RE(b), lanes), __riscv_vadd(NN_IM(a), NN_IM(b), lanes));
+        const nn_point_strip even = NN_POINTS(__riscv_vaadd(NN_RE(a), NN_RE(b), __RISCV_VXRM_RDN, lanes), __riscv_vasub(NN_IM(a), NN_IM(b), __RISCV_VXRM_RDN, lanes));
+        const nn_point_strip straight = nn_strip_sum(even, NN_OF_PARTS(vmulh, odd, __riscv_vget_i32m2(records, 1)), lanes);
+        const nn_point_strip turned = NN_OF_PARTS(vmulh, odd, __riscv_vget_i32m2(records, 2));
         nn_sizes x = nn_sizes_of(__riscv_vsub(NN_RE(straight), NN_IM(turned), lanes), lanes);
         nn_sizes y = nn_sizes_of(__riscv_vadd(NN_IM(straight), NN_RE(turned), lanes), lanes);
         const nn_sizes shifts = __riscv_vsub(nn_top_zeros_strip(__riscv_vor(x, y, lanes), lanes), 1, lanes);
