@@ -56,7 +56,7 @@ class FixedRecurrent(CKernel):
             * self.operand("weights").item
             // (DOT_CHANNELS * WORD)
         )
-        finishing = 340 + fastest(ADD_ROWS, budget).cycles * (2 - sequences.has_totals(self))
+        finishing = 420 + fastest(ADD_ROWS, budget).cycles * (2 - sequences.has_totals(self))
         return 100 + tile["time"] * (150 + ceil_div(tile["unit"], budget.cores) * (finishing + products))
 
     def describe(self, call: Call, budget: Budget) -> CCall:
