@@ -87,7 +87,8 @@ def test_sequence(tmp_path, name):
 
 
 def test_kernel_on_eight_cores(tmp_path):
-    assert measure(tmp_path, KERNEL, 8) == pytest.approx({"fork": 79420, "cold": 21266, "warm": 18812}, rel=0.01)
+    """The cluster's own counts are exact only if cores, transfers and refills take their turns in GVSoC's order."""
+    assert measure(tmp_path, KERNEL, 8) == {"fork": pytest.approx(79420, rel=0.01), "cold": 21266, "warm": 18812}
 
 
 def test_hyperram_moves_a_byte_a_cycle(tmp_path):
