@@ -61,12 +61,16 @@ def test_epilogues_finish_tiles_and_stripes(monkeypatch):
     assert runs == {"lookup_own", "lookup_1", "multiply_sloped", "add_linear"}
 
 
-def test_averages_round_and_share_few_channels():
+def test_pools_and_resizes_of_odd_channels():
     b = ModelBuilder()
     x, legacy = b.input([2, 21, 19, 6]), b.input([1, 13, 12, 5], "uint8", zero_point=7)
     outputs = [b.op("MEAN", [x, [1, 2]]), b.op("AVERAGE_POOL_2D", [x], window=(21, 19), padding="VALID")]
     outputs += [b.op("AVERAGE_POOL_2D", [x], window=window, stride=(3, 2)) for window in ((3, 2), (12, 11))]
     outputs += [b.op("AVERAGE_POOL_2D", [legacy], window=window, padding="VALID") for window in ((2, 3), (13, 12))]
+    for channels in 3, 7, 13, 37:
+        image = b.input([1, 3, 5, channels])
+        outputs += [b.op(f"RESIZE_{kind}", [image, [4, 7]]) for kind in ("NEAREST_NEIGHBOR", "BILINEAR")]
+        outputs.append(b.op("MAXIMUM", [image, b.op("MAX_POOL_2D", [image], window=(2, 2))]))
     model = b.build(outputs)
     plan = assert_exact(model, random_inputs(model, 0, 3), "gap8", l1=2000)
     assert max(getattr(kernel, "parts", 1) for kernel in kernels_of(plan)) > 1

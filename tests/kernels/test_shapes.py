@@ -191,7 +191,7 @@ def test_add_and_mul_of_every_pair(port):
     outputs = [b.op("ADD", [x, y], scale=0.024), b.op("ADD", [x, y], scale=0.0417), b.op("MUL", [x, y], scale=0.21)]
     outputs.append(b.op("MUL", [x, y], scale=0.0011))
     plan = check(b, outputs, port, [ALL_BYTES.reshape(1, 256, 1), ALL_BYTES.reshape(1, 256)], optimize="memory")
-    assert {each.run for each in kernels_of(plan)} == {"add", "add_linear", "multiply", "multiply_high"}
+    assert {each.run for each in kernels_of(plan)} == {"add_high", "add_linear", "multiply", "multiply_high"}
 
 
 def test_quantize_on_both_sides_of_every_tie(port):

@@ -11,6 +11,7 @@
 NN_INLINE nn_sum nn_squared(int32_t value) { return (nn_sum)(value * value); }
 
 NN_OF_TERMS(nn_add, nn_scale((nn_sum)(table[x] + table[256 + y]), &scaling))
+NN_OF_TERMS(nn_add_high, nn_requantize((nn_sum)(table[x] + table[256 + y]), &scaling, NN_HIGH))
 NN_OF_TERMS(nn_squared_difference, nn_scale(nn_squared(table[x] - table[256 + y]), &scaling))
 NN_OF_TERMS(nn_squared_difference_high, nn_requantize(nn_squared(table[x] - table[256 + y]), &scaling, NN_HIGH))
 NN_OF_TERMS(nn_compare, NN_RELATED(table[512], table[x], table[256 + y]))

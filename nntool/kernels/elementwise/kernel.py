@@ -66,6 +66,12 @@ RUNS = microkernels(  # a round is an element. A run that is not listed is porta
     Microkernel("multiply_sloped", 7.5, *_LINES, "nn_define_multiply_sloped {range}", "_{range}"),
     Microkernel("prelu_sloped", 17),
     Microkernel("prelu_sloped", 8.5, *_LINES, "nn_define_prelu_sloped {range}", "_{range}"),
+    Microkernel("add_high", 28),
+    Microkernel("add_high", 21, *_XPULP, "nn_define_product_high terms"),
+    Microkernel("smaller", 14),
+    Microkernel("smaller", 3, *_XPULP, "nn_define_extreme min"),
+    Microkernel("larger", 14),
+    Microkernel("larger", 3, *_XPULP, "nn_define_extreme max"),
     Microkernel("multiply_high", 26),
     Microkernel("multiply_high", 19, *_XPULP, "nn_define_product_high multiply"),
     Microkernel("squared_difference_high", 30),
@@ -81,7 +87,7 @@ RUNS = microkernels(  # a round is an element. A run that is not listed is porta
 _STRIP_CYCLES = {  # for `LANES` elements of the runs that vectors have too, by header
     "vector_elementwise.h": {
         **{"copy": 3, "copy_2": 7, "copy_4": 14, "flip": 3, "lookup_1": 3, "lookup_2": 8, "lookup_4": 16},
-        **{"add": 36, "add_linear": 26, "squared_difference": 37, "squared_difference_high": 37},
+        **{"add": 36, "add_high": 36, "add_linear": 26, "squared_difference": 37, "squared_difference_high": 37},
         **{"multiply": 34, "multiply_high": 34, "prelu": 38, "smaller": 19, "larger": 19},
     },
     "vector_elementwise_int16.h": {

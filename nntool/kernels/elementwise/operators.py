@@ -192,6 +192,8 @@ def _lower_bytes(node: BinaryParameters, tensors: Tensors) -> list[Kernel]:
             run, table, multiplier, shift = "add_linear", short_forms.factor_table(linear[0]), 0, linear[1]
         case binary.SumParameters():
             run, table = "add", tables.add_terms(node).astype(np.int32)
+            if shift in HIGH_SHIFTS:  # each term is within 2^27
+                run, shift = "add_high", 1 - shift
         case binary.SquaredDifferenceParameters():
             table = tables.input_terms(node)
             if int(np.ptp(table)) ** 2 < 2**29 and shift in HIGH_SHIFTS:

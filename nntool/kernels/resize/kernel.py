@@ -17,13 +17,18 @@ from nntool.tiler.plan import Call
 _AXES = ("batch", "row", "column", "channel")
 _HEADERS = {"uint8": "resize_uint8.h", "shrink": "resize_shrink.h"}
 _PLACES_PER_INPUT = 1024
-_VALUE_CYCLES = {"int8": 26, "pixel": 26, "int16": 45, "uint8": 50, "float32": 1200}
+_VALUE_CYCLES = {"int16": 45, "uint8": 50, "float32": 1200}
 _STRIP_CYCLES = {"nearest": 9, "int8": 44, "pixel": 44}  # with vectors
 _STRIP_BYTES = 16
 _SHRINK_ROW_CYCLES, _SHRINK_TAP_CYCLES, _SHRINK_FLOAT_TAP_CYCLES = 12, 7, 300
-NEAREST = microkernels(
+_XPULP = XPULP, "xpulp/resize.inc"
+RUNS = microkernels(  # a round is a value
     Microkernel("resize_nearest", 2),
-    Microkernel("resize_nearest", 1, XPULP, "xpulp/resize.inc", "nn_define_resize_nearest"),
+    Microkernel("resize_nearest", 1, *_XPULP, "nn_define_resize_nearest"),
+    Microkernel("resize_int8", 26),
+    Microkernel("resize_int8", 12, *_XPULP, "nn_define_bilinear p_lb"),
+    Microkernel("resize_pixel", 26),
+    Microkernel("resize_pixel", 12, *_XPULP, "nn_define_bilinear p_lbu"),
 )
 
 # For uint8, as in resize.h: the bits of a weight, and of the top word of a weighted sum.
@@ -47,6 +52,7 @@ class Resize(CKernel):
         if self.run.features == XPULP:
             size = tile["channel"] * self.operand("input").item
             pixel = np.where(size < WORD, 7 * size, np.where(size < 32, 9 * ceil_div(size, 8), 14 + size * 0.6))
+            pixel = pixel if self.form == "nearest" else 17 + size * self.run.cycles
             return 150 + ceil_div(tile["row"], budget.cores) * 60 + pixels * pixel
         if self.run.features == VECTORS:  # as in vector_resize.h
             size, columns = tile["channel"] * self.operand("input").item, tile["column"]
@@ -100,7 +106,8 @@ def resize(node: Parameters, work: ResizeParameters, tensors: Tensors) -> Kernel
     nest = tuple(Axis(name, size, single=name == "batch") for name, size in sizes.items())
     is_inexact = form == "uint8" and any((taps.weight * 2**_EXACT_WEIGHT_BITS % 1).any() for taps in (down, across))
     margin = _LEGACY_MARGIN if is_inexact else 0
-    run = fastest(NEAREST, tensors.budget) if form == "nearest" else Microkernel(f"resize_{form}", value_cycles)
+    rows_of_form = [row for row in RUNS if row.symbol == f"resize_{form}"]
+    run = fastest(rows_of_form or [Microkernel(f"resize_{form}", value_cycles)], tensors.budget)
     if has_vectors(tensors.budget) and form in _STRIP_CYCLES:
         run = vector_row(run.symbol, _STRIP_CYCLES[form], "vector_resize.h")
     return Resize(nests=(nest,), operands=operands, run=run, form=form, margin=margin)

@@ -138,19 +138,27 @@
     mul t0, t0, t1
 .endm
 
-.macro nn_prepare_squared_difference
+.macro nn_prepare_terms
     lw s0, 48(a0) /* the inputs' tables */
     addi s1, s0, 1024
 .endm
 
-.macro nn_product_squared_difference
+.macro nn_product_terms combine=add
     p_lbu_post_reg t0, a6, a2
     p_lbu_post_reg t1, a7, a3
     slli t0, t0, 2
     slli t1, t1, 2
     p_lw_reg t0, t0, s0
     p_lw_reg t1, t1, s1
-    sub t0, t0, t1
+    \combine t0, t0, t1
+.endm
+
+.macro nn_prepare_squared_difference
+    nn_prepare_terms
+.endm
+
+.macro nn_product_squared_difference
+    nn_product_terms sub
     mul t0, t0, t0
 .endm
 
@@ -183,6 +191,39 @@
     lw s1, 4(sp)
     addi sp, sp, 16
     ret
+.endm
+
+/* `extreme` is min or max. Adjacent bytes go four at a time. */
+.macro nn_define_extreme name, extreme
+    nn_function \name
+    lw a5, 4(a0)
+    lw a6, 20(a0)
+    lw a7, 36(a0)
+    lb t5, 58(a0) /* low and high */
+    lb t6, 59(a0)
+    li t0, 1
+    srli t2, a4, 2
+    bne a5, t0, 2f
+    bne a6, t0, 2f
+    bne a7, t0, 2f
+    beqz t2, 2f
+    andi a4, a4, 3
+    lp_setup 0, t2, 1f
+    p_lw_post t0, 4, a2
+    p_lw_post t1, 4, a3
+    pv_\extreme\()_b t0, t0, t1
+    pv_max_sc_b t0, t0, t5
+    pv_min_sc_b t0, t0, t6
+1:  p_sw_post t0, 4, a1
+    beqz a4, 4f
+2:  lp_setup 0, a4, 3f
+    p_lb_post_reg t0, a6, a2
+    p_lb_post_reg t1, a7, a3
+    p_\extreme t0, t0, t1
+    p_max t0, t0, t5
+    p_min t0, t0, t6
+3:  p_sb_post_reg t0, a5, a1
+4:  ret
 .endm
 
 #endif

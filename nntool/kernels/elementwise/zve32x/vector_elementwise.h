@@ -68,6 +68,7 @@ NN_INLINE nn_words nn_squared_words(nn_words values, size_t lanes) { return __ri
 #define NN_STRIPS_OF_TERMS(name, expression) NN_BINARY_STRIPS(name, i8m2, u8m2, 8, expression)
 
 NN_STRIPS_OF_TERMS(nn_add, nn_scale_m8(NN_TERMS(vadd), scaling, lanes))
+NN_STRIPS_OF_TERMS(nn_add_high, nn_scale_m8(NN_TERMS(vadd), nn_scaling_of_high(scaling), lanes))
 NN_STRIPS_OF_TERMS(nn_squared_difference, nn_scale_m8(nn_squared_words(NN_TERMS(vsub), lanes), scaling, lanes))
 NN_STRIPS_OF_TERMS(nn_squared_difference_high, nn_scale_m8(nn_squared_words(NN_TERMS(vsub), lanes), nn_scaling_of_high(scaling), lanes))
 
@@ -97,6 +98,7 @@ NN_STRIPS_OF_BYTES(nn_larger, nn_clamp_bytes(__riscv_vmax(x, y, lanes), scaling,
 #define nn_lookup_2_vectors nn_lookup_2
 #define nn_lookup_4_vectors nn_lookup_4
 #define nn_add_vectors nn_add
+#define nn_add_high_vectors nn_add_high
 #define nn_add_linear_vectors nn_add_linear
 #define nn_squared_difference_vectors nn_squared_difference
 #define nn_squared_difference_high_vectors nn_squared_difference_high
