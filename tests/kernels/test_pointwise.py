@@ -33,8 +33,11 @@ def layers():
     for shape in ((7, 1, 1, 3), (6, 1, 1, 10), (5, 3, 3, 3)):
         x = b.input([1, 5, 5, shape[3]], "uint8", zero_point=100)
         outputs += [legacy_filter(b, "CONV_2D", x, shape, 200, activation="RELU", zero_point=0) for _ in range(2)]
+    x = b.input([1, 3, 3, 42], "uint8", zero_point=100)
+    outputs.append(legacy_filter(b, "CONV_2D", x, (39, 1, 1, 42), 200, zero_point=128))
+    outputs += [b.conv(b.input([1, 5, 1, 41]), 26, (1, 1), **options) for options in (RELU, CLAMPED, {})]
     # So fine a scale has no line.
-    x, scales = b.input([6, 900], scale=1.0), b.rng.uniform(2e-5, 3e-5, 9)
+    x, scales = b.input([5, 900], scale=1.0), b.rng.uniform(2e-5, 3e-5, 9)
     weights = constant(b.rng.integers(-127, 128, (9, 900)), "int8", scales, axis=0)
     outputs.append(b.op("FULLY_CONNECTED", [x, weights, constant([0] * 9, "int32", scales)], scale=1.0))
     return b.build(outputs)
@@ -64,5 +67,6 @@ def test_odd_layers(target, is_tiled, monkeypatch):
     assert {kernel.form for kernel in by_pairs} == {"centered", "centered_bent", "line"}
     assert {kernel.words for kernel in by_pairs} == {1, 2, 3, 4}
     assert by_table
+    assert {kernel.form for kernel in by_blocks if kernel.has_lone_pixel} >= {"centered", "centered_bent", "line"}
     for found in (by_blocks, by_pairs):
         assert {(kernel.gathers, kernel.weight_zero != 0) for kernel in found} >= {(0, 0), (0, 1), (1, 0)}

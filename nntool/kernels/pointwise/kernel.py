@@ -24,6 +24,7 @@ _LONGEST_RUN = 64  # of a row of taps, whose copy is unrolled
 _LONGEST_GATHERED_DEPTH = 7
 _MOST_PAIR_WORDS = {"centered": 4, "line": 4, "centered_bent": 2}  # that the registers hold
 _MOST_TABLES = 8
+_LEAST_LONE_WORDS = 256  # of weights, for a last pixel to repay code of its own
 _LONG_SUM = 128  # products for each output
 _ALL_BLOCKS = 2**24
 
@@ -42,6 +43,7 @@ BY_BLOCKS = _rows("points_by_blocks_{form}", 24, f"nn_define_points_by_blocks {_
 BY_PAIRS = _rows(
     "points_by_pairs_{form}", 3, f"nn_define_points_by_pairs {_VARIANT}, {{words}}", _SUFFIX + "_{words}", 1, 2
 )
+LONE = _rows("points_lone_{form}", 9, "nn_define_points_lone {kind}, {form}", "_{kind}", 1, 4)
 BY_TABLE = _rows("points_by_table", 3, "nn_define_points_by_table", "", 1, 1)
 COPY_ROWS = microkernels(  # a round is a word, or a byte of the last few
     Microkernel("copy_rows", 12),
@@ -76,6 +78,13 @@ class Pointwise(CKernel):
         return max(_SCRATCH_BYTES // (self.multiply.pixels * self.words * WORD), 1) if self.gathers else _ALL_BLOCKS
 
     @property
+    def has_lone_pixel(self) -> bool:
+        """Tells whether the blocks leave one pixel, as those of every odd square do, and it gets a loop of its own."""
+        leaves_one = self.multiply.pixels > 1 and self.window.across.outputs % self.multiply.pixels == 1
+        is_one_row = self.window.down.outputs == 1 and not self.gathers
+        return leaves_one and is_one_row and self.words * self.axes["channel"].size >= _LEAST_LONE_WORDS
+
+    @property
     def _core_scratch_bytes(self) -> int:
         # A word more lets the cores start in different banks of L1.
         return (self.most_blocks * self.multiply.pixels * self.words | 1) * WORD if self.gathers else 0
@@ -92,6 +101,8 @@ class Pointwise(CKernel):
         is_one_row = self.gathers & (tile["column"] == self.window.across.outputs)
         rows = np.where(is_one_row, 1, tile["row"])
         pixels = tile["row"] * tile["column"] // rows
+        is_lone = self.has_lone_pixel & (pixels % row.pixels == 1)
+        pixels = pixels - is_lone
         pixel_blocks = rows * np.where(pixels < row.pixels, pixels, ceil_div(pixels, row.pixels))
         parts, own_blocks = ceil_div(tile["channel"], row.channels), ceil_div(pixel_blocks, budget.cores)
         calls = np.maximum(ceil_div(own_blocks, self.most_blocks), ceil_div(rows, budget.cores))
@@ -103,6 +114,8 @@ class Pointwise(CKernel):
                 block += 75  # its loop is longer than a core's cache
             work = ceil_div(pixel_blocks * parts, budget.cores) * block
             work = work + own_blocks * (16 + is_offset * (8 * self.words + 10))
+            lone = self.words * fastest(LONE, budget).cycles * 1.2 + 4 * (row.forms[self.form] + 14)
+            work = work + is_lone * (ceil_div(parts, budget.cores) * lone + 80)
             calls = calls + (parts > 1) * (pixel_blocks % budget.cores > 0)
         elif row.channels > 1:
             pair = products + 2 * row.forms[self.form] + 4 + is_offset * (self.words + 2 * (self.words > 2))
@@ -125,18 +138,21 @@ class Pointwise(CKernel):
 
     def describe(self, call: Call, budget: Budget) -> CCall:
         row, run = self.multiply, self.window.across.taps * self.depth
+        records = call.views[self.operands[-1].name]
         fields: Fields = {
             **self.window.fields(call),
             **call.lengths("channel"),
             "depth": self.window.taps * self.depth,
             "input_step": self.words * WORD if self.gathers else self.window.across.stride * self.depth,
-            "weights": call.views["weights"],
+            "weights": records,
             "weight_zero": self.weight_zero,
-            "block_bytes": call.views["weights"].shape[-1],
+            "block_bytes": records.shape[-1],
             "block_shift": row.pixels.bit_length() - 1,
             "most_blocks": self.most_blocks,
         }
         loops, headers = {"multiply": row}, ["pointwise_multiply.h"]
+        if self.has_lone_pixel:
+            loops["multiply_lone"] = fastest(LONE, budget)
         if self.gathers:
             fields |= {"gather": Symbol("nn_gather_patches"), "run": run, "input_zero": self.input_zero}
             fields |= {"scratch": call.scratch, "scratch_bytes": self._core_scratch_bytes}
@@ -173,7 +189,7 @@ def pointwise_filters(layer: Filter, tensors: Tensors) -> Iterator[Pointwise]:
         operands = (
             window.input(tensors.input(node), layer.depth),
             window.output(tensors.output(node), channel=layer.channels),
-            tensors.table(node, "weights", records, ("channel", row.channels)),
+            tensors.table(node, "table" if rows is BY_TABLE else "weights", records, ("channel", row.channels)),
         )
         for gathers in ways:
             yield Pointwise(

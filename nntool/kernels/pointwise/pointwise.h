@@ -31,6 +31,7 @@ struct nn_pointwise_args {
     int block_bytes; /* of weights, for four channels */
     int block_shift; /* a block has 2 to this power of pixels. The cores divide the channels only if that is more than one */
     void (*multiply)(const nn_points *);
+    void (*multiply_lone)(const nn_points *); /* if any, for the one pixel that a single row's blocks leave */
     /* The rest is for patches: what copies the windows of `count` pixels from `first` on, and the scratch of each core. */
     void (*gather)(const nn_pointwise_args *, int8_t *patches, int first, int count);
     int8_t *scratch;
@@ -52,6 +53,16 @@ NN_KERNEL void nn_pointwise(const nn_pointwise_args *args, int core)
     points.input_step = args->input_step, points.output_step = output_step;
     if (args->gather && args->output.row_stride == pixels * output_step) pixels *= rows, rows = 1;
     const int parts = shift ? (args->channels + 3) >> 2 : 1;
+    if (args->multiply_lone && (pixels & 3) == 1) {
+        const int first = nn_share(parts, core), channels = nn_min(4 * nn_share(parts, core + 1), args->channels) - 4 * first;
+        pixels--;
+        points.input = args->input.data + pixels * args->input_step;
+        points.output = args->output.data + pixels * output_step + 4 * first;
+        points.weights = args->weights + first * args->block_bytes;
+        points.blocks = 1, points.channels = channels;
+        if (channels > 0) args->multiply_lone(&points);
+        if (!pixels) return;
+    }
     if (!(pixels >> shift)) shift = points.input_step = points.output_step = 0, most_blocks = 1; /* each pixel fills a block */
 
     const int row_blocks = ((pixels - 1) >> shift) + 1, items = rows * row_blocks * parts, begin = nn_share(items, core);

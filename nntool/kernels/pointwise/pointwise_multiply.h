@@ -26,6 +26,7 @@ NN_KERNEL void nn_plain_points(const nn_points *points, int block_pixels, int bl
 
 #define NN_DEFINE_POINTS(name, form) \
     NN_KERNEL void nn_points_by_blocks_##name(const nn_points *points) { nn_plain_points(points, 4, 4, form); } \
+    NN_KERNEL void nn_points_lone_##name(const nn_points *points) { nn_plain_points(points, 1, 4, form); } \
     NN_KERNEL void nn_points_by_pairs_##name(const nn_points *points) { nn_plain_points(points, 1, 2, form); }
 NN_DEFINE_POINTS(centered, NN_CENTERED)
 NN_DEFINE_POINTS(centered_bent, NN_CENTERED_BENT)

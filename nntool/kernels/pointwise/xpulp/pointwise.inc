@@ -147,6 +147,61 @@
     ret
 .endm
 
+/* One pixel, by blocks of 4 channels.
+ *
+ *   a0   channels left      a1, t5   input      a2   words      a3   output      a4-a7   sums      s0   correction */
+.macro nn_define_points_lone name, kind, form
+    nn_function \name
+    lw a2, 20(a0)
+    lw a1, 0(a0)
+    lw a3, 4(a0)
+    lw t6, 8(a0)
+    addi a2, a2, 3
+    srli a2, a2, 2
+    .ifc \kind, offset_conv
+        addi sp, sp, -16
+        sw s0, 0(sp)
+        lw t1, 32(a0)
+        li s0, 0
+        mv t5, a1
+        lp_setup 0, a2, 1f
+        p_lw_post t0, 4, t5
+1:      pv_sdotsp_sc_b s0, t0, t1
+    .endif
+    lw a0, 16(a0)
+2:  .irp sum, a4, a5, a6, a7
+        p_lw_post \sum, 4, t6
+    .endr
+    mv t5, a1
+    lp_setup 0, a2, 3f
+    p_lw_post t0, 4, t5
+    .irp weight, t1, t2, t3, t4
+        p_lw_post \weight, 4, t6
+    .endr
+    pv_sdotsp_b a4, t0, t1
+    pv_sdotsp_b a5, t0, t2
+    pv_sdotsp_b a6, t0, t3
+3:  pv_sdotsp_b a7, t0, t4
+    li t0, 4
+    p_min t0, t0, a0
+    sub a0, a0, t0
+    lp_setup 0, t0, 4f
+    .ifc \kind, offset_conv
+        sub a4, a4, s0
+    .endif
+    nn_finish_one \form, a4
+    p_sb_post a4, 1, a3
+    mv a4, a5
+    mv a5, a6
+4:  add a6, a7, zero
+    bnez a0, 2b
+    .ifc \kind, offset_conv
+        lw s0, 0(sp)
+        addi sp, sp, 16
+    .endif
+    ret
+.endm
+
 /* One step of both channels of a pair, or of the first alone. */
 .macro nn_pair_step operation, sum, x, first, other_sum, other_x, second
     \operation \sum, \x, \first

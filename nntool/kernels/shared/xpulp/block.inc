@@ -139,6 +139,30 @@
     .endif
 .endm
 
+/* Requantizes a single sum, to its low byte. */
+.macro nn_finish_one form, sum
+    nn_set_is_centered \form
+    .if .Lnn_is_centered
+        nn_load_line t6, t0, t1, t2, t3
+        p_clipr t0, \sum, t0
+        mul \sum, t0, t1
+        .ifc \form, centered_bent
+            p_lw_post t4, 4, t6
+            p_lw_post t5, 4, t6
+        .endif
+        p_addnr \sum, t3, t3
+        p_mac \sum, t0, t2
+        .ifc \form, centered_bent
+            slt t0, t4, t0
+            p_mac \sum, t0, t5
+        .endif
+        srli \sum, \sum, 24
+    .else
+        nn_load_\form t6, t0, t1, t2, t3, t5
+        nn_apply_one_\form \sum, t4, t0, t1, t2, t3, t5
+    .endif
+.endm
+
 .macro nn_drop_low_bytes
     .irp word, s0, s1, s2, s3
         srli \word, \word, 8
