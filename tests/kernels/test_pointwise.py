@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from nntool.kernels import filters
-from nntool.kernels.pointwise.kernel import Pointwise, pointwise_filters
+from nntool.kernels.pointwise.kernel import BY_BLOCKS, BY_PAIRS, BY_TABLE, Pointwise, pointwise_filters
 from nntool.kernels.shared.microkernels import XPULP_WORD_FORMS
 from nntool.targets import DEFAULT_TARGET, NATIVE_TARGET
 from tests.compiling import assert_exact, graph_of, kernels_of, least_l1
@@ -20,7 +20,7 @@ CLAMPED = {"activation": "RELU", "zero_point": 9}  # which no centered line can 
 def layers():
     b, outputs = ModelBuilder(), []
     for (depth, channels), options in zip(
-        ((1, 3), (3, 1), (7, 6), (11, 5), (16, 8), (8, 7), (14, 2), (4, 4), (21, 9), (18, 12)),
+        ((1, 7), (3, 1), (7, 6), (11, 5), (16, 8), (8, 7), (14, 2), (4, 4), (21, 9), (18, 12)),
         (RELU, RELU, {"zero_point": 0}, CLAMPED, RELU, {"zero_point": 5}, CLAMPED, {"scale": 1e-5}, RELU, CLAMPED),
         strict=True,
     ):
@@ -62,7 +62,9 @@ def test_odd_layers(target, is_tiled, monkeypatch):
     budgets = {"cores": 3, "l1": least_l1(graph_of(model), 3)} if is_tiled else {}
     plan = assert_exact(model, random_inputs(model, 0, samples=2), target.name, **budgets)
     kernels = [kernel for kernel in kernels_of(plan) if isinstance(kernel, Pointwise)]
-    by_blocks, by_pairs, by_table = ([k for k in kernels if k.multiply.channels == count] for count in (4, 2, 1))
+    by_blocks, by_pairs, by_table = (
+        [kernel for kernel in kernels if kernel.multiply in rows] for rows in (BY_BLOCKS, BY_PAIRS, BY_TABLE)
+    )
     assert {kernel.form for kernel in by_blocks} >= set(XPULP_WORD_FORMS) - {"bent", "high"}
     assert {kernel.form for kernel in by_pairs} == {"centered", "centered_bent", "line"}
     assert {kernel.words for kernel in by_pairs} == {1, 2, 3, 4}

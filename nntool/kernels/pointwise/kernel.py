@@ -23,7 +23,7 @@ _SCRATCH_BYTES = 700  # for each core, unless a single block needs more
 _LONGEST_RUN = 64  # of a row of taps, whose copy is unrolled
 _LONGEST_GATHERED_DEPTH = 7
 _MOST_PAIR_WORDS = {"centered": 4, "line": 4, "centered_bent": 2}  # that the registers hold
-_MOST_TABLES = 8
+_MOST_TABLED_CHANNELS = 16
 _LEAST_LONE_WORDS = 256  # of weights, for a last pixel to repay code of its own
 _LONG_SUM = 128  # products for each output
 _ALL_BLOCKS = 2**24
@@ -44,7 +44,7 @@ BY_PAIRS = _rows(
     "points_by_pairs_{form}", 3, f"nn_define_points_by_pairs {_VARIANT}, {{words}}", _SUFFIX + "_{words}", 1, 2
 )
 LONE = _rows("points_lone_{form}", 9, "nn_define_points_lone {kind}, {form}", "_{kind}", 1, 4)
-BY_TABLE = _rows("points_by_table", 3, "nn_define_points_by_table", "", 1, 1)
+BY_TABLE = _rows("points_by_table", 4, "nn_define_points_by_table {spare}", "_{spare}", 1, 4)
 COPY_ROWS = microkernels(  # a round is a word, or a byte of the last few
     Microkernel("copy_rows", 12),
     Microkernel("copy_rows", 2.6, XPULP, "xpulp/copy_rows.inc", "nn_define_copy_rows {run}", "_{run}"),
@@ -63,7 +63,7 @@ class Pointwise(CKernel):
     window: Window
     depth: int  # input channels
     gathers: bool
-    form: str
+    form: str  # empty for a table
     weight_zero: int
     input_zero: int
 
@@ -117,11 +117,11 @@ class Pointwise(CKernel):
             lone = self.words * fastest(LONE, budget).cycles * 1.2 + 4 * (row.forms[self.form] + 14)
             work = work + is_lone * (ceil_div(parts, budget.cores) * lone + 80)
             calls = calls + (parts > 1) * (pixel_blocks % budget.cores > 0)
-        elif row.channels > 1:
+        elif self.form:
             pair = products + 2 * row.forms[self.form] + 4 + is_offset * (self.words + 2 * (self.words > 2))
             work = parts * (own_blocks * pair + calls * 30)
         else:
-            work = parts * (own_blocks * (row.cycles + 1) + calls * 15)
+            work = parts * (own_blocks * (row.cycles + 2) + calls * 15)
         if self.gathers:
             work = work + own_blocks * row.pixels * self._gathering_cycles(budget) + calls * 150
         return 200 + 1.025 * work + calls * 130
@@ -219,9 +219,9 @@ def _blocks(layer: Filter, row: Microkernel, weight_zero: int) -> tuple[str, Arr
 
 
 def _tables(layer: Filter, tensors: Tensors) -> tuple[str, Array] | None:
-    """Returns each channel's outputs for the 256 inputs, if an output depends on one byte and the channels are few."""
-    if layer.window.taps * layer.depth > 1 or layer.channels > _MOST_TABLES or not tensors.may_grow_weights:
+    """Returns each block's outputs for the 256 inputs, if an output depends on one byte and the channels are few."""
+    if layer.window.taps * layer.depth > 1 or layer.channels > _MOST_TABLED_CHANNELS or not tensors.may_grow_weights:
         return None
     inputs = np.arange(256).astype(np.int8).astype(np.int64)[:, np.newaxis]
     sums = wrap_int32(inputs * layer.true_weights().ravel() + layer.folded_bias())
-    return "", outputs_of(layer.node, sums).T.astype(np.int8)
+    return "", blocks_of(outputs_of(layer.node, sums).astype(np.int8), _CHANNELS).swapaxes(0, 1)

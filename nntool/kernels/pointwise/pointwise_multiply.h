@@ -36,13 +36,13 @@ NN_DEFINE_POINTS(high, NN_HIGH)
 NN_DEFINE_POINTS(high_once, NN_HIGH_ONCE)
 NN_DEFINE_POINTS(full, NN_FULL)
 
-/* Pixels of one byte. The weights are each channel's outputs for the 256 inputs. */
+/* Pixels of one byte. For each block of 4 channels, the weights are its word of outputs for each of the 256 inputs. */
 NN_KERNEL void nn_points_by_table(const nn_points *points)
 {
     for (int channel = 0; channel < points->channels; channel++) {
-        const int8_t *const table = points->weights + 256 * channel;
+        const int8_t *const table = points->weights + 1024 * (channel / 4) + channel % 4;
         for (int pixel = 0; pixel < points->blocks; pixel++) {
-            points->output[pixel * points->output_step + channel] = table[(uint8_t)points->input[pixel * points->input_step]];
+            points->output[pixel * points->output_step + channel] = table[4 * (uint8_t)points->input[pixel * points->input_step]];
         }
     }
 }

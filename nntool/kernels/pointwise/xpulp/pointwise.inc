@@ -353,10 +353,41 @@
     ret
 .endm
 
-/* Looks up one channel after another. Each round finishes a pixel and starts the next, so that no load stalls.
+/* Stores the low `lanes` bytes of t1, and moves on to the next pixel. */
+.macro nn_table_store lanes
+    .if \lanes == 3
+        srli t2, t1, 16
+        sb t2, 2(a3)
+    .endif
+    .if \lanes == 1
+        p_sb_post_reg t1, a4, a3
+    .elseif \lanes == 4
+        p_sw_post_reg t1, a4, a3
+    .else
+        p_sh_post_reg t1, a4, a3
+    .endif
+.endm
+
+/* Each round finishes a pixel and starts the next, so that no load stalls. */
+.macro nn_table_block lanes
+    lw a1, 0(a0)
+    mv a3, t3
+    p_lbu_post_reg t0, a2, a1
+    slli t0, t0, 2
+    beqz a7, 3f
+    lp_setup 0, a7, (3f-4)
+    p_lbu_post_reg t4, a2, a1
+    p_lw_reg t1, t0, a5
+    slli t0, t4, 2
+    nn_table_store \lanes
+3:  p_lw_reg t1, t0, a5
+    nn_table_store \lanes
+.endm
+
+/* Looks up four channels at a time.
  *
  *   a1, a2   input and its step      a3, a4   output and its step      a5   table      a6   channels      a7   pixels - 1 */
-.macro nn_define_points_by_table name
+.macro nn_define_points_by_table name, spare
     nn_function \name
     lw t3, 4(a0)
     lw a5, 8(a0)
@@ -365,21 +396,19 @@
     lw a2, 24(a0)
     lw a4, 28(a0)
     addi a7, a7, -1
-1:  lw a1, 0(a0)
-    mv a3, t3
-    p_lbu_post_reg t0, a2, a1
-    beqz a7, 3f
-    lp_setup 0, a7, 2f
-    p_lb_reg t1, t0, a5
-    p_lbu_post_reg t0, a2, a1
-2:  p_sb_post_reg t1, a4, a3
-3:  p_lb_reg t1, t0, a5
-    addi a5, a5, 256
-    addi t3, t3, 1
-    addi a6, a6, -1
-    sb t1, 0(a3)
+1:  addi a6, a6, -4
+    .if \spare
+        bltz a6, 2f
+    .endif
+    nn_table_block 4
+    addi a5, a5, 1024
+    addi t3, t3, 4
     bnez a6, 1b
     ret
+    .if \spare
+2:      nn_table_block \spare
+        ret
+    .endif
 .endm
 
 #endif
