@@ -29,4 +29,81 @@
     ret
 .endm
 
+/* Adds the products of one field of t0 to t3 and the next word of the input. A field is moved to the top of its byte. */
+.macro nn_dot_field bits, field
+    p_lw_post t4, 4, a1
+    nn_dot_channel \bits, \field, a4, t0
+    nn_dot_channel \bits, \field, a5, t1
+    nn_dot_channel \bits, \field, a6, t2
+    nn_dot_channel \bits, \field, a7, t3, 0
+.endm
+
+.macro nn_dot_channel bits, field, sum, weights, adds=1
+    .if \field == 0
+        pv_sll_sci_b t5, \weights, (8-\bits)
+    .elseif \field == 8 / \bits - 1
+        and t5, \weights, t6
+    .else
+        slli t5, \weights, 8 - \bits * (\field + 1)
+        and t5, t5, t6
+    .endif
+    .if \adds
+        pv_sdotsp_b \sum, t4, t5
+    .endif
+.endm
+
+/* The same for weights of 4 or 2 bits, as dense_packed.h has them. Sums are 2^(8 - bits) times too large until the end,
+ * so the depth is below 2^17. */
+.macro nn_define_packed_dot name, bits
+    nn_function \name
+    .irp sum, a4, a5, a6, a7
+        li \sum, 0
+    .endr
+    li t6, 0x01010101 * (0x100 - (0x100 >> \bits))
+    addi a3, a3, 3
+    srli t4, a3, 2 + 4 / \bits
+    beqz t4, 2f
+    lp_setup 0, t4, 1f
+    .irp weights, t0, t1, t2, t3
+        p_lw_post \weights, 4, a2
+    .endr
+    .set .Lnn_field, 0
+    .rept 8 / \bits - 1
+        nn_dot_field \bits, .Lnn_field
+        pv_sdotsp_b a7, t4, t5
+        .set .Lnn_field, .Lnn_field + 1
+    .endr
+    nn_dot_field \bits, .Lnn_field
+1:  pv_sdotsp_b a7, t4, t5
+2:  andi a3, a3, 32 / \bits - 4
+    bnez a3, 4f
+3:  lw t0, 0(a0)
+    lw t1, 4(a0)
+    lw t2, 8(a0)
+    lw t3, 12(a0)
+    .irp sum, a4, a5, a6, a7
+        srai \sum, \sum, 8 - \bits
+    .endr
+    add t0, t0, a4
+    add t1, t1, a5
+    add t2, t2, a6
+    add t3, t3, a7
+    sw t0, 0(a0)
+    sw t1, 4(a0)
+    sw t2, 8(a0)
+    sw t3, 12(a0)
+    ret
+4:  .irp weights, t0, t1, t2, t3
+        p_lw_post \weights, 4, a2
+    .endr
+5:  nn_dot_field \bits, 0
+    pv_sdotsp_b a7, t4, t5
+    .irp weights, t0, t1, t2, t3
+        srli \weights, \weights, \bits
+    .endr
+    addi a3, a3, -4
+    bnez a3, 5b
+    j 3b
+.endm
+
 #endif
