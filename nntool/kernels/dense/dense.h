@@ -4,22 +4,34 @@
 
 #include "requantize.h"
 
-typedef struct {
+/* One line for all channels, a 31-bit multiplier for each, or LiteRT's own float64 product. */
+typedef enum { NN_BY_LINE, NN_BY_Q31, NN_BY_DOUBLE } nn_dense_form;
+
+/* With sums below 2^26, the low five bits of the bias's word are free to hold the shift. */
+typedef struct __attribute__((may_alias)) {
+    int32_t bias_and_shift, multiplier;
+} nn_q31;
+NN_PIN_OFFSET(nn_q31, multiplier, 4);
+
+typedef struct nn_dense_args nn_dense_args;
+struct nn_dense_args {
+    int zero_point, low, high; /* xpulp/dense.inc reads these by offset. A line needs none */
     const int8_t *input;
     int8_t *output;
     int rows, channels, depth, input_stride, output_stride;
     const int8_t *weights; /* for each block of channels: [word][channel][byte] */
     int block_stride;
     const int8_t *offsets; /* NULL, or a block whose first channel is the weights' zero point throughout */
-    const int8_t *biases;  /* for each channel: the bias, then its scale if `per_channel` */
-    nn_line line;          /* nn_dense_line's requantization. It has no offsets, and ignores the next three lines */
+    const int8_t *biases;  /* for each channel: an nn_q31; or the bias, then its scale if `per_channel` */
+    nn_line line;          /* never with offsets */
     int per_channel;
     nn_double scale;
-    int zero_point, low, high;
     int starts, ends; /* whether the tile holds the start and the end of the rows */
     int8_t *carried;  /* sums between the tiles of a row */
     void (*dot)(nn_sum *sums, const int8_t *input, const int8_t *weights, int depth);
-} nn_dense_args;
+    void (*finish)(const nn_sum *sums, const nn_q31 *scales, int8_t *output, int count, const nn_dense_args *args);
+};
+NN_PIN_OFFSET(nn_dense_args, zero_point, 0); NN_PIN_OFFSET(nn_dense_args, low, 4); NN_PIN_OFFSET(nn_dense_args, high, 8);
 
 /* round(value * scale) as LiteRT has it, where the product is itself rounded to float64. Saturates at 512. */
 NN_INLINE int nn_multiply_double(int32_t value, const nn_double *scale)
@@ -43,10 +55,11 @@ NN_INLINE void nn_clear_sums(nn_sum *sums, int count)
 }
 
 /* A block is `width` channels. `whole` and `excess` have room for a block's sums. */
-NN_INLINE void nn_dense_blocks(const nn_dense_args *args, int core, int has_line, int width, nn_sum *whole, nn_sum *excess)
+NN_INLINE void nn_dense_blocks(const nn_dense_args *args, int core, nn_dense_form form, int width, nn_sum *whole, nn_sum *excess)
 {
     const nn_line line = args->line;
-    const int blocks = (args->channels + width - 1) >> __builtin_ctz(width), bias_bytes = !has_line && args->per_channel ? 12 : 4;
+    const int blocks = (args->channels + width - 1) >> __builtin_ctz(width), has_line = form == NN_BY_LINE;
+    const int bias_bytes = form == NN_BY_Q31 ? 8 : !has_line && args->per_channel ? 12 : 4;
     const int begin = nn_share(args->rows * blocks, core), end = nn_share(args->rows * blocks, core + 1);
     int row = begin / blocks, block = begin - row * blocks;
 
@@ -65,7 +78,8 @@ NN_INLINE void nn_dense_blocks(const nn_dense_args *args, int core, int has_line
             }
         }
         const int finished = args->ends ? nn_min(args->channels - width * block, width) : 0;
-        for (int channel = 0; channel < finished; channel++, bias += bias_bytes) {
+        if (form == NN_BY_Q31 && finished) args->finish(sums, (const nn_q31 *)bias, output, finished, args);
+        for (int channel = 0; form != NN_BY_Q31 && channel < finished; channel++, bias += bias_bytes) {
             const nn_sum sum = sums[channel] + *(const nn_word *)bias;
             if (has_line) {
                 output[channel] = nn_requantize(sum, &line, NN_LINE);
@@ -78,16 +92,25 @@ NN_INLINE void nn_dense_blocks(const nn_dense_args *args, int core, int has_line
     }
 }
 
-NN_KERNEL void nn_dense(const nn_dense_args *args, int core)
-{
-    nn_sum excess[4], whole[4];
-    nn_dense_blocks(args, core, 0, 4, whole, excess);
-}
+#define NN_DEFINE_DENSE(name, form, width) \
+    NN_KERNEL void nn_dense_##name(const nn_dense_args *args, int core) \
+    { \
+        nn_sum excess[width], whole[width]; \
+        nn_dense_blocks(args, core, form, width, whole, excess); \
+    }
+NN_DEFINE_DENSE(line, NN_BY_LINE, 4)
+NN_DEFINE_DENSE(q31, NN_BY_Q31, 4)
+NN_DEFINE_DENSE(double, NN_BY_DOUBLE, 4)
 
-NN_KERNEL void nn_dense_line(const nn_dense_args *args, int core)
+/* The portable microkernel, which xpulp/dense.inc has in assembly. The count is not 0. */
+NN_KERNEL void nn_finish_q31(const nn_sum *sums, const nn_q31 *scales, int8_t *output, int count, const nn_dense_args *args)
 {
-    nn_sum whole[4];
-    nn_dense_blocks(args, core, 1, 4, whole, NULL);
+    const int zero_point = args->zero_point, low = args->low, high = args->high;
+    for (const int8_t *end = output + count; output != end; scales++) {
+        const int32_t sum = (int32_t)((*sums++ + (nn_sum)(scales->bias_and_shift >> 5)) << 5);
+        const int32_t halves = (int32_t)(((int64_t)sum * scales->multiplier) >> 32) >> (scales->bias_and_shift & 31);
+        *output++ = (int8_t)nn_clamp(((halves + 1) >> 1) + zero_point, low, high);
+    }
 }
 
 /* Left alone, compilers gather all of a loop's loads first, and run out of registers. */

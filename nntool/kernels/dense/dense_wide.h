@@ -35,16 +35,8 @@ NN_KERNEL void nn_dot_wide(nn_sum totals[16], const int8_t *input, const int8_t 
     for (int channel = 0; channel < 16; channel++) totals[channel] = sums[channel];
 }
 
-NN_KERNEL void nn_dense_wide(const nn_dense_args *args, int core)
-{
-    nn_sum whole[16], excess[16];
-    nn_dense_blocks(args, core, 0, 16, whole, excess);
-}
-
-NN_KERNEL void nn_dense_line_wide(const nn_dense_args *args, int core)
-{
-    nn_sum whole[16];
-    nn_dense_blocks(args, core, 1, 16, whole, NULL);
-}
+NN_DEFINE_DENSE(line_wide, NN_BY_LINE, 16)
+NN_DEFINE_DENSE(q31_wide, NN_BY_Q31, 16)
+NN_DEFINE_DENSE(double_wide, NN_BY_DOUBLE, 16)
 
 #endif

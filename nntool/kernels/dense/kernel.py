@@ -1,12 +1,12 @@
 """Defines the int8 dense layer. See dense.h."""
 
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from nntool.graph import Array
-from nntool.graph.ops import FilterParameters
 from nntool.kernels.base import (
     XPULP,
     CCall,
@@ -18,11 +18,11 @@ from nntool.kernels.base import (
     microkernels,
     reduction_fields,
 )
+from nntool.kernels.dense.scaling import DenseScaling, by_line, by_scales
 from nntool.kernels.shared.filter import Filter, offers
-from nntool.kernels.shared.packing import interleave, join_records, split_doubles
+from nntool.kernels.shared.packing import interleave
 from nntool.kernels.tensors import Tensors
 from nntool.options import Budget
-from nntool.quantization.requantization import LINE, requantize_by_shared_line
 from nntool.tiler.kernel import WORD, Axis, Operand, Sizes, Tile, ceil_div, dense_extents, round_up
 from nntool.tiler.plan import Call
 
@@ -41,6 +41,11 @@ _PACKED_DOT = {  # by the bits of a weight
     )
     for bits, portable, xpulp in ((4, 51, 11), (2, 47, 12))
 }
+_FINISH_Q31 = microkernels(  # a round is an output
+    Microkernel("finish_q31", 20),
+    Microkernel("finish_q31", 20, XPULP, "xpulp/dense.inc", "nn_define_finish_q31"),
+)
+_OUTPUT_CYCLES = {"line": 20, "q31": 24, "double": 60}
 _LONGEST_PACKED_ROW = 2**17 - 1
 
 
@@ -52,9 +57,7 @@ class Dense(CKernel):
 
     dot: Microkernel
     bits: int  # of a stored weight
-    line: Mapping[str, int] | None  # the nn_line of every channel; None if the layer multiplies by its scale
-    scale: tuple[int, int] | None  # the two words of an nn_double; None if each channel has its own
-    node: FilterParameters
+    scaling: DenseScaling
 
     @property
     def code_key(self) -> str:
@@ -66,7 +69,7 @@ class Dense(CKernel):
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
         blocks = ceil_div(tile["row"] * ceil_div(tile["channel"], self.dot.channels), budget.cores)
-        requantizing = self.dot.channels * (20 if self.line else 60)
+        requantizing = self.dot.channels * _OUTPUT_CYCLES[self.scaling.form]
         return 100 + blocks * (self.dot.cycles * ceil_div(tile["depth"], WORD) + 70 + requantizing)
 
     def suits_table_loop(self, tiles: int) -> bool:
@@ -81,17 +84,12 @@ class Dense(CKernel):
             "block_stride": call.stride("weights", "channel"),
             **reduction_fields(call),
             "carried": call.scratch or call.views["output"],  # never NULL, so a table loop has one kind of call
+            **self.scaling.fields,
         }
-        if self.line:
-            fields["line"] = self.line
-        else:
-            fields |= {"per_channel": int(self.scale is None), "zero_point": self.node.out_qs[0].tensor_zero_point}
-            fields["low"], fields["high"] = map(int, self.node.output_range())
-            fields["scale"] = dict(zip(("low", "high_and_shift"), self.scale or (0, 0), strict=True))
-        function = "nn_dense_line" if self.line else "nn_dense"
-        suffix = "_wide" if self.dot is WIDE_DOT else ""
+        form, suffix = self.scaling.form, "_wide" if self.dot is WIDE_DOT else ""
+        loops = {"dot": self.dot} | ({"finish": fastest(_FINISH_Q31, budget)} if form == "q31" else {})
         header = f"dense{suffix}.h" if self.bits == 8 else "dense_packed.h"
-        return CCall(function + suffix, "nn_dense_args", (header,), fields, {"dot": self.dot})
+        return CCall(f"nn_dense_{form}{suffix}", "nn_dense_args", (header,), fields, loops)
 
 
 @offers
@@ -100,34 +98,27 @@ def dense(layer: Filter, tensors: Tensors) -> Iterator[Dense]:
     if not (layer.is_int8 and layer.rounds_in_double):
         return
     node, rows, channels, depth = layer.node, layer.window.across.outputs, layer.channels, layer.depth
-    # Beyond this range every result is zero, or saturates, all the same.
-    scales = split_doubles(np.clip(node.scales(), 2.0**-40, 2.0**10))
-    is_shared = bool(np.all(scales == scales[0]))
-    scale = (int(scales[0, 0]), int(scales[0, 1])) if is_shared else None
-    bias = layer.folded_bias()
-    shared_line = requantize_by_shared_line(node, layer.true_weights(), bias)
+    line, scales = by_line(layer), functools.cache(lambda: by_scales(layer))
     for dot, bits, zero_point in _dots(layer, tensors):
-        fit = None if zero_point else shared_line
-        line = fit and {name: int(fit.constants[0][name]) for name in LINE.names or ()}
-        records = join_records(1, (fit.bias if fit else bias).astype("<i4"), *([] if is_shared else [scales]))
+        scaling = line if line and not zero_point else scales()
         blocks = _blocks((layer.true_weights() + zero_point).reshape(channels, depth), dot.channels, bits)
         per = WORD * 8 // bits
         operands: tuple[Operand, ...] = (
             Operand("input", tensors.input(node), dense_extents(row=rows, depth=depth)),
             Operand("output", tensors.output(node), dense_extents(row=rows, channel=channels)),
             tensors.table(node, "weights", blocks, ("channel", dot.channels), ("depth", per)),
-            tensors.table(node, "biases", records, ("channel", 1)),
+            tensors.table(node, "biases", scaling.records, ("channel", 1)),
         )
         if zero_point:
             offsets = _blocks(np.full((1, depth), zero_point), dot.channels, bits)[0]
             operands += (tensors.table(node, "offsets", offsets, ("depth", per)),)
         axes = Axis("row", rows), Axis("channel", channels, dot.channels), Axis("depth", depth, per, reduces=True)
         nests = tuple((axis,) for axis in axes)
-        yield Dense(nests=nests, operands=operands, dot=dot, bits=bits, line=line, scale=scale, node=node)
+        yield Dense(nests=nests, operands=operands, dot=dot, bits=bits, scaling=scaling)
 
 
 def _dots(layer: Filter, tensors: Tensors) -> Iterator[tuple[Microkernel, int, int]]:
-    """Yields each microkernel that can take the layer, with the bits and the zero point of the weights that it reads."""
+    """Yields each microkernel that can take the layer, with the bits and the zero point of its weights."""
     zero_point, weights = layer.node.weight_zero_point, layer.true_weights()
     yield fastest(DOT, tensors.budget), 8, zero_point
     keeps_size = (

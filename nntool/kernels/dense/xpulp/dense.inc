@@ -106,4 +106,27 @@
     j 3b
 .endm
 
+/* nn_finish_q31 of dense.h. */
+.macro nn_define_finish_q31 name
+    nn_function \name
+    lw a5, 0(a4)
+    lw a6, 4(a4)
+    lw a7, 8(a4)
+    slli a5, a5, 1
+    lp_setup 0, a3, 1f
+    p_lw_post t0, 4, a1
+    p_lw_post t1, 4, a0
+    p_lw_post t2, 4, a1
+    srai t3, t0, 5
+    add t1, t1, t3
+    slli t1, t1, 5
+    mulh t1, t1, t2
+    sra t1, t1, t0
+    p_addrn t1, t1, a5, 1
+    p_max t1, t1, a6
+    p_min t1, t1, a7
+1:  p_sb_post t1, 1, a2
+    ret
+.endm
+
 #endif

@@ -1,0 +1,60 @@
+"""Chooses how a dense layer turns its sums into outputs, as LiteRT does in float64. See dense.h."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nntool.graph import Array
+from nntool.kernels.base import Fields
+from nntool.kernels.shared.filter import Filter
+from nntool.kernels.shared.packing import join_records, split_doubles
+from nntool.quantization.requantization import LINE, requantize_by_shared_line, stand_in_multipliers
+
+_SHIFT_BITS = 5  # the low bits of a bias's word in the form "q31". Sums are moved up by as many
+_SHIFTS = range(2 - _SHIFT_BITS, 2**_SHIFT_BITS + 2 - _SHIFT_BITS)
+
+
+@dataclass(frozen=True)
+class DenseScaling:
+    """A DenseScaling is a form, "line", "q31" or "double", with each channel's record and the layer's arguments."""
+
+    form: str
+    records: Array
+    fields: Fields
+
+
+def by_line(layer: Filter) -> DenseScaling | None:
+    """Returns one line for all channels, if that is exact."""
+    if (fit := requantize_by_shared_line(layer.node, layer.true_weights(), layer.folded_bias())) is None:
+        return None
+    line = {name: int(fit.constants[0][name]) for name in LINE.names or ()}
+    return DenseScaling("line", join_records(1, fit.bias.astype("<i4")), {"line": line})
+
+
+def by_scales(layer: Filter) -> DenseScaling:
+    """Returns a 31-bit multiplier for each channel where those are exact, or else the float64 scales."""
+    node, bias = layer.node, layer.folded_bias()
+    low, high = map(int, node.output_range())
+    fields: Fields = {"zero_point": node.out_qs[0].tensor_zero_point, "low": low, "high": high}
+    # Beyond this range every result is zero, or saturates, all the same.
+    scales = split_doubles(np.clip(node.scales(), 2.0**-40, 2.0**10))
+    is_shared = bool(np.all(scales == scales[0]))
+    if not is_shared and (records := _q31_records(layer, bias)) is not None:
+        return DenseScaling("q31", records, fields)
+    scale = dict(zip(("low", "high_and_shift"), map(int, scales[0] * is_shared), strict=True))
+    records = join_records(1, bias.astype("<i4"), *([] if is_shared else [scales]))
+    return DenseScaling("double", records, fields | {"per_channel": int(not is_shared), "scale": scale})
+
+
+def _q31_records(layer: Filter, bias: Array) -> Array | None:
+    multipliers, exponents = layer.node.multipliers()
+    gains = np.abs(layer.true_weights()).reshape(len(bias), -1).sum(axis=1, dtype=np.int64)
+    largest = 128 * gains + np.abs(bias.astype(np.int64))
+    if largest.max() >> (31 - _SHIFT_BITS) or -exponents.max() < _SHIFTS[0]:
+        return None
+    shifts = np.minimum(-exponents, _SHIFTS[-1]).astype(np.int64)  # with more, every result is zero too
+    if (exact := stand_in_multipliers(layer.node, multipliers, shifts, largest)) is None:
+        return None
+    return join_records(
+        1, (bias.astype(np.int64) << _SHIFT_BITS | shifts - _SHIFTS[0]).astype("<i4"), exact.astype("<i4")
+    )
