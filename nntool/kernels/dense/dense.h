@@ -54,41 +54,47 @@ NN_INLINE void nn_clear_sums(nn_sum *sums, int count)
     for (int at = 0; at < count; at += 4) sums[at] = sums[at + 1] = sums[at + 2] = sums[at + 3] = 0;
 }
 
+NN_INLINE void nn_finish_block(const nn_dense_args *args, nn_dense_form form, const nn_line *line, const nn_sum *sums,
+                               const int8_t *bias, int bias_bytes, int8_t *output, int count)
+{
+    if (form == NN_BY_Q31) args->finish(sums, (const nn_q31 *)bias, output, count, args);
+    for (int channel = 0; form != NN_BY_Q31 && channel < count; channel++, bias += bias_bytes) {
+        const nn_sum sum = sums[channel] + *(const nn_word *)bias;
+        if (form == NN_BY_LINE) {
+            output[channel] = nn_requantize(sum, line, NN_LINE);
+        } else {
+            const nn_double *scale = args->per_channel ? (const nn_double *)(bias + 4) : &args->scale;
+            output[channel] = (int8_t)nn_clamp(nn_multiply_double((int32_t)sum, scale) + args->zero_point, args->low, args->high);
+        }
+    }
+}
+
 /* A block is `width` channels. `whole` and `excess` have room for a block's sums. */
 NN_INLINE void nn_dense_blocks(const nn_dense_args *args, int core, nn_dense_form form, int width, nn_sum *whole, nn_sum *excess)
 {
     const nn_line line = args->line;
-    const int blocks = (args->channels + width - 1) >> __builtin_ctz(width), has_line = form == NN_BY_LINE;
-    const int bias_bytes = form == NN_BY_Q31 ? 8 : !has_line && args->per_channel ? 12 : 4;
-    const int begin = nn_share(args->rows * blocks, core), end = nn_share(args->rows * blocks, core + 1);
-    int row = begin / blocks, block = begin - row * blocks;
+    const int blocks = (args->channels + width - 1) >> __builtin_ctz(width), starts = args->starts, ends = args->ends;
+    const int bias_bytes = form == NN_BY_Q31 ? 8 : form == NN_BY_DOUBLE && args->per_channel ? 12 : 4;
+    const int begin = nn_share(args->rows * blocks, core), sums_step = starts && ends ? 0 : width;
+    const int has_offsets = form != NN_BY_LINE && args->offsets;
+    int left = nn_share(args->rows * blocks, core + 1) - begin, row = begin < blocks ? 0 : begin / blocks;
+    nn_sum *sums = sums_step ? (nn_sum *)args->carried + width * begin : whole;
 
-    if (!has_line) nn_clear_sums(excess, width);
-    for (int item = begin; item < end; item++) {
+    for (int block = begin - row * blocks; left > 0; row++, left -= blocks - block, block = 0) {
         const int8_t *input = args->input + row * args->input_stride, *bias = args->biases + width * block * bias_bytes;
+        const int8_t *weights = args->weights + block * args->block_stride;
         int8_t *output = args->output + row * args->output_stride + width * block;
-        nn_sum *sums = args->starts && args->ends ? whole : (nn_sum *)args->carried + width * item;
+        if (has_offsets) nn_clear_sums(excess, width), args->dot(excess, input, args->offsets, args->depth);
 
-        if (args->starts) nn_clear_sums(sums, width);
-        args->dot(sums, input, args->weights + block * args->block_stride, args->depth);
-        if (!has_line && args->offsets) {
-            if (item == begin || block == 0) excess[0] = 0, args->dot(excess, input, args->offsets, args->depth);
-            for (int at = 0; at < width; at += 4) {
+        for (int channels = nn_min(args->channels - width * block, width * left); channels > 0; channels -= width) {
+            if (starts) nn_clear_sums(sums, width);
+            args->dot(sums, input, weights, args->depth);
+            for (int at = 0; has_offsets && at < width; at += 4) {
                 sums[at] -= excess[0], sums[at + 1] -= excess[0], sums[at + 2] -= excess[0], sums[at + 3] -= excess[0];
             }
+            if (ends) nn_finish_block(args, form, &line, sums, bias, bias_bytes, output, nn_min(channels, width));
+            sums += sums_step, weights += args->block_stride, bias += width * bias_bytes, output += width;
         }
-        const int finished = args->ends ? nn_min(args->channels - width * block, width) : 0;
-        if (form == NN_BY_Q31 && finished) args->finish(sums, (const nn_q31 *)bias, output, finished, args);
-        for (int channel = 0; form != NN_BY_Q31 && channel < finished; channel++, bias += bias_bytes) {
-            const nn_sum sum = sums[channel] + *(const nn_word *)bias;
-            if (has_line) {
-                output[channel] = nn_requantize(sum, &line, NN_LINE);
-            } else {
-                const nn_double *scale = args->per_channel ? (const nn_double *)(bias + 4) : &args->scale;
-                output[channel] = (int8_t)nn_clamp(nn_multiply_double((int32_t)sum, scale) + args->zero_point, args->low, args->high);
-            }
-        }
-        if (++block == blocks) block = 0, row++;
     }
 }
 
