@@ -26,6 +26,8 @@ MAX_SIGNATURES = 100
 MAX_SCALES = 2**22  # of all tensors, which may share one list
 MAX_CUSTOM_OPTION_BYTES = 2**16  # the rest is not read
 ABSENT = -1  # the index of an optional input that is left out
+PACKED_TYPES = {"int4": 4, "uint4": 4, "int2": 2}  # with their bits
+_NEWER_TYPES = {19: "INT2", 20: "UINT4"}  # than the bindings
 _BLOCKWISE = 2  # among the kinds of QuantizationDetails
 
 
@@ -55,6 +57,7 @@ class FileTensor:
     has_rank: bool
     blocks: Blocks | None
     foreign_form: str  # a way to store or scale values that nntool does not read, such as "sparse tensors"
+    packed_type: str = ""  # a key of PACKED_TYPES, if the data is of that type; `type_name` is then int8
 
     @property
     def sizes(self) -> list[int]:
@@ -187,10 +190,12 @@ def _read_tensor(content: bytes, model: Any, tensor: Any, index: int, *, is_name
         data = np.frombuffer(content, np.uint8, buffer.Size(), buffer.Offset()) if is_appended else buffer.DataAsNumpy()
     quantization = tensor.Quantization()
     blocks = _read_blocks(quantization)
+    type_name = (_NEWER_TYPES | enum_names(tflite.TensorType)).get(tensor.Type(), f"number {tensor.Type()}").lower()
+    packed_type = type_name if type_name in PACKED_TYPES and _vector(data).size else ""
     return FileTensor(
         index,
         _name(tensor.Name()) if is_named else "",
-        enum_names(tflite.TensorType).get(tensor.Type(), f"number {tensor.Type()}").lower(),
+        "int8" if packed_type else type_name,
         _vector(tensor.ShapeAsNumpy()),
         _vector(data),
         _vector(quantization and quantization.ScaleAsNumpy()),
@@ -201,6 +206,7 @@ def _read_tensor(content: bytes, model: Any, tensor: Any, index: int, *, is_name
         tensor.HasRank(),
         blocks,
         _foreign_form(tensor, blocks),
+        packed_type,
     )
 
 

@@ -91,7 +91,10 @@ class SubgraphRun:
         if tensor.type_name == "complex64" and not tensor.foreign_form:
             return tensors.complex_constant(tensor)
         if not tensor.blocks:
-            return tensors.constant_operand(tensor, origin)
+            operand = tensors.constant_operand(tensor, origin)
+            if tensor.packed_type:  # many may name one buffer
+                self._assembly.totals.hold(f"tensor {tensor.index}", operand.dim.size(), origin)
+            return operand
         operand = tensors.blockwise_operand(tensor, self.subgraph.tensors, origin)
         self._assembly.totals.hold(f"tensor {tensor.index}", 4 * operand.dim.size(), origin)
         return operand

@@ -10,7 +10,7 @@ from nntool.graph.nngraph import Tensor
 from nntool.graph.parameters import check_size
 from nntool.graph.qtype import other_sign
 from nntool.importers.errors import DamagedError, UnsupportedError
-from nntool.importers.tflite.reader import ABSENT, FileTensor
+from nntool.importers.tflite.reader import ABSENT, PACKED_TYPES, FileTensor
 
 _NUMPY_TYPES = {"bool", "float16", "float32", "float64"} | {f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)}
 QUANTIZED_TYPES = ("int8", "uint8", "int16")
@@ -146,16 +146,24 @@ def check_tensor_size(tensor: FileTensor, shape: list[int]) -> None:
 
 
 def constant_operand(tensor: FileTensor, origin: object) -> Operand:
-    """Returns a constant as a view of the file's bytes."""
+    """Returns a constant as a view of the file's bytes, or as int8 if its values have fewer bits."""
     if tensor.type_name == "resource":
         raise DamagedError(f"tensor {tensor.index} is a variable's handle, but no operator makes it")
     qtype, dim = tensor_qtype(tensor), declared_dim(tensor)
     if dim.shape != [0]:
         check_tensor_size(tensor, tensor.shape.tolist())
-    size = dim.size() * qtype.dtype.itemsize
+    size = -(-dim.size() * PACKED_TYPES.get(tensor.packed_type, 8 * qtype.dtype.itemsize) // 8)
     if tensor.data.size < size:
         raise DamagedError(f"tensor {tensor.index} has {tensor.data.size:,} bytes, but its shape {dim} needs {size:,}")
-    return Operand(dim, qtype, tensor.data[:size].view(qtype.dtype).reshape(dim.shape), origin=origin)
+    values = _unpacked(tensor.data[:size], tensor.packed_type) if tensor.packed_type else tensor.data[:size]
+    return Operand(dim, qtype, values.view(qtype.dtype)[: dim.size()].reshape(dim.shape), origin=origin)
+
+
+def _unpacked(data: Array, packed_type: str) -> Array:
+    """Returns a byte for each value. The first is in a byte's lowest bits, and rows are not filled up to bytes."""
+    bits = PACKED_TYPES[packed_type]
+    at_the_top = (data[:, np.newaxis] << np.arange(8 - bits, -1, -bits, dtype=np.uint8)).ravel()
+    return np.asarray((at_the_top if packed_type.startswith("u") else at_the_top.view(np.int8)) >> (8 - bits))
 
 
 def blockwise_operand(tensor: FileTensor, tensors: list[FileTensor], origin: object) -> Operand:

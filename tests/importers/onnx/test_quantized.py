@@ -277,3 +277,21 @@ def test_dynamic_quantization_imports_as_float(options, tmp_path):
 def test_refusals(body, y, cause):
     with pytest.raises(NNToolError, match=cause):
         imported(model_of(body, y=y))
+
+
+@pytest.mark.parametrize(
+    ("kind", "bits", "zero_point"), [("INT4", 4, 0), ("UINT4", 4, 8), ("UINT4", 4, 3), ("INT2", 2, 0)]
+)
+def test_weights_of_few_bits_are_imported_as_small_integers(kind, bits, zero_point):
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(getattr(onnx.TensorProto, kind))
+    low = 0 if zero_point else -(2 ** (bits - 1))
+    steps = np.random.default_rng(0).integers(low, low + 2**bits, (5, 4, 3, 3))
+    body = """a = QuantizeLinear(x, s) e = DequantizeLinear(a, s) f = DequantizeLinear<axis=0>(q, scales, zeros)
+        g = Conv(e, f) h = QuantizeLinear(g, s) y = DequantizeLinear(h, s)"""
+    constants = {"q": steps.astype(dtype), "zeros": np.full(5, zero_point).astype(dtype), "s": np.float32(0.02)}
+    model = parsed(f"(float{list(IMAGE)} x) => (float[] y) {{ {body} }}", 25, scales=noise(5) / 99 + 0.03, **constants)
+    del model.opset_import[1:]
+    G = imported(model)
+    (layer,) = G.nodes(FilterParameters)
+    np.testing.assert_array_equal(G.in_edges(layer)[1].from_node.value, (steps - zero_point).transpose(0, 2, 3, 1))
+    assert distance(G, model) < 0.0201

@@ -6,10 +6,13 @@ from ai_edge_litert import schema_py_generated as schema
 
 from nntool.errors import NNToolError
 from nntool.graph.execution import run_graph
-from tests.compiling import graph_of
+from tests.compiling import assert_same, graph_of
+from tests.exporters.support import check_round_trip
 from tests.graph.ops.support import assert_close
 from tests.models import litert, recurrent_layers
 from tests.models.builder import ModelBuilder, Tensor, assemble, constant, pack
+from tests.models.random_models import random_inputs
+from tests.models.small_weights import narrow
 
 RNG = np.random.default_rng(0)
 WEIGHTS = RNG.integers(-127, 128, (3, 8), dtype=np.int8)
@@ -131,3 +134,36 @@ def test_a_missing_scale_is_not_taken_for_one():
     for model in (lookup, pack(dense_model(constant(WEIGHTS, "int8"), is_dequantized=True))):
         with pytest.raises(NNToolError, match="int8 tensors without a scale"):
             graph_of(model)
+
+
+def packed(tensor, type_name, bits):
+    """Relabels a constant, and gives it the bytes of that type."""
+    fields = np.pad(tensor.value.ravel(), (0, -tensor.value.size % (8 // bits))).reshape(-1, 8 // bits) % 2**bits
+    tensor.dtype, tensor.value = type_name, (fields << np.arange(0, 8, bits)).sum(axis=1).astype(np.uint8)
+
+
+def layers_of_few_bits():
+    """Their rows end inside a byte."""
+    b = ModelBuilder()
+    image = b.input([1, 5, 4, 3])
+    outputs = [b.conv(image, 5), b.depthwise(image), b.dense(b.input([1, 7]), 5), b.dense(b.input([2, 7]), 3)]
+    for operator, bits in zip(b.operators, (4, 4, 4, 2), strict=True):
+        narrow(operator, -(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
+        packed(operator.inputs[1], f"int{bits}", bits)
+    return b, outputs
+
+
+def test_weights_of_4_and_2_bits_give_literts_results_and_export():
+    b, outputs = layers_of_few_bits()
+    model = b.build(outputs)
+    check_round_trip(model, inputs := random_inputs(model, 0, 2))
+    sample = [each[0] for each in inputs]
+    assert_same(run_graph(graph_of(model), sample), litert.run(model, sample))
+
+
+def test_packed_weights_that_are_cut_short_are_refused():
+    b, outputs = layers_of_few_bits()
+    weights = b.operators[0].inputs[1]
+    weights.value = weights.value[:-1]
+    with pytest.raises(NNToolError, match="has 67 bytes, but its shape 5x3x3x3 needs 68"):
+        graph_of(b.build(outputs))
