@@ -6,7 +6,11 @@ import numpy as np
 import pytest
 
 from nntool import compiler
+from nntool.kernels import filters
+from nntool.kernels.dense.kernel import Dense, dense
 from nntool.kernels.lowering import lower
+from nntool.kernels.shared.filter import OFFERS
+from nntool.kernels.shared.vectors import has_vectors
 from nntool.kernels.unpacking.formats import Format, format_of, pack_records
 from nntool.kernels.unpacking.kernel import Unpacking
 from nntool.options import Options
@@ -20,24 +24,25 @@ from tests.models.small_weights import narrow
 from tests.runners.tools import needs_for
 
 SCALAR = replace(NATIVE_TARGET, imitates=frozenset(), l1=Memory())
-RANGES = (-8, 7), (-2, 1), (0, 15), (-7, 7), (-1, 1)
 
 
 def odd_layers():
     b = ModelBuilder()
     x = recurrent_layers.sequence(b, 3, 1, 21, dtype="int8")
-    outputs = [
-        b.conv(b.input([1, 5, 7, 10]), 70, stride=(2, 1)),
-        b.conv(b.input([1, 3, 3, 68]), 10, (1, 3), groups=2, activation="RELU"),
-        b.depthwise(b.input([1, 6, 5, 70]), (5, 7)),
-        recurrent_layers.lstm(b, recurrent_layers.int8_lstm_inputs(b, x, 19, False))[0],
-        b.dense(b.input([1, 333]), 21),
-        b.dense(b.input([2, 70]), 9, activation="RELU"),
-        b.conv(b.input([1, 4, 1, 24]), 13, (4, 1), padding="VALID"),
+    layers = [
+        (b.conv(b.input([1, 5, 7, 10]), 70, stride=(2, 1)), -8, 7),
+        (b.conv(b.input([1, 3, 3, 68]), 10, (1, 3), groups=2, activation="RELU"), -2, 1),
+        (b.depthwise(b.input([1, 6, 5, 70]), (5, 7)), 0, 15),
+        (recurrent_layers.lstm(b, recurrent_layers.int8_lstm_inputs(b, x, 19, False))[0], -7, 7),
+        (b.dense(b.input([3, 1003]), 6), -8, 7),
+        (b.dense(b.input([1, 333]), 21, activation="RELU"), -2, 1),
+        (b.dense(b.input([2, 70]), 38), -3, 12),
+        (b.dense(b.input([1, 45]), 9), -1, 2),
+        (b.conv(b.input([1, 4, 1, 25]), 13, (4, 1), padding="VALID"), -8, 7),
     ]
-    for index, operator in enumerate(b.operators):
-        narrow(operator, *RANGES[index % len(RANGES)])
-    return b.build(outputs), recurrent_layers.random_inputs(b, 2)
+    for operator, (_, low, high) in zip(b.operators, layers, strict=True):
+        narrow(operator, low, high)
+    return b.build([output for output, *_ in layers]), recurrent_layers.random_inputs(b, 2)
 
 
 def constant_bytes(task):
@@ -49,7 +54,12 @@ def packs_at_any_price(monkeypatch):
     def compactly(G, budget, **options):
         return lower(G, budget, **options | {"compact": [node.name for node in G.steps()]})
 
+    def fused_if_possible(layer, tensors):
+        fused = [kernel for kernel in dense(layer, tensors) if kernel.bits < 8 and not has_vectors(tensors.budget)]
+        return fused or [kernel for offer in OFFERS for kernel in offer(layer, tensors)]
+
     monkeypatch.setattr(compiler, "lower", compactly)
+    monkeypatch.setattr(filters, "OFFERS", [fused_if_possible])
 
 
 @pytest.mark.parametrize(
@@ -69,6 +79,8 @@ def test_odd_shapes_are_exact(packs_at_any_price, target, options):
     result = run_plan(plan, "model", inputs, compiler=built_with, keep_state=True)
     assert_same(result.outputs, litert.run_samples(model, inputs))
     assert sum(isinstance(kernel, Unpacking) for kernel in set(kernels_of(plan))) >= 4
+    fused = {(each.bits, len(each.operands)) for each in kernels_of(plan) if isinstance(each, Dense)}
+    assert "zve32x" in target.features or fused == {(4, 4), (2, 4), (4, 5), (2, 5)}  # the fifth is the offsets
 
 
 @pytest.mark.parametrize("target", [name for name in TARGETS if name != NATIVE_TARGET.name])

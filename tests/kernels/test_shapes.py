@@ -218,5 +218,5 @@ def test_dense_layers_of_both_forms_and_elementwise_steps_run_from_one_table(por
     for _ in range(4):
         x = b.op("ADD", [b.op("MUL", [x, y]), y])
     plan = check(b, [x], port, **budgets)
-    assert [each.line is not None for each in kernels_of(plan)[:4]] == [True, True, True, False]
+    assert [each.scaling.form for each in kernels_of(plan)[:4]] == ["line", "line", "line", "q31"]
     assert [loop.steps for loop in plan.table_loops] == [range(12)]

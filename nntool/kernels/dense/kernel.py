@@ -45,7 +45,7 @@ _FINISH_Q31 = microkernels(  # a round is an output
     Microkernel("finish_q31", 20),
     Microkernel("finish_q31", 20, XPULP, "xpulp/dense.inc", "nn_define_finish_q31"),
 )
-_OUTPUT_CYCLES = {"line": 20, "q31": 24, "double": 60}
+_OUTPUT_CYCLES = {"line": 20, "q31": 20, "double": 60}
 _LONGEST_PACKED_ROW = 2**17 - 1
 
 
@@ -70,7 +70,7 @@ class Dense(CKernel):
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
         blocks = ceil_div(tile["row"] * ceil_div(tile["channel"], self.dot.channels), budget.cores)
         requantizing = self.dot.channels * _OUTPUT_CYCLES[self.scaling.form]
-        return 100 + blocks * (self.dot.cycles * ceil_div(tile["depth"], WORD) + 70 + requantizing)
+        return 130 + blocks * (self.dot.cycles * ceil_div(tile["depth"], WORD) + 70 + requantizing)
 
     def suits_table_loop(self, tiles: int) -> bool:
         return True  # it reads each weight once
