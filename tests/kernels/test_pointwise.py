@@ -7,11 +7,12 @@ import pytest
 from nntool.kernels import filters
 from nntool.kernels.pointwise.kernel import BY_BLOCKS, BY_PAIRS, BY_TABLE, Pointwise, pointwise_filters
 from nntool.kernels.shared.microkernels import XPULP_WORD_FORMS
-from nntool.targets import DEFAULT_TARGET, NATIVE_TARGET
+from nntool.targets import DEFAULT_TARGET
 from tests.compiling import assert_exact, graph_of, kernels_of, least_l1
 from tests.kernels.test_scalar import legacy_filter
 from tests.models.builder import ModelBuilder, constant
 from tests.models.random_models import random_inputs
+from tests.runners.tools import TILED_TARGETS
 
 RELU = {"activation": "RELU", "zero_point": -128}
 CLAMPED = {"activation": "RELU", "zero_point": 9}  # which no centered line can do
@@ -20,8 +21,21 @@ CLAMPED = {"activation": "RELU", "zero_point": 9}  # which no centered line can 
 def layers():
     b, outputs = ModelBuilder(), []
     for (depth, channels), options in zip(
-        ((1, 7), (3, 1), (7, 6), (11, 5), (16, 8), (8, 7), (14, 2), (4, 4), (21, 9), (18, 12)),
-        (RELU, RELU, {"zero_point": 0}, CLAMPED, RELU, {"zero_point": 5}, CLAMPED, {"scale": 1e-5}, RELU, CLAMPED),
+        ((1, 7), (3, 1), (7, 6), (11, 5), (16, 8), (8, 7), (14, 2), (4, 4), (21, 9), (18, 12), (24, 8), (20, 12)),
+        (
+            RELU,
+            RELU,
+            {"zero_point": 0},
+            CLAMPED,
+            RELU,
+            {"zero_point": 5},
+            CLAMPED,
+            {"scale": 1e-5},
+            RELU,
+            CLAMPED,
+            {},
+            RELU,
+        ),
         strict=True,
     ):
         x = b.input([2, 3, 7, depth], zero_point=-20)
@@ -55,12 +69,12 @@ def take_turns(monkeypatch):
     monkeypatch.setattr(filters, "OFFERS", [offer])
 
 
-@pytest.mark.parametrize(("target", "is_tiled"), [(DEFAULT_TARGET, False), (NATIVE_TARGET, True)])
-def test_odd_layers(target, is_tiled, monkeypatch):
+@pytest.mark.parametrize("target", TILED_TARGETS)
+def test_odd_layers(target, monkeypatch):
     take_turns(monkeypatch)
     model = layers()
-    budgets = {"cores": 3, "l1": least_l1(graph_of(model), 3)} if is_tiled else {}
-    plan = assert_exact(model, random_inputs(model, 0, samples=2), target.name, **budgets)
+    budgets = {"cores": 3, "l1": least_l1(graph_of(model), 3)} if target != DEFAULT_TARGET.name else {}
+    plan = assert_exact(model, random_inputs(model, 0, samples=2), target, **budgets)
     kernels = [kernel for kernel in kernels_of(plan) if isinstance(kernel, Pointwise)]
     by_blocks, by_pairs, by_table = (
         [kernel for kernel in kernels if kernel.multiply in rows] for rows in (BY_BLOCKS, BY_PAIRS, BY_TABLE)

@@ -1,7 +1,7 @@
 """Defines the int8 filter for 1x1 windows, and for small windows that it copies to patches. See pointwise.h."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,6 +40,8 @@ def _rows(symbol: str, cycles: int, macro: str, suffix: str, pixels: int, channe
 # A round is a word of each pixel of a block.
 _VARIANT, _SUFFIX = "{kind}, {form}, {spare}", "_{kind}_{spare}"
 BY_BLOCKS = _rows("points_by_blocks_{form}", 24, f"nn_define_points_by_blocks {_VARIANT}", _SUFFIX, 4, 4)
+_COMPACT = XPULP | {"core_caches"}
+BY_BLOCKS += (replace(BY_BLOCKS[1], features=_COMPACT, macro=f"{BY_BLOCKS[1].macro}, 1"),)
 BY_PAIRS = _rows(
     "points_by_pairs_{form}", 3, f"nn_define_points_by_pairs {_VARIANT}, {{words}}", _SUFFIX + "_{words}", 1, 2
 )
@@ -110,8 +112,8 @@ class Pointwise(CKernel):
         products = self.words * (row.cycles + misaligned)
         if row.pixels > 1:
             block = products + 16 * row.forms[self.form] + 52 + 8 * is_offset
-            if "core_caches" in budget.target.features:
-                block += 75  # its loop is longer than a core's cache
+            if row.features == _COMPACT:  # the loop fits in a core's own cache, or else misses in every round
+                block += 22 if self.form.startswith("centered") and self.axes["channel"].size % _CHANNELS == 0 else 75
             work = ceil_div(pixel_blocks * parts, budget.cores) * block
             work = work + own_blocks * (16 + is_offset * (8 * self.words + 10))
             lone = self.words * fastest(LONE, budget).cycles * 1.2 + 4 * (row.forms[self.form] + 14)

@@ -17,6 +17,7 @@
 #define POINTS_CORRECTIONS (NN_LOCALS + 32)
 #define POINTS_FULL_END (NN_LOCALS + 48)
 #define POINTS_FRAME 112
+#define NN_TAKE_TWO_TOP_BYTES 0x0703
 
 .macro nn_points_words
     p_lw_post_reg t0, a1, a0
@@ -44,11 +45,103 @@
     bnez t2, 6b
 .endm
 
+/* Brings two channels' sums to s0-s7, by the first step of their centered lines, which have `bytes` each. */
+.macro nn_points_clip_pair bytes, x0, x1, x2, x3, y0, y1, y2, y3
+    p_lw_post t4, 4, t6
+    lw t5, \bytes - 4(t6)
+    p_clipr s0, \x0, t4
+    p_clipr s1, \x1, t4
+    p_clipr s2, \x2, t4
+    p_clipr s3, \x3, t4
+    p_clipr s4, \y0, t5
+    p_clipr s5, \y1, t5
+    p_clipr s6, \y2, t5
+    p_clipr s7, \y3, t5
+.endm
+
+.macro nn_points_four operation, operand, u0, u1, u2, u3, x0, x1, x2, x3
+    \operation \u0, \x0, \operand
+    \operation \u1, \x1, \operand
+    \operation \u2, \x2, \operand
+    \operation \u3, \x3, \operand
+.endm
+
+/* The other steps, to the top bytes of `u0` to `u3`. It ends by moving t6 `past` bytes beyond the line. */
+.macro nn_points_clipped_line form, past, u0, u1, u2, u3, x:vararg
+    p_lw_post t4, 8, t6
+    lw t5, 0(t6)
+    nn_points_four mul, t4, \u0, \u1, \u2, \u3, \x
+    lw t4, -4(t6)
+    nn_points_four p_addnr, t5, \u0, \u1, \u2, \u3, t5, t5, t5, t5
+    .ifc \form, centered_bent
+        lw t5, 4(t6)
+    .endif
+    nn_points_four p_mac, t4, \u0, \u1, \u2, \u3, \x
+    .ifc \form, centered_bent
+        lw t4, 8(t6)
+        .irp register, \x
+            slt \register, t5, \register
+        .endr
+        nn_points_four p_mac, t4, \u0, \u1, \u2, \u3, \x
+        addi t6, t6, 12 + \past
+    .else
+        addi t6, t6, 4 + \past
+    .endif
+.endm
+
+/* The same code finishes both pairs of channels, so that the loop over blocks fits in a cache of 512 bytes. */
+.macro nn_points_finish_in_pairs form
+    .set .Lnn_line_bytes, 16
+    .ifc \form, centered_bent
+        .set .Lnn_line_bytes, 24
+    .endif
+    li a0, 1
+    nn_points_clip_pair .Lnn_line_bytes, s0, s1, s2, s3, s4, s5, s6, s7
+8:  nn_points_clipped_line \form, 4, t0, t1, t2, t3, s0, s1, s2, s3
+    nn_points_clipped_line \form, 0, s0, s1, s2, s3, s4, s5, s6, s7
+    lw t4, POINTS_SELECTOR(sp)
+    lw t5, POINTS_OUTPUT_BACK(sp)
+    nn_points_four pv_shuffle2_b, t4, t0, t1, t2, t3, s0, s1, s2, s3
+    p_sh_post_reg t0, gp, a3
+    p_sh_post_reg t1, gp, a3
+    p_sh_post_reg t2, gp, a3
+    p_sh_post_reg t3, t5, a3
+    beqz a0, 4f
+    li a0, 0
+    nn_points_clip_pair .Lnn_line_bytes, s8, s9, s10, s11, a4, a5, a6, a7
+    j 8b
+4:  nop
+.endm
+
+.macro nn_points_finish_by_words form, spare
+    nn_finish_block \form, POINTS_SELECTOR, lw t1, POINTS_OUTPUT_BACK(sp)
+    .if \spare
+        lw t0, POINTS_OUTPUT(sp)
+        lw t3, POINTS_FULL_END(sp)
+        sub t0, a3, t0
+        bne t0, t3, 7f
+        li t2, \spare
+        nn_points_store_ragged
+        j 4f
+    .endif
+7:  p_sw_post_reg s0, gp, a3
+    p_sw_post_reg s1, gp, a3
+    p_sw_post_reg s2, gp, a3
+    .if \spare
+        p_sw_post_reg s3, t1, a3
+4:      nop
+    .else
+4:      p_sw_post_reg s3, t1, a3
+    .endif
+.endm
+
 /* Blocks of 4 pixels by 4 channels, as in block.inc. The layer's channels leave `spare` over a multiple of 4.
  *
  *   a0   input      a1   its step      a2   from the fourth pixel to the first one's next word      ra   words
  *   a3   output     gp   its step */
-.macro nn_define_points_by_blocks name, kind, form, spare
+.macro nn_define_points_by_blocks name, kind, form, spare, is_compact=0
+    nn_set_is_centered \form
+    .set .Lnn_in_pairs, (\is_compact & .Lnn_is_centered) && (\spare == 0)
     nn_function \name
     addi sp, sp, -POINTS_FRAME
     nn_each_saved sw
@@ -69,12 +162,17 @@
     srli ra, ra, 2
     li t0, -3
     li a2, 4
-    li t1, 4
+    .if .Lnn_in_pairs
+        li t1, 2
+        li t4, NN_TAKE_TWO_TOP_BYTES
+    .else
+        li t1, 4
+        li t4, NN_TAKE_TOP_BYTE
+    .endif
     p_mac a2, a1, t0
     p_mac t1, gp, t0
     sw t1, POINTS_OUTPUT_BACK(sp)
-    li t0, NN_TAKE_TOP_BYTE
-    sw t0, POINTS_SELECTOR(sp)
+    sw t4, POINTS_SELECTOR(sp)
     sw t6, POINTS_WEIGHTS(sp)
     .if \spare
         andi t0, t3, -4
@@ -112,24 +210,10 @@
     p_lw_post t5, 4, t6
     nn_points_words
     nn_dot_block 3
-    nn_finish_block \form, POINTS_SELECTOR, lw t1, POINTS_OUTPUT_BACK(sp)
-    .if \spare
-        lw t0, POINTS_OUTPUT(sp)
-        lw t3, POINTS_FULL_END(sp)
-        sub t0, a3, t0
-        bne t0, t3, 7f
-        li t2, \spare
-        nn_points_store_ragged
-        j 4f
-    .endif
-7:  p_sw_post_reg s0, gp, a3
-    p_sw_post_reg s1, gp, a3
-    p_sw_post_reg s2, gp, a3
-    .if \spare
-        p_sw_post_reg s3, t1, a3
-4:      nop
+    .if .Lnn_in_pairs
+        nn_points_finish_in_pairs \form
     .else
-4:      p_sw_post_reg s3, t1, a3
+        nn_points_finish_by_words \form, \spare
     .endif
 
     lw t2, POINTS_BLOCKS(sp)
@@ -311,7 +395,7 @@
         pv_add_sc_b ra, zero, ra
     .endif
     addi a1, a1, 4 - 4 * \words
-    li gp, 0x0703
+    li gp, NN_TAKE_TWO_TOP_BYTES
 
 1:  nn_pair_read s0, s9, s5, t3
     .if \words > 1
