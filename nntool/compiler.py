@@ -83,8 +83,13 @@ def _plan_within(flash: int, fastest: Plan, G: NNGraph, options: Options, copies
         if plan.memory["flash"] <= flash:
             return plan
         least = min(least, plan.memory["flash"])
-    cause = f"the constants of {G.name} do not fit in {flash} bytes of flash"
-    raise ShortfallError(level="flash", needed=least, budget=flash, node=G.name, cause=cause)
+    raise flash_refusal(G.name, flash, least, "unless --calibrate gives its weights fewer bits, ")
+
+
+def flash_refusal(name: str, flash: int, least: int, remark: str) -> ShortfallError:
+    """Returns the refusal of a budget for the constants."""
+    cause = f"the constants of {name} do not fit in {flash} bytes of flash"
+    return ShortfallError(level="flash", needed=least, budget=flash, node=name, cause=cause, remark=remark)
 
 
 def _plan(G: NNGraph, options: Options, copies_arguments: bool, compact: Container[str]) -> Plan:

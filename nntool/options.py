@@ -26,6 +26,7 @@ class Budget:
     l3: int
     optimize: str
     clock: float  # in MHz
+    flash: int | None = None  # for the constants
 
     def milliseconds(self, cycles: int) -> float:
         return cycles / self.clock / 1000
@@ -89,9 +90,8 @@ class Options:
         """Returns what a plan may use."""
         machine = self.machine
         l1, l2, l3 = machine.l1.budget(self.l1), machine.l2.budget(self.l2), machine.l3.budget(self.l3)
-        return Budget(
-            machine, int(self.cores or machine.cores), l1, l2, l3, self.optimize, float(self.clock or machine.clock)
-        )
+        cores, clock = int(self.cores or machine.cores), float(self.clock or machine.clock)
+        return Budget(machine, cores, l1, l2, l3, self.optimize, clock, self.flash)
 
 
 OPTION_NAMES = tuple(option.name for option in fields(Options))

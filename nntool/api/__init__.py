@@ -9,6 +9,7 @@ from nntool.model.compiling import RunResult
 from nntool.model.operators import register_operator, unregister_operator
 from nntool.model.partition import Partition
 from nntool.quantization.layer_errors import LayerError
+from nntool.reports.flash import FlashChoice
 from nntool.reports.report import Layer, Peak, Report
 from nntool.reports.validation import Validation
 from nntool.sdk.projects import TargetResult
@@ -20,6 +21,7 @@ __all__ = [
     "DilationDim",
     "Dim",
     "FcFilterDim",
+    "FlashChoice",
     "Layer",
     "LayerError",
     "NNGraph",

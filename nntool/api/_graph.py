@@ -14,6 +14,7 @@ from nntool.graph.nngraph import copy_node
 from nntool.graph.passes import PASSES
 from nntool.importers import InputShapes
 from nntool.model import analysis, changes, compiling, files, quantizing
+from nntool.model.flash import fit_flash
 from nntool.model.partition import Partition
 from nntool.model.recipe import Recipe
 from nntool.model.report import ReportFiles
@@ -21,6 +22,7 @@ from nntool.options import Options
 from nntool.quantization.error import cos_sim, qsnr
 from nntool.quantization.layer_errors import LayerError, Results
 from nntool.quantization.origin import Value
+from nntool.reports.flash import FlashChoice
 from nntool.reports.report import Report
 from nntool.reports.steps import steps_table, types_table
 from nntool.reports.validation import Validation
@@ -291,6 +293,19 @@ class NNGraph(graph.NNGraph):
         """Quantizes the graph. Without `statistics`, changes the options of one that is quantized already."""
         options = graph_options or {}, node_options or {}
         self.recipe = quantizing.quantize(self.recipe, statistics, schemes, *options, read_existing_options)
+
+    def fit_flash(self, flash: int, *, labels: Labels = None, **keywords: Any) -> FlashChoice | None:
+        """Gives weights fewer bits, so that the constants fit in `flash` bytes with the keywords of `compile`.
+
+        Returns what it chose and what that costs, or None if they fit as they are. It needs the statistics of
+        `quantize`, which a state does not have. `labels` are those of the calibration samples, as for `validate`.
+        """
+        options = Options(flash=flash, **keywords)
+        recipe, choice = fit_flash(self.recipe, options, labels)
+        if choice is None:
+            recipe.planned(options)  # which refuses what does not fit
+        self.recipe = recipe
+        return choice
 
     def execute(
         self,

@@ -151,7 +151,7 @@ def _after_cut(recipe: Recipe, made: Mapping[str, Tensor]) -> Recipe:
     microphones = {
         name: spec for name, spec in recipe.microphones.items() if name in recipe.source and name not in made
     }
-    recipe = replace(recipe, origin=origin, cameras=cameras, microphones=microphones)
+    recipe = replace(recipe, origin=origin, cameras=cameras, microphones=microphones, observations=None)
     return requantized(replace(recipe, interface=replace(recipe.interface, orders=orders)))
 
 

@@ -12,6 +12,7 @@ from nntool.compiler import plan_network
 from nntool.errors import NNToolError
 from nntool.graph import Array, NNGraph, Parameters
 from nntool.graph.execution import State, run_graph
+from nntool.model.flash import within_flash
 from nntool.model.recipe import Recipe
 from nntool.model.report import ReportFiles, is_page
 from nntool.options import OPTION_NAMES, Options
@@ -63,6 +64,7 @@ def compile_project(
 ) -> Report:
     """Writes a C project together with its reports."""
     with reports.explaining_refusal(recipe, options), together():
+        recipe = within_flash(recipe, options)
         network = recipe.planned(options)
         network.write(directory)
         report = network.report()
@@ -88,6 +90,7 @@ def run(
         others = " or ".join(repr(name) for name, target in TARGETS.items() if target.runner.simulator)
         raise NNToolError(f"only the built-in simulator makes a trace: run on {others}, and name no other simulator")
     recipe = recipe.keeping_state() if keep_state else recipe
+    recipe = within_flash(recipe, options)
     check_weights(recipe.graph, options.machine)
     G = recipe.optimized()
     samples, has_sample_axis = read_inputs(recipe.in_own_layout().inputs(G), sources, reading, keep_state=keep_state)
@@ -116,6 +119,7 @@ def write_page(
     recipe = recipe.keeping_state() if keep_state else recipe
     page = ReportFiles([path], samples, reading, keep_state)
     with page.explaining_refusal(recipe, options):
+        recipe = within_flash(recipe, options)
         if samples is not None:
             first = next(iter(Samples(recipe.inputs(), samples, reading)))
             result = run(recipe, first.arrays, on, {name: keywords[name] for name in keywords.keys() & OPTION_NAMES})

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Generic, Protocol, TypeVar
 
-from nntool.compiler import Network
+from nntool.compiler import Network, flash_refusal
 from nntool.errors import BudgetError, NNToolError
 from nntool.generators.writing import write_project
 from nntool.graph import NNGraph
@@ -119,11 +119,32 @@ class Partition(Generic[Part]):
 
     def _least_l2(self, part: str, options: Options) -> int:
         try:
-            return self.parts[part].recipe.planned(replace(options, l2=0)).plan.memory["l2"]
+            return self.parts[part].recipe.planned(replace(options, l2=0, flash=None)).plan.memory["l2"]
+        except BudgetError as error:
+            return error.needed
+
+    def _least_flash(self, part: str, options: Options) -> int:
+        try:
+            return self.parts[part].recipe.planned(replace(options, flash=0)).plan.memory["flash"]
         except BudgetError as error:
             return error.needed
 
     def _planned(self, options: Mapping[str, Options]) -> dict[str, Network]:
+        """Plans the parts, which share the budget of flash."""
+        networks = self._planned_apart({name: replace(own, flash=None) for name, own in options.items()})
+        flash = next(iter(options.values())).flash
+        sizes = {name: plan.memory["flash"] for name, plan in _plans(networks).items()}
+        if flash is None or sum(sizes.values()) <= flash:
+            return networks
+        with warnings.catch_warnings(action="ignore"):  # they have been given
+            least = {name: self._least_flash(name, own) for name, own in options.items()}
+            if (spare := flash - sum(least.values())) < 0:
+                raise flash_refusal(self._split.name, flash, sum(least.values()), "for all its parts together, ")
+            wanted = sum(sizes.values()) - sum(least.values())
+            shares = {name: least[name] + spare * (sizes[name] - least[name]) // wanted for name in options}
+            return self._planned_apart({name: replace(own, flash=shares[name]) for name, own in options.items()})
+
+    def _planned_apart(self, options: Mapping[str, Options]) -> dict[str, Network]:
         networks = {}
         for stage in (stage for stage in self.stages if stage.operator is None):
             self._check_ends(stage, (recipe := self.parts[stage.name].recipe).graph)

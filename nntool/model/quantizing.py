@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -16,17 +16,17 @@ from nntool.graph.ops import QuantizeParameters
 from nntool.graph.ops.base import OperatorParameters
 from nntool.model.camera import AS_GIVEN, camera_input_qtypes, formatters, recalibrated_cameras
 from nntool.model.listening import has_state, microphones_of
-from nntool.model.recipe import Recipe
+from nntool.model.recipe import Observations, Recipe
 from nntool.progress import progress
 from nntool.quantization.dequantize import float_twin
-from nntool.quantization.options import OPTIONS, checked_options
+from nntool.quantization.options import OPTIONS, checked_options, weight_bits
 from nntool.quantization.origin import Calibration, Options, Origin, Range
 from nntool.quantization.vocabulary import translated
 from nntool.samples.inputs import ModelInputs
 from nntool.samples.kept import KeptReading
 from nntool.samples.options import InputOptions
 from nntool.samples.samples import Samples, read_inputs
-from nntool.samples.sources import Source, source_list
+from nntool.samples.sources import Source, is_path, source_list
 from nntool.samples.standalone import FileImporter
 
 if TYPE_CHECKING:
@@ -92,7 +92,9 @@ def file_statistics(
         with warnings.catch_warnings(action="ignore"):  # the first search for files gave them
             samples = Samples(model, sources, own)
     arrays = (sample.arrays for sample in progress(samples, "Calibrating"))
-    return collect(model.G, arrays, kept.reading(), keep_state=keep_state)
+    statistics = collect(model.G, arrays, kept.reading(), keep_state=keep_state)
+    statistics.files = (sources, own) if all(map(is_path, sources)) else None
+    return statistics
 
 
 def quantize(
@@ -117,10 +119,24 @@ def quantize(
     stays_float = checked == {"scheme": "float"} and not by_node and not recipe.is_quantized
     if statistics is None and (stays_float or not is_retuned):
         return recipe
-    recipe = replace(recipe, origin=_new_origin(recipe, statistics, checked, by_node, keeps_options))
-    if statistics is not None:
-        recipe = replace(recipe, cameras=recalibrated_cameras(recipe.cameras, recipe.network_inputs()))
-    return requantized(recipe)
+    origin = _new_origin(recipe, statistics, checked, by_node, keeps_options)
+    if statistics is None:
+        return requantized(replace(recipe, origin=_with_new_roundings(recipe, origin)))
+    method = {name: value for name, value in checked.items() if OPTIONS[name].needs_samples}
+    recipe = replace(recipe, origin=origin, observations=Observations(cast("Statistics", statistics), method))
+    return requantized(replace(recipe, cameras=recalibrated_cameras(recipe.cameras, recipe.network_inputs())))
+
+
+def _with_new_roundings(recipe: Recipe, origin: Origin) -> Origin:
+    """Rounds weights whose bits have changed as calibration would, while its observations are at hand."""
+    from nntool.quantization.narrowing import Narrower
+
+    old, seen = recipe.origin, recipe.observations
+    if not (old and seen and seen.statistics.suits(origin.graph)):
+        return origin
+    if all(weight_bits(origin, node.name) == weight_bits(old, node.name) for node in origin.graph.nodes()):
+        return origin
+    return Narrower(origin, *seen).origin(origin.calibration.weight_bits)
 
 
 def requantized(recipe: Recipe) -> Recipe:
@@ -227,6 +243,8 @@ def _new_origin(
     if kept.get("scheme") == "pow2" and "scheme" in options:  # its 16 bits were only its default
         kept = {key: value for key, value in kept.items() if key != "bits"}
     origin = old if old and statistics is None else Origin(float_graph(recipe), Calibration())
+    if "weight_bits" in options or not keeps_options:  # they replace what a budget chose, too
+        origin = replace(origin, calibration=replace(origin.calibration, weight_bits={}))
     for given, own in node_options.items():
         if given not in origin.graph:
             is_known = given in recipe.graph

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from nntool.compiler import Network, optimize_graph, plan_network
 from nntool.graph import NNGraph
@@ -14,6 +15,16 @@ from nntool.options import Options
 from nntool.quantization.origin import Origin, Value
 from nntool.samples.inputs import ModelInputs
 from nntool.tiler.planner import check_weights
+
+if TYPE_CHECKING:
+    from nntool.quantization.statistics import Statistics
+
+
+class Observations(NamedTuple):
+    """Observations are what weights need to be rounded anew. A saved state does not have them."""
+
+    statistics: "Statistics"
+    method: dict[str, Value]  # the options that held for this calibration only
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +45,7 @@ class Recipe:
     microphones: Mapping[str, str] = field(default_factory=dict)  # the audio front end's SPEC, by the input's name
     stream_steps: int | None = None  # the new steps of time in a run; None for a whole window
     time_axis: int | None = None  # of the inputs, if the user named it
+    observations: Observations | None = None  # of the calibration that `origin` has
 
     @cached_property
     def windowed(self) -> NNGraph:

@@ -12,18 +12,17 @@ from nntool.graph.execution import execute
 from nntool.graph.integer_forms import mean_of_image, retyped
 from nntool.graph.passes import optimize
 from nntool.graph.passes.float_layers import fold_into_readers, fold_into_writers
-from nntool.graph.passes.rewrite import rewrite, weights_of
+from nntool.graph.passes.rewrite import rewrite
 from nntool.graph.qtype import round_half_away
 from nntool.graph.spectra import ROUGH, recognize_spectrograms
 from nntool.progress import progress
-from nntool.quantization import recurrent
-from nntool.quantization.equalization import channel_gains, equalized, scalable_groups
-from nntool.quantization.options import graph_option
-from nntool.quantization.origin import Calibration, Drift, Origin, Range, Weights, extremes_key, tensor_key, weights_key
+from nntool.quantization.equalization import channel_gains, scalable_groups
+from nntool.quantization.options import graph_option, weight_bits
+from nntool.quantization.origin import Calibration, Drift, Origin, Range, Weights, extremes_key, tensor_key
 from nntool.quantization.probing import Probe, decibels, stored_sample
 from nntool.quantization.quantizer import quantized
 from nntool.quantization.ranges import CLIP_TYPES, clipped_ranges, input_range
-from nntool.quantization.rounding import round_weights
+from nntool.quantization.rounder import Rounder, input_gains
 from nntool.quantization.statistics import Statistics, measured_tensors
 
 _EFFORT = 8e6  # elements to compute in each trial
@@ -115,7 +114,7 @@ class _Calibrator:
         origin = replace(self._start, calibration=made)
         if not self._means:
             return origin
-        means = {name: mean * self._input_gains(self._G[name], made.gains) for name, mean in self._means.items()}
+        means = {name: mean * input_gains(origin, name) for name, mean in self._means.items()}
         found = drifts(quantized(origin), self.probe.samples, means)
         return replace(origin, calibration=replace(made, drifts=found))
 
@@ -141,32 +140,15 @@ class _Calibrator:
         return wider
 
     def _weights(self, gains: dict[str, Array], compensates: bool) -> dict[str, Weights]:
-        G, rounded = equalized(self._G, gains), {}
-        for node in G.steps():
-            for index, edge in enumerate(G.in_edges(node)):
-                moments = self._statistics.moments.get(key := weights_key(node.name, index))
-                if not (moments and isinstance(edge.from_node, ops.ConstantInputParameters)):
-                    continue
-                if not np.isfinite(edge.from_node.value).all():
-                    continue
-                found = weights_of(G, node)
-                channels = np.resize(self._input_gains(node, gains), node.in_dims[0].shape[-1] if found else 1)
-                rounded[key] = round_weights(
-                    edge.from_node.value,
-                    found[1] if found else None,
-                    moments,
-                    np.stack(
-                        [np.resize(group, moments.sums.shape[1]) for group in np.split(channels, len(moments.sums))]
-                    ),
-                    compensates=compensates,
-                    corrects_bias=bool(found) and self._corrects_biases,
-                    per_channel=not isinstance(node, ops.RecurrentParameters) or recurrent.has_channel_scales(node),
-                )
+        """Every layer is rounded to 8 bits too, since its options may change when the samples are gone."""
+        origin = replace(self._start, calibration=Calibration(gains=gains))
+        rounder = Rounder(origin, self._statistics, compensates=compensates)
+        rounded: dict[str, Weights] = {}
+        for name in rounder.layers:
+            for bits in sorted({8, weight_bits(origin, name)}):
+                keys = rounder.keys(name, bits)
+                rounded |= {keys[index]: matrix for index, matrix in rounder.weights(name, bits).items()}
         return rounded
-
-    def _input_gains(self, node: Parameters, gains: dict[str, Array]) -> Array:
-        source, output = self._G.in_edges(node.name)[0].tensor
-        return gains.get(tensor_key(source.name, output), np.ones(1))
 
 
 def mean_inputs(G: NNGraph, samples: Sequence[Sequence[Array]]) -> dict[str, Array]:

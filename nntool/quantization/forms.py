@@ -17,7 +17,7 @@ from nntool.graph.ops import (
 from nntool.graph.passes.rewrite import output_factors
 from nntool.graph.qtype import round_half_away
 from nntool.quantization import recurrent
-from nntool.quantization.options import node_option
+from nntool.quantization.options import node_option, weight_bits
 from nntool.quantization.origin import Origin, Weights, inner_key, tensor_key, weights_key
 from nntool.quantization.ranges import HEADROOM_16, activation_type
 from nntool.quantization.rounding import nearest
@@ -90,7 +90,8 @@ def _recurrent(node: RecurrentParameters, site: Site) -> Form | None:
     }
     found = recurrent.integer_form(
         node,
-        site.values | {index: site.in_qs[index].dequantize(site.in_qs[index].limits) for index in computed},
+        recurrent.with_corrected_biases(node, site.values, rounded)
+        | {index: site.in_qs[index].dequantize(site.in_qs[index].limits) for index in computed},
         {index: (weights.stored, weights.qtype) for index, weights in rounded.items()},
         site.in_qs[0],
         site.types.calibrated(tensor_key(node.name), clip_type if site.bits == 8 else "minmax"),
@@ -124,11 +125,11 @@ def _svdf(node: SVDFParameters, site: Site) -> Form | None:
 
 
 def _rounded(node: Parameters, site: Site, index: int, *, per_channel: bool, bias: Array | None = None) -> Weights:
-    """Returns the calibration's weights, unless the node's options ask for coarser ones."""
-    bits = int(node_option(site.origin, node.name, "weight_bits"))
+    """Returns the calibration's weights, or the nearest ones if it has none for the node's options."""
+    bits = weight_bits(site.origin, node.name)
     has_one_scale = per_channel and node_option(site.origin, node.name, "quantized_dimension") == "tensor"
-    calibrated = site.origin.calibration.weights.get(weights_key(node.name, index))
-    if calibrated and calibrated.stored.shape == site.values[index].shape and bits == 8 and not has_one_scale:
+    calibrated = site.origin.calibration.weights.get(weights_key(node.name, index, bits, has_one_scale=has_one_scale))
+    if calibrated and calibrated.stored.shape == site.values[index].shape:
         return calibrated
     stored, qtype = nearest(site.values[index], per_channel=per_channel and not has_one_scale, bits=bits)
     return Weights(stored, qtype, np.zeros(len(stored)) if bias is None else bias)

@@ -75,3 +75,9 @@ def graph_option(options: Options, name: str) -> Value:
 def node_option(origin: Origin, node: str, name: str) -> Value:
     """Returns an option's value for one node: its own, or else the graph's."""
     return origin.node_options.get(node, {}).get(name, graph_option(origin.graph_options, name))
+
+
+def weight_bits(origin: Origin, node: str) -> int:
+    """Returns the bits of a node's weights: its own option, or else what a budget left it, or else the graph's."""
+    unasked = origin.calibration.weight_bits.get(node, graph_option(origin.graph_options, "weight_bits"))
+    return int(origin.node_options.get(node, {}).get("weight_bits", unasked))

@@ -24,9 +24,14 @@ def extremes_key(name: str) -> str:
     return f"{name}:extremes"
 
 
-def weights_key(name: str, index: int = 1) -> str:
-    """Returns the key of the weights at one of a node's inputs."""
-    return f"{name}:in{index}"
+def weights_key(name: str, index: int = 1, bits: int = 8, *, has_one_scale: bool = False) -> str:
+    """Returns the key of the weights at one of a node's inputs, as they are rounded to these bits."""
+    return f"{name}:in{index}" + (f".int{bits}" if bits < 8 else "") + (".tensor" if has_one_scale else "")
+
+
+def gate_key(name: str, index: int) -> str:
+    """Returns the key of both vectors that make a recurrent gate's sums, by the position of the input's matrix."""
+    return f"{name}:gate{index}"
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,8 @@ class Calibration:
     widened_edges: list[str] = field(default_factory=list)
     # The input options that gave the samples' values their meaning, by their Python keywords.
     reading: Options = field(default_factory=dict)
+    # The bits that a budget of flash left to a node's weights. Its own option comes first.
+    weight_bits: dict[str, int] = field(default_factory=dict)
 
     @property
     def is_measured(self) -> bool:

@@ -13,7 +13,7 @@ from nntool.graph.integer_forms import Stored
 from nntool.graph.ops import LSTMParameters, RecurrentParameters
 from nntool.graph.ops.recurrent.fixed import ONE, STATE_FRACTION_BITS
 from nntool.graph.ops.recurrent.litert import NORM_FRACTION_BITS
-from nntool.quantization.origin import Range
+from nntool.quantization.origin import Range, Weights
 
 MAX_STATE = 2 ** (14 - STATE_FRACTION_BITS[0])
 
@@ -47,6 +47,32 @@ def inner_names(node: RecurrentParameters) -> list[str]:
 def has_channel_scales(node: RecurrentParameters) -> bool:
     """Returns whether the node's matrices may have a scale for each row."""
     return not isinstance(node, LSTMParameters)
+
+
+def summed_positions(node: RecurrentParameters) -> dict[int, int]:
+    """Returns the positions of the two matrices of each gate that only adds their products, the input's as the key."""
+    index = node.input_names.index
+    return {index(gate.of_input): index(gate.of_state) for gate in node.gate_inputs if not gate.state_bias}
+
+
+def bias_positions(node: RecurrentParameters) -> dict[int, int]:
+    """Returns, by a matrix's position, that of the bias which is added to its products. A layer norm comes between."""
+    names = node.input_names
+    biases = {"proj_w": "proj_b"}
+    for gate in () if "f_norm" in names else node.gate_inputs:
+        biases |= {gate.of_input: gate.bias, gate.of_state: gate.state_bias or gate.bias}
+    return {names.index(matrix): names.index(bias) for matrix, bias in biases.items() if bias in names}
+
+
+def with_corrected_biases(
+    node: RecurrentParameters, constants: Mapping[int, Array], matrices: Mapping[int, Weights]
+) -> dict[int, Array]:
+    """Returns the real constants with biases that make up for the rounding of the matrices."""
+    corrected = dict(constants)
+    for matrix, bias in bias_positions(node).items():
+        if matrix in matrices:
+            corrected[bias] = corrected[bias] + matrices[matrix].bias.astype(corrected[bias].dtype)
+    return corrected
 
 
 def integer_form(

@@ -2,6 +2,7 @@
 
 They are rounded one input at a time, and each error is made up for by the weights of correlated inputs still
 to come (Frantar et al.'s GPTQ). Short rows also try several scales, of which one often fits them much better.
+With fewer than 8 bits, the lowest step is used too, and the scales that are tried clip the largest weights.
 """
 
 import numpy as np
@@ -13,8 +14,11 @@ from nntool.quantization.origin import Weights
 MAX_CORRELATED = 1280  # inputs to one output; the correlations take the square of this
 ROWS_PER_SAMPLE = 256
 _SCALES_TRIED = 16
-_SEARCH_LIMIT = 2**24  # multiplications for one scale, past which only the smallest is tried
+_SCALES_RANKED = 32  # for fewer than 8 bits, of which the best are tried
+_SEARCH_LIMIT = 2**24  # multiplications for one scale, past which only one is tried
 _SMALLEST_SCALE = 1e-30
+
+_Limits = tuple[int, int]  # the lowest and highest step
 
 
 class Moments:
@@ -24,6 +28,13 @@ class Moments:
         self.count = 0
         self.sums = np.zeros((groups, depth))
         self.products = np.zeros((groups, depth, depth)) if depth <= MAX_CORRELATED else None
+
+    @classmethod
+    def unknown(cls, depth: int) -> "Moments":
+        """Returns those of rows that were not recorded, as a transposed convolution's are not."""
+        moments = cls(1, depth)
+        moments.count, moments.products = 1, None
+        return moments
 
     def add(self, rows: Array) -> None:
         """Takes in rows, as groups x rows x depth."""
@@ -64,18 +75,70 @@ def round_weights(
     compensates: bool,
     corrects_bias: bool,
     per_channel: bool,
+    bits: int = 8,
 ) -> Weights:
     """Rounds a layer's weights. `gains`, as groups x depth, have multiplied the inputs since their `moments`."""
-    stored, qtype = nearest(weights, per_channel=per_channel)
     rows = weights.reshape(len(gains), -1, gains.shape[1]).astype(np.float64)
-    mean = moments.sums / moments.count * gains * corrects_bias  # the part of the error that the bias takes up
-    if compensates and moments.products is not None:
-        products = moments.products / moments.count * gains[:, None] * gains[..., None]
-        spread = _damped(products - mean[:, None] * mean[..., None], products, moments.count)
-        steps, scales = _compensated(rows, qtype.scale, spread, per_channel)
-        stored, qtype = steps.reshape(weights.shape).astype(np.int8), QType(np.int8, scales, 0, 0)
+    mean, spread = _mean_and_spread(moments, gains, corrects_bias)
+    if spread is not None and not compensates:
+        spread = None if bits == 8 else spread * np.eye(gains.shape[1])
+    stored, qtype = _rounded(weights, len(gains), spread, per_channel, bits)
     correction = ((rows - qtype.dequantize(stored).reshape(rows.shape)) @ mean[..., None]).ravel()
     return Weights(stored, qtype, np.asarray(correction if bias is None else correction + bias, np.float32))
+
+
+def round_summed(
+    first: Array, second: Array, moments: Moments, *, corrects_bias: bool, per_channel: bool, bits: int
+) -> tuple[Weights, Weights]:
+    """Rounds two matrices whose products are added, as in a recurrent gate, so that the second makes up for the first.
+
+    The `moments` are those of their inputs side by side.
+    """
+    mean, spread = _mean_and_spread(moments, np.ones_like(moments.sums), corrects_bias)
+    assert spread is not None
+    own, other = slice(first.shape[1]), slice(first.shape[1], None)
+    regression = np.linalg.solve(spread[0, other, other], spread[0, other, own]).T
+    unexplained = spread[:, own, own] - regression @ spread[:, other, own]
+    stored, qtype = _rounded(first, 1, unexplained, per_channel, bits)
+    error = first - qtype.dequantize(stored)
+    rounded = Weights(stored, qtype, np.asarray(error @ mean[0, own], np.float32))
+    stored, qtype = _rounded(second + error @ regression, 1, spread[:, other, other], per_channel, bits)
+    return rounded, Weights(stored, qtype, np.asarray((second - qtype.dequantize(stored)) @ mean[0, other], np.float32))
+
+
+def _mean_and_spread(moments: Moments, gains: Array, corrects_bias: bool) -> tuple[Array, Array | None]:
+    """Returns the part of the inputs whose error a bias takes up, and the covariance of the rest if it is known."""
+    mean = moments.sums / moments.count * gains * corrects_bias
+    if moments.products is None:
+        return mean, None
+    products = moments.products / moments.count * gains[:, None] * gains[..., None]
+    return mean, _damped(products - mean[:, None] * mean[..., None], products, moments.count)
+
+
+def _rounded(weights: Array, groups: int, spread: Array | None, per_channel: bool, bits: int) -> tuple[Array, QType]:
+    stored, qtype = nearest(weights, per_channel=per_channel, bits=bits)
+    if spread is None and bits == 8:
+        return stored, qtype
+    rows = weights.reshape(groups, -1, weights[0].size).astype(np.float64)
+    tries = _SCALES_TRIED if rows.size * rows.shape[2] <= _SEARCH_LIMIT else 1
+    whole = np.broadcast_to(qtype.scale, len(weights)).reshape(groups, 1, -1)  # these clip nothing
+    if bits == 8:
+        limits, scales = (-127, 127), whole * (1 + np.arange(tries if per_channel else 1)[:, None] / 254)
+    else:
+        limits = -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
+        scales = _clipping_scales(rows, whole, limits, spread, per_channel)[:, :tries]
+    steps, chosen = _best_steps(rows, scales.astype(np.float32), limits, spread, per_channel)
+    chosen = chosen if bits == 8 else _unbiased_scales(rows, steps, chosen, spread)
+    return steps.reshape(weights.shape).astype(np.int8), QType(np.int8, chosen, 0, 0)
+
+
+def _unbiased_scales(rows: Array, steps: Array, scales: Array, spread: Array | None) -> Array:
+    """Returns scales that give the outputs their size back. Clipping shrinks them all, which adds up over layers."""
+    seen = rows if spread is None else rows @ spread
+    wanted, got = ((seen * values).reshape(len(scales), -1).sum(axis=1) for values in (rows, steps))
+    return np.asarray(
+        np.clip(np.divide(wanted, got, out=scales.astype(np.float64), where=got > 0), scales / 2, scales * 2)
+    )
 
 
 def _damped(spread: Array, products: Array, count: int) -> Array:
@@ -86,12 +149,40 @@ def _damped(spread: Array, products: Array, count: int) -> Array:
     return np.asarray(spread + ridge[..., None] * np.eye(depth))
 
 
-def _compensated(rows: Array, smallest: Array, spread: Array, per_channel: bool) -> tuple[Array, Array]:
-    """Returns the steps, as groups x outputs x depth, and the scales."""
-    groups, outputs, depth = rows.shape
-    tries = _SCALES_TRIED if per_channel and rows.size * depth <= _SEARCH_LIMIT else 1
-    scales = np.broadcast_to(smallest, groups * outputs).reshape(groups, 1, outputs)
-    scales = (scales * (1 + np.arange(tries)[:, None] / 254)).astype(np.float32)
+def _clipping_scales(rows: Array, whole: Array, limits: _Limits, spread: Array | None, per_channel: bool) -> Array:
+    """Returns scales, as groups x tries x outputs, with those first whose nearest steps leave the least error."""
+    half = -limits[0]
+    # The second suits weights that were trained for these bits, and whose largest is the lowest step.
+    shares = np.array([1, limits[1] / half, *np.geomspace(1, min(half / 32, 0.5), _SCALES_RANKED)[1:]])
+    scales = whole * shares[:, None]
+    importance = np.ones((1, rows.shape[2])) if spread is None else np.diagonal(spread, axis1=1, axis2=2)
+    wanted, weighting = rows.astype(np.float32), (importance / importance.max()).astype(np.float32)[..., None]
+    losses = np.empty(scales.shape)
+    for index, scale in enumerate(scales.swapaxes(0, 1)):
+        steps = wanted / scale[..., None].astype(np.float32)
+        losses[:, index] = (np.square(steps - np.clip(np.rint(steps), *limits)) @ weighting)[..., 0] * scale**2
+    return np.take_along_axis(scales, _pooled(losses, per_channel).argsort(axis=1, kind="stable"), axis=1)
+
+
+def _pooled(losses: Array, per_channel: bool) -> Array:
+    """Gives all outputs the sum of their losses, if they share a scale."""
+    return losses if per_channel else np.broadcast_to(losses.sum(axis=(0, 2), keepdims=True), losses.shape)
+
+
+def _best_steps(
+    rows: Array, scales: Array, limits: _Limits, spread: Array | None, per_channel: bool
+) -> tuple[Array, Array]:
+    """Returns the steps, as groups x outputs x depth, and the scales that they are best with."""
+    if spread is None:
+        steps, chosen = np.clip(np.rint(rows / scales[:, 0, :, None]), *limits), scales[:, 0].ravel()
+    else:
+        steps, chosen = _compensated(rows, scales, limits, spread, per_channel)
+    return steps, chosen if per_channel else chosen[:1]
+
+
+def _compensated(rows: Array, scales: Array, limits: _Limits, spread: Array, per_channel: bool) -> tuple[Array, Array]:
+    """Rounds with each of the scales, and keeps the best for each output."""
+    (groups, outputs, depth), tries = rows.shape, scales.shape[1]
     flat_scales = scales.reshape(groups, -1)
 
     order = np.argsort(-np.diagonal(spread, axis1=1, axis2=2).mean(axis=0), kind="stable")  # the weightiest first
@@ -100,11 +191,10 @@ def _compensated(rows: Array, smallest: Array, spread: Array, per_channel: bool)
     steps, errors = np.empty_like(wanted), np.empty_like(wanted)
     for index in range(depth):
         aim = wanted[:, index] - (carry[:, index, None, :index] @ errors[:, :index])[:, 0]
-        steps[:, index] = np.clip(np.rint(aim), -127, 127)
+        steps[:, index] = np.clip(np.rint(aim), *limits)
         errors[:, index] = (aim - steps[:, index]) / carry[:, index, index, None]
 
     losses = np.square(errors).sum(axis=1) * np.square(flat_scales, dtype=np.float64)
-    best = losses.reshape(scales.shape).argmin(axis=1)[:, None]
+    best = _pooled(losses.reshape(scales.shape), per_channel).argmin(axis=1)[:, None]
     steps = np.take_along_axis(steps.reshape(groups, depth, tries, outputs), best[:, None], axis=2)[:, :, 0]
-    chosen = np.take_along_axis(scales, best, axis=1).ravel() if per_channel else smallest
-    return steps[:, np.argsort(order)].swapaxes(1, 2), chosen
+    return steps[:, np.argsort(order)].swapaxes(1, 2), np.take_along_axis(scales, best, axis=1).ravel()

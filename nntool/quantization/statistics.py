@@ -1,6 +1,7 @@
 """Statistics are what the samples show of a float graph, gathered in one pass and in constant memory."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,9 @@ from nntool.graph.ops import OutputParameters, RecurrentParameters
 from nntool.graph.passes.rewrite import weights_of
 from nntool.quantization import recurrent
 from nntool.quantization.equalization import scalable_groups
-from nntool.quantization.origin import Options, Range, inner_key, tensor_key, weights_key
+from nntool.quantization.origin import Options, Range, gate_key, inner_key, tensor_key, weights_key
 from nntool.quantization.ranges import Histogram
-from nntool.quantization.rounding import Moments, filter_rows
+from nntool.quantization.rounding import MAX_CORRELATED, Moments, filter_rows
 
 MAX_PROBES = 100
 MAX_PROBE_BYTES = 2**23
@@ -32,6 +33,7 @@ class Statistics(Mapping[str, list[Range]]):
     def __init__(self, G: NNGraph, reading: Options, *, keeps_state: bool) -> None:
         self.count, self.keeps_state = 0, keeps_state
         self.reading = reading  # for the calibration to keep
+        self.files: Any = None  # those of the samples, and how they were read, if they can be read again
         self.probes: list[Sequence[Array]] = []  # a fair draw from the samples, to measure choices on
         self.moments: dict[str, Moments] = {}
         self.histograms: dict[str, Histogram] = {}
@@ -52,6 +54,10 @@ class Statistics(Mapping[str, list[Range]]):
 
     def __len__(self) -> int:
         return len(self._keys)
+
+    def suits(self, G: NNGraph) -> bool:
+        """Tells whether the samples still fit a graph, whose states may since have become inputs."""
+        return len(self.probes[0]) == len(G.input_nodes())
 
     def add(self, G: NNGraph, sample: Sequence[Array], state: State) -> None:
         results = execute(G, sample, state)
@@ -76,11 +82,14 @@ class Statistics(Mapping[str, list[Range]]):
                 if (key := inner_key(node.name, name)) not in self.histograms:
                     self.histograms[key] = Histogram(1)
                 self.histograms[key].add(values)
-            matrices = {index: rows[np.newaxis] for index, rows in trace.rows.items()}
+            matrices = {weights_key(node.name, index): rows[np.newaxis] for index, rows in trace.rows.items()}
+            for first, second in recurrent.summed_positions(node).items():
+                if (both := np.hstack([trace.rows[first], trace.rows[second]])).shape[1] <= MAX_CORRELATED:
+                    matrices[gate_key(node.name, first)] = both[np.newaxis]
         elif weights_of(G, node) and (rows := filter_rows(node, inputs[0], self._random)) is not None:
-            matrices = {1: rows}
-        for index, rows in matrices.items():
-            if (key := weights_key(node.name, index)) not in self.moments:
+            matrices = {weights_key(node.name): rows}
+        for key, rows in matrices.items():
+            if key not in self.moments:
                 self.moments[key] = Moments(len(rows), rows.shape[2])
             self.moments[key].add(rows)
 

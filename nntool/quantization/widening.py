@@ -9,7 +9,7 @@ from nntool.graph import NNGraph, Parameters, Tensor
 from nntool.graph.ops import InputParameters, OperatorParameters, OutputParameters
 from nntool.progress import progress
 from nntool.quantization.equalization import equalized
-from nntool.quantization.options import node_option
+from nntool.quantization.options import node_option, weight_bits
 from nntool.quantization.origin import Origin
 from nntool.quantization.probing import Probe, with_rounding
 from nntool.quantization.quantizer import quantized
@@ -127,7 +127,7 @@ class Widener:
             node
             for node in self._G.steps()
             if isinstance(node, OperatorParameters) and node not in self._types.floats
-            if node_option(origin, node.name, "weight_bits") == 8
+            if weight_bits(origin, node.name) == 8
         ]
 
         def noise(integer_layer: Parameters | None) -> float:

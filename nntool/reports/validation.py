@@ -10,6 +10,7 @@ from nntool.reports.table import Figure, Row, Table
 
 _DISAGREEMENTS_SHOWN = 5
 _NEAR_CHANCE = 1.5  # times the accuracy of guessing
+_SURE_DEVIATIONS = 3
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,6 +36,14 @@ class Validation:
     @property
     def agreement(self) -> float | None:
         return self._quantized_share(self.float_predictions)
+
+    @property
+    def beats_chance(self) -> bool:
+        """Tells whether the float model agrees with the labels more than it would with shuffled ones."""
+        chance = sum(
+            np.mean(self.labels == label) * np.mean(self.float_predictions == label) for label in set(self.labels)
+        )
+        return bool(self.float_accuracy - chance > _SURE_DEVIATIONS * (chance * (1 - chance) / len(self.labels)) ** 0.5)
 
     def _quantized_share(self, others: Array) -> float | None:
         return None if self.quantized_predictions is None else float(np.mean(self.quantized_predictions == others))

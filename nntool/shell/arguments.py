@@ -155,7 +155,7 @@ QUANTIZING = several(
         "--io", choices=("float", "int8", "uint8", "int16"), help="of the inputs and outputs (default: the model's)"
     ),
     argument("--clip_type", metavar="TYPE", help="minmax, percentile, mse, std3 or std5 (default: what measures best)"),
-    argument("--weight_bits", type=int, metavar="N", help="2 to 8; they are still stored in bytes"),
+    argument("--weight_bits", type=int, metavar="N", help="2 to 8 (default); 4 or fewer are packed, and save flash"),
     argument("--quantized_dimension", choices=("channel", "tensor"), help="what has a scale of its own in the weights"),
     *(
         argument(f"--no_{name}", dest=name, action="store_false", default=None, help=text)
@@ -203,6 +203,9 @@ _TARGET_HELP = f"the machine, or an AutoTiler model (default: {_DEFAULT})"
 AUDIO_HELP = "micro-speech, micro-wake-word, mlperf-kws, or a library's features, such as torchaudio:log-mel,bands=40"
 STEPS_HELP = "take so many new steps of time, or frames of sound, in a run, and keep the rest as state"
 TIME_AXIS = argument("--time-axis", type=int, metavar="AXIS", help="the inputs' axis of time, where it is not plain")
+LABELS = file(
+    "--labels", metavar="FILE", help="the samples' classes, for what --flash costs (default: their folders or names)"
+)
 _COMMON = several(
     several(
         argument("--audio", metavar="SPEC", help=f"compute the input's features from sound: {AUDIO_HELP}"),
@@ -214,6 +217,7 @@ _COMMON = several(
     OPERATORS,
     file("--report", action="append", default=[], metavar="FILE", help=_REPORT_HELP),
     file("--calibrate", nargs="+", action="extend", metavar="FILE", help=_CALIBRATE_HELP),
+    LABELS,
     QUANTIZING,
     READING,
 )
@@ -285,6 +289,8 @@ def conflict(args: Namespace) -> str | None:
         return f"only the built-in simulator makes a --trace: use {either_target(_TRACED)}, and leave out --simulator"
     if args.time_axis is not None and args.stream is None:
         return "--time-axis says how to stream, and needs --stream"
+    if args.labels and not (args.calibrate and args.flash is not None):
+        return "--labels measures what --flash costs on the samples of --calibrate, and needs both"
     if not args.calibrate and (given := list(quantization_options(args))):
         return f"the option for {given[0]} says how to quantize, and needs --calibrate"
     return None

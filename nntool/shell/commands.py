@@ -10,6 +10,7 @@ from nntool.errors import NNToolError
 from nntool.identifiers import first_free
 from nntool.model.compiling import split_keywords
 from nntool.model.dumps import array_key, npz_bytes
+from nntool.model.flash import fit_flash
 from nntool.model.listening import listener_text
 from nntool.model.operators import run_operator_file
 from nntool.model.quantizing import file_statistics, quantization_summary
@@ -29,7 +30,7 @@ def compile_model(args: Namespace, write: Write, G: NNGraph | None = None) -> No
     if args.partition:
         _partition(args, write, G)
         return
-    check_writable(args.report, [args.model, args.directory, *(args.calibrate or ())])
+    check_writable(args.report, [args.model, args.directory, args.labels, *(args.calibrate or ())])
     for path in args.report:
         if path.suffix != ".json" and not is_page(path) and path.resolve().is_relative_to(args.directory.resolve()):
             raise NNToolError(
@@ -40,6 +41,7 @@ def compile_model(args: Namespace, write: Write, G: NNGraph | None = None) -> No
         return
     G, options = _prepared(args, G), Options(args.target, **option_keywords(args))
     reports = ReportFiles(args.report, args.calibrate, input_options(args), are_calibration_samples=True)
+    G = _fitted(G, options, args, reports, write)
     report = G.compile(args.directory, options, reports)
     if args.calibrate:
         write(f"{quantization_summary(G)}\n")
@@ -50,11 +52,14 @@ def compile_model(args: Namespace, write: Write, G: NNGraph | None = None) -> No
 
 def run_model(args: Namespace, write: Write, G: NNGraph | None = None) -> None:
     """Runs `G`, or without one the file that `args` names."""
-    check_writable([args.output, args.trace, *args.report], [args.model, *args.input, *(args.calibrate or ())])
+    check_writable(
+        [args.output, args.trace, *args.report], [args.model, args.labels, *args.input, *(args.calibrate or ())]
+    )
     G, keywords = _prepared(args, G), option_keywords(args) | vars(input_options(args))
     options, reading = split_keywords(args.on, keywords)
     reports = ReportFiles(args.report, args.input, reading, args.keep_state, simulator=args.simulator)
     keywords |= {"on": args.on, "keep_state": args.keep_state, "simulator": args.simulator, "trace": bool(args.trace)}
+    G = _fitted(G, options, args, reports, write)
     with reports.explaining_refusal(G.recipe, options):
         result = G.run(args.input, **keywords)
     files = {args.output: _archive(result)} if args.output else {}
@@ -139,6 +144,16 @@ def _prepared(args: Namespace, G: NNGraph | None) -> NNGraph:
     if keep_state and G.recipe.microphones:
         G.recipe = G.recipe.keeping_state()
     return G
+
+
+def _fitted(G: NNGraph, options: Options, args: Namespace, reports: ReportFiles, write: Write) -> NNGraph:
+    """Returns the graph, or a copy whose weights have the bits that fit in the flash."""
+    with reports.explaining_refusal(G.recipe, options):
+        recipe, choice = fit_flash(G.recipe, options, args.labels)
+    if choice is None:
+        return G
+    write(f"{choice.show()}\n")
+    return NNGraph.of(recipe)
 
 
 def _archive(result: RunResult) -> bytes:

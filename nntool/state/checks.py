@@ -76,6 +76,12 @@ def check_origin(origin: Origin) -> None:
     for name, qtype in calibration.interface.items():
         if qtype.is_per_channel:
             raise MisfitError(f"the type of {name} has more than one scale")
+    for bits in set(calibration.weight_bits.values()):
+        checked_options({"weight_bits": bits}, has_samples=False)
+    keys: dict[str, list[str]] = {}  # of all the roundings of one input
+    for key in calibration.weights:
+        name, _, form = key.rpartition(":")
+        keys.setdefault(f"{name}:{form.partition('.')[0]}", []).append(key)
     for node in G.steps():
         channels = [(dim.shape or [1])[-1] for dim in node.out_dims]
         for index, count in enumerate(channels):
@@ -85,8 +91,10 @@ def check_origin(origin: Origin) -> None:
         if (drift := calibration.drifts.get(node.name)) and not _is_real_vector(drift.offsets, channels[0]):
             raise MisfitError(f"{node.name} needs a finite drift for each of its {channels[0]} channels")
         for index, dim in enumerate(node.in_dims):
-            weights = calibration.weights.get(key := weights_key(node.name, index))
-            if weights and weights.stored.shape == tuple(dim.shape):  # others are not used
+            for key in keys.get(weights_key(node.name, index), ()):
+                weights = calibration.weights[key]
+                if weights.stored.shape != tuple(dim.shape):  # then they are not used
+                    continue
                 rows = weights.stored.shape[0] if weights.stored.ndim else 0
                 is_int8 = weights.stored.dtype == weights.qtype.dtype == np.int8
                 if not (is_int8 and weights.qtype.scale.size in (1, rows) and _is_real_vector(weights.bias, rows)):

@@ -97,8 +97,9 @@ def test_one_class_for_all(play, files):
 
 
 def test_float_and_quantized_answers_are_those_of_run(tmp_path):
-    with pytest.warns(UserWarning, match="quantizes badly"):
-        plain, G = float_network(tmp_path), quantized_network(tmp_path, weight_bits=2, compensate_rounding=False)
+    plain = float_network(tmp_path)
+    G = NNGraph.load_graph(quantized_network(tmp_path).write_graph_state(tmp_path / "state.json"))
+    G.quantize(graph_options={"weight_bits": 2})  # a state has no samples, so these are the nearest steps, and poor
     floats, quantized = (each.run(SAMPLES, on="python").outputs[0].argmax(-1).ravel() for each in (plain, G))
     result = G.validate(SAMPLES, floats)
     assert (result.float_predictions.tolist(), result.float_accuracy) == (floats.tolist(), 1)

@@ -79,7 +79,7 @@ def test_integer_edges_leave_no_float(F, io):
 
 def test_coarser_weights(F):
     G = quantized(F, SAMPLES, {FIRST: {"weight_bits": 4}, LAST: {"quantized_dimension": "tensor"}}, **PLAIN)
-    assert np.abs(G.in_edges(FIRST)[1].from_node.value).max() == 7
+    assert np.unique(G.in_edges(FIRST)[1].from_node.value).tolist() == list(range(-8, 8))
     assert not G[LAST].in_qs[1].is_per_channel
 
 

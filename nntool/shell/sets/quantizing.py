@@ -15,6 +15,7 @@ from nntool.shell import arguments, selectors
 from nntool.shell.arguments import KEEP_STATE, READING, argument, file, input_options, quantization_options, several
 from nntool.shell.holder import ModelHolder
 from nntool.shell.parsing import OPTIONAL_FILES, command
+from nntool.targets import DEFAULT_TARGET, TARGETS
 
 Step = tuple[str, dict[str, object]]  # a selector, and options for its nodes
 
@@ -45,6 +46,9 @@ _SCRIPT_FLAGS = several(
     OPTIONAL_FILES,
     argument("--stats", metavar="PICKLE", help="refused, since reading a pickle can run any code"),
     KEEP_STATE,
+    argument("--flash", type=arguments.byte_count, metavar="BYTES", help="choose the weights' bits to fit in this"),
+    argument("--target", choices=TARGETS, default=DEFAULT_TARGET.name, help="for --flash (default: %(default)s)"),
+    arguments.LABELS,
     _SCRIPT_FLAGS,
     READING,
     category=_CATEGORY,
@@ -55,10 +59,14 @@ def do_aquant(shell: ModelHolder, args: Namespace) -> None:
         raise NNToolError("--stats is refused, since reading a pickle can run any code: give the samples instead")
     if not args.files:
         raise NNToolError("aquant needs FILES: the samples to calibrate on")
+    if args.labels and args.flash is None:
+        raise NNToolError("--labels measures what --flash costs, and needs it: `validate` measures any model")
     G = shell.graph
     tuning = _tuning(G, _read_tuning(args.json), _script_options(args))
     statistics = file_statistics(G.recipe, args.files, input_options(args), args.keep_state)
     G.quantize(statistics, None, *tuning)
+    if args.flash is not None and (choice := G.fit_flash(args.flash, labels=args.labels, target=args.target)):
+        shell.poutput(f"{choice.show()}\n")
     shell.poutput(quantization_summary(G))
 
 

@@ -1,0 +1,163 @@
+"""Fits a calibrated recipe into a budget of flash, by choosing the bits of each layer's weights."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from nntool.compiler import flash_refusal
+from nntool.errors import NNToolError
+from nntool.graph.passes.channels import remove_channels
+from nntool.kernels.compaction import layer_prices
+from nntool.model.analysis import validate
+from nntool.model.quantizing import requantized
+from nntool.model.recipe import Observations, Recipe
+from nntool.options import Options
+from nntool.quantization.options import graph_option
+from nntool.quantization.origin import Origin
+from nntool.reports.flash import FlashChoice, NarrowedLayer
+from nntool.reports.validation import Validation
+from nntool.samples.labels import FOLDERS, Labels
+from nntool.tiler.knapsack import Price, cheapest_within
+
+_PACKED_BITS = (4, 2)
+_ATTEMPTS = 4
+_EFFORT = 8e6  # elements to compute for each QSNR
+
+
+def within_flash(recipe: Recipe, options: Options) -> Recipe:
+    """Returns the recipe to compile with these options, and warns of any bits that its weights had to give up."""
+    recipe, choice = fit_flash(recipe, options)
+    if choice:
+        warnings.warn(choice.show(), stacklevel=4)
+    return recipe
+
+
+def fit_flash(recipe: Recipe, options: Options, labels: Labels = None) -> tuple[Recipe, FlashChoice | None]:
+    """Returns the recipe that loses the least within the budget, and what was chosen for it.
+
+    One that fits by giving up speed stays as it is. So does one whose samples are gone, for the planner to judge.
+    """
+    origin, seen, flash = recipe.origin, recipe.observations, options.flash
+    if (
+        flash is None
+        or origin is None
+        or seen is None
+        or origin.edited_nodes
+        or not seen.statistics.suits(origin.graph)
+    ):
+        return recipe, None
+    before = _layer_bytes(recipe, options, are_compact=False)
+    if sum(before.values()) > flash:
+        before = min(before, _layer_bytes(recipe, options), key=lambda sizes: sum(sizes.values()))
+    if (needed := sum(before.values())) <= flash:
+        return recipe, None
+    search = _Search(recipe, origin, seen, options)
+    smallest = search.recipe(search.smallest())
+    if (least := sum(_layer_bytes(smallest, options).values())) > flash:
+        raise flash_refusal(
+            recipe.network.name, flash, min(least, needed), "with the fewest bits that its weights can have, "
+        )
+    fitted = search.best_within(flash) or smallest
+    assert fitted.origin
+    after = _layer_bytes(fitted, options)
+    layers = [
+        NarrowedLayer(name, bits, before.get(name, 0), after.get(name, 0))
+        for name, bits in fitted.origin.calibration.weight_bits.items()
+    ]
+    return fitted, FlashChoice(
+        budget=flash,
+        bytes_before=needed,
+        bytes=sum(after.values()),
+        layers=layers,
+        qsnr_before=_qsnr(origin, seen),
+        qsnr=_qsnr(fitted.origin, seen, least=float(graph_option(seen.method, "min_qsnr"))),
+        validation=_validation(fitted, seen, labels),
+    )
+
+
+class _Search:
+    """Prices the widths of each layer whose bits the user has left open, starting from the graph's own."""
+
+    def __init__(self, recipe: Recipe, origin: Origin, seen: Observations, options: Options) -> None:
+        from nntool.quantization.narrowing import Narrower
+
+        self._recipe, self._options = recipe, options
+        self._narrower = Narrower(origin, seen.statistics, seen.method)
+        self._most = most = int(graph_option(origin.graph_options, "weight_bits"))
+        free = [name for name in self._narrower.layers if "weight_bits" not in origin.node_options.get(name, {})]
+        widest = _layer_bytes(self.recipe({}), options)
+        self._widest_bytes = sum(widest.values())
+        self._savings = {name: {most: 0} for name in free}  # only of the widths that save more than the one before
+        for bits in (bits for bits in _PACKED_BITS if bits < most):
+            sizes = _layer_bytes(self.recipe(dict.fromkeys(free, bits)), options)
+            for name, savings in self._savings.items():
+                if (saved := widest.get(name, 0) - sizes.get(name, 0)) > max(savings.values()):
+                    savings[bits] = saved
+
+    def recipe(self, bits: Mapping[str, int]) -> Recipe:
+        chosen = {name: width for name, width in bits.items() if width < self._most}
+        return requantized(replace(self._recipe, origin=self._narrower.origin(chosen)))
+
+    def smallest(self) -> dict[str, int]:
+        return {name: min(savings) for name, savings in self._savings.items()}
+
+    def best_within(self, flash: int) -> Recipe | None:
+        """Takes the layers' noises to add up. Their bytes nearly do, so a choice that comes out too large is redone."""
+        layers = {name: savings for name, savings in self._savings.items() if len(savings) > 1}
+        noises = self._narrower.noises([(name, bits) for name in layers for bits in layers[name] if bits < 8])
+        prices = {
+            name: {bits: Price(-saved, noises.get((name, bits), 0.0)) for bits, saved in savings.items()}
+            for name, savings in layers.items()
+        }
+        limit = flash - self._widest_bytes
+        for _ in range(_ATTEMPTS):
+            recipe = self.recipe(bits := cheapest_within(prices, limit))
+            if (excess := sum(_layer_bytes(recipe, self._options).values()) - flash) <= 0:
+                return recipe
+            limit = sum(prices[name][width].bytes for name, width in bits.items()) - excess
+        return None
+
+
+def _layer_bytes(recipe: Recipe, options: Options, *, are_compact: bool = True) -> dict[str, int]:
+    """Returns the bytes of constants that a plan gives each node."""
+    G = recipe.optimized()
+    if not options.keep_channels:
+        remove_channels(G)
+    return {name: price.bytes for name, price in layer_prices(G, options.budget, are_compact=are_compact).items()}
+
+
+def _qsnr(origin: Origin, seen: Observations, least: float = 0) -> float:
+    """Returns the decibels of the worst output, and refuses a channel under the `least` that the user asked for."""
+    from nntool.quantization.probing import Probe, decibels
+    from nntool.quantization.quantizer import quantized
+
+    probe = Probe(origin.graph, seen.statistics, _EFFORT, sees_logits=False)
+    if least and (reached := probe.qsnr(origin)) < least:
+        raise NNToolError(
+            f"the weights that fit in the flash leave {reached:.1f} dB in the worst channel, not {least:g}: "
+            "give a larger --flash or a smaller --min-qsnr"
+        )
+    return float(decibels(probe.noise(quantized(origin), leeway=math.inf).max(initial=0)))
+
+
+def _validation(recipe: Recipe, seen: Observations, labels: Labels) -> Validation | None:
+    """Scores the samples by the labels given, or else by folders or names that the float model bears out."""
+    if seen.statistics.files is None:
+        if labels is not None:
+            raise NNToolError("labels need calibration samples that are files: score arrays with validate")
+        return None
+    sources, reading = seen.statistics.files
+
+    def scored(labels: Labels) -> Validation:
+        with warnings.catch_warnings(action="ignore"):  # the calibration has read these files
+            return validate(recipe, sources, reading, labels, (), recipe.graph.output_nodes()[0].name, 0.5)
+
+    if labels is not None:
+        return scored(labels)
+    for guess in (FOLDERS, None):
+        with suppress(NNToolError, OSError):
+            if (validation := scored(guess)).beats_chance:
+                return validation
+    return None

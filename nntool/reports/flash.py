@@ -1,0 +1,50 @@
+"""Words the bits that a budget of flash left to the weights, and what that costs."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from nntool.reports.table import Row, Table
+from nntool.reports.validation import Validation
+
+_USELESS_DB = 10
+
+
+class NarrowedLayer(NamedTuple):
+    """A NarrowedLayer is a layer whose weights got fewer bits, with the bytes of its constants."""
+
+    name: str
+    bits: int
+    bytes_before: int
+    bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlashChoice:
+    """A FlashChoice has the layers that got fewer bits. Its bytes are the fewest that a plan can take."""
+
+    budget: int
+    bytes_before: int
+    bytes: int
+    layers: list[NarrowedLayer]
+    qsnr_before: float  # of the worst output, on the calibration samples
+    qsnr: float
+    validation: Validation | None  # on those samples, if they have labels
+
+    def show(self) -> str:
+        """Returns a table of the layers, and the loss."""
+        rows: list[Row] = [
+            {"layer": layer.name, "weight bits": layer.bits, "bytes before": layer.bytes_before, "bytes": layer.bytes}
+            for layer in self.layers
+        ]
+        notes = [
+            f"The constants need {self.bytes:,} bytes in place of {self.bytes_before:,}.",
+            f"QSNR of the outputs on the calibration samples: {self.qsnr:.1f} dB in place of {self.qsnr_before:.1f}.",
+        ]
+        if scores := self.validation:
+            notes.append(
+                f"Top-1 accuracy on {len(scores.labels):,} labelled sample(s): {scores.quantized_accuracy:.2%}, "
+                f"against {scores.float_accuracy:.2%} in float."
+            )
+        if self.qsnr < _USELESS_DB:
+            notes.append("Little of the model is left at that QSNR: check it with `validate`, or give it more flash.")
+        return f"To fit in {self.budget:,} bytes of flash, these weights get fewer bits:\n{Table(rows, notes).show()}"
