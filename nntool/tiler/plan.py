@@ -106,6 +106,7 @@ class Call:
     spans: Mapping[str, Span]  # by axis
     views: Mapping[str, View]  # by operand
     scratch: View | None
+    is_new: Mapping[str, Value] = field(default_factory=dict)  # by operand: 0 if the step's last call had the same tile
 
     def lengths(self, *axes: str) -> dict[str, Value]:
         """Returns the tile's length on each axis, by the plural of the axis's name."""

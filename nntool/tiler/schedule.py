@@ -191,7 +191,8 @@ class Schedule:
             home, slots = self._home(operand, tile), self._layout.slots.get(operand.name)
             views[operand.name] = _tile_view(home, self._near, self._slot(operand, tile, slots)) if slots else home
         scratch = self._layout.scratch and View(*self._layout.scratch, (self._layout.tiling.scratch_bytes,), (1,))
-        return [Call(self._kernel, tile.spans, views, scratch)]
+        is_new = {each.name: combine("==", tile.number % self._period(each), 0) for each in self._kernel.operands}
+        return [Call(self._kernel, tile.spans, views, scratch, is_new)]
 
     def _home(self, operand: Operand, tile: _Tile) -> View:
         return _home_view(operand, tile.touched(operand), *self._homes[operand.name])

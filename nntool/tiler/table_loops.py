@@ -107,10 +107,11 @@ def _unrolled(step: Step) -> Iterator[Action]:
         match action:
             case Transfer(source, destination):
                 yield Transfer(_fixed(source, variables), _fixed(destination, variables))
-            case Call(kernel, spans, views, scratch):
+            case Call(kernel, spans, views, scratch, is_new):
                 spans = {name: Span(*(evaluate(value, variables) for value in span)) for name, span in spans.items()}
                 views = {name: _fixed(view, variables) for name, view in views.items()}
-                yield Call(kernel, spans, views, scratch and _fixed(scratch, variables))
+                is_new = {name: evaluate(value, variables) for name, value in is_new.items()}
+                yield Call(kernel, spans, views, scratch and _fixed(scratch, variables), is_new)
             case _:
                 yield action
 
