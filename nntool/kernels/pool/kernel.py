@@ -13,6 +13,7 @@ from nntool.kernels.tensors import Tensors, lowers
 from nntool.options import Budget
 from nntool.tiler.kernel import Axis, Kernel, Sizes, Tile, ceil_div
 from nntool.tiler.plan import Call
+from nntool.tiler.tiling import cheapest
 
 _CHANNELS = 4  # that the kernel takes together
 _FEW_CHANNELS = 16  # as in vector_pool.h
@@ -95,9 +96,6 @@ class Pool(CKernel):
 def lower_pool(node: PoolingParameters, tensors: Tensors) -> list[Kernel]:
     """Lowers a maximum or an average pool of any type."""
     window, channels, dtype = Window.of(node), node.in_dims[0][3], node.out_qs[0].dtype
-    sums_words = dtype == np.int8 and channels >= _CHANNELS and not has_vectors(tensors.budget)
-    if sums_words and isinstance(node, AveragePoolParameters) and node.is_mean_of_image and window.taps > 1:
-        return [image_average(node, tensors)]  # which, unlike a window, may come in several tiles
     if has_vectors(tensors.budget) and window.across == WindowAxis(1, 1):
         window = Window(window.batch, window.across, window.down)  # the same bytes as one row, which vectors run along
     operands = (
@@ -105,4 +103,9 @@ def lower_pool(node: PoolingParameters, tensors: Tensors) -> list[Kernel]:
         window.output(tensors.output(node), dtype.itemsize, channel=channels),
     )
     nests = window.nest(), (Axis("channel", channels),)
-    return [Pool(nests=nests, operands=operands, node=node, window=window)]
+    pool = Pool(nests=nests, operands=operands, node=node, window=window)
+    may_reduce = dtype == np.int8 and channels >= _CHANNELS and window.taps > 1 and tensors.budget.target.is_tiled
+    if may_reduce and isinstance(node, AveragePoolParameters) and node.is_mean_of_image:
+        # A window must fit in L1 whole, but a reduction takes the pixels tile by tile.
+        return [cheapest([pool, image_average(node, tensors)], tensors.budget) or pool]
+    return [pool]

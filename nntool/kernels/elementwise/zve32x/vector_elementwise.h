@@ -75,13 +75,20 @@ NN_STRIPS_OF_TERMS(nn_squared_difference_high, nn_scale_m8(nn_squared_words(NN_T
 #define NN_PRODUCTS __riscv_vwmul(__riscv_vwsub_vx(x, x_zero, lanes), __riscv_vwsub_vx(y, y_zero, lanes), lanes)
 #define NN_STRIPS_OF_BYTES(name, expression) NN_BINARY_STRIPS(name, i8m2, i8m2, 8, expression)
 
-NN_INLINE nn_words nn_linear_sums(nn_bytes x, nn_bytes y, const nn_int *table, size_t lanes)
+NN_RUN(nn_add_linear_vectors)
 {
-    const nn_words firsts = __riscv_vadd(__riscv_vmul(__riscv_vsext_vf4(x, lanes), table[0], lanes), table[2], lanes);
-    return __riscv_vmacc(firsts, table[1], __riscv_vsext_vf4(y, lanes), lanes);
+    const nn_int *table = (const nn_int *)args->table;
+    const int32_t a = table[0], b = table[1], c = table[2];
+    const nn_scaling scaling = args->scaling;
+    const int to_step = args->output.item_stride, x_step = args->first.item_stride, y_step = args->second.item_stride;
+    NN_EACH_STRIP(count, NN_ADVANCE(output, to_step), NN_ADVANCE(first, x_step), NN_ADVANCE(second, y_step)) {
+        const nn_bytes x = NN_LOAD(i8m2, 8, first, x_step), y = NN_LOAD(i8m2, 8, second, y_step);
+        const nn_words firsts = __riscv_vadd(__riscv_vmul(__riscv_vsext_vf4(x, lanes), a, lanes), c, lanes);
+        const nn_bytes sums = nn_shifted_to_bytes(__riscv_vmacc(firsts, b, __riscv_vsext_vf4(y, lanes), lanes), scaling, lanes);
+        NN_STORE(i8m2, 8, output, to_step, sums);
+    }
 }
 
-NN_STRIPS_OF_BYTES(nn_add_linear, nn_shifted_to_bytes(nn_linear_sums(x, y, table, lanes), scaling, lanes))
 NN_STRIPS_OF_BYTES(nn_multiply, nn_scale_m8(NN_PRODUCTS, scaling, lanes))
 NN_STRIPS_OF_BYTES(nn_multiply_high, nn_scale_m8(NN_PRODUCTS, nn_scaling_of_high(scaling), lanes))
 NN_STRIPS_OF_BYTES(nn_prelu, __riscv_vmerge(__riscv_vluxei8_v_i8m2(table, __riscv_vreinterpret_u8m2(x), lanes),
