@@ -137,12 +137,17 @@ class StepWriter:
                 return self.call(self.describe(action))
             case _CoveringCall(transfers, call):
                 c_call, starts = self.describe(call), self._body(transfers, scope, on_core_0=on_core_0)
-                shares_cache = "shared_cache" in self._budget.target.features and self._budget.cores > 1
-                if shares_cache and _loaded_bytes(transfers) >= _LONG_TRANSFER_BYTES:
-                    starts.insert(0, "if (core == 0) nn_let_cache_fill();")
+                if "shared_cache" in self._budget.target.features and self._budget.cores > 1:
+                    starts = [*self._letting_cache_fill(transfers), *starts]
                 arguments = [f"const {c_call.argument_type} args = {{", *self._fields(c_call), "};"]
                 lines = [*arguments, *starts, *self._prelude(c_call), f"{c_call.function}(&args, core);"]
                 return [*_block("", lines), *self._sequels(c_call)]
+
+    def _letting_cache_fill(self, transfers: Sequence[Action]) -> list[str]:
+        if _loaded_bytes(transfers) >= _LONG_TRANSFER_BYTES:
+            return ["if (core == 0) nn_let_cache_fill();"]
+        long = (a for a in transfers if isinstance(a, When) and _loaded_bytes(a.body) >= _LONG_TRANSFER_BYTES)
+        return [f"if (core == 0 && {self._expressions.value(a.condition)}) nn_let_cache_fill();" for a in long]
 
     def _nested(self, body: Sequence[Action], inner: _Names, outer: _Names, on_core_0: bool) -> list[str]:
         """The statements after a nested body may declare the same names as it does."""

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from nntool.options import Budget
@@ -10,13 +10,14 @@ from nntool.tiler.allocation import LONG_LIFETIME, Arena, Block, height, pack
 from nntool.tiler.external import Division
 from nntool.tiler.fetching import Copy, Fetch, Fetcher
 from nntool.tiler.kernel import WORD, Buffer, Kernel, Operand, round_up
-from nntool.tiler.plan import Occupant, Peak, Space
+from nntool.tiler.plan import Peak, Space
 from nntool.tiler.program import Program, Stripes, Task
-from nntool.tiler.tiling import Tiling, Tilings
+from nntool.tiler.tiling import Neighbours, Tiling, Tilings
 
 SCRATCH = "scratch"
 _ATTEMPTS_IN_SPLIT_L1 = 20
 _ATTEMPTS_TO_PREFETCH = 8
+_LONG_LOAD_BYTES = 8000  # for which it pays to cut the task before in two
 _HIDDEN_COST = 1 / 8  # of external transfers behind the work: they still take power, and L2's time
 _BUS_BOUND_SHARE = 0.8  # of its cycles, for which a task that waits for the flash keeps the bus busy
 _ALL_IN_L2 = Division(frozenset(), 0, {})
@@ -282,19 +283,27 @@ class _TiledPlacer:
         constants = (operand for operand in moved if operand.buffer.data is not None)
         return [operand.name for operand in constants if not stripes or operand.dimension(stripes.axis) is None]
 
+    def _coming_cycles(self, index: int, room: int) -> float:
+        """Returns the time of a task's first loads, if that is long, they have room, and they meet cold code."""
+        if index == len(self._tilings) or not self._program.may_prefetch(index):
+            return 0
+        size = sum(self._tilings[index].slots[name][0] for name in self._early_constants(index))
+        is_at_risk = "shared_cache" in self._budget.target.features and _LONG_LOAD_BYTES <= size <= room
+        return is_at_risk * size / self._budget.target.dma.bytes_per_cycle
+
     def _with_prefetch(
         self, index: int, tiling: Tiling, early: list[str], staging_room: int
     ) -> tuple[Tiling, Blocks, frozenset[str]]:
         """Puts a task's buffers in L1, with another tiling if that is faster once its first constants come early."""
         lead = self._program.prefetch_lead(index)
-        if early:
-            before, room = self._tilings[index - lead], sum(map(len, self._l1.gaps(range(index, index + 1))))
+        before, room = self._tilings[index - lead], sum(map(len, self._l1.gaps(range(index, index + 1))))
+        coming = self._coming_cycles(index + 1, room - sum(map(sum, buffer_sizes(tiling).values())))
+        if early or coming:
             names = list(tiling.slots), list(tiling.staging)
-            options = self._choices[index].fastest_first(
-                *names, staging_room, room, early, before.cycles / before.tiles
-            )
+            neighbours = Neighbours(early, before.cycles / before.tiles, coming)
+            options = self._choices[index].fastest_first(*names, staging_room, room, neighbours)
             for option in itertools.islice(options, _ATTEMPTS_TO_PREFETCH):
-                if option.cycles > tiling.cycles:
+                if option.cycles > tiling.cycles + coming:
                     break
                 blocks = _blocks(buffer_sizes(option), index, frozenset(early), lead)
                 if self._l1.add_all(_earliest_then_largest(blocks), from_top=index % 2 == 1):
@@ -350,29 +359,3 @@ def add_buffers(
         if arena.add_all(_earliest_then_largest(blocks := _blocks(sizes, index, names, lead)), from_top=from_top):
             return blocks, names
     raise AssertionError("the tiling was chosen to fit")
-
-
-def occupants(placement: Placement, near: Space) -> Iterator[Occupant]:
-    """Yields a placement as people see it: what lies at which address, during which tasks. Slots are `near`."""
-    program = placement.program
-    for buffer, (space, offset) in placement.tensors.items():
-        use = "state" if buffer.initial is not None else "lines" if buffer in program.lines else "tensor"
-        yield Occupant(buffer.name, use, space, offset, program.size(buffer), program.lifetimes[buffer])
-    for index, (task, layout) in enumerate(zip(program.tasks, placement.layouts, strict=True)):
-        name, tiling = task.node.name, layout.tiling
-        if layout.scratch:
-            yield Occupant(name, "scratch", *layout.scratch, tiling.scratch_bytes, range(index, index + 1))
-        for copy in layout.copies.values():
-            yield Occupant(name, "staging", Space.L2, copy.offset, copy.size, copy.tasks)
-        for operand in task.kernel.operands:
-            tile = "tile" if operand.buffer.data is None else "weights"
-            # A prefetch fills the first buffer on the operand's way in.
-            entry = Space.L2 if operand.name in layout.staging else near
-            for space, use, offsets, sizes in (
-                (near, tile, layout.slots, tiling.slots),
-                (Space.L2, "staging", layout.staging, tiling.staging),
-            ):
-                for slot, offset in enumerate(offsets.get(operand.name, ())):
-                    is_early = slot == 0 and space is entry and operand.name in layout.prefetched
-                    size = sizes[operand.name][slot]
-                    yield Occupant(name, use, space, offset, size, range(index - is_early * layout.lead, index + 1))

@@ -17,8 +17,9 @@ from nntool.targets.target import Target
 from nntool.tiler.aliasing import remove_copies
 from nntool.tiler.budgeting import place_within_budgets
 from nntool.tiler.kernel import Buffer, ceil_div, round_up
+from nntool.tiler.occupants import occupants
 from nntool.tiler.ordering import order_branches
-from nntool.tiler.placement import Placement, Placer, occupants
+from nntool.tiler.placement import Placement, Placer
 from nntool.tiler.plan import Plan, Space, Terminal
 from nntool.tiler.program import Program
 from nntool.tiler.steps import Steps

@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,6 +46,17 @@ class Tiling:
     cycles: int
     external_cycles: int  # for which the external bus is busy, mostly during `cycles`
     external_pass_cycles: int  # likewise, in a pass that moves a tile of every external operand
+
+
+class Neighbours(NamedTuple):
+    """Neighbours are the loads that a task shares with the tasks before and after it."""
+
+    early: _Names = ()  # its operands whose first tiles are loaded during an earlier call
+    cover: float = 0  # the cycles of that call
+    coming: float = 0  # the cycles of the next task's first loads, which only a call with warm code can hide
+
+
+_ALONE = Neighbours()
 
 
 class Tilings:
@@ -98,12 +110,9 @@ class Tilings:
         return self._tiling(0, self._orders[0], (), (), Buffering.SINGLE, self._work[0])
 
     def fastest_first(
-        self, moved: _Names, staged: _Names, staging_room: int, room: int, early: _Names = (), cover: float = 0
+        self, moved: _Names, staged: _Names, staging_room: int, room: int, neighbours: Neighbours = _ALONE
     ) -> Iterator[Tiling]:
-        """Yields the tilings that fit when the operands in `moved` are transferred, and those `staged` are external.
-
-        The first tiles of those in `early` are loaded during `cover` cycles of an earlier task.
-        """
+        """Yields the tilings that fit when the operands in `moved` are transferred, and those `staged` are external."""
         ways = list(Buffering) if len(self._kernel.nests) > 1 else [Buffering.DOUBLE, Buffering.SINGLE]
         variants = [(order, buffering) for buffering in ways for order in self._orders]
         key = tuple(moved), tuple(staged)
@@ -112,9 +121,11 @@ class Tilings:
             for row, way in enumerate(variants):
                 prices[0, row], prices[1, row], prices[2, row] = self._price(moved, staged, *way)
         l1, staging, cycles = self._prices[key]
+        early, cover, coming = neighbours
         if early:
             cycles = cycles - _HIDDEN_SHARE * np.minimum(sum(self._moving[name] for name in early), cover)
-        for variant, choice in fewest_cycles_first(cycles, (l1 <= room) & (staging <= staging_room)):
+        ranks = cycles + _HIDDEN_SHARE * coming * (self._tiles == 1) if coming else cycles
+        for variant, choice in fewest_cycles_first(ranks, (l1 <= room) & (staging <= staging_room)):
             order, buffering = variants[variant]
             yield self._tiling(choice, order, moved, staged, buffering, cycles[variant, choice])
 
