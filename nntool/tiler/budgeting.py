@@ -117,6 +117,8 @@ class _Search:
         if divider and may_go_external:
             room = divider.tensor_room()
             grouped = [work_in_place(grouping.within(room, may_spill=may_spill)) for may_spill in (True, False)]
+            if room < 2 * budget.l1:  # then much of what lies beyond it may stay in L1
+                grouped += [work_in_place(grouping.within(room + budget.l1 // share)) for share in (1, 2)]
             placements = self.with_external_memory(*self._distinct(grouped))
             # Neither extreme is likely to beat a plan that moves no tensor but its terminals through L3.
             if budget.optimize == "memory" or not any(_fits(p, budget) and not p.spills for p in placements):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from nntool.options import Budget
 from nntool.tiler.aliasing import overwritable_input
-from nntool.tiler.kernel import Axis, Buffer, Kernel, Operand, ceil_div, round_up
+from nntool.tiler.kernel import Axis, Buffer, Extent, Kernel, Operand, ceil_div, round_up
 from nntool.tiler.program import Group, Lines, Program, Stripes, Task
 
 _LONGEST_GROUP = 16
@@ -27,11 +27,24 @@ _USABLE_L1_SHARE = 0.96  # for a group's tensors and one layer's constants; the 
 
 
 class _Walk(NamedTuple):
-    """Index `i` touches the bytes from `i * step + low` up to `i * step + high`."""
+    """A _Walk says which bytes of an operand each index of the striped axis touches."""
 
-    step: int
-    low: int
-    high: int
+    extent: Extent
+    offset: int
+    window: int  # places
+    entry: int  # bytes
+
+    @property
+    def entries(self) -> Fraction:
+        """Returns how far an index moves it on, which is less than one entry where a resize enlarges."""
+        return Fraction(self.extent.step, self.extent.per)
+
+    def start(self, index: int, place: int = 0) -> int:
+        extent = self.extent
+        return self.offset + (index * extent.step - extent.pad + place) // extent.per * extent.stride
+
+    def stop(self, index: int) -> int:
+        return self.start(index, self.window - 1) + self.entry
 
 
 class _Link(NamedTuple):
@@ -75,7 +88,9 @@ class _Striper:
             written = _walk(source, source.operand("output"), self.axes[writer])
             read = _walk(kernel, operand, self.axes[reader])
             row = operand.buffer.size / self.axes[writer].size
-            if read is None or written != (row, 0, row):
+            if read is None or written is None or written.extent.per > 1:
+                return None
+            if (written.start(0), written.stop(0), written.start(1)) != (0, row, row):
                 return None
             links.append(_Link(writer, reader, operand.buffer, int(row), read))
         return links
@@ -85,7 +100,7 @@ class _Striper:
         rates = {tasks[-1]: Fraction(1)}
         for _ in tasks:
             for link in reversed(links):
-                ratio = Fraction(link.read.step, link.written)
+                ratio = link.read.entries * link.read.extent.stride / link.written
                 if link.reader in rates:
                     needed = rates[link.reader] * ratio
                     if rates.setdefault(link.writer, needed) != needed:
@@ -93,7 +108,8 @@ class _Striper:
                 if link.writer in rates:
                     rates.setdefault(link.reader, rates[link.writer] / ratio)
             if len(rates) == len(tasks):
-                scale = math.lcm(*(rate.denominator for rate in rates.values()))
+                entries = (rates[link.reader] * link.read.entries for link in links)
+                scale = math.lcm(*(rate.denominator for rate in (*rates.values(), *entries)))
                 return {index: int(rate * scale) for index, rate in rates.items()}
         return None
 
@@ -106,9 +122,9 @@ class _Striper:
                 firsts[index] = 0
                 continue
             buffer, row = readers[0].buffer, readers[0].written
-            highest = max((firsts[r.reader] + advances[r.reader] - 1) * r.read.step + r.read.high for r in readers)
+            highest = max(link.read.stop(firsts[link.reader] + advances[link.reader] - 1) for link in readers)
             firsts[index] = ceil_div(highest, row) - advance
-            lowest = min(firsts[index] * row, *(firsts[r.reader] * r.read.step + r.read.low for r in readers))
+            lowest = min(firsts[index] * row, *(link.read.start(firsts[link.reader]) for link in readers))
             size = (firsts[index] + advance) * row - lowest
             is_inner = self._program.lifetimes[buffer].stop <= tasks.stop and buffer not in self._terminals
             if is_inner and size < buffer.size:
@@ -138,12 +154,11 @@ def _walk(kernel: Kernel, operand: Operand, axis: Axis) -> _Walk | None:
     if dimension is None or any(extent.stride < 0 for extent in operand.extents):
         return None
     extent = operand.extents[dimension]
-    if extent.per > 1 or extent.step * extent.stride == 0:
+    if extent.step * extent.stride == 0:
         return None
     entry = operand.item + sum((other.size - 1) * other.stride for other in operand.extents if other is not extent)
-    reach = extent.reach(1, kernel.axes[extent.taps].size if extent.taps else 1)
-    low = operand.offset - extent.pad * extent.stride
-    return _Walk(extent.step * extent.stride, low, low + (reach - 1) * extent.stride + entry)
+    taps = kernel.axes[extent.taps].size if extent.taps else 1
+    return _Walk(extent, operand.offset, (taps - 1) * extent.dilation + extent.window, entry)
 
 
 class _Option(NamedTuple):
