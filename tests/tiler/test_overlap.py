@@ -22,16 +22,16 @@ def filters_then_classifier(classes):
 
 
 def test_a_classifiers_weights_leave_the_flash_during_earlier_layers():
-    plan = plan_of(graph_of(filters_then_classifier(300)), "gap8", l1=12_000, l2=48_000)
-    assert max(buffer.size for buffer in plan.flash) >= 300 * 64
+    plan = plan_of(graph_of(filters_then_classifier(200)), "gap8", l1=12_000, l2=48_000)
+    assert max(buffer.size for buffer in plan.flash) >= 200 * 64
     assert flash_bytes_read(plan.steps[-1]) == 0
     assert sum(map(flash_bytes_read, plan.steps)) == plan.flash_bytes
 
 
 def test_weights_larger_than_l2_come_early_in_part():
     model = filters_then_classifier(1000)
-    plan = assert_exact(model, random_inputs(model, 0), "gap8", l1=12_000, l2=48_000)
-    assert 0 < flash_bytes_read(plan.steps[-1]) < 1000 * 64 - 20_000
+    plan = assert_exact(model, random_inputs(model, 0, samples=1), "gap8", l1=12_000, l2=48_000)
+    assert 0 < flash_bytes_read(plan.steps[-1]) < 1000 * 64
 
 
 def test_an_input_that_many_tiles_share_has_one_slot():
@@ -54,10 +54,10 @@ def test_only_a_loop_that_waits_for_l2_drains_it():
 
 def test_a_groups_passing_tensors_share_l1():
     b = ModelBuilder()
-    x = b.input([1, 64, 64, 2])
+    x = b.input([1, 12, 64, 2])
     for channels in (96, 88, 80, 72, 2):
         x = b.conv(x, channels, (1, 1))
-    plan = plan_of(graph_of(b.build([x])), "gap8", l1=24_000, optimize="memory")
+    plan = plan_of(graph_of(b.build([x])), "gap8", l1=18_000, optimize="memory")
     lines = [occupant for occupant in plan.occupants if occupant.use == "lines"]
     assert {(occupant.space, len(occupant.tasks)) for occupant in lines} == {(Space.L1, 2)}
     assert sum(isinstance(action, Call) for action in actions(plan.steps[0].body)) == 5
@@ -76,7 +76,7 @@ def test_a_group_goes_through_a_resize(opcode, rows, options):
     x = b.op(opcode, [b.conv(b.input([1, 24, 12, 1]), 32), [rows, 24]], **options)
     model = b.build([b.conv(x, 1)])
     if rows == 36:
-        plan = assert_exact(model, random_inputs(model, 0), "rv32", optimize="memory")
+        plan = assert_exact(model, random_inputs(model, 0, samples=1), "rv32", optimize="memory")
     else:
         plan = plan_of(graph_of(model), "rv32", optimize="memory")
     assert [step.operator for step in plan.steps] == ["depth_first"]

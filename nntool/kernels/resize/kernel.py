@@ -1,6 +1,7 @@
 """Defines nearest and bilinear resizes. See resize.h."""
 
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import numpy as np
 
@@ -114,12 +115,21 @@ def resize(node: Parameters, work: ResizeParameters, tensors: Tensors) -> Kernel
 
 
 def _covering(extent: Extent, taps: Taps) -> Extent:
-    """Returns the narrowest window that moves at a steady step and holds every output's taps."""
-    per, outputs = _PLACES_PER_INPUT, np.arange(len(taps.first))
-    step = round(per * int(taps.first[-1] - taps.first[0]) / max(len(outputs) - 1, 1))
-    pad = int((outputs * step - taps.first * per).max()) - (per - 1)
-    window = max(int((taps.second * per - outputs * step).max()) + pad + 1, 1)
-    return replace(extent, step=step, per=per, pad=pad, window=window, clips=True)
+    """Returns a narrow window that moves at a steady step and holds every output's taps.
+
+    A step that is the sizes' own ratio repeats after a few outputs, as the stripes of a depth-first group must.
+    """
+    outputs = np.arange(len(taps.first))
+
+    def moving(step: int, per: int) -> Extent:
+        pad = int((outputs * step - taps.first * per).max()) - (per - 1)
+        window = max(int((taps.second * per - outputs * step).max()) + pad + 1, 1)
+        return replace(extent, step=step, per=per, pad=pad, window=window, clips=True)
+
+    per = _PLACES_PER_INPUT
+    fitted = moving(round(per * int(taps.first[-1] - taps.first[0]) / max(len(outputs) - 1, 1)), per)
+    ratio = moving(*Fraction(extent.size, len(outputs)).as_integer_ratio())
+    return ratio if ratio.per <= per and ratio.reach(1) <= fitted.reach(1) else fitted
 
 
 def _table(taps: Taps, form: str) -> Array:
