@@ -97,6 +97,12 @@ NN_INLINE void nn_four_entries(nn_int *entry, int32_t first, int step)
     entry[0] = first, entry[1] = first += step, entry[2] = first += step, entry[3] = first + step;
 }
 
+/* Fills one row of each block's table, where a block has `segments` rows and that of its outputs. */
+NN_INLINE void nn_fill_segment(nn_int *table, int row, int segments, int blocks, int32_t first, int step)
+{
+    for (; blocks > 0; blocks--, row += segments + 1, first += 4 * step) nn_four_entries(table + 4 * row, first, step);
+}
+
 NN_INLINE void nn_advance_in_row(const nn_conv_args *args, nn_conv_cursor *cursor, int blocks)
 {
     cursor->blocks.pixel_blocks = blocks;
@@ -138,7 +144,7 @@ NN_KERNEL void nn_locate_row_taps(const nn_conv_args *args, nn_conv_cursor *curs
 }
 
 /* Any filter: a segment for each tap, or for each row of taps where those lie side by side.
- * Such blocks are located together, as far as they lie in one row and inside the input. */
+ * Such blocks are located together, as far as they lie in one row and between the input's sides. */
 NN_KERNEL void nn_locate_taps(const nn_conv_args *args, nn_conv_cursor *cursor, int wanted)
 {
     int pixels_after = args->output.columns - cursor->column - 4, blocks = 0;
@@ -148,25 +154,24 @@ NN_KERNEL void nn_locate_taps(const nn_conv_args *args, nn_conv_cursor *cursor, 
     }
     const int stride = args->window.stride_x, column = cursor->column, rows = args->window.rows, output_step = args->output.pixel_stride;
     const int left = column * stride - args->window.pad_left, top = cursor->row * args->window.stride_y - args->window.pad_top;
-    const int room_below = args->input.rows - 1 - top - (rows - 1) * args->window.dilation_y;
     int room_right = args->input.columns - args->window.columns - left - 3 * stride;
     int32_t output = cursor->output + cursor->row * args->output.row_stride + column * output_step;
     nn_int *entry = cursor->blocks.table;
 
-    if ((left | top | room_below | room_right) < 0 || !args->merges_taps) {
+    if ((left | room_right) < 0 || !args->merges_taps) {
         nn_four_entries(entry + 4 * rows * args->window.columns, output, output_step);
         nn_advance_in_row(args, cursor, 1);
         nn_locate_row_taps(args, cursor, top, left);
         return;
     }
-    const int depth = args->depth, step = stride * depth, down = args->window.dilation_y * args->input.row_stride;
-    int32_t corner = cursor->input + top * args->input.row_stride + left * depth;
-    do {
-        int32_t first = corner;
-        for (const nn_int *end = entry + 4 * rows; entry != end; entry += 4, first += down) nn_four_entries(entry, first, step);
-        nn_four_entries(entry, output, output_step);
-        entry += 4, corner += 4 * step, output += 4 * output_step, room_right -= 4 * stride, pixels_after -= 4;
-    } while (++blocks < wanted && (room_right | pixels_after) >= 0);
+    const int depth = args->depth, step = stride * depth;
+    do blocks++, room_right -= 4 * stride, pixels_after -= 4; while (blocks < wanted && (room_right | pixels_after) >= 0);
+    for (int row = 0, y = top; row < rows; row++, y += args->window.dilation_y) {
+        const int is_inside = (unsigned)y < (unsigned)args->input.rows;
+        const int32_t first = is_inside ? cursor->input + y * args->input.row_stride + left * depth : nn_padding_entry(args, entry);
+        nn_fill_segment(entry, row, rows, blocks, first, is_inside ? step : 0);
+    }
+    nn_fill_segment(entry, rows, rows, blocks, output, output_step);
     cursor->blocks.segments = rows, cursor->blocks.depth = depth * args->window.columns;
     nn_advance_in_row(args, cursor, blocks);
 }

@@ -6,7 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from nntool.kernels.base import CCall, CKernel, Fields, Microkernel, Symbol, fastest, fastest_by_symbol, is_scalar
+from nntool.kernels.base import (
+    XPULP,
+    CCall,
+    CKernel,
+    Fields,
+    Microkernel,
+    Symbol,
+    fastest,
+    fastest_by_symbol,
+    is_scalar,
+)
 from nntool.kernels.convolution.microkernels import COPY_RUNS, MULTIPLY, Multiply
 from nntool.kernels.shared.filter import Filter, offers
 from nntool.kernels.shared.packing import blocks_of, join_records
@@ -37,18 +47,13 @@ class Convolution(CKernel):
     locate: str  # how the indirection buffer is filled: "points", "taps" or "patches", as in conv_locate.h
     form: str
     weight_zero: int
+    merges_taps: bool  # whether a row of taps inside the input is one segment
 
     @property
     def run_bytes(self) -> int:
         """Returns how much is copied to a patch in one piece: a row of taps, if they lie side by side."""
         is_dense = self.window.across.dilation == self.axes["group"].size == 1
         return self.depth * (self.window.across.taps if is_dense else 1)
-
-    @property
-    def merges_taps(self) -> bool:
-        """Tells whether a row of taps inside the input is one segment."""
-        is_dense = self.run_bytes == self.depth * self.window.across.taps and self.axes["group"].size == 1
-        return self.locate == "taps" and is_dense and self.depth > 0 and self.depth % WORD == 0
 
     @property
     def most_blocks(self) -> int:
@@ -139,6 +144,10 @@ class Convolution(CKernel):
         return CCall("nn_conv", "nn_conv_args", ("conv_locate.h", "conv_multiply.h"), fields, loops, shape)
 
 
+def _merges_taps(layer: Filter) -> bool:
+    return layer.groups == layer.window.across.dilation == 1 and layer.depth % WORD == 0
+
+
 @offers
 def convolutions(layer: Filter, tensors: Tensors) -> Iterator[Convolution]:
     """Yields a candidate for each format that can hold the weights of an int8 filter."""
@@ -149,6 +158,8 @@ def convolutions(layer: Filter, tensors: Tensors) -> Iterator[Convolution]:
     else:
         locate = "patches" if window.taps > 1 and depth % WORD and depth <= _LONGEST_GATHERED_DEPTH else "taps"
     is_one_pixel = window.down.outputs == window.across.outputs == 1
+    if locate == "points" and groups == 1 and not is_one_pixel and tensors.budget.target.tuned_for >= XPULP:
+        return  # the pointwise kernel is as fast on any of these, and a network then needs only its code
     rows = [row for row in MULTIPLY if layer.is_int8 and (row.pixels > 1 or is_one_pixel)]
     if layer.rounds_in_double or not is_scalar(tensors.budget):  # other kernels have the better loop for one pixel
         rows = [row for row in rows if row.pixels > 1 or row.features]
@@ -167,7 +178,7 @@ def convolutions(layer: Filter, tensors: Tensors) -> Iterator[Convolution]:
                 tensors.table(node, "weights", packed, ("group", 1), ("channel", row.channels)),
             ]
             if window.is_padded:
-                longest_run = depth * (window.across.taps if locate == "patches" else 1)
+                longest_run = depth * (window.across.taps if locate == "patches" or _merges_taps(layer) else 1)
                 operands.append(tensors.table(node, "padding", layer.padding(longest_run)))
         else:
             operands = layer.depthwise_operands(tensors, packed[0], row.channels)[: 3 + window.is_padded]
@@ -180,4 +191,5 @@ def convolutions(layer: Filter, tensors: Tensors) -> Iterator[Convolution]:
             locate=locate,
             form=requantization.form,
             weight_zero=weights.zero_point,
+            merges_taps=locate == "taps" and _merges_taps(layer),
         )

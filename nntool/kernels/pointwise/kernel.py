@@ -121,7 +121,7 @@ class Pointwise(CKernel):
             calls = calls + (parts > 1) * (pixel_blocks % budget.cores > 0)
         elif self.form:
             pair = products + 2 * row.forms[self.form] + 4 + is_offset * (self.words + 2 * (self.words > 2))
-            work = parts * (own_blocks * pair + calls * 30)
+            work = parts * (own_blocks * pair + calls * 30) + 200  # few layers share this code, so it is often cold
         else:
             work = parts * (own_blocks * (row.cycles + 2) + calls * 15)
         if self.gathers:
