@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from nntool.kernels import filters
-from nntool.kernels.convolution.kernel import Convolution
+from nntool.kernels.convolution.kernel import Convolution, convolutions
 from nntool.kernels.dense.kernel import Dense
 from nntool.kernels.depthwise3.kernel import Depthwise3, depthwise3
 from nntool.kernels.folders import import_kernels
@@ -126,6 +126,19 @@ def test_depthwise3_takes_second_parts_only_in_the_channels_that_have_them(port)
         ("ramp", 0.5),
         ("bent", 0.5),
     }
+
+
+def test_windows_that_cross_the_sides_of_an_image(port, monkeypatch):
+    """The last candidate copies them, where there is one that can."""
+    monkeypatch.setattr(filters, "OFFERS", [lambda *arguments: list(convolutions(*arguments))[-1:]])
+    b = ModelBuilder()
+    shapes = (4, (3, 3), 1), (8, (3, 3), 1), (37, (2, 3), 1), (16, (3, 3), 2), (13, (4, 5), 2), (12, (3, 7), 1)
+    outputs = [
+        b.conv(b.input([1, 4, columns, 4], zero_point=9), 5, window, stride=(stride, stride), activation="RELU")
+        for columns, window, stride in shapes
+    ]
+    kernels = kernels_of(check(b, outputs, port, cores=3))
+    assert {(each.merges_taps, each.gathers_edges) for each in kernels} == {(True, True), (True, False)}
 
 
 def test_one_pixel_tiles_that_lie_mostly_in_the_padding(port):

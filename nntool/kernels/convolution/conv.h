@@ -55,7 +55,8 @@ struct nn_conv_args {
     /* Fills the table for one to `wanted` blocks of pixels. */
     void (*locate)(const nn_conv_args *, nn_conv_cursor *, int wanted);
     void (*multiply)(const nn_blocks *);
-    /* For patches: the bytes of a row of taps if they lie side by side, or else of one tap, and what copies them. */
+    /* For patches: the bytes of a row of taps if they lie side by side, or else of one tap, and what copies them.
+     * Merged taps may have `copy_runs` too, for one tap of a window that crosses a side. */
     int run;
     void (*copy_runs)(int8_t *to, int to_step, const int8_t *from, int from_step, int pixels, int run);
 };

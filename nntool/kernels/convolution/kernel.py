@@ -1,7 +1,7 @@
 """Defines the int8 convolution of any shape, which also takes depthwise filters and dense layers. See conv.h."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -44,10 +44,13 @@ class Convolution(CKernel):
     multiply: Multiply
     window: Window
     depth: int  # input channels of a group; 0 where each channel reads only itself
-    locate: str  # how the indirection buffer is filled: "points", "taps" or "patches", as in conv_locate.h
+    locate: (
+        str  # how the indirection buffer is filled: "points" or "patches" of conv_locate.h, or "taps" of conv_taps.h
+    )
     form: str
     weight_zero: int
     merges_taps: bool  # whether a row of taps inside the input is one segment
+    gathers_edges: bool = False  # whether a window that crosses a side is copied, so that its taps merge too
 
     @property
     def run_bytes(self) -> int:
@@ -71,7 +74,10 @@ class Convolution(CKernel):
         return ((self.window.down.taps if self.merges_taps else self.window.taps) + 1) * _TABLE_ROW_BYTES
 
     def scratch_bytes(self, tile: Tile, cores: int) -> Sizes:
-        return cores * self._block_scratch_bytes * self._room(tile["column"], np.minimum, np.maximum)
+        return cores * self._core_scratch_bytes(self._room(tile["column"], np.minimum, np.maximum))
+
+    def _core_scratch_bytes(self, room: Any) -> Any:
+        return room * self._block_scratch_bytes + self.gathers_edges * self.window.taps * self.depth
 
     def _room(self, columns: Any, least: Callable[..., Any], most: Callable[..., Any]) -> Any:
         """Returns the blocks that a core's scratch holds. A narrow tile gets only what one that is not merged needs."""
@@ -95,9 +101,10 @@ class Convolution(CKernel):
             products = taps * (row.cycles * ceil_div(self.depth, WORD) + next_tap if self.depth else row.cycles)
             locating = 55 if self.locate == "points" else 270 + 14 * taps
         if self.merges_taps:
-            inside = np.maximum(1 - (2 if self.window.is_padded else 0.5) * _TABLE_PIXELS / tile["column"], 0)
-            products = products - inside * next_tap * (taps - self.window.down.taps)
-            locating = locating + inside * (50 + 10 * self.window.down.taps - locating)
+            crossing = (self.window.across.pad > 0) + (self.window.across.pad_after > 0) + 0.25
+            at_sides, rows = np.minimum(crossing * _TABLE_PIXELS / tile["column"], 1), self.window.down.taps
+            products = products - (1 if self.gathers_edges else 1 - at_sides) * next_tap * (taps - rows)
+            locating = 15 * rows + at_sides * (300 + 0.6 * taps * self.depth if self.gathers_edges else locating + 100)
         pixel_blocks = ceil_div(tile["row"] * tile["column"], _TABLE_PIXELS)
         blocks = ceil_div(pixel_blocks * ceil_div(tile["channel"], row.channels), budget.cores)
         if self.window.is_padded and not self.depth:
@@ -132,7 +139,7 @@ class Convolution(CKernel):
             "padding": call.views.get("padding"),
             "block_bytes": call.views["weights"].shape[-1],
             "scratch": call.scratch,
-            "scratch_bytes": room * self._block_scratch_bytes,
+            "scratch_bytes": self._core_scratch_bytes(room),
             "most_blocks": room,
             "merges_taps": int(self.merges_taps),
             "locate": Symbol(f"nn_locate_{self.locate}"),
@@ -140,12 +147,24 @@ class Convolution(CKernel):
         loops: dict[str, Microkernel] = {"multiply": self.multiply}
         if self.locate == "patches":
             fields["run"], loops["copy_runs"] = self.run_bytes, fastest(COPY_RUNS, budget)
-        shape = {"form": self.form, "run": self.run_bytes}
-        return CCall("nn_conv", "nn_conv_args", ("conv_locate.h", "conv_multiply.h"), fields, loops, shape)
+        elif self.gathers_edges:
+            loops["copy_runs"] = fastest(COPY_RUNS, budget)
+        shape = {"form": self.form, "run": self.depth if self.gathers_edges else self.run_bytes}
+        return CCall(
+            "nn_conv", "nn_conv_args", ("conv_locate.h", "conv_taps.h", "conv_multiply.h"), fields, loops, shape
+        )
 
 
 def _merges_taps(layer: Filter) -> bool:
     return layer.groups == layer.window.across.dilation == 1 and layer.depth % WORD == 0
+
+
+def _may_gather_edges(layer: Filter, tensors: Tensors) -> bool:
+    """Tells whether one window at most crosses each side, and is small enough to copy. Only XpulpV2 copies fast enough."""
+    down, across = layer.window.down, layer.window.across
+    is_small = layer.window.taps * layer.depth <= _SCRATCH_BYTES_FOR_PATCHES and down.dilation == 1
+    crosses_once = across.outputs >= _TABLE_PIXELS and 0 < max(across.pad, across.pad_after) <= across.stride
+    return is_small and crosses_once and tensors.may_take_scratch and tensors.budget.target.tuned_for >= XPULP
 
 
 @offers
@@ -182,7 +201,7 @@ def convolutions(layer: Filter, tensors: Tensors) -> Iterator[Convolution]:
                 operands.append(tensors.table(node, "padding", layer.padding(longest_run)))
         else:
             operands = layer.depthwise_operands(tensors, packed[0], row.channels)[: 3 + window.is_padded]
-        yield Convolution(
+        kernel = Convolution(
             nests=window.nests(groups, channels, row.channels),
             operands=tuple(operands),
             multiply=row,
@@ -193,3 +212,6 @@ def convolutions(layer: Filter, tensors: Tensors) -> Iterator[Convolution]:
             weight_zero=weights.zero_point,
             merges_taps=locate == "taps" and _merges_taps(layer),
         )
+        yield kernel
+        if kernel.merges_taps and _may_gather_edges(layer, tensors):
+            yield replace(kernel, gathers_edges=True)
