@@ -76,7 +76,11 @@ NN_INLINE void nn_four_entries(nn_int *entry, int32_t first, int step)
 /* Fills one row of each block's table, where a block has `segments` rows and that of its outputs. */
 NN_INLINE void nn_fill_segment(nn_int *table, int row, int segments, int blocks, int32_t first, int step)
 {
-    for (; blocks > 0; blocks--, row += segments + 1, first += 4 * step) nn_four_entries(table + 4 * row, first, step);
+    for (const nn_int *end = table + 4 * (segments + 1) * blocks; table != end; table += 4 * (segments + 1)) {
+        nn_int *const entry = table + 4 * row;
+        entry[0] = first, entry[1] = first += step, entry[2] = first += step, entry[3] = first += step;
+        first += step;
+    }
 }
 
 NN_INLINE void nn_advance_in_row(const nn_conv_args *args, nn_conv_cursor *cursor, int blocks)
@@ -104,18 +108,22 @@ NN_KERNEL void nn_locate_row_taps(const nn_conv_args *args, nn_conv_cursor *curs
         const nn_int *const end = entry + 4 * columns;
         int32_t first = corner + top * args->input.row_stride;
         if ((unsigned)top < (unsigned)args->input.rows) {
-            do nn_four_entries(entry, first, step), first += across; while ((entry += 4) != end);
+            for (; entry != end; entry += 4, first += across) nn_four_entries(entry, first, step);
         } else {
-            do nn_four_entries(entry, padding, 0); while ((entry += 4) != end);
+            for (; entry != end; entry += 4) nn_four_entries(entry, padding, 0);
         }
     }
     const nn_int *const end = entry;
     const int width = args->input.columns, dilation = args->window.dilation_x;
     for (int x = 0, start = left; start < 0 && x < columns; x++, start += dilation) {
-        for (int pixel = 0; pixel < 4 && start + pixel * stride < 0; pixel++) nn_pad_column(table, 4 * x + pixel, end, columns, padding);
+        for (int pixel = 0; pixel < 4 && start + pixel * stride < 0; pixel++) {
+            nn_pad_column(table, 4 * x + pixel, end, columns, padding);
+        }
     }
     for (int x = columns - 1, start = left + x * dilation; start + 3 * stride >= width && x >= 0; x--, start -= dilation) {
-        for (int pixel = 3; pixel >= 0 && start + pixel * stride >= width; pixel--) nn_pad_column(table, 4 * x + pixel, end, columns, padding);
+        for (int pixel = 3; pixel >= 0 && start + pixel * stride >= width; pixel--) {
+            nn_pad_column(table, 4 * x + pixel, end, columns, padding);
+        }
     }
 }
 
@@ -145,7 +153,8 @@ NN_KERNEL void nn_locate_taps(const nn_conv_args *args, nn_conv_cursor *cursor, 
         nn_locate_any_taps(args, cursor);
         return;
     }
-    const int stride = args->window.stride_x, column = cursor->column, rows = args->window.rows, output_step = args->output.pixel_stride;
+    const int stride = args->window.stride_x, column = cursor->column, rows = args->window.rows;
+    const int output_step = args->output.pixel_stride;
     const int left = column * stride - args->window.pad_left, top = cursor->row * args->window.stride_y - args->window.pad_top;
     int room_right = args->input.columns - args->window.columns - left - 3 * stride;
     int32_t output = cursor->output + cursor->row * args->output.row_stride + column * output_step;
@@ -160,10 +169,13 @@ NN_KERNEL void nn_locate_taps(const nn_conv_args *args, nn_conv_cursor *cursor, 
         return;
     }
     const int depth = args->depth, step = stride * depth;
-    do blocks++, room_right -= 4 * stride, pixels_after -= 4; while (blocks < wanted && ((room_right + slack_right) | pixels_after) >= 0);
+    const int32_t corner = cursor->input + left * depth;
+    do {
+        blocks++, room_right -= 4 * stride, pixels_after -= 4;
+    } while (blocks < wanted && ((room_right + slack_right) | pixels_after) >= 0);
     for (int row = 0, y = top; row < rows; row++, y += args->window.dilation_y) {
         const int is_inside = (unsigned)y < (unsigned)args->input.rows;
-        const int32_t first = is_inside ? cursor->input + y * args->input.row_stride + left * depth : nn_padding_entry(args, entry);
+        const int32_t first = is_inside ? corner + y * args->input.row_stride : nn_padding_entry(args, entry);
         nn_fill_segment(entry, row, rows, blocks, first, is_inside ? step : 0);
     }
     nn_fill_segment(entry, rows, rows, blocks, output, output_step);

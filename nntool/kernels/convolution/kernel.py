@@ -160,7 +160,7 @@ def _merges_taps(layer: Filter) -> bool:
 
 
 def _may_gather_edges(layer: Filter, tensors: Tensors) -> bool:
-    """Tells whether one window at most crosses each side, and is small enough to copy. Only XpulpV2 copies fast enough."""
+    """Tells whether one window at most crosses each side, and is small. Only XpulpV2 copies it fast enough."""
     down, across = layer.window.down, layer.window.across
     is_small = layer.window.taps * layer.depth <= _SCRATCH_BYTES_FOR_PATCHES and down.dilation == 1
     crosses_once = across.outputs >= _TABLE_PIXELS and 0 < max(across.pad, across.pad_after) <= across.stride
