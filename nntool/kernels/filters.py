@@ -12,7 +12,7 @@ from nntool.kernels.shared.filter import OFFERS, Filter
 from nntool.kernels.shared.windows import Window, WindowAxis
 from nntool.kernels.tensors import Tensors, lowers
 from nntool.kernels.unpacking.choice import best_kernel
-from nntool.kernels.unpacking.formats import format_of
+from nntool.kernels.unpacking.formats import filter_format
 from nntool.tiler.kernel import Kernel, ceil_div
 
 
@@ -65,6 +65,7 @@ def _phases(size: int, is_blank: Array, stride: int, cropped: int, total: int) -
 def _cheapest_kernel(layer: Filter, tensors: Tensors) -> Kernel:
     """The kernels on offer hold a whole window in L1. The direct one takes anything, far more slowly."""
     candidates = [kernel for offer in OFFERS for kernel in offer(layer, tensors)]
-    form = None if layer.node.is_float else format_of(layer.true_weights())
-    tensors.last_filter = best_kernel(candidates, form, tensors) or direct(layer, tensors)
+    form = None if layer.node.is_float else filter_format(layer.true_weights())
+    is_one_use = layer.window.down.outputs * layer.window.across.outputs == 1
+    tensors.last_filter = best_kernel(candidates, form, tensors, is_one_use=is_one_use) or direct(layer, tensors)
     return tensors.last_filter

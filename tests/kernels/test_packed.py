@@ -9,6 +9,7 @@ from nntool import compiler
 from nntool.kernels import filters
 from nntool.kernels.dense.kernel import Dense, dense
 from nntool.kernels.lowering import lower
+from nntool.kernels.pixel.kernel import pixel
 from nntool.kernels.shared.filter import OFFERS
 from nntool.kernels.shared.vectors import has_vectors
 from nntool.kernels.unpacking.formats import Format, format_of, pack_records
@@ -20,7 +21,7 @@ from nntool.targets.target import Memory
 from tests.compiling import assert_same, graph_of, host_compiler, kernels_of, least_l1, plan_of
 from tests.models import litert, recurrent_layers
 from tests.models.builder import ModelBuilder
-from tests.models.small_weights import narrow
+from tests.models.small_weights import narrow, stretch
 from tests.runners.tools import needs_for
 
 SCALAR = replace(NATIVE_TARGET, imitates=frozenset(), l1=Memory())
@@ -42,7 +43,13 @@ def odd_layers():
     ]
     for operator, (_, low, high) in zip(b.operators, layers, strict=True):
         narrow(operator, low, high)
-    return b.build([output for output, *_ in layers]), recurrent_layers.random_inputs(b, 2)
+    stretched = [b.conv(b.input([1, 3, 4, 22]), 9), b.conv(b.input([1, 4, 3, 40]), 7, (2, 1))]
+    for operator, steps in zip(b.operators[-2:], (7, 1), strict=True):
+        stretch(operator, steps)
+    stepped = [b.dense(b.input([2, 50]), 11), b.conv(b.input([1, 3, 3, 28]), 11, (1, 3))]
+    for weights in (operator.inputs[1] for operator in b.operators[-2:]):
+        weights.value = (weights.value.T // 16 * np.arange(6, 17, dtype=np.int8)).T
+    return b.build([*(output for output, *_ in layers), *stretched, *stepped]), recurrent_layers.random_inputs(b, 2)
 
 
 def constant_bytes(task):
@@ -55,8 +62,9 @@ def packs_at_any_price(monkeypatch):
         return lower(G, budget, **options | {"compact": [node.name for node in G.steps()]})
 
     def fused_if_possible(layer, tensors):
-        fused = [kernel for kernel in dense(layer, tensors) if kernel.bits < 8 and not has_vectors(tensors.budget)]
-        return fused or [kernel for offer in OFFERS for kernel in offer(layer, tensors)]
+        fused = [kernel for kernel in dense(layer, tensors) if kernel.bits < 8]
+        fused += [kernel for kernel in pixel(layer, tensors) if kernel.dot]
+        return fused * (not has_vectors(tensors.budget)) or [k for offer in OFFERS for k in offer(layer, tensors)]
 
     monkeypatch.setattr(compiler, "lower", compactly)
     monkeypatch.setattr(filters, "OFFERS", [fused_if_possible])
@@ -78,9 +86,14 @@ def test_odd_shapes_are_exact(packs_at_any_price, target, options):
     built_with = host_compiler() if target.runner.is_native else None
     result = run_plan(plan, "model", inputs, compiler=built_with, keep_state=True)
     assert_same(result.outputs, litert.run_samples(model, inputs))
-    assert sum(isinstance(kernel, Unpacking) for kernel in set(kernels_of(plan))) >= 4
-    fused = {(each.bits, len(each.operands)) for each in kernels_of(plan) if isinstance(each, Dense)}
-    assert "zve32x" in target.features or fused == {(4, 4), (2, 4), (4, 5), (2, 5)}  # the fifth is the offsets
+    forms = {(each.form.bits, each.form.is_range) for each in kernels_of(plan) if isinstance(each, Unpacking)}
+    assert forms == {(4, True), (2, True), (4, False), (2, False)}
+    assert "zve32x" in target.features or any(
+        each.form.steps for each in kernels_of(plan) if isinstance(each, Unpacking)
+    )
+    fused = {(each.bits, each.operands[-1].name) for each in kernels_of(plan) if isinstance(each, Dense)}
+    kinds = {(4, "biases"), (2, "biases"), (4, "offsets"), (2, "offsets"), (4, "steps")}
+    assert "zve32x" in target.features or fused == kinds
 
 
 @pytest.mark.parametrize("target", [name for name in TARGETS if name != NATIVE_TARGET.name])
@@ -104,7 +117,13 @@ def test_weights_stay_whole_where_l1_has_no_room_to_unpack_them():
 
 @pytest.mark.parametrize(
     ("values", "expected"),
-    [([-8, 7], Format(4, -8)), ([-1, 1], Format(2, -1)), ([3, 9], Format(4, 0)), ([-8, 8], None)],
+    [
+        (range(-8, 8), Format(4, tuple(range(-8, 8)))),
+        ([-1, 1], Format(2, (-1, 0, 1, 2))),
+        (range(3, 10), Format(4, tuple(range(16)))),
+        ([-127, 127], Format(2, (-127, 0, 127))),
+        (range(-8, 9), None),
+    ],
 )
 def test_the_narrowest_format_is_taken(values, expected):
     assert format_of(np.array(values)) == expected
@@ -112,6 +131,6 @@ def test_the_narrowest_format_is_taken(values, expected):
 
 def test_only_words_that_are_small_in_every_record_are_packed():
     records = np.array([[1, 0, 0, 0, *range(-4, 8)], [99, 0, 0, 0, *range(-8, 4)]], np.int8)
-    stored, runs = pack_records(records, Format(4, -8))
+    stored, runs = pack_records(records, Format(4, tuple(range(-8, 8))))
     assert runs == [1, 1, 1]
     assert stored[1].tolist() == [99, 0, 0, 0, 0x40, 0x51, 0x62, 0x73, 0, 1, 2, 3]

@@ -16,3 +16,9 @@ def narrow(operator, low, high):
         else:
             continue
         tensor.scale = np.float32(tensor.scale) * gain
+
+
+def stretch(operator, steps):
+    """Leaves a filter so many weights on each side of zero, as a converter does that takes a narrow one to int8."""
+    weights = operator.inputs[1]
+    weights.value = np.round(np.round(weights.value / 127 * steps) * 127 / steps).astype(np.int8)

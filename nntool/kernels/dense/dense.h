@@ -22,6 +22,7 @@ struct nn_dense_args {
     const int8_t *weights; /* for each block of channels: [word][channel][byte] */
     int block_stride;
     const int8_t *offsets; /* NULL, or a block whose first channel is the weights' zero point throughout */
+    const int8_t *steps;   /* NULL, or the unsigned byte by which each channel's weights have been divided */
     const int8_t *biases;  /* for each channel: an nn_q31; or the bias, then its scale if `per_channel` */
     nn_line line;          /* never with offsets */
     int per_channel;
@@ -52,6 +53,11 @@ NN_INLINE int nn_multiply_double(int32_t value, const nn_double *scale)
 NN_INLINE void nn_clear_sums(nn_sum *sums, int count)
 {
     for (int at = 0; at < count; at += 4) sums[at] = sums[at + 1] = sums[at + 2] = sums[at + 3] = 0;
+}
+
+NN_KERNEL void nn_multiply_sums(nn_sum sums[4], const int8_t *steps)
+{
+    for (int at = 0; at < 4; at++) sums[at] *= (uint8_t)steps[at];
 }
 
 NN_INLINE void nn_finish_block(const nn_dense_args *args, nn_dense_form form, const nn_line *line, const nn_sum *sums,
@@ -92,6 +98,7 @@ NN_INLINE void nn_dense_blocks(const nn_dense_args *args, int core, nn_dense_for
             for (int at = 0; has_offsets && at < width; at += 4) {
                 sums[at] -= excess[0], sums[at + 1] -= excess[0], sums[at + 2] -= excess[0], sums[at + 3] -= excess[0];
             }
+            if (args->steps && ends) nn_multiply_sums(sums, args->steps + (output - args->output) - row * args->output_stride);
             if (ends) nn_finish_block(args, form, &line, sums, bias, bias_bytes, output, nn_min(channels, width));
             sums += sums_step, weights += args->block_stride, bias += width * bias_bytes, output += width;
         }

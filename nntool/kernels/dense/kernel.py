@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from nntool.kernels.base import (
 )
 from nntool.kernels.dense.scaling import DenseScaling, by_line, by_scales
 from nntool.kernels.shared.filter import Filter, offers
-from nntool.kernels.shared.packing import interleave
+from nntool.kernels.shared.packing import blocks_of, interleave
 from nntool.kernels.tensors import Tensors
 from nntool.options import Budget
 from nntool.tiler.kernel import WORD, Axis, Operand, Sizes, Tile, ceil_div, dense_extents, round_up
@@ -47,6 +48,16 @@ _FINISH_Q31 = microkernels(  # a round is an output
 )
 _OUTPUT_CYCLES = {"line": 20, "q31": 20, "double": 60}
 _LONGEST_PACKED_ROW = 2**17 - 1
+
+
+class Packing(NamedTuple):
+    """A Packing is a microkernel and its weights, [channel, input]. Each stands for (weight - zero_point) * step."""
+
+    dot: Microkernel
+    bits: int
+    weights: Array
+    zero_point: int
+    steps: Array | None = None  # for each channel; None where all are 1
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -99,9 +110,9 @@ def dense(layer: Filter, tensors: Tensors) -> Iterator[Dense]:
         return
     node, rows, channels, depth = layer.node, layer.window.across.outputs, layer.channels, layer.depth
     line, scales = by_line(layer), functools.cache(lambda: by_scales(layer))
-    for dot, bits, zero_point in _dots(layer, tensors):
+    for dot, bits, weights, zero_point, steps in _packings(layer, tensors):
         scaling = line if line and not zero_point else scales()
-        blocks = _blocks((layer.true_weights() + zero_point).reshape(channels, depth), dot.channels, bits)
+        blocks = dot_blocks(weights, dot.channels, bits)
         per = WORD * 8 // bits
         operands: tuple[Operand, ...] = (
             Operand("input", tensors.input(node), dense_extents(row=rows, depth=depth)),
@@ -110,30 +121,39 @@ def dense(layer: Filter, tensors: Tensors) -> Iterator[Dense]:
             tensors.table(node, "biases", scaling.records, ("channel", 1)),
         )
         if zero_point:
-            offsets = _blocks(np.full((1, depth), zero_point), dot.channels, bits)[0]
+            offsets = dot_blocks(np.full((1, depth), zero_point), dot.channels, bits)[0]
             operands += (tensors.table(node, "offsets", offsets, ("depth", per)),)
+        if steps is not None:
+            operands += (tensors.table(node, "steps", blocks_of(steps[np.newaxis], WORD)[0], ("channel", WORD)),)
         axes = Axis("row", rows), Axis("channel", channels, dot.channels), Axis("depth", depth, per, reduces=True)
         nests = tuple((axis,) for axis in axes)
         yield Dense(nests=nests, operands=operands, dot=dot, bits=bits, scaling=scaling)
 
 
-def _dots(layer: Filter, tensors: Tensors) -> Iterator[tuple[Microkernel, int, int]]:
-    """Yields each microkernel that can take the layer, with the bits and the zero point of its weights."""
-    zero_point, weights = layer.node.weight_zero_point, layer.true_weights()
-    yield fastest(DOT, tensors.budget), 8, zero_point
-    keeps_size = (
-        round_up(layer.channels, WIDE_DOT.channels) == round_up(layer.channels, DOT_CHANNELS) and not zero_point
-    )
+def _packings(layer: Filter, tensors: Tensors) -> Iterator[Packing]:
+    """Yields each microkernel that can take the layer, with the weights that it reads."""
+    zero_point, stored = layer.node.weight_zero_point, layer.weights.reshape(layer.channels, -1)
+    yield Packing(fastest(DOT, tensors.budget), 8, stored, zero_point)
+    keeps_size = round_up(len(stored), WIDE_DOT.channels) == round_up(len(stored), DOT_CHANNELS) and not zero_point
     if is_scalar(tensors.budget) and (keeps_size or tensors.may_grow_weights):
-        yield WIDE_DOT, 8, zero_point
+        yield Packing(WIDE_DOT, 8, stored, zero_point)
+    weights = layer.true_weights().reshape(stored.shape)
+    yield from packed_dots(weights, tensors)
+    steps = np.maximum(np.gcd.reduce(weights, axis=1), 1)
+    for packing in packed_dots(weights // steps[:, np.newaxis], tensors) if steps.max() > 1 else ():
+        yield packing._replace(steps=steps.astype(np.uint8))
+
+
+def packed_dots(weights: Array, tensors: Tensors) -> Iterator[Packing]:
+    """Yields the packings of [channel, input] in 4 or 2 bits. The zero point is 0 unless they need one to fit."""
     least, most = min(int(weights.min()), 0), max(int(weights.max()), 0)
     for bits, rows in _PACKED_DOT.items():
-        if most - least < 2**bits and layer.depth <= _LONGEST_PACKED_ROW:
-            half = 2 ** (bits - 1)
-            yield fastest(rows, tensors.budget), bits, int(np.clip(0, -half - least, half - 1 - most))
+        if most - least < 2**bits and weights.shape[1] <= _LONGEST_PACKED_ROW:
+            zero_point = int(np.clip(0, -(2 ** (bits - 1)) - least, 2 ** (bits - 1) - 1 - most))
+            yield Packing(fastest(rows, tensors.budget), bits, weights + zero_point, zero_point)
 
 
-def _blocks(weights: Array, channels: int, bits: int) -> Array:
+def dot_blocks(weights: Array, channels: int, bits: int) -> Array:
     """Reorders [channel, input] to [block, round, channel of the block, byte], with fields of so many bits."""
     fields = 8 // bits
     filled = np.pad(weights, [(0, 0), (0, -weights.shape[1] % (WORD * fields))]).astype(np.uint8) & (2**bits - 1)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from nntool.kernels.base import XPULP, CCall, CKernel, Fields, Microkernel, fastest, microkernels
-from nntool.kernels.dense.kernel import DOT_CHANNELS
+from nntool.kernels.dense.kernel import DOT_CHANNELS, dot_blocks, packed_dots
 from nntool.kernels.shared.filter import Filter, offers
-from nntool.kernels.shared.packing import blocks_of, interleave, join_records
+from nntool.kernels.shared.packing import blocks_of, join_records
 from nntool.kernels.tensors import Tensors
 from nntool.options import Budget
 from nntool.quantization.requantization import requantize_by_scaling
@@ -22,6 +22,7 @@ _LANES = microkernels(  # a round is a tap of a depthwise filter
     Microkernel("pixel_lanes_{form}", 20, forms={"high": 32, "full": 45}),
     Microkernel("pixel_lanes_{form}", 12, *_XPULP, "nn_define_pixel lanes, {form}", forms={"high": 25, "full": 33}),
 )
+_PACKED = Microkernel("pixel_packed_{form}", 0, forms={"high": 40, "full": 53})  # calls a dense layer's `dot`
 _MOST_MACS = 1 << 20  # of a network. In a larger one, the start of a few steps is not worth another kernel's code
 
 
@@ -32,6 +33,7 @@ class Pixel(CKernel):
     bottleneck = "dense"
 
     blocks: Microkernel
+    dot: Microkernel | None  # for weights of 4 or 2 bits
     depth: int  # the products of an output
     form: str
     rounds_twice: bool
@@ -40,10 +42,16 @@ class Pixel(CKernel):
     def is_depthwise(self) -> bool:
         return self.blocks in _LANES
 
+    @property
+    def code_key(self) -> str:
+        return super().code_key + (self.dot.symbol if self.dot else "")
+
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
         rounds = self.depth if self.is_depthwise else ceil_div(self.depth, WORD)
         blocks = ceil_div(tile["channel"], DOT_CHANNELS * budget.cores)
-        return 60 + blocks * (self.blocks.cycles * rounds + 35 + DOT_CHANNELS * self.blocks.forms[self.form])
+        return 60 + blocks * (
+            (self.dot or self.blocks).cycles * rounds + 35 + DOT_CHANNELS * self.blocks.forms[self.form]
+        )
 
     def suits_table_loop(self, tiles: int) -> bool:
         return True  # it reads each weight once
@@ -54,29 +62,32 @@ class Pixel(CKernel):
         fields["first_rounding"] = -int(self.rounds_twice)
         if self.is_depthwise:
             fields["tap_stride"] = call.views["input"].strides[0]
-        return CCall(
-            "nn_one_pixel", "nn_pixel_args", ("pixel.h",), fields, {"blocks": self.blocks}, {"form": self.form}
-        )
+        loops = {"blocks": self.blocks} | ({"dot": self.dot} if self.dot else {})
+        return CCall("nn_one_pixel", "nn_pixel_args", ("pixel.h",), fields, loops, {"form": self.form})
 
 
 @offers
 def pixel(layer: Filter, tensors: Tensors) -> Iterator[Pixel]:
-    """Yields the candidate for an int8 filter whose one window is adjacent pixels of its input."""
+    """Yields the candidates for an int8 filter whose one window is adjacent pixels of its input."""
     node, window, channels = layer.node, layer.window, len(layer.weights)
     if not layer.is_int8 or node.weight_zero_point or not window.is_one_run:
         return
-    if tensors.macs > _MOST_MACS:
+    matrix = layer.weights.reshape(channels, -1)
+    packed = [
+        (each.dot, each.bits) for each in packed_dots(matrix, tensors) if layer.groups == 1 and not each.zero_point
+    ]
+    if tensors.macs > _MOST_MACS and not packed:
         return
     # For a dense layer its only merit is that its code is in the cache already.
     if layer.rounds_in_double and not isinstance(tensors.last_filter, Pixel):
         return
     if layer.groups == 1:
         rows, depth = _DOT, window.taps * layer.depth
-        weights = interleave(layer.weights.reshape(1, channels, 1, depth), DOT_CHANNELS)[0]
+        packings = [(dot, dot_blocks(matrix, DOT_CHANNELS, bits)) for dot, bits in ((None, 8), *packed)]
         source = Operand("input", tensors.input(node), item=depth)
     elif layer.is_depthwise and channels % DOT_CHANNELS == 0:
         rows, depth = _LANES, window.taps
-        weights = layer.weights.reshape(-1, DOT_CHANNELS, depth).transpose(0, 2, 1)
+        packings = [(None, layer.weights.reshape(-1, DOT_CHANNELS, depth).transpose(0, 2, 1))]
         extents = Extent("pixel", depth, channels, window=depth), Extent("channel", channels, 1)
         source = Operand("input", tensors.input(node), extents)
     else:
@@ -84,13 +95,15 @@ def pixel(layer: Filter, tensors: Tensors) -> Iterator[Pixel]:
     if (scaling := requantize_by_scaling(node, layer.weights, layer.folded_bias())) is None:
         return
     bias, constants = (blocks_of(v[None], DOT_CHANNELS)[0] for v in (scaling.bias.astype("<i4"), scaling.constants))
-    operands = (
-        source,
-        Operand("output", tensors.output(node), dense_extents(channel=channels)),
-        tensors.table(node, "weights", join_records(1, bias, weights, constants), ("channel", DOT_CHANNELS)),
-    )
-    nests = ((Axis("pixel", 1), Axis("channel", channels, DOT_CHANNELS)),)
-    blocks, rounds_twice = fastest(rows, tensors.budget), not layer.rounds_in_double
-    yield Pixel(
-        nests=nests, operands=operands, blocks=blocks, depth=depth, form=scaling.form, rounds_twice=rounds_twice
-    )
+    output = Operand("output", tensors.output(node), dense_extents(channel=channels))
+    for dot, weights in packings:
+        records = join_records(1, bias, weights, constants)
+        yield Pixel(
+            nests=((Axis("pixel", 1), Axis("channel", channels, DOT_CHANNELS)),),
+            operands=(source, output, tensors.table(node, "weights", records, ("channel", DOT_CHANNELS))),
+            blocks=_PACKED if dot else fastest(rows, tensors.budget),
+            dot=dot,
+            depth=depth,
+            form=scaling.form,
+            rounds_twice=not layer.rounds_in_double,
+        )

@@ -2,7 +2,7 @@
 #ifndef NN_PIXEL_H
 #define NN_PIXEL_H
 
-#include "dense.h"
+#include "dense_packed.h"
 
 /* xpulp/pixel.inc reads this by offset. */
 typedef struct nn_pixel_args nn_pixel_args;
@@ -16,6 +16,7 @@ struct nn_pixel_args {
     int first_rounding; /* as nn_scale_high takes it */
     /* Computes the block of channels from `first`, and every `step` channels after it. */
     void (*blocks)(const nn_pixel_args *args, int first, int step);
+    void (*dot)(nn_sum *sums, const int8_t *input, const int8_t *weights, int depth); /* for weights of 4 or 2 bits */
 };
 NN_PIN_OFFSET(nn_pixel_args, input, 0); NN_PIN_OFFSET(nn_pixel_args, output, 4); NN_PIN_OFFSET(nn_pixel_args, weights, 8);
 NN_PIN_OFFSET(nn_pixel_args, channels, 12); NN_PIN_OFFSET(nn_pixel_args, block_stride, 16); NN_PIN_OFFSET(nn_pixel_args, depth, 20);
@@ -27,32 +28,37 @@ NN_INLINE void nn_one_pixel(const nn_pixel_args *args, int core)
     if (first < args->channels) args->blocks(args, first, 4 * NN_CORES);
 }
 
+typedef enum { NN_PIXEL_DOT, NN_PIXEL_LANES, NN_PIXEL_PACKED } nn_pixel_sums;
+
 /* A depthwise filter's weights are [tap][channel], and a convolution's are as nn_dot reads them. */
-NN_INLINE void nn_pixel_blocks(const nn_pixel_args *restrict args, int first, int step, int is_depthwise, nn_form form)
+NN_INLINE void nn_pixel_blocks(const nn_pixel_args *restrict args, int first, int step, nn_pixel_sums kind, nn_form form)
 {
     for (; first < args->channels; first += step) {
         const nn_word *biases = (const nn_word *)(args->weights + first / 4 * args->block_stride);
         const int8_t *weights = (const int8_t *)(biases + 4);
         nn_sum sums[4] = {biases[0], biases[1], biases[2], biases[3]};
-        if (is_depthwise) {
+        if (kind == NN_PIXEL_LANES) {
             for (int taps = args->depth, at = first; taps > 0; taps--, at += args->tap_stride, weights += 4) {
                 const int8_t *x = args->input + at;
                 sums[0] += x[0] * weights[0], sums[1] += x[1] * weights[1], sums[2] += x[2] * weights[2], sums[3] += x[3] * weights[3];
             }
         } else {
-            nn_dot(sums, args->input, weights, args->depth);
-            weights += 4 * ((args->depth + 3) & ~3);
+            (kind == NN_PIXEL_PACKED ? args->dot : nn_dot)(sums, args->input, weights, args->depth);
         }
-        const nn_scaling *scalings = (const nn_scaling *)weights;
+        const nn_scaling *scalings = (const nn_scaling *)((const int8_t *)biases + args->block_stride) - 4;
         for (int at = 0, count = nn_min(args->channels - first, 4); at < count; at++)
             args->output[first + at] = form == NN_HIGH ? nn_scale_high(sums[at], scalings + at, args->first_rounding) : nn_scale(sums[at], scalings + at);
     }
 }
 
 /* The portable microkernels, which xpulp/pixel.inc has in assembly. */
-NN_KERNEL void nn_pixel_dot_high(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, 0, NN_HIGH); }
-NN_KERNEL void nn_pixel_dot_full(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, 0, NN_FULL); }
-NN_KERNEL void nn_pixel_lanes_high(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, 1, NN_HIGH); }
-NN_KERNEL void nn_pixel_lanes_full(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, 1, NN_FULL); }
+NN_KERNEL void nn_pixel_dot_high(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, NN_PIXEL_DOT, NN_HIGH); }
+NN_KERNEL void nn_pixel_dot_full(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, NN_PIXEL_DOT, NN_FULL); }
+NN_KERNEL void nn_pixel_lanes_high(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, NN_PIXEL_LANES, NN_HIGH); }
+NN_KERNEL void nn_pixel_lanes_full(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, NN_PIXEL_LANES, NN_FULL); }
+
+/* These call `dot`, so they serve every core. */
+NN_KERNEL void nn_pixel_packed_high(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, NN_PIXEL_PACKED, NN_HIGH); }
+NN_KERNEL void nn_pixel_packed_full(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, NN_PIXEL_PACKED, NN_FULL); }
 
 #endif

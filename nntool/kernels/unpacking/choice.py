@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from nntool.graph import Parameters
 from nntool.kernels.base import CKernel
+from nntool.kernels.shared.vectors import has_vectors
 from nntool.kernels.tensors import Tensors
 from nntool.kernels.unpacking.formats import Format, format_of
 from nntool.kernels.unpacking.kernel import unpackings
@@ -11,7 +12,9 @@ from nntool.tiler.kernel import Kernel, round_up
 from nntool.tiler.tiling import cheapest, full_cycles, least_l1_bytes
 
 _MOST_LOSS = 1.13  # in estimated cycles, which leaves some of 15% for their error
+_MOST_LOSS_OF_ONE_USE = 1.6  # vectors wait for weights that are used once, which no count of instructions shows
 _SAME_SIZE = 1.05
+_CALL_BYTES = 96  # of the code that has a tile unpacked
 _SAME_SPEED = 1.03
 
 
@@ -22,7 +25,9 @@ def weight_format(node: Parameters, tensors: Tensors) -> Format | None:
     return format_of(*small) if small else None
 
 
-def best_kernel(candidates: Sequence[Kernel], form: Format | None, tensors: Tensors) -> Kernel | None:
+def best_kernel(
+    candidates: Sequence[Kernel], form: Format | None, tensors: Tensors, *, is_one_use: bool = False
+) -> Kernel | None:
     """Returns the cheapest candidate or, for small weights, the one with the fewest bytes that is not much slower.
 
     A layer that must be compact gets the fewest bytes at any price.
@@ -34,8 +39,10 @@ def best_kernel(candidates: Sequence[Kernel], form: Format | None, tensors: Tens
         return cheapest(fitting or candidates, budget)
     cycles = {kernel: full_cycles(kernel, budget) for kernel in fitting}
     if not tensors.is_compact:
-        fitting = [kernel for kernel in fitting if cycles[kernel] <= _MOST_LOSS * min(cycles.values())]
-    most_bytes = min(map(_constant_bytes, fitting)) * (1 if tensors.is_compact else _SAME_SIZE)
+        loss = _MOST_LOSS_OF_ONE_USE if is_one_use and has_vectors(budget) else _MOST_LOSS
+        fitting = [kernel for kernel in fitting if cycles[kernel] <= loss * min(cycles.values())]
+    least = min(map(_constant_bytes, fitting))
+    most_bytes = least if tensors.is_compact else max(least * _SAME_SIZE, least + _CALL_BYTES)
     smallest = [kernel for kernel in fitting if _constant_bytes(kernel) <= most_bytes]
     # Of one kernel's packings, the first has the least scratch.
     return next(kernel for kernel in smallest if cycles[kernel] <= _SAME_SPEED * min(map(cycles.__getitem__, smallest)))

@@ -11,7 +11,7 @@ from nntool.graph import Array
 from nntool.kernels.base import XPULP, CCall, CKernel, Fields, Microkernel, fastest, microkernels
 from nntool.kernels.shared.vectors import vector_row
 from nntool.kernels.tensors import Tensors
-from nntool.kernels.unpacking.formats import Format, pack_records
+from nntool.kernels.unpacking.formats import WIDTHS, Format, pack_records
 from nntool.options import Budget
 from nntool.tiler.expr import bounds
 from nntool.tiler.kernel import WORD, Axis, Extent, Operand, Sizes, Tile, ceil_div, round_up, row_major
@@ -26,8 +26,17 @@ _EXPAND = {  # by the bits of a field. A round is a stored word
     )
     for bits, portable, xpulp, vectors in ((8, 3, 3, 0.3), (4, 11, 7, 0.6), (2, 21, 15, 1.1))
 }
+_LOOK_UP = {  # likewise, for a format with a table
+    bits: microkernels(
+        Microkernel(f"look_up_{bits}", portable),
+        Microkernel(f"look_up_{bits}", xpulp, XPULP, "xpulp/unpack.inc", f"nn_define_expand {bits}, table"),
+        vector_row(f"look_up_{bits}", vectors, "vector_unpack.h"),
+    )
+    for bits, portable, xpulp, vectors in ((4, 42, 22, 0.6), (2, 82, 12, 1.1))
+}
+_MULTIPLY = {bits: microkernels(Microkernel(f"times_step_{bits}", 1 + 104 // bits)) for bits in WIDTHS}
 _SCRATCH_BYTES = 2048, 8192, 32768  # the bounds that are tried on a target without L1
-_RUN_CYCLES, _RECORD_CYCLES = 45, 14
+_CALL_CYCLES, _RUN_CYCLES, _RECORD_CYCLES = 120, 50, 14
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -61,6 +70,10 @@ class Unpacking(CKernel):
     def suits_table_loop(self, tiles: int) -> bool:
         return self.kernel.suits_table_loop(tiles)
 
+    def _loops(self, budget: Budget) -> dict[str, Microkernel]:
+        rows = (_MULTIPLY if self.form.steps else _EXPAND if self.form.is_range else _LOOK_UP)[self.form.bits]
+        return {"copy": fastest(_EXPAND[8], budget), "widen": fastest(rows, budget)}
+
     def _entries(self, tile: Tile) -> Sizes:
         return math.prod(tile_lengths(self.whole, tile))
 
@@ -68,11 +81,11 @@ class Unpacking(CKernel):
         return round_up(self._unpacked.scratch_bytes(tile, cores)) + self._entries(tile) * self.whole.item
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
-        copy, widen = (fastest(_EXPAND[bits], budget).cycles for bits in (8, self.form.bits))
+        copy, widen = (row.cycles for row in self._loops(budget).values())
         runs = np.count_nonzero(self.runs)
         record = copy * sum(self.runs[::2]) + widen * sum(self.runs[1::2]) + _RECORD_CYCLES * runs
         records = self._entries(tile) / (self._entries_of_a_block if self.is_by_blocks else 1)
-        return self._unpacked.cycles(tile, budget) + 80 + _RUN_CYCLES * runs + record * records / budget.cores
+        return self._unpacked.cycles(tile, budget) + _CALL_CYCLES + _RUN_CYCLES * runs + record * records / budget.cores
 
     @property
     def _entries_of_a_block(self) -> int:
@@ -92,19 +105,20 @@ class Unpacking(CKernel):
         fields: Fields = {
             "record_bytes": entries * item if self.is_by_blocks else item,
             "packed_bytes": packed.shape[-1],
-            "low": self.form.low,
-            "records": 1 if self.is_by_blocks else entries,
+            "low": self.form.values[0],
+            "table": runs,
+            "records": call.is_new[self.whole.name] * (1 if self.is_by_blocks else entries),
             "unpacked": views[self.whole.name],
             "packed": packed,
-            "runs": runs,
+            "runs": replace(runs, offset=runs.offset + _table(self.form).nbytes),
             "fields": self.form.fields,
         }
-        loops = {"copy": fastest(_EXPAND[8], budget), "widen": fastest(_EXPAND[self.form.bits], budget)}
         largest = {name: bounds(span.length)[1] for name, span in call.spans.items()}
         scratch = call.scratch if self._unpacked.scratch_bytes(largest, budget.cores) else None
         inner = self._unpacked.describe(replace(call, kernel=self._unpacked, views=views, scratch=scratch), budget)
         return replace(
-            inner, prelude=CCall("nn_unpack", "nn_unpack_args", ("unpack.h",), fields, loops, {}, inner.prelude)
+            inner,
+            prelude=CCall("nn_unpack", "nn_unpack_args", ("unpack.h",), fields, self._loops(budget), {}, inner.prelude),
         )
 
 
@@ -119,10 +133,11 @@ def unpackings(kernel: CKernel, name: str, form: Format, tensors: Tensors) -> It
     entries = np.frombuffer(whole.buffer.data, np.int8).reshape(-1, shape[-1] if shape else 1, whole.item)
     stored, runs = pack_records(entries.reshape(-1, whole.item), form)
     table, axes, is_by_blocks = _counts([runs]), kernel.axes, False
-    if shape and axes[whole.extents[-1].axis].granule > whole.extents[-1].per:
+    if shape and not form.steps and axes[whole.extents[-1].axis].granule > whole.extents[-1].per:
         by_blocks = _pack_blocks(entries, axes[whole.extents[-1].axis].granule // whole.extents[-1].per, form)
         if is_by_blocks := sum(part.nbytes for part in by_blocks) < 0.9 * (stored.nbytes + table.nbytes):
             stored, table = by_blocks
+    runs, table = table[0].tolist(), np.hstack([np.tile(_table(form), (len(table), 1)), table.view(np.int8)])
     if stored.nbytes + table.nbytes >= whole.buffer.size:
         return
 
@@ -141,7 +156,7 @@ def unpackings(kernel: CKernel, name: str, form: Format, tensors: Tensors) -> It
             kernel=kernel,
             whole=whole,
             form=form,
-            runs=tuple(table[0].tolist()),
+            runs=tuple(runs),
             is_by_blocks=is_by_blocks,
         )
 
@@ -154,6 +169,11 @@ def _pack_blocks(entries: Array, block: int, form: Format) -> tuple[Array, Array
     item = max(round_up(ceil_div(part.shape[1], size)) for (part, _), size in zip(blocks, sizes, strict=True))
     filled = [np.pad(p, [(0, 0), (0, size * item - p.shape[1])]) for (p, _), size in zip(blocks, sizes, strict=True)]
     return np.concatenate(filled, axis=1).reshape(-1, item), _counts([runs for _, runs in blocks])
+
+
+def _table(form: Format) -> Array:
+    """Returns the weight for each field, which a range needs none of."""
+    return np.resize(np.array(form.values, np.int8), 0 if form.is_range else 2**form.bits)
 
 
 def _counts(lists: list[list[int]]) -> Array:
