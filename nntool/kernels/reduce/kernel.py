@@ -110,7 +110,8 @@ class Reduce(CKernel):
         if self.sums_lanes:
             row = fastest(SUM_LANES, budget)
             blocks = self.parts * tile["line"] * ceil_div(tile["item"], row.channels)
-            general = ceil_div(blocks, budget.cores) * (row.cycles * ceil_div(tile["depth"], self.parts) + 330)
+            ends = 130 + 200 * tile["depth"] // self.axes["depth"].size  # only the last tile rescales its sums
+            general = ceil_div(blocks, budget.cores) * (row.cycles * ceil_div(tile["depth"], self.parts) + ends)
             is_whole = self._divides_items(budget) & (tile["depth"] == self.axes["depth"].size)
             whole = 30 + ceil_div(tile["item"], WORD * budget.cores) * (row.cycles * tile["depth"] + 80)
             return 100 + np.where(is_whole, tile["line"] * whole, general)
