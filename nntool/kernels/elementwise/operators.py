@@ -34,6 +34,7 @@ from nntool.tiler.kernel import Kernel, merge_axes, row_major
 
 _BYTE_RUNS = {"mul": "multiply", "div": "divide", "min": "smaller", "max": "larger"}
 _REPAYS_A_KILOBYTE = 2048  # elements, from which a faster run is worth a table of that size
+_LEAST_L1_FOR_TABLES = 4096
 _SHORTEST_RUN = 8  # that repays finding a slope
 _Run = tuple[str, Array | None]  # with its table
 
@@ -76,9 +77,10 @@ def _map_node(
 
 
 def _repays_a_table(node: Parameters, tensors: Tensors) -> bool:
-    """Vectors are faster with the plain arithmetic."""
-    is_large = node.out_dims[0].size() >= _REPAYS_A_KILOBYTE
-    return is_large and tensors.may_grow_weights and not has_vectors(tensors.budget)
+    """Vectors are faster with the plain arithmetic, and a small L1 is better spent on tiles."""
+    budget, is_large = tensors.budget, node.out_dims[0].size() >= _REPAYS_A_KILOBYTE
+    has_room = budget.l1 >= _LEAST_L1_FOR_TABLES or not budget.target.is_tiled
+    return is_large and has_room and tensors.may_grow_weights and not has_vectors(budget)
 
 
 @lowers(UnaryParameters)
