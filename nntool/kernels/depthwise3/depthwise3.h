@@ -1,4 +1,4 @@
-/* Depthwise 3x3 with at most one pixel of padding, a channel at a time, in strips of two output rows or a last of one. */
+/* Depthwise 3x3 with at most one pixel of padding, a channel at a time, in strips of up to three output rows. */
 #ifndef NN_DEPTHWISE3_H
 #define NN_DEPTHWISE3_H
 
@@ -31,16 +31,17 @@ typedef struct {
     int parts; /* 2 where a weight has nine bits, and is stored as the sum of two */
     const int8_t *weights;
     int channel_bytes, zero_point;
-    void (*two_rows)(const nn_strip *), (*one_row)(const nn_strip *);
+    int height; /* of all strips but a last */
+    void (*whole)(const nn_strip *), (*one_row)(const nn_strip *), (*two_rows)(const nn_strip *);
 } nn_depthwise3_args;
 
 /* An item is one channel of a strip. */
 NN_KERNEL void nn_depthwise3_items(const nn_depthwise3_args *args, nn_strip *strip, int item, int end)
 {
     if (item == end) return;
-    for (int row = 2 * (item / args->channels), first = item - row / 2 * args->channels; item < end; row += 2, first = 0) {
-        const int is_pair = row + 1 < args->output.rows, top = row * args->stride - args->pad_top;
-        const int below = 1 + (is_pair ? args->stride : 0);
+    for (int row = item / args->channels * args->height, first = item % args->channels; item < end; row += args->height, first = 0) {
+        const int height = nn_min(args->height, args->output.rows - row), top = row * args->stride - args->pad_top;
+        const int below = 1 + (height - 1) * args->stride;
         const int8_t *middle = strip->middle = args->input.data + (top + 1) * strip->row_stride + first;
         strip->top = strip->bottom = (const int8_t *)&strip->padding, strip->top_step = strip->bottom_step = 0;
         if (top >= 0) strip->top = middle - strip->row_stride, strip->top_step = strip->step;
@@ -48,13 +49,14 @@ NN_KERNEL void nn_depthwise3_items(const nn_depthwise3_args *args, nn_strip *str
         strip->output = nn_pixel(&args->output, row, 0) + first;
         strip->weights = args->weights + first * args->channel_bytes;
         item += strip->channels = nn_min(end - item, args->channels - first);
-        (is_pair ? args->two_rows : args->one_row)(strip);
+        (height == args->height ? args->whole : height == 1 ? args->one_row : args->two_rows)(strip);
     }
 }
 
 NN_KERNEL void nn_depthwise3(const nn_depthwise3_args *args, int core)
 {
-    const int pairs = (args->output.rows >> 1) * args->channels, begin = nn_share(pairs, core), end = nn_share(pairs, core + 1);
+    const int strips = args->output.rows / args->height, whole = strips * args->channels;
+    const int begin = nn_share(whole, core), end = nn_share(whole, core + 1);
     nn_strip strip;
 
     strip.step = args->input.pixel_stride, strip.row_stride = args->input.row_stride;
@@ -68,10 +70,10 @@ NN_KERNEL void nn_depthwise3(const nn_depthwise3_args *args, int core)
     const int start = is_crowded ? nn_min(begin + 4 * core, end) : begin;
     nn_depthwise3_items(args, &strip, start, end);
     nn_depthwise3_items(args, &strip, begin, start);
-    /* A last row is shared apart, so that all cores fetch its code together. */
-    if (args->output.rows & 1) {
+    /* A last, lower strip is shared apart, so that all cores fetch its code together. */
+    if (args->output.rows > strips * args->height) {
         const int other = NN_CORES - 1 - core; /* which evens out the spare items */
-        nn_depthwise3_items(args, &strip, pairs + nn_share(args->channels, other), pairs + nn_share(args->channels, other + 1));
+        nn_depthwise3_items(args, &strip, whole + nn_share(args->channels, other), whole + nn_share(args->channels, other + 1));
     }
 }
 
@@ -110,6 +112,7 @@ NN_INLINE void nn_filter_strip(const nn_strip *strip, int height, nn_form form)
 #define NN_DEFINE_DEPTHWISE3(name, form) \
     NN_KERNEL void nn_strip1_##name(const nn_strip *strip) { nn_filter_strip(strip, 1, form); } \
     NN_KERNEL void nn_strip2_##name(const nn_strip *strip) { nn_filter_strip(strip, 2, form); }
+NN_KERNEL void nn_strip3_ramp(const nn_strip *strip) { nn_filter_strip(strip, 3, NN_RAMP); }
 NN_DEFINE_DEPTHWISE3(ramp, NN_RAMP)
 NN_DEFINE_DEPTHWISE3(line, NN_LINE)
 NN_DEFINE_DEPTHWISE3(bent, NN_BENT)

@@ -1,5 +1,6 @@
 """Defines the int8 depthwise filter of 3x3. See depthwise3.h."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -23,14 +24,15 @@ STRIP = {  # by its rows. A round is a column of outputs with stride 1, without 
             cycles,
             XPULP,
             "xpulp/depthwise3.inc",
-            f"nn_define_depthwise3 {{form}}, {rows}, {{stride}}, {{parts}}",
-            "_{stride}_{parts}",
+            f"nn_define_depthwise3 {{form}}, {rows}, {{arguments}}",
+            "_{suffix}",
             pixels=rows,
             forms=XPULP_CHANNEL_FORMS,
         ),
     )
-    for rows, cycles in {1: 9, 2: 14}.items()
+    for rows, cycles in {1: 9, 2: 14, 3: 20}.items()
 }
+_LOWER_STRIPS = {1: "one_row", 2: "two_rows"}
 SCALAR_FILTER = {  # by stride. A round is an output, without requantization
     stride: Microkernel("depthwise3_rows_by{stride}_{form}", cycles, forms=PORTABLE_FORMS)
     for stride, cycles in {1: 24, 2: 32}.items()
@@ -39,7 +41,7 @@ SCALAR_FILTER = {  # by stride. A round is an output, without requantization
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Depthwise3(CKernel):
-    """A Depthwise3 filters one channel at a time along a strip of two output rows."""
+    """A Depthwise3 filters one channel at a time along a strip of up to three output rows."""
 
     bottleneck = "depthwise"
 
@@ -47,6 +49,7 @@ class Depthwise3(CKernel):
     stride: int
     zero_point: int
     wide_share: float  # of the channels: those with a weight of nine bits, which is stored as the sum of two parts
+    height: int  # of a strip
     is_transposed: bool = False  # the strips run down the image
 
     @property
@@ -55,15 +58,16 @@ class Depthwise3(CKernel):
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
         rows, columns = oriented(tile["row"], tile["column"], self.is_transposed)
-        one, two = (self._strip_cycles(fastest(table, budget), columns) for table in STRIP.values())
-        items = ceil_div(rows, 2) * tile["channel"]
-        item = (rows // 2 * two + rows % 2 * one) / ceil_div(rows, 2)
-        return 200 + ceil_div(items, budget.cores) * item + ceil_div(rows, 2 * budget.cores) * 150
+        strips, spare = divmod(rows, self.height)
+        whole = ceil_div(strips * tile["channel"], budget.cores) * self._strip_cycles(self.height, columns, budget)
+        lower = sum((spare == height) * self._strip_cycles(height, columns, budget) for height in range(1, self.height))
+        calls = ceil_div(strips, budget.cores) + (spare > 0) * 2  # another function is also more code to fetch
+        return 200 + whole + ceil_div(tile["channel"], budget.cores) * lower + 150 * calls
 
-    def _strip_cycles(self, row: Microkernel, columns: Sizes) -> Sizes:
-        second_column = (self.stride - 1) * (2 + 4 * row.pixels)
-        column = row.cycles + second_column + row.pixels * (row.forms[self.form] + 3 * self.wide_share)
-        return 1.04 * (25 + 9 * self.parts + columns * column)
+    def _strip_cycles(self, height: int, columns: Sizes, budget: Budget) -> Sizes:
+        row, second_column = fastest(STRIP[height], budget), (self.stride - 1) * (2 + 4 * height)
+        column = row.cycles + second_column + height * (row.forms[self.form] + 3 * self.wide_share)
+        return 1.03 * (12 + 9 * self.parts + columns * column)
 
     def fields(self, call: Call) -> Fields:
         """Returns the arguments, but for the microkernels."""
@@ -79,9 +83,25 @@ class Depthwise3(CKernel):
         }
 
     def describe(self, call: Call, budget: Budget) -> CCall:
-        strips = {"one_row": fastest(STRIP[1], budget), "two_rows": fastest(STRIP[2], budget)}
-        shape = {"form": self.form, "stride": self.stride, "parts": self.parts}
-        return CCall("nn_depthwise3", "nn_depthwise3_args", ("depthwise3.h",), self.fields(call), strips, shape)
+        fields = {**self.fields(call), "height": self.height}
+        rows, _ = oriented(call.spans["row"].length, call.spans["column"].length, self.is_transposed)
+        lower = {rows % self.height} if isinstance(rows, int) else set(range(self.height))
+        heights = {"whole": self.height} | {name: rows for rows, name in _LOWER_STRIPS.items() if rows in lower}
+        strips = {name: fastest(STRIP[height], budget) for name, height in heights.items()}
+        sizes = self.stride, self.parts, *self._known_of_rows(call)
+        shape = {"form": self.form, "arguments": ", ".join(map(str, sizes)), "suffix": "_".join(map(str, sizes))}
+        return CCall("nn_depthwise3", "nn_depthwise3_args", ("depthwise3.h",), fields, strips, shape)
+
+    def _known_of_rows(self, call: Call) -> tuple[int, ...]:
+        """Returns the macro's last arguments, which save its branches where no tile cuts a strip."""
+        axis = "row" if self.is_transposed else "column"
+        (inputs,) = (extent for extent in self.operand("input").extents if extent.axis == axis)
+        start, outputs = call.spans[axis]
+        if not (isinstance(start, int) and isinstance(outputs, int) and outputs == self.axes[axis].size):
+            return (0,)
+        pad_right = int(inputs.reach(outputs) - inputs.pad > inputs.size)
+        rounds, is_odd = divmod(outputs - pad_right, 3 - self.stride)
+        return 1, inputs.pad, pad_right, is_odd, int(rounds > 0)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -120,7 +140,8 @@ def depthwise3(layer: Filter, tensors: Tensors) -> Iterator[Depthwise3]:
     if not requantization or (parts.shape[-1] > 1 and stride == 1 and not (strip.features or tensors.may_grow_weights)):
         return
     is_tall = bool(strip.features) and window.down.outputs > window.across.outputs
-    for is_transposed in (False, True)[: 1 + is_tall]:
+    has_third_row = requantization.form == "ramp" and parts.shape[-1] == 1
+    for is_transposed, height in itertools.product((False, True)[: 1 + is_tall], (2, 3)[: 1 + has_third_row]):
         columns = np.insert(parts.transpose(0, 3, *oriented(2, 1, is_transposed)), 1, 0, axis=-1)
         records = join_records(1, columns, requantization.bias.astype("<i4"), requantization.constants)
         yield kind(
@@ -134,5 +155,6 @@ def depthwise3(layer: Filter, tensors: Tensors) -> Iterator[Depthwise3]:
             stride=stride,
             zero_point=node.in_qs[0].tensor_zero_point,
             wide_share=float(parts[..., 1:].any(axis=(1, 2, 3)).mean()),
+            height=height,
             is_transposed=is_transposed,
         )

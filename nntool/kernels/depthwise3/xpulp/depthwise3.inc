@@ -4,9 +4,11 @@
  * the other two, which the row below shares. Each word serves three outputs with stride 1.
  *
  *   a0, a1, a2   the top, middle and bottom input   a3, a4, a5   their steps       a6   the input's row stride
- *   t6, gp, ra   the output, its step and its row stride         t2, t3   the sums       t0, t1   scratch
+ *   t6, gp, ra   the output, its step and its row stride         t2, t3, t5   the sums       t0, t1   scratch
  *   s0, s1, s2   the taps       s3, s4, a7   their second parts; a7 is also the next channel's record
- *   s5, s6 and s7, t4   two columns, for the upper and the lower row                s8-s11, t5   requantization */
+ *   s5, s6, s3 and s7, t4, s4   two columns, with a word for each row             s8-s11, t5   requantization
+ *
+ * So a third row has registers only with a ramp and without second parts. */
 #ifndef NN_DEPTHWISE3_INC
 #define NN_DEPTHWISE3_INC
 
@@ -33,58 +35,79 @@
 #define DEPTHWISE_PADDING (NN_LOCALS + 0)
 #define DEPTHWISE_PAD_LEFT (NN_LOCALS + 4)
 #define DEPTHWISE_PAD_RIGHT (NN_LOCALS + 8)
-#define DEPTHWISE_INNER (NN_LOCALS + 12)   /* the outputs of a row that read no padding on the right */
+#define DEPTHWISE_INNER (NN_LOCALS + 12)   /* the rounds of the loop along a row */
 #define DEPTHWISE_REWINDS (NN_LOCALS + 16) /* from the end of a row to the next channel, for four pointers */
 #define DEPTHWISE_BIAS (NN_LOCALS + 32)
 #define DEPTHWISE_RECORD (NN_LOCALS + 36)
 #define DEPTHWISE_FRAME 96
+#define DEPTHWISE_LEFT s5, s6, s3
+#define DEPTHWISE_RIGHT s7, t4, s4
 
-/* The instruction, if the strip has two rows. */
-.macro nn_for_pair instruction:vararg
-    .if .Lnn_height == 2
+/* The instruction, if the strip has so many rows. */
+.macro nn_with_rows rows, instruction:vararg
+    .if .Lnn_height >= \rows
         \instruction
     .endif
 .endm
 
-.macro nn_load_column upper, lower
-    p_lbu_post_reg \upper, a3, a0
-    .if .Lnn_height == 1
-        p_lbu_post_reg t0, a4, a1
-        p_lbu_post_reg t1, a5, a2
-    .elseif .Lnn_stride == 1
-        p_lbu_post_reg \lower, a6, a1
+/* The middle pointer goes down the rows, and comes back with its step. Stride 2 leaves some loads for later. */
+.macro nn_load_column x, y, z
+    p_lbu_post_reg \x, a3, a0
+    .if (.Lnn_stride == 1) || (.Lnn_height == 1)
+        nn_with_rows 2, p_lbu_post_reg \y, a6, a1
+        nn_with_rows 3, p_lbu_post_reg \z, a6, a1
         p_lbu_post_reg t0, a4, a1
         p_lbu_post_reg t1, a5, a2
     .else
         p_lbu_post_reg t0, a6, a1
-        p_lbu_post_reg \lower, a6, a1
-        p_lbu_post_reg t1, a4, a1
+        p_lbu_post_reg \y, a6, a1
+        .if .Lnn_height == 2
+            p_lbu_post_reg t1, a4, a1
+        .else
+            p_lbu_post_reg t1, a6, a1
+            p_lbu_post_reg \z, a6, a1
+        .endif
     .endif
 .endm
 
-.macro nn_pack_upper upper, lower
-    .if .Lnn_height == 1
-        pv_packhi_b \upper, t1, t0
-    .elseif .Lnn_stride == 1
-        pv_packhi_b \upper, t0, \lower
+.macro nn_pack_row row, x, y, z
+    .set .Lnn_below, .Lnn_height - 1 - \row
+    .if (.Lnn_stride == 1) || (.Lnn_height == 1)
+        .if .Lnn_below == 0
+            pv_packhi_b \x, t1, t0
+        .elseif .Lnn_below == 1
+            pv_packhi_b \x, t0, \y
+        .else
+            pv_packhi_b \x, \z, \y
+        .endif
+    .elseif \row == 0
+        pv_packhi_b \x, \y, t0
+        .if .Lnn_below == 1
+            p_lbu_post_reg t0, a5, a2
+        .else
+            p_lbu_post_reg t0, a4, a1
+        .endif
+    .elseif \row == 2
+        pv_packhi_b \x, t1, t0
+    .elseif .Lnn_below == 0
+        pv_packhi_b \x, t0, t1
     .else
-        pv_packhi_b \upper, \lower, t0
-        p_lbu_post_reg t0, a5, a2
+        pv_packhi_b \x, \y, t1
+        p_lbu_post_reg t1, a5, a2
     .endif
 .endm
 
-.macro nn_pack_lower lower
-    .if .Lnn_stride == 1
-        nn_for_pair pv_packhi_b \lower, t1, t0
-    .else
-        nn_for_pair pv_packhi_b \lower, t0, t1
-    .endif
+.macro nn_fetch_column x, y, z
+    nn_load_column \x, \y, \z
+    nn_pack_row 0, \x, \y, \z
+    nn_with_rows 2, nn_pack_row 1, \y, \z
+    nn_with_rows 3, nn_pack_row 2, \z
 .endm
 
-.macro nn_fetch_column upper, lower
-    nn_load_column \upper, \lower
-    nn_pack_upper \upper, \lower
-    nn_pack_lower \lower
+.macro nn_pad_column x, y, z
+    lw \x, DEPTHWISE_PADDING(sp)
+    nn_with_rows 2, lw \y, DEPTHWISE_PADDING(sp)
+    nn_with_rows 3, lw \z, DEPTHWISE_PADDING(sp)
 .endm
 
 .macro nn_dot_taps sum, column, taps, second_parts, instruction=pv_sdotsp_b
@@ -94,108 +117,135 @@
     .endif
 .endm
 
-.macro nn_dot_column upper, lower, taps:vararg
-    nn_dot_taps t2, \upper, \taps
-    nn_for_pair nn_dot_taps t3, \lower, \taps
+.macro nn_dot_column x, y, z, taps:vararg
+    nn_dot_taps t2, \x, \taps
+    nn_with_rows 2, nn_dot_taps t3, \y, \taps
+    nn_with_rows 3, nn_dot_taps t5, \z, \taps
 .endm
 
 /* Packs a column that has just been loaded, and adds its products. */
-.macro nn_dot_new_column upper, lower, taps:vararg
-    nn_pack_upper \upper, \lower
-    nn_dot_taps t2, \upper, \taps
-    nn_pack_lower \lower
-    nn_for_pair nn_dot_taps t3, \lower, \taps
+.macro nn_dot_new_column x, y, z, taps:vararg
+    nn_pack_row 0, \x, \y, \z
+    nn_dot_taps t2, \x, \taps
+    nn_with_rows 2, nn_pack_row 1, \y, \z
+    nn_with_rows 2, nn_dot_taps t3, \y, \taps
+    nn_with_rows 3, nn_pack_row 2, \z
+    nn_with_rows 3, nn_dot_taps t5, \z, \taps
 .endm
 
-.macro nn_start_sums upper, lower
+.macro nn_start_sums column:vararg
     .if .Lnn_has_bias
         lw t2, DEPTHWISE_BIAS(sp)
-        nn_for_pair lw t3, DEPTHWISE_BIAS(sp)
-        nn_dot_column \upper, \lower, s0, s3
+        nn_with_rows 2, lw t3, DEPTHWISE_BIAS(sp)
+        nn_dot_column \column, s0, s3
     .else
-        nn_dot_column \upper, \lower, s0, s3, pv_dotsp_b
+        nn_dot_column \column, s0, s3, pv_dotsp_b
     .endif
 .endm
 
-/* Requantizes the sums, and stores the lower. The upper's store is apart, as the last instruction of a loop. */
+/* Requantizes and stores the sums. It ends with an instruction of four bytes, which may end a loop. */
 .macro nn_finish_sums form
     .if .Lnn_height == 1
         nn_apply_one_\form t2, t0, s8, s9, s10, s11, t5
+        p_sb_post_reg t2, gp, t6
     .else
         nn_apply_\form t2, t3, t0, t1, s8, s9, s10, s11, t5
-        p_sb_reg t3, ra, t6
+        nn_with_rows 3, mul t0, t5, s8
+        p_sb_post_reg t2, ra, t6
+        .if .Lnn_height == 3
+            p_sb_post_reg t3, ra, t6
+            nn_finish_ramp t3, t5, t0, s9, s10, s11
+        .endif
+        p_sb_post_reg t3, gp, t6
     .endif
 .endm
 
-/* With stride 1, the new column takes the registers of the older one. */
-.macro nn_slide_window form, older_upper, older_lower, upper, lower
-    nn_load_column \older_upper, \older_lower
-    nn_dot_column \upper, \lower, s1, s4
-    nn_dot_new_column \older_upper, \older_lower, s2, a7
+/* With stride 1, the new column takes the registers x, y and z of the oldest. */
+.macro nn_slide_window form, x, y, z, middle:vararg
+    nn_load_column \x, \y, \z
+    nn_dot_column \middle, s1, s4
+    nn_dot_new_column \x, \y, \z, s2, a7
     nn_finish_sums \form
 .endm
 
-/* The two columns change places twice in a round, so an odd output goes first. */
-.macro nn_inner_outputs_by1 form
-    lw t2, DEPTHWISE_INNER(sp)
-    nn_fetch_column s7, t4
-    andi t0, t2, 1
-    beqz t0, 3f
-    nn_start_sums s5, s6
-    mv s5, s7
-    nn_for_pair mv s6, t4
-    nn_slide_window \form, s7, t4, s5, s6
-    lw t0, DEPTHWISE_INNER(sp)
-    p_sb_post_reg t2, gp, t6
-    mv t2, t0
-3:  srli t2, t2, 1
-    beqz t2, 5f
-    lp_setup 0, t2, 4f
-    nn_start_sums s5, s6
-    nn_slide_window \form, s5, s6, s7, t4
-    p_sb_post_reg t2, gp, t6
-    nn_start_sums s7, t4
-    nn_slide_window \form, s7, t4, s5, s6
-4:  p_sb_post_reg t2, gp, t6
+/* Where the rows are known, a round makes two columns of outputs, so that no word has to move. */
+.macro nn_round_by1 form
+    nn_start_sums DEPTHWISE_LEFT
+    .if .Lnn_is_known
+        nn_slide_window \form, DEPTHWISE_LEFT, DEPTHWISE_RIGHT
+        nn_start_sums DEPTHWISE_RIGHT
+    .else
+        mv s5, s7
+        nn_with_rows 2, mv s6, t4
+        nn_with_rows 3, mv s3, s4
+    .endif
+    nn_slide_window \form, DEPTHWISE_RIGHT, DEPTHWISE_LEFT
 .endm
 
-.macro nn_sum_two_columns_by1
-    nn_start_sums s5, s6
-    nn_dot_column s7, t4, s1, s4
-.endm
-
-.macro nn_sum_two_columns_by2
-    nn_load_column s7, t4
-    nn_start_sums s5, s6
-    nn_dot_new_column s7, t4, s1, s4
-.endm
-
-.macro nn_inner_outputs_by2 form
-    lw t2, DEPTHWISE_INNER(sp)
-    beqz t2, 5f
-    lp_setup 0, t2, 4f
-    nn_sum_two_columns_by2
-    nn_load_column s5, s6
-    nn_dot_new_column s5, s6, s2, a7
+.macro nn_round_by2 form
+    nn_sum_two_columns
+    nn_load_column DEPTHWISE_LEFT
+    nn_dot_new_column DEPTHWISE_LEFT, s2, a7
     nn_finish_sums \form
-4:  p_sb_post_reg t2, gp, t6
 .endm
 
-/* One channel of the strip. It starts with pad_left in t2. */
+.macro nn_sum_two_columns
+    nn_load_column DEPTHWISE_RIGHT
+    nn_start_sums DEPTHWISE_LEFT
+    nn_dot_new_column DEPTHWISE_RIGHT, s1, s4
+.endm
+
+/* Takes the columns before the first output's last. */
+.macro nn_start_row x, y, z, second:vararg
+    .if .Lnn_is_known == 0
+        lw t2, DEPTHWISE_PAD_LEFT(sp)
+        nn_pad_column \x, \y, \z
+        bnez t2, 2f
+        nn_fetch_column \x, \y, \z
+    .elseif .Lnn_pad_left
+        nn_pad_column \x, \y, \z
+    .else
+        nn_fetch_column \x, \y, \z
+    .endif
+2:  .if .Lnn_stride == 1
+        nn_fetch_column \second
+    .endif
+.endm
+
+/* One channel of the strip. */
 .macro nn_filter_channel form, stride, is_wide
     .set .Lnn_is_wide, \is_wide
-    lw s5, DEPTHWISE_PADDING(sp)
-    nn_for_pair lw s6, DEPTHWISE_PADDING(sp)
-    bnez t2, 2f
-    nn_fetch_column s5, s6
-2:  nn_inner_outputs_by\stride \form
-5:  lw t0, DEPTHWISE_PAD_RIGHT(sp)
-    beqz t0, 6f
-    nn_sum_two_columns_by\stride
-    lw t0, DEPTHWISE_PADDING(sp)
-    nn_dot_column t0, t0, s2, a7
-    nn_finish_sums \form
-    sb t2, 0(t6)
+    .if .Lnn_is_odd
+        nn_start_row DEPTHWISE_RIGHT, DEPTHWISE_LEFT
+        nn_start_sums DEPTHWISE_RIGHT
+        nn_slide_window \form, DEPTHWISE_RIGHT, DEPTHWISE_LEFT
+    .else
+        nn_start_row DEPTHWISE_LEFT, DEPTHWISE_RIGHT
+    .endif
+    .if .Lnn_loops
+        lw t2, DEPTHWISE_INNER(sp)
+        .if .Lnn_is_known == 0
+            beqz t2, 4f
+        .endif
+        lp_setup 0, t2, 4f-4
+        nn_round_by\stride \form
+    .endif
+4:  .if .Lnn_is_known == 0
+        lw t0, DEPTHWISE_PAD_RIGHT(sp)
+        beqz t0, 6f
+    .endif
+    .if .Lnn_pad_right
+        .if \stride == 1
+            lw t0, DEPTHWISE_PADDING(sp)
+            nn_start_sums DEPTHWISE_LEFT
+            nn_dot_column DEPTHWISE_RIGHT, s1, s4
+        .else
+            nn_sum_two_columns
+            lw t0, DEPTHWISE_PADDING(sp)
+        .endif
+        nn_dot_column t0, t0, t0, s2, a7
+        nn_finish_sums \form
+    .endif
 6:
 .endm
 
@@ -206,11 +256,18 @@
     sw t0, DEPTHWISE_REWINDS + 4 * \index(sp)
 .endm
 
-/* With two `parts`, only the channels that have second parts take their products. */
-.macro nn_define_depthwise3 name, form, height, stride, parts
+/* With two `parts`, only the channels that have second parts take their products.
+ * The last four arguments tell of the rows where every call has the same: whether they have padding on each side, an
+ * odd output with stride 1, and any more before the one that reads padding on the right. */
+.macro nn_define_depthwise3 name, form, height, stride, parts, is_known, pad_left=1, pad_right=1, is_odd=0, loops=1
+    nn_set_has_bias \form
     .set .Lnn_height, \height
     .set .Lnn_stride, \stride
-    nn_set_has_bias \form
+    .set .Lnn_is_known, \is_known
+    .set .Lnn_pad_left, \pad_left
+    .set .Lnn_pad_right, \pad_right
+    .set .Lnn_is_odd, \is_odd
+    .set .Lnn_loops, \loops
     nn_function \name
     addi sp, sp, -DEPTHWISE_FRAME
     nn_each_saved sw
@@ -230,29 +287,35 @@
     lw ra, STRIP_OUTPUT_ROW_STRIDE(a0)
     lw t4, STRIP_CHANNELS(a0)
     lw a0, STRIP_TOP(a0)
-    sub t3, t3, t1
     sw t0, DEPTHWISE_PADDING(sp)
-    sw t2, DEPTHWISE_PAD_LEFT(sp)
-    sw t1, DEPTHWISE_PAD_RIGHT(sp)
-    sw t3, DEPTHWISE_INNER(sp)
+    .if \is_known == 0
+        sw t2, DEPTHWISE_PAD_LEFT(sp)
+        sw t1, DEPTHWISE_PAD_RIGHT(sp)
+    .endif
     nn_keep_rewind 3, gp
+    sub t0, t3, t1
     .if \stride == 1
-        addi t3, t3, 2
+        addi t3, t0, 2
+        .if \is_known
+            srli t0, t0, 1
+        .endif
     .else
-        add t3, t3, t3
-        add t3, t3, t1
+        add t3, t3, t0
         addi t3, t3, 1
     .endif
+    sw t0, DEPTHWISE_INNER(sp)
     sub t3, t3, t2
     nn_keep_rewind 0, a3
     nn_keep_rewind 1, a4
     nn_keep_rewind 2, a5
-    .rept (\height - 1) * \stride /* the middle pointer also goes down, and comes back with its step */
+    .rept (\height - 1) * \stride
         sub a4, a4, a6
+    .endr
+    .rept \height - 1
+        sub gp, gp, ra
     .endr
 
     lp_setup 1, t4, 8f
-    lw t2, DEPTHWISE_PAD_LEFT(sp)
     .irp taps, s0, s1, s2
         p_lw_post \taps, 4, a7
     .endr

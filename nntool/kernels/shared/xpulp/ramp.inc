@@ -15,23 +15,23 @@
     nn_load_line \registers
 .endm
 
-.macro nn_finish_ramp sum, u, fine_intercept, slope, intercept
+.macro nn_finish_ramp output, sum, u, fine_intercept, slope, intercept
     p_addn \u, \u, \fine_intercept, 14
     p_mac \u, \sum, \slope
     p_addnr \u, \intercept, \intercept
-    p_clip \sum, \u, 8
+    p_clip \output, \u, 8
 .endm
 
 .macro nn_apply_ramp a, b, u, v, fine_slope, fine_intercept, slope, intercept, unused
     mul \u, \a, \fine_slope
     mul \v, \b, \fine_slope
-    nn_finish_ramp \a, \u, \fine_intercept, \slope, \intercept
-    nn_finish_ramp \b, \v, \fine_intercept, \slope, \intercept
+    nn_finish_ramp \a, \a, \u, \fine_intercept, \slope, \intercept
+    nn_finish_ramp \b, \b, \v, \fine_intercept, \slope, \intercept
 .endm
 
 .macro nn_apply_one_ramp a, u, fine_slope, fine_intercept, slope, intercept, unused
     mul \u, \a, \fine_slope
-    nn_finish_ramp \a, \u, \fine_intercept, \slope, \intercept
+    nn_finish_ramp \a, \a, \u, \fine_intercept, \slope, \intercept
 .endm
 
 #endif
