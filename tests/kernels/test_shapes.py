@@ -99,7 +99,7 @@ def test_depthwise3_at_every_edge(port, l1, monkeypatch):
     monkeypatch.setattr(filters, "OFFERS", [depthwise3])
     b = ModelBuilder()
     outputs = []
-    for rows, columns in ((1, 1), (1, 2), (2, 1), (3, 3), (5, 6), (9, 4), (4, 7)):
+    for rows, columns in ((1, 1), (1, 2), (2, 1), (3, 3), (5, 6), (9, 4), (7, 8), (4, 7)):
         x = b.input([2, rows, columns, 5], zero_point=-20)
         for stride, zero_point in itertools.product((1, 2), (-128, 3)):
             outputs.append(b.depthwise(x, activation="RELU", zero_point=zero_point, stride=(stride, stride)))
@@ -108,6 +108,7 @@ def test_depthwise3_at_every_edge(port, l1, monkeypatch):
     plan = check(b, outputs, port, cores=3, l1=l1 and l1 + least_l1(graph_of(b.build(outputs)), 3))
     assert {type(each) for each in kernels_of(plan)} == {Depthwise3}
     assert {each.form for each in kernels_of(plan)} >= {"ramp", "line"}
+    assert {each.height for each in kernels_of(plan)} == {2, 3}
     assert any(each.is_transposed for each in kernels_of(plan))
 
 

@@ -65,9 +65,9 @@ NN_KERNEL void nn_depthwise3(const nn_depthwise3_args *args, int core)
     strip.pad_right = (args->output.columns - 1) * args->stride + 3 - args->pad_left > args->input.columns;
     strip.padding = (uint8_t)args->zero_point * 0x01010101u;
     strip.stride = args->stride, strip.parts = args->parts;
-    /* Here a channel lies in one or two banks of L1, so cores must not start on the same one. */
-    const int is_crowded = args->input.pixel_stride % 32 == 0 && (end - begin) % 16 == 0;
-    const int start = is_crowded ? nn_min(begin + 4 * core, end) : begin;
+    /* Here a channel lies in a few banks of L1, so cores must not start on the same ones. */
+    const int is_crowded = args->input.pixel_stride % 16 == 0 && (end - begin) % 16 == 0;
+    const int start = is_crowded && end > begin ? begin + 4 * core % (end - begin) : begin;
     nn_depthwise3_items(args, &strip, start, end);
     nn_depthwise3_items(args, &strip, begin, start);
     /* A last, lower strip is shared apart, so that all cores fetch its code together. */
