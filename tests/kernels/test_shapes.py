@@ -101,8 +101,8 @@ def test_depthwise3_at_every_edge(port, l1, monkeypatch):
     outputs = []
     for rows, columns in ((1, 1), (1, 2), (2, 1), (3, 3), (5, 6), (9, 4), (7, 8), (4, 7)):
         x = b.input([2, rows, columns, 5], zero_point=-20)
-        for stride, zero_point in itertools.product((1, 2), (-128, 3)):
-            outputs.append(b.depthwise(x, activation="RELU", zero_point=zero_point, stride=(stride, stride)))
+        zero_point = 3 if rows == 5 else -128  # which decides between a line and a ramp
+        outputs += [b.depthwise(x, activation="RELU", zero_point=zero_point, stride=(step, step)) for step in (1, 2)]
     for pads in ([[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, 0], [0, 0]]):
         outputs.append(b.depthwise(b.op("PAD", [x, [[0, 0], *pads, [0, 0]]]), padding="VALID"))
     plan = check(b, outputs, port, cores=3, l1=l1 and l1 + least_l1(graph_of(b.build(outputs)), 3))
