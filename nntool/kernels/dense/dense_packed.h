@@ -36,9 +36,9 @@ NN_INLINE void nn_dot_packed(nn_sum sums[4], const int8_t *input, const int8_t *
     }
     for (int at = 0; at < (depth & (round - 1)); at++) {
         const int x = input[at], above = 32 - bits - 8 * (at & 3) - bits * (at >> 2);
-#define NN_PRODUCT(channel) (nn_sum)(x * ((int32_t)(words[channel] << above) >> (32 - bits)))
-        s0 += NN_PRODUCT(0), s1 += NN_PRODUCT(1), s2 += NN_PRODUCT(2), s3 += NN_PRODUCT(3);
-#undef NN_PRODUCT
+#define NN_FIELD_PRODUCT(channel) (nn_sum)(x * ((int32_t)(words[channel] << above) >> (32 - bits)))
+        s0 += NN_FIELD_PRODUCT(0), s1 += NN_FIELD_PRODUCT(1), s2 += NN_FIELD_PRODUCT(2), s3 += NN_FIELD_PRODUCT(3);
+#undef NN_FIELD_PRODUCT
     }
     sums[0] = s0, sums[1] = s1, sums[2] = s2, sums[3] = s3;
 }
