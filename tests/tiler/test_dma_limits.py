@@ -15,7 +15,7 @@ def dense_tile(b):
 
 
 def strided_tile(b):
-    return b.op("AVERAGE_POOL_2D", [b.input([1, 50, 50, 32])], window=(50, 50), stride=(50, 50))
+    return b.op("MAX_POOL_2D", [b.input([1, 50, 50, 32])], window=(50, 50), stride=(50, 50))
 
 
 @pytest.mark.parametrize("port", TILED_TARGETS)
@@ -36,7 +36,7 @@ def test_no_command_exceeds_32768_bytes(network, port):
 @pytest.mark.parametrize("port", TILED_TARGETS)
 def test_a_core_copies_rows_that_are_too_short_for_the_dma(port):
     b = ModelBuilder()
-    model = b.build([b.op("AVERAGE_POOL_2D", [b.input([1, 80, 80, 14])], window=(80, 80), stride=(80, 80))])
+    model = b.build([b.op("MAX_POOL_2D", [b.input([1, 80, 80, 14])], window=(80, 80), stride=(80, 80))])
     assert short_rows(assert_exact(model, random_inputs(model, 0, samples=1), port))
 
 

@@ -55,6 +55,6 @@ def test_rows_longer_than_a_command_are_cut_up():
 
 def test_the_generated_code_has_the_targets_shortest_row():
     b = ModelBuilder()
-    model = b.build([b.op("AVERAGE_POOL_2D", [b.input([1, 60, 60, 48])], window=(60, 60), stride=(60, 60))])
+    model = b.build([b.op("MAX_POOL_2D", [b.input([1, 60, 60, 48])], window=(60, 60), stride=(60, 60))])
     sources = network_sources(check(model, with_dma(least_row_bytes=32)), "net")
     assert re.search(r"nn_load_rows\(.*, 32\);", sources["net.c"])
