@@ -1,5 +1,6 @@
 """Finds short forms of a layer's requantization, each used only where it is proved equal to the reference."""
 
+import itertools
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -178,7 +179,10 @@ def _fit_centered_line(
     """Fits lines whose origin is where the output crosses zero, so that the intercept fits beside the fine product."""
     channels, zero_point = stairs.channels, node.out_qs[0].tensor_zero_point
     scales = np.broadcast_to(np.clip(node.scales(), 2.0**-_LINE_FRACTION_BITS, 64), bias.shape)
-    origin = np.where(channels.is_constant, 0, np.round((-0.5 - zero_point) / scales)).astype(np.int64)
+    # The coarse slope alone leads from the origin to the middle of the steps, which may lie far from it.
+    middle, one = (stairs.thresholds[0] + stairs.thresholds[-1]) // 2, 1 << _LINE_FRACTION_BITS
+    origin = middle - np.round((middle * scales + zero_point + 0.5) * one / np.round(one * scales))
+    origin = np.where(channels.is_constant, 0, origin).astype(np.int64)
     thresholds, reach = stairs.thresholds - origin, np.stack([channels.low, channels.high]) - origin
     if reach.min() < INT32_MIN or reach.max() > INT32_MAX:
         return None
@@ -192,9 +196,11 @@ def _fit_centered_line(
     lines = np.zeros(len(bias), CENTERED_BENT_LINE)
     lines["intercept"] = channels.low_output << _LINE_FRACTION_BITS
     open_channels = np.flatnonzero(~channels.is_constant)
-    for rise, nudge in ((rise, nudge) for rise in rises for nudge in _SLOPE_NUDGES):
+    for more_bits, nudge, rise in itertools.product(range(3), _SLOPE_NUDGES, rises):
         arrays = scales, thresholds, stairs.levels, reach, bends_after, rise
-        lines[open_channels], is_exact = _centered_lines_through(nudge, *(a[..., open_channels] for a in arrays))
+        lines[open_channels], is_exact = _centered_lines_through(
+            more_bits, nudge, *(array[..., open_channels] for array in arrays)
+        )
         open_channels = open_channels[~is_exact]
         if not open_channels.size:
             if lines["rise"].any():
@@ -204,28 +210,41 @@ def _fit_centered_line(
 
 
 def _centered_lines_through(
-    nudge: int, scales: Array, thresholds: Array, levels: Array, reach: Array, bends_after: Array, rise: Array
+    more_bits: int,
+    nudge: int,
+    scales: Array,
+    thresholds: Array,
+    levels: Array,
+    reach: Array,
+    bends_after: Array,
+    rise: Array,
 ) -> tuple[Array, Array]:
     """Returns each channel's centered line that best fits the staircase, and whether it fits exactly."""
     one, span = 1 << _LINE_FRACTION_BITS, np.maximum(thresholds[-1], -thresholds[0])
-    # The fine slope gets all the bits that its product and an intercept of up to three slopes leave.
-    bits = np.maximum(np.log2(INT32_MAX / (3 * one * scales + span / 2 + 2)), _SHIFT_BITS).astype(np.int64)
+    ends = reach.clip(-span - 1, span)
+    # The fine product counts from a pivot, whose share wraps into the intercept and leaves its low bits alone.
+    pivot = (thresholds[0] + thresholds[-1]) >> _SHIFT_BITS + 1 << _SHIFT_BITS
+    farthest = np.abs(ends - pivot).max(axis=0)
+    # The fine slope gets the bits that any product and an intercept of three slopes leave. A small one may have more.
+    bits = np.log2(INT32_MAX / (3 * one * scales + farthest / 2 + 2)) + more_bits
+    bits = bits.clip(_SHIFT_BITS, _LINE_FRACTION_BITS).astype(np.int64)
     slopes = np.round(one * scales * 2.0**bits).astype(np.int64) + nudge
     coarse = (slopes + (1 << bits - 1)) >> bits
     fine = slopes - (coarse << bits)
 
     def height(x: Array) -> Array:
-        return np.asarray(x * coarse + (x * fine + bits >> bits) + (x > bends_after) * rise)
+        return np.asarray(x * coarse + ((x - pivot) * fine + bits >> bits) + (x > bends_after) * rise)
 
-    floors, (bottom, top) = levels << _LINE_FRACTION_BITS, height(reach.clip(-span - 1, span))
+    floors, (bottom, top) = levels << _LINE_FRACTION_BITS, height(ends)
     lowest = np.maximum((floors - height(thresholds)).max(axis=0), floors[0] - one - bottom)
     ceiling = np.minimum((floors - height(thresholds - 1)).min(axis=0), floors[-1] + one - top)
     intercepts = np.clip(0, lowest, ceiling - 1) << bits | bits
 
     lines = np.zeros(len(scales), CENTERED_BENT_LINE)
-    lines["span"], lines["fine_slope"], lines["slope"], lines["intercept"] = span, fine, coarse, intercepts
+    lines["span"], lines["fine_slope"], lines["slope"] = span, fine, coarse
+    lines["intercept"] = intercepts - pivot * fine
     lines["bends_after"], lines["rise"] = bends_after, rise
-    never_wraps = (span + 1.0) * np.abs(fine) + np.abs(intercepts) <= INT32_MAX
+    never_wraps = farthest * np.abs(fine.astype(float)) + np.abs(intercepts) <= INT32_MAX
     return lines, (lowest < ceiling) & (coarse >= 1) & never_wraps
 
 

@@ -7,12 +7,11 @@ import pytest
 from nntool.kernels import filters
 from nntool.kernels.pointwise.kernel import BY_BLOCKS, BY_PAIRS, BY_TABLE, Pointwise, pointwise_filters
 from nntool.kernels.shared.microkernels import XPULP_WORD_FORMS
-from nntool.targets import DEFAULT_TARGET
+from nntool.targets import DEFAULT_TARGET, NATIVE_TARGET, TARGETS
 from tests.compiling import assert_exact, graph_of, kernels_of, least_l1
 from tests.kernels.test_scalar import legacy_filter
 from tests.models.builder import ModelBuilder, constant
 from tests.models.random_models import random_inputs
-from tests.runners.tools import TILED_TARGETS
 
 RELU = {"activation": "RELU", "zero_point": -128}
 CLAMPED = {"activation": "RELU", "zero_point": 9}  # which no centered line can do
@@ -69,7 +68,7 @@ def take_turns(monkeypatch):
     monkeypatch.setattr(filters, "OFFERS", [offer])
 
 
-@pytest.mark.parametrize("target", TILED_TARGETS)
+@pytest.mark.parametrize("target", [DEFAULT_TARGET.name, NATIVE_TARGET.name])
 def test_odd_layers(target, monkeypatch):
     take_turns(monkeypatch)
     model = layers()
@@ -86,3 +85,13 @@ def test_odd_layers(target, monkeypatch):
     assert {kernel.form for kernel in by_blocks if kernel.has_lone_pixel} >= {"centered", "centered_bent", "line"}
     for found in (by_blocks, by_pairs):
         assert {(kernel.gathers, kernel.weight_zero != 0) for kernel in found} >= {(0, 0), (0, 1), (1, 0)}
+
+
+@pytest.mark.parametrize("target", [name for name, target in TARGETS.items() if "core_caches" in target.features])
+def test_the_loop_for_a_small_cache(target):
+    b = ModelBuilder()
+    x = b.input([1, 3, 7, 22], zero_point=-20)
+    model = b.build([b.conv(x, 12, (1, 1), **options) for options in (RELU, {"zero_point": 5})])
+    kernels = kernels_of(assert_exact(model, random_inputs(model, 0, samples=2), target))
+    assert all("core_caches" in kernel.multiply.features for kernel in kernels)
+    assert {kernel.form for kernel in kernels} == {"centered", "centered_bent"}

@@ -85,3 +85,11 @@ def test_short_forms_on_every_accumulator():
 )
 def test_the_form_follows_from_the_range(weights, bias, scale, activation, form):
     assert requantized(weights, bias, scale, activation=activation)[1].form == form
+
+
+def test_a_centered_line_takes_a_few_wide_steps_far_from_its_origin():
+    node, found = requantized([127] * 4, 40_000, 1 / 30_011, -128, "RELU", XPULP_WORD_FORMS)
+    products = np.arange(-128 * 508, 127 * 508 + 1)
+    expected = np.clip(node.rescale(products + 40_000) - 128, -128, 127)
+    assert (found.form, np.ptp(expected)) == ("centered", 3)
+    np.testing.assert_array_equal(as_the_kernel_does(found, products), expected)

@@ -43,7 +43,7 @@ typedef struct __attribute__((may_alias)) {
 NN_PIN_OFFSET(nn_bent_line, bend, 16);
 
 /* NN_CENTERED: an nn_line whose origin is where the output crosses zero, and whose `span` counts each way from there.
- * The intercept is then small and joins the fine product. Its low five bits say how far their sum is shifted.
+ * The intercept is then small and joins the fine product, in a sum that may wrap. Its low five bits say how far that is shifted.
  * NN_CENTERED_BENT: the same with a bend. */
 typedef struct __attribute__((may_alias)) {
     nn_line line;
@@ -98,7 +98,7 @@ NN_INLINE int8_t nn_requantize(nn_sum sum, const void *constants, nn_form form)
     if (form == NN_CENTERED || form == NN_CENTERED_BENT) {
         const nn_centered_bent_line *bent = constants;
         const int32_t x = nn_clamp((int32_t)sum, -line->span - 1, line->span);
-        const int32_t fine = (x * line->fine_slope + (int32_t)line->intercept) >> (line->intercept & 31);
+        const int32_t fine = (int32_t)((uint32_t)x * (uint32_t)line->fine_slope + line->intercept) >> (line->intercept & 31);
         const uint32_t rise = form == NN_CENTERED_BENT && x > bent->bends_after ? bent->rise : 0;
         return (int8_t)(((uint32_t)x * line->slope + (uint32_t)fine + rise) >> 24);
     }
