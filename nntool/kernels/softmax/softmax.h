@@ -45,6 +45,7 @@ NN_INLINE uint32_t nn_reciprocal_of_sum(uint64_t wide, int output_bits, int *rig
 
     for (; wide > UINT32_MAX; wide >>= 1) shift++;
     uint32_t sum = (uint32_t)wide;
+    for (; sum < 1u << 28; sum <<= 4) shift -= 4;
     for (; sum < 1u << 31; sum <<= 1) shift--;
     const uint32_t reciprocal = shift < 32 ? (uint32_t)nn_reciprocal((int32_t)(sum >> 1)) : 0;
     *right = nn_min(shift, 31);
@@ -60,9 +61,9 @@ NN_INLINE void nn_store_shares(int8_t *output, const int8_t *input, int length, 
     const uint32_t reciprocal = nn_reciprocal_of_sum(wide, output_bits, &shift);
 
     for (const int8_t *end = input + length; input != end; input++, output += output_bits / 8) {
-        const uint64_t product = (uint64_t)(2 * reciprocal) * exps[top - *input];
-        const int steps = (int)(((uint32_t)(product >> 32) + ((uint32_t)product >> 31) + (1u << (shift - 1))) >> shift);
-        const int value = steps - (steps >> output_bits) - half; /* only a share of 1 is out of range */
+        const uint32_t high = (uint32_t)((uint64_t)(2 * reciprocal) * (2 * exps[top - *input]) >> 32);
+        const int below = ((int)((high + 1) >> shift) - 2 * half - 1) >> 1; /* one less than the rounded value */
+        const int value = below + (below < half - 1);                       /* only a share of 1 is out of range */
         if (output_bits == 8) {
             *output = (int8_t)value;
         } else {
