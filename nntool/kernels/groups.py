@@ -7,6 +7,7 @@ import numpy as np
 
 from nntool.graph import Array, NNEdge, NNGraph, Parameters
 from nntool.graph.ops import ReductionParameters, ReshapeParameters, TransposeParameters
+from nntool.graph.ops.binary import MatrixDivParameters
 from nntool.graph.ops.filters import MatMulOpParameters
 from nntool.kernels.elementwise.channel_tables import channel_tables
 from nntool.kernels.layer_norm.chains import chain_around
@@ -17,6 +18,7 @@ from nntool.tiler.kernel import Buffer, Kernel, ceil_div
 from nntool.tiler.tiling import least_l1_bytes
 
 _FEW_VALUES = 128  # which one core takes through a stage in the time that a step takes to start
+_GAIN, _GAIN_WITH_DIVISION = 1.25, 3  # how much longer a value takes operator by operator
 
 
 @dataclass(frozen=True)
@@ -65,12 +67,17 @@ def _layer_norm(graph: NNGraph, node: ReductionParameters, tensors: Tensors) -> 
     """Returns no group for a few long rows, which would leave most cores idle."""
     if not (chain := chain_around(graph, node)):
         return None
-    cores, last = tensors.budget.cores, chain.nodes[-1]
-    if ceil_div(chain.rows, cores) * chain.length > 2 * chain.rows * chain.length / cores + _FEW_VALUES:
-        return None
+    budget, last = tensors.budget, chain.nodes[-1]
     edge = next(edge for edge in graph.in_edges(chain.nodes[0]) if edge.tensor == chain.source)
     source = _stand_in(edge)
-    return Group(chain.nodes, last, layer_norm(chain, tensors, source, tensors.output(last)), {source: edge})
+    kernel = layer_norm(chain, tensors, source, tensors.output(last))
+    busy = min(budget.cores, chain.rows)
+    if budget.target.is_tiled:  # a tile's rows each take an input and an output
+        busy = min(busy, 1 + (budget.l1 - least_l1_bytes(kernel, budget)) // (2 * chain.length))
+    gain = _GAIN_WITH_DIVISION if any(isinstance(member, MatrixDivParameters) for member in chain.nodes) else _GAIN
+    apart = gain * chain.rows * chain.length / budget.cores + _FEW_VALUES
+    pays = busy > 0 and ceil_div(chain.rows, busy) * chain.length <= apart
+    return Group(chain.nodes, last, kernel, {source: edge}) if pays else None
 
 
 def _product(

@@ -87,7 +87,7 @@ NORMS = {
     keras_3: [9, 16],
     keras: [2, 19, 37],
     keras_as_batch_norm: [21, 12],
-    pytorch: [1, 9, 300],
+    pytorch: [1, 15, 260],
     rms: [70, 5],
     by_peak: [33, 3],
 }
@@ -108,6 +108,12 @@ def test_a_value_that_is_read_elsewhere_is_stored():
     mean = op(b, "MEAN", [x, [-1]], 0.013, keep_dims=True)
     plan = plan_of(graph_of(b.build([op(b, "SUB", [x, mean], 0.06), mean])), DEFAULT_TARGET.name)
     assert [step.operator for step in plan.steps] == ["global_average_pool", "sub"]
+
+
+def test_a_few_long_rows_are_shared_operator_by_operator():
+    b = ModelBuilder()
+    plan = plan_of(graph_of(b.build([keras(b, [4, 2000])])), DEFAULT_TARGET.name)
+    assert "layer_norm" not in {step.operator for step in plan.steps}
 
 
 def test_a_mean_that_meets_other_rows_is_no_chain():

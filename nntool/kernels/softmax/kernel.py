@@ -56,7 +56,9 @@ class RowNormalization(CKernel):
         return has_vectors(budget) and self.function in ("softmax", "softmax_int16")
 
     def _scalar_cycles(self, rows: Sizes, budget: Budget) -> Sizes:
-        return 300 + ceil_div(rows, budget.cores) * (250 + (1500 if self.node.is_float else 55) * self.length)
+        return 300 + ceil_div(rows, budget.cores) * (
+            250 + (1500 if self.node.is_float else 40 if self.function == "log_softmax" else 55) * self.length
+        )
 
     def _microkernels(self, budget: Budget) -> dict[str, Microkernel]:
         return {"top": fastest(TOP_BYTE, budget)} if self.function == "log_softmax" else {}
