@@ -13,9 +13,13 @@ typedef struct __attribute__((may_alias)) {
 } nn_q31;
 NN_PIN_OFFSET(nn_q31, multiplier, 4);
 
-typedef struct nn_dense_args nn_dense_args;
-struct nn_dense_args {
-    int zero_point, low, high; /* xpulp/dense.inc reads these by offset. A line needs none */
+typedef struct {
+    int zero_point, low, high;
+} nn_output_range;
+NN_PIN_OFFSET(nn_output_range, low, 4); NN_PIN_OFFSET(nn_output_range, high, 8);
+
+typedef struct {
+    nn_output_range range; /* a line needs none */
     const int8_t *input;
     int8_t *output;
     int rows, channels, depth, input_stride, output_stride;
@@ -30,9 +34,8 @@ struct nn_dense_args {
     int starts, ends; /* whether the tile holds the start and the end of the rows */
     int8_t *carried;  /* sums between the tiles of a row */
     void (*dot)(nn_sum *sums, const int8_t *input, const int8_t *weights, int depth);
-    void (*finish)(const nn_sum *sums, const nn_q31 *scales, int8_t *output, int count, const nn_dense_args *args);
-};
-NN_PIN_OFFSET(nn_dense_args, zero_point, 0); NN_PIN_OFFSET(nn_dense_args, low, 4); NN_PIN_OFFSET(nn_dense_args, high, 8);
+    void (*finish)(const nn_sum *sums, const nn_q31 *scales, int8_t *output, int count, const nn_output_range *range);
+} nn_dense_args;
 
 /* round(value * scale) as LiteRT has it, where the product is itself rounded to float64. Saturates at 512. */
 NN_INLINE int nn_multiply_double(int32_t value, const nn_double *scale)
@@ -63,14 +66,14 @@ NN_KERNEL void nn_multiply_sums(nn_sum sums[4], const int8_t *steps)
 NN_INLINE void nn_finish_block(const nn_dense_args *args, nn_dense_form form, const nn_line *line, const nn_sum *sums,
                                const int8_t *bias, int bias_bytes, int8_t *output, int count)
 {
-    if (form == NN_BY_Q31) args->finish(sums, (const nn_q31 *)bias, output, count, args);
+    if (form == NN_BY_Q31) args->finish(sums, (const nn_q31 *)bias, output, count, &args->range);
     for (int channel = 0; form != NN_BY_Q31 && channel < count; channel++, bias += bias_bytes) {
         const nn_sum sum = sums[channel] + *(const nn_word *)bias;
         if (form == NN_BY_LINE) {
             output[channel] = nn_requantize(sum, line, NN_LINE);
         } else {
             const nn_double *scale = args->per_channel ? (const nn_double *)(bias + 4) : &args->scale;
-            output[channel] = (int8_t)nn_clamp(nn_multiply_double((int32_t)sum, scale) + args->zero_point, args->low, args->high);
+            output[channel] = (int8_t)nn_clamp(nn_multiply_double((int32_t)sum, scale) + args->range.zero_point, args->range.low, args->range.high);
         }
     }
 }
@@ -116,9 +119,9 @@ NN_DEFINE_DENSE(q31, NN_BY_Q31, 4)
 NN_DEFINE_DENSE(double, NN_BY_DOUBLE, 4)
 
 /* The portable microkernel, which xpulp/dense.inc has in assembly. The count is not 0. */
-NN_KERNEL void nn_finish_q31(const nn_sum *sums, const nn_q31 *scales, int8_t *output, int count, const nn_dense_args *args)
+NN_KERNEL void nn_finish_q31(const nn_sum *sums, const nn_q31 *scales, int8_t *output, int count, const nn_output_range *range)
 {
-    const int zero_point = args->zero_point, low = args->low, high = args->high;
+    const int zero_point = range->zero_point, low = range->low, high = range->high;
     for (const int8_t *end = output + count; output != end; scales++) {
         const int32_t sum = (int32_t)((*sums++ + (nn_sum)(scales->bias_and_shift >> 5)) << 5);
         const int32_t halves = (int32_t)(((int64_t)sum * scales->multiplier) >> 32) >> (scales->bias_and_shift & 31);

@@ -33,28 +33,29 @@ def by_line(layer: Filter) -> DenseScaling | None:
 
 def by_scales(layer: Filter) -> DenseScaling:
     """Returns a 31-bit multiplier for each channel where those are exact, or else the float64 scales."""
-    node, bias = layer.node, layer.folded_bias()
-    low, high = map(int, node.output_range())
-    fields: Fields = {"zero_point": node.out_qs[0].tensor_zero_point, "low": low, "high": high}
     # Beyond this range every result is zero, or saturates, all the same.
-    scales = split_doubles(np.clip(node.scales(), 2.0**-40, 2.0**10))
+    scales = split_doubles(np.clip(layer.node.scales(), 2.0**-40, 2.0**10))
     is_shared = bool(np.all(scales == scales[0]))
-    if not is_shared and (records := _q31_records(layer, bias)) is not None:
-        return DenseScaling("q31", records, fields)
+    if not is_shared and (found := by_q31(layer)):
+        return found
     scale = dict(zip(("low", "high_and_shift"), map(int, scales[0] * is_shared), strict=True))
-    records = join_records(1, bias.astype("<i4"), *([] if is_shared else [scales]))
-    return DenseScaling("double", records, fields | {"per_channel": int(not is_shared), "scale": scale})
+    records = join_records(1, layer.folded_bias().astype("<i4"), *([] if is_shared else [scales]))
+    return DenseScaling("double", records, _range(layer) | {"per_channel": int(not is_shared), "scale": scale})
 
 
-def _q31_records(layer: Filter, bias: Array) -> Array | None:
-    multipliers, exponents = layer.node.multipliers()
-    gains = np.abs(layer.true_weights()).reshape(len(bias), -1).sum(axis=1, dtype=np.int64)
-    largest = 128 * gains + np.abs(bias.astype(np.int64))
+def by_q31(layer: Filter) -> DenseScaling | None:
+    """Returns an nn_q31 for each channel, if all are exact."""
+    (multipliers, exponents), bias = layer.node.multipliers(), layer.folded_bias().astype(np.int64)
+    largest = 128 * np.abs(layer.true_weights()).reshape(len(bias), -1).sum(axis=1, dtype=np.int64) + np.abs(bias)
     if largest.max() >> (31 - _SHIFT_BITS) or -exponents.max() < _SHIFTS[0]:
         return None
     shifts = np.minimum(-exponents, _SHIFTS[-1]).astype(np.int64)  # with more, every result is zero too
     if (exact := stand_in_multipliers(layer.node, multipliers, shifts, largest)) is None:
         return None
-    return join_records(
-        1, (bias.astype(np.int64) << _SHIFT_BITS | shifts - _SHIFTS[0]).astype("<i4"), exact.astype("<i4")
-    )
+    words = bias << _SHIFT_BITS | shifts - _SHIFTS[0], exact
+    return DenseScaling("q31", join_records(1, *(each.astype("<i4") for each in words)), _range(layer))
+
+
+def _range(layer: Filter) -> Fields:
+    low, high = map(int, layer.node.output_range())
+    return {"range": {"zero_point": layer.node.out_qs[0].tensor_zero_point, "low": low, "high": high}}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from nntool.kernels.base import XPULP, CCall, CKernel, Fields, Microkernel, fastest, microkernels
 from nntool.kernels.dense.kernel import DOT_CHANNELS, dot_blocks, packed_dots
+from nntool.kernels.dense.scaling import by_q31
 from nntool.kernels.shared.filter import Filter, offers
 from nntool.kernels.shared.packing import blocks_of, join_records
 from nntool.kernels.tensors import Tensors
@@ -22,6 +23,13 @@ _LANES = microkernels(  # a round is a tap of a depthwise filter
     Microkernel("pixel_lanes_{form}", 20, forms={"high": 32, "full": 45}),
     Microkernel("pixel_lanes_{form}", 12, *_XPULP, "nn_define_pixel lanes, {form}", forms={"high": 25, "full": 33}),
 )
+_DENSE = {  # by the bits of a weight. A round is a word of the input
+    bits: microkernels(
+        Microkernel(f"pixel_dense_{bits}", portable, forms={"q31": 22}),
+        Microkernel(f"pixel_dense_{bits}", xpulp, *_XPULP, f"nn_define_pixel_dense {bits}", forms={"q31": 18}),
+    )
+    for bits, portable, xpulp in ((4, 51, 11), (2, 47, 12))
+}
 _PACKED = Microkernel("pixel_packed_{form}", 0, forms={"high": 40, "full": 53})  # calls a dense layer's `dot`
 _MOST_MACS = 1 << 20  # of a network. In a larger one, the start of a few steps is not worth another kernel's code
 
@@ -36,7 +44,7 @@ class Pixel(CKernel):
     dot: Microkernel | None  # for weights of 4 or 2 bits
     depth: int  # the products of an output
     form: str
-    rounds_twice: bool
+    scaling: Fields
 
     @property
     def is_depthwise(self) -> bool:
@@ -44,7 +52,7 @@ class Pixel(CKernel):
 
     @property
     def code_key(self) -> str:
-        return super().code_key + (self.dot.symbol if self.dot else "")
+        return super().code_key + (self.dot.symbol if self.dot else self.blocks.symbol if self.form == "q31" else "")
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
         rounds = self.depth if self.is_depthwise else ceil_div(self.depth, WORD)
@@ -57,9 +65,8 @@ class Pixel(CKernel):
         return True  # it reads each weight once
 
     def describe(self, call: Call, budget: Budget) -> CCall:
-        fields: Fields = {**call.views, **call.lengths("channel"), "depth": self.depth}
+        fields: Fields = {**call.views, **call.lengths("channel"), "depth": self.depth, **self.scaling}
         fields["block_stride"] = call.stride("weights", "channel")
-        fields["first_rounding"] = -int(self.rounds_twice)
         if self.is_depthwise:
             fields["tap_stride"] = call.views["input"].strides[0]
         loops = {"blocks": self.blocks} | ({"dot": self.dot} if self.dot else {})
@@ -76,6 +83,19 @@ def pixel(layer: Filter, tensors: Tensors) -> Iterator[Pixel]:
     packed = [
         (each.dot, each.bits) for each in packed_dots(matrix, tensors) if layer.groups == 1 and not each.zero_point
     ]
+    output = Operand("output", tensors.output(node), dense_extents(channel=channels))
+    nests = ((Axis("pixel", 1), Axis("channel", channels, DOT_CHANNELS)),)
+    if packed and layer.rounds_in_double and (q31 := by_q31(layer)):
+        for _, bits in packed:
+            factors = blocks_of(q31.records[None], DOT_CHANNELS)[0]
+            records = join_records(1, dot_blocks(matrix, DOT_CHANNELS, bits), factors)
+            table = tensors.table(node, "weights", records, ("channel", DOT_CHANNELS))
+            operands = Operand("input", tensors.input(node), item=layer.depth), output, table
+            row = fastest(_DENSE[bits], tensors.budget)
+            yield Pixel(
+                nests=nests, operands=operands, blocks=row, dot=None, depth=layer.depth, form="q31", scaling=q31.fields
+            )
+        return
     if tensors.macs > _MOST_MACS and not packed:
         return
     # For a dense layer its only merit is that its code is in the cache already.
@@ -95,15 +115,14 @@ def pixel(layer: Filter, tensors: Tensors) -> Iterator[Pixel]:
     if (scaling := requantize_by_scaling(node, layer.weights, layer.folded_bias())) is None:
         return
     bias, constants = (blocks_of(v[None], DOT_CHANNELS)[0] for v in (scaling.bias.astype("<i4"), scaling.constants))
-    output = Operand("output", tensors.output(node), dense_extents(channel=channels))
     for dot, weights in packings:
         records = join_records(1, bias, weights, constants)
         yield Pixel(
-            nests=((Axis("pixel", 1), Axis("channel", channels, DOT_CHANNELS)),),
+            nests=nests,
             operands=(source, output, tensors.table(node, "weights", records, ("channel", DOT_CHANNELS))),
             blocks=_PACKED if dot else fastest(rows, tensors.budget),
             dot=dot,
             depth=depth,
             form=scaling.form,
-            rounds_twice=not layer.rounds_in_double,
+            scaling={"first_rounding": -int(not layer.rounds_in_double)},
         )

@@ -14,13 +14,14 @@ struct nn_pixel_args {
     int depth;          /* the products of an output */
     int tap_stride;     /* of a depthwise filter's input */
     int first_rounding; /* as nn_scale_high takes it */
+    nn_output_range range; /* of a packed dense layer, whose blocks are its weights and four nn_q31 */
     /* Computes the block of channels from `first`, and every `step` channels after it. */
     void (*blocks)(const nn_pixel_args *args, int first, int step);
     void (*dot)(nn_sum *sums, const int8_t *input, const int8_t *weights, int depth); /* for weights of 4 or 2 bits */
 };
 NN_PIN_OFFSET(nn_pixel_args, input, 0); NN_PIN_OFFSET(nn_pixel_args, output, 4); NN_PIN_OFFSET(nn_pixel_args, weights, 8);
 NN_PIN_OFFSET(nn_pixel_args, channels, 12); NN_PIN_OFFSET(nn_pixel_args, block_stride, 16); NN_PIN_OFFSET(nn_pixel_args, depth, 20);
-NN_PIN_OFFSET(nn_pixel_args, tap_stride, 24); NN_PIN_OFFSET(nn_pixel_args, first_rounding, 28);
+NN_PIN_OFFSET(nn_pixel_args, tap_stride, 24); NN_PIN_OFFSET(nn_pixel_args, first_rounding, 28); NN_PIN_OFFSET(nn_pixel_args, range, 32);
 
 NN_INLINE void nn_one_pixel(const nn_pixel_args *args, int core)
 {
@@ -51,11 +52,23 @@ NN_INLINE void nn_pixel_blocks(const nn_pixel_args *restrict args, int first, in
     }
 }
 
+NN_INLINE void nn_pixel_dense(const nn_pixel_args *args, int first, int step, int bits)
+{
+    for (; first < args->channels; first += step) {
+        const int8_t *weights = args->weights + first / 4 * args->block_stride;
+        nn_sum sums[4] = {0, 0, 0, 0};
+        nn_dot_packed(sums, args->input, weights, args->depth, bits);
+        nn_finish_q31(sums, (const nn_q31 *)(weights + args->block_stride) - 4, args->output + first, nn_min(args->channels - first, 4), &args->range);
+    }
+}
+
 /* The portable microkernels, which xpulp/pixel.inc has in assembly. */
 NN_KERNEL void nn_pixel_dot_high(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, NN_PIXEL_DOT, NN_HIGH); }
 NN_KERNEL void nn_pixel_dot_full(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, NN_PIXEL_DOT, NN_FULL); }
 NN_KERNEL void nn_pixel_lanes_high(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, NN_PIXEL_LANES, NN_HIGH); }
 NN_KERNEL void nn_pixel_lanes_full(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, NN_PIXEL_LANES, NN_FULL); }
+NN_KERNEL void nn_pixel_dense_4(const nn_pixel_args *args, int first, int step) { nn_pixel_dense(args, first, step, 4); }
+NN_KERNEL void nn_pixel_dense_2(const nn_pixel_args *args, int first, int step) { nn_pixel_dense(args, first, step, 2); }
 
 /* These call `dot`, so they serve every core. */
 NN_KERNEL void nn_pixel_packed_high(const nn_pixel_args *args, int first, int step) { nn_pixel_blocks(args, first, step, NN_PIXEL_PACKED, NN_HIGH); }

@@ -52,17 +52,17 @@
     .endif
 .endm
 
-/* The same for weights of 4 or 2 bits, as dense_packed.h has them. Sums are 2^(8 - bits) times too large until the end,
- * so the depth is below 2^17. */
-.macro nn_define_packed_dot name, bits
-    nn_function \name
+/* Sums the products of a3 inputs at a1 and the weights at a2, as dense_packed.h has them, into a4 to a7. The sums are
+ * 2^(8 - bits) times too large, so the depth is below 2^17. It leaves a2 at the end of the weights. */
+.macro nn_packed_sums bits
     .irp sum, a4, a5, a6, a7
         li \sum, 0
     .endr
     li t6, 0x01010101 * (0x100 - (0x100 >> \bits))
     addi a3, a3, 3
     srli t4, a3, 2 + 4 / \bits
-    beqz t4, 2f
+    andi a3, a3, 32 / \bits - 4
+    beqz t4, 4f
     lp_setup 0, t4, 1f
     .irp weights, t0, t1, t2, t3
         p_lw_post \weights, 4, a2
@@ -75,9 +75,30 @@
     .endr
     nn_dot_field \bits, .Lnn_field
 1:  pv_sdotsp_b a7, t4, t5
-2:  andi a3, a3, 32 / \bits - 4
     bnez a3, 4f
-3:  lw t0, 0(a0)
+3:
+.endm
+
+/* The last, short round of nn_packed_sums, which lies after the function's return. */
+.macro nn_packed_rest bits
+4:  .irp weights, t0, t1, t2, t3
+        p_lw_post \weights, 4, a2
+    .endr
+5:  nn_dot_field \bits, 0
+    pv_sdotsp_b a7, t4, t5
+    .irp weights, t0, t1, t2, t3
+        srli \weights, \weights, \bits
+    .endr
+    addi a3, a3, -4
+    bnez a3, 5b
+    j 3b
+.endm
+
+/* A `dot` for weights of 4 or 2 bits. */
+.macro nn_define_packed_dot name, bits
+    nn_function \name
+    nn_packed_sums \bits
+    lw t0, 0(a0)
     lw t1, 4(a0)
     lw t2, 8(a0)
     lw t3, 12(a0)
@@ -93,17 +114,18 @@
     sw t2, 8(a0)
     sw t3, 12(a0)
     ret
-4:  .irp weights, t0, t1, t2, t3
-        p_lw_post \weights, 4, a2
-    .endr
-5:  nn_dot_field \bits, 0
-    pv_sdotsp_b a7, t4, t5
-    .irp weights, t0, t1, t2, t3
-        srli \weights, \weights, \bits
-    .endr
-    addi a3, a3, -4
-    bnez a3, 5b
-    j 3b
+    nn_packed_rest \bits
+.endm
+
+/* Turns a sum times 32 into an output, by the nn_q31 in t0 and t2. `zero` is twice the zero point. */
+.macro nn_apply_q31 sum, zero, low, high
+    add \sum, \sum, t0
+    andi \sum, \sum, -32
+    mulh \sum, \sum, t2
+    sra \sum, \sum, t0
+    p_addrn \sum, \sum, \zero, 1
+    p_max \sum, \sum, \low
+    p_min \sum, \sum, \high
 .endm
 
 /* nn_finish_q31 of dense.h. */
@@ -114,17 +136,11 @@
     lw a7, 8(a4)
     slli a5, a5, 1
     lp_setup 0, a3, 1f
-    p_lw_post t0, 4, a1
     p_lw_post t1, 4, a0
+    p_lw_post t0, 4, a1
     p_lw_post t2, 4, a1
-    srai t3, t0, 5
-    add t1, t1, t3
     slli t1, t1, 5
-    mulh t1, t1, t2
-    sra t1, t1, t0
-    p_addrn t1, t1, a5, 1
-    p_max t1, t1, a6
-    p_min t1, t1, a7
+    nn_apply_q31 t1, a5, a6, a7
 1:  p_sb_post t1, 1, a2
     ret
 .endm

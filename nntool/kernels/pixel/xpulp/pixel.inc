@@ -2,6 +2,7 @@
 #ifndef NN_PIXEL_INC
 #define NN_PIXEL_INC
 
+#include "dense.inc"
 #include "function.inc"
 #include "requantize.inc"
 
@@ -82,6 +83,54 @@
     add a1, a1, a2
     blt a1, a5, 1b
     ret
+.endm
+
+/* A dense layer of 4 or 2 bits, with the registers of dense.inc. s0 is the first channel, and s1 the step. */
+.macro nn_define_pixel_dense name, bits
+    nn_function \name
+    addi sp, sp, -16
+    sw s0, 0(sp)
+    sw s1, 4(sp)
+    mv s0, a1
+    mv s1, a2
+6:  lw a3, 16(a0)
+    srli a2, s0, 2
+    lw t0, 8(a0)
+    mul a2, a2, a3
+    lw a3, 20(a0)
+    lw a1, 0(a0)
+    add a2, a2, t0
+    nn_packed_sums \bits
+    lw a3, 12(a0)
+    lw a1, 4(a0)
+    lw t3, 32(a0)
+    lw t4, 36(a0)
+    lw t5, 40(a0)
+    li t0, 4
+    sub t1, a3, s0
+    p_min t1, t1, t0
+    add a1, a1, s0
+    slli t3, t3, 1
+    lp_setup 0, t1, 7f
+    p_lw_post t0, 4, a2
+    p_lw_post t2, 4, a2
+    .if \bits == 4
+        slli a4, a4, 1
+    .else
+        srai a4, a4, 1
+    .endif
+    nn_apply_q31 a4, t3, t4, t5
+    p_sb_post a4, 1, a1
+    mv a4, a5
+    mv a5, a6
+7:  mv a6, a7
+    add s0, s0, s1
+    blt s0, a3, 6b
+    lw s0, 0(sp)
+    lw s1, 4(sp)
+    addi sp, sp, 16
+    ret
+    nn_packed_rest \bits
 .endm
 
 #endif
