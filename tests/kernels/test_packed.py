@@ -9,7 +9,7 @@ from nntool import compiler
 from nntool.kernels import filters
 from nntool.kernels.dense.kernel import Dense, dense
 from nntool.kernels.lowering import lower
-from nntool.kernels.pixel.kernel import pixel
+from nntool.kernels.pixel.kernel import Pixel, pixel
 from nntool.kernels.shared.filter import OFFERS
 from nntool.kernels.shared.vectors import has_vectors
 from nntool.kernels.unpacking.formats import Format, format_of, pack_records
@@ -37,6 +37,8 @@ def odd_layers():
         (recurrent_layers.lstm(b, recurrent_layers.int8_lstm_inputs(b, x, 19, False))[0], -7, 7),
         (b.dense(b.input([3, 1003]), 6), -8, 7),
         (b.dense(b.input([1, 333]), 21, activation="RELU"), -2, 1),
+        (b.dense(b.input([1, 77]), 38), -8, 7),
+        (b.dense(b.input([2, 9]), 3), -2, 1),
         (b.dense(b.input([2, 70]), 38), -3, 12),
         (b.dense(b.input([1, 45]), 9), -1, 2),
         (b.conv(b.input([1, 4, 1, 25]), 13, (4, 1), padding="VALID"), -8, 7),
@@ -62,8 +64,8 @@ def packs_at_any_price(monkeypatch):
         return lower(G, budget, **options | {"compact": [node.name for node in G.steps()]})
 
     def fused_if_possible(layer, tensors):
-        fused = [kernel for kernel in dense(layer, tensors) if kernel.bits < 8]
-        fused += [kernel for kernel in pixel(layer, tensors) if kernel.dot]
+        fused = [kernel for kernel in pixel(layer, tensors) if kernel.dot or kernel.form == "q31"]
+        fused = fused or [kernel for kernel in dense(layer, tensors) if kernel.bits < 8]
         return fused * (not has_vectors(tensors.budget)) or [k for offer in OFFERS for k in offer(layer, tensors)]
 
     monkeypatch.setattr(compiler, "lower", compactly)
@@ -92,7 +94,9 @@ def test_odd_shapes_are_exact(packs_at_any_price, target, options):
         each.form.steps for each in kernels_of(plan) if isinstance(each, Unpacking)
     )
     fused = {(each.bits, each.operands[-1].name) for each in kernels_of(plan) if isinstance(each, Dense)}
-    kinds = {(4, "biases"), (2, "biases"), (4, "offsets"), (2, "offsets"), (4, "steps")}
+    fused |= {each.blocks.symbol for each in kernels_of(plan) if isinstance(each, Pixel)}
+    kinds = {"pixel_dense_4", "pixel_dense_2", "pixel_packed_{form}"}
+    kinds |= {(4, "biases"), (2, "biases"), (4, "offsets"), (2, "offsets"), (4, "steps")}
     assert "zve32x" in target.features or fused == kinds
 
 

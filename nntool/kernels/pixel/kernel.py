@@ -52,7 +52,8 @@ class Pixel(CKernel):
 
     @property
     def code_key(self) -> str:
-        return super().code_key + (self.dot.symbol if self.dot else self.blocks.symbol if self.form == "q31" else "")
+        packed = self.blocks if self.form == "q31" else self.dot
+        return f"Pixel with {packed.symbol}" if packed else super().code_key
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
         rounds = self.depth if self.is_depthwise else ceil_div(self.depth, WORD)
