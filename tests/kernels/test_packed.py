@@ -40,7 +40,7 @@ def odd_layers():
         (b.dense(b.input([1, 77]), 38), -8, 7),
         (b.dense(b.input([2, 9]), 3), -2, 1),
         (b.dense(b.input([2, 70]), 38), -3, 12),
-        (b.dense(b.input([1, 45]), 9), -1, 2),
+        (b.dense(b.input([2, 45]), 9), -1, 2),
         (b.conv(b.input([1, 4, 1, 25]), 13, (4, 1), padding="VALID"), -8, 7),
     ]
     for operator, (_, low, high) in zip(b.operators, layers, strict=True):

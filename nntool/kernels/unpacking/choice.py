@@ -37,7 +37,8 @@ def best_kernel(
     fitting = [kernel for kernel in (*candidates, *packed) if least_l1_bytes(kernel, budget) <= budget.l1]
     if len(fitting) < 2 or not (form or tensors.is_compact):
         return cheapest(fitting or candidates, budget)
-    cycles = {kernel: full_cycles(kernel, budget) for kernel in fitting}
+    cold = budget.target.overheads.cold_kernel
+    cycles = {kernel: full_cycles(kernel, budget) + cold * (kernel in packed) for kernel in fitting}
     if not tensors.is_compact:
         loss = _MOST_LOSS_OF_ONE_USE if is_one_use and has_vectors(budget) else _MOST_LOSS
         fitting = [kernel for kernel in fitting if cycles[kernel] <= loss * min(cycles.values())]
