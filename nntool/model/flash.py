@@ -25,6 +25,8 @@ _PACKED_BITS = (4, 2)
 _ATTEMPTS = 4
 _EFFORT = 8e6  # elements to compute for each QSNR
 
+_Sizes = dict[str, int]  # the bytes of constants, by node
+
 
 def within_flash(recipe: Recipe, options: Options) -> Recipe:
     """Returns the recipe to compile with these options, and warns of any bits that its weights had to give up."""
@@ -48,28 +50,24 @@ def fit_flash(recipe: Recipe, options: Options, labels: Labels = None) -> tuple[
         or not seen.statistics.suits(origin.graph)
     ):
         return recipe, None
-    before = _layer_bytes(recipe, options, are_compact=False)
-    if sum(before.values()) > flash:
-        before = min(before, _layer_bytes(recipe, options), key=lambda sizes: sum(sizes.values()))
-    if (needed := sum(before.values())) <= flash:
+    fastest = _layer_bytes(recipe, options, are_compact=False)
+    if _total(fastest) <= flash or _total(compact := _layer_bytes(recipe, options)) <= flash:
         return recipe, None
-    search = _Search(recipe, origin, seen, options)
-    smallest = search.recipe(search.smallest())
-    if (least := sum(_layer_bytes(smallest, options).values())) > flash:
-        raise flash_refusal(
-            recipe.network.name, flash, min(least, needed), "with the fewest bits that its weights can have, "
-        )
-    fitted = search.best_within(flash) or smallest
+    before = min(fastest, compact, key=_total)
+    search = _Search(recipe, origin, seen, options, None if origin.calibration.weight_bits else compact)
+    fitted, after = search.best_within(flash)
+    if _total(after) > flash:
+        least = min(_total(after), _total(before))
+        raise flash_refusal(recipe.network.name, flash, least, "with the fewest bits that its weights can have, ")
     assert fitted.origin
-    after = _layer_bytes(fitted, options)
     layers = [
         NarrowedLayer(name, bits, before.get(name, 0), after.get(name, 0))
         for name, bits in fitted.origin.calibration.weight_bits.items()
     ]
     return fitted, FlashChoice(
         budget=flash,
-        bytes_before=needed,
-        bytes=sum(after.values()),
+        bytes_before=_total(before),
+        bytes=_total(after),
         layers=layers,
         qsnr_before=_qsnr(origin, seen),
         qsnr=_qsnr(fitted.origin, seen, least=float(graph_option(seen.method, "min_qsnr"))),
@@ -80,47 +78,59 @@ def fit_flash(recipe: Recipe, options: Options, labels: Labels = None) -> tuple[
 class _Search:
     """Prices the widths of each layer whose bits the user has left open, starting from the graph's own."""
 
-    def __init__(self, recipe: Recipe, origin: Origin, seen: Observations, options: Options) -> None:
+    def __init__(
+        self, recipe: Recipe, origin: Origin, seen: Observations, options: Options, widest: _Sizes | None
+    ) -> None:
+        """`widest` are the bytes with the graph's own bits, if they are known."""
         from nntool.quantization.narrowing import Narrower
 
         self._recipe, self._options = recipe, options
         self._narrower = Narrower(origin, seen.statistics, seen.method)
         self._most = most = int(graph_option(origin.graph_options, "weight_bits"))
         free = [name for name in self._narrower.layers if "weight_bits" not in origin.node_options.get(name, {})]
-        widest = _layer_bytes(self.recipe({}), options)
-        self._widest_bytes = sum(widest.values())
+        widest = widest or self._tried({})[1]
+        self._widest_bytes = _total(widest)
         self._savings = {name: {most: 0} for name in free}  # only of the widths that save more than the one before
         for bits in (bits for bits in _PACKED_BITS if bits < most):
-            sizes = _layer_bytes(self.recipe(dict.fromkeys(free, bits)), options)
+            _, sizes = self._tried(dict.fromkeys(free, bits))
             for name, savings in self._savings.items():
                 if (saved := widest.get(name, 0) - sizes.get(name, 0)) > max(savings.values()):
                     savings[bits] = saved
 
-    def recipe(self, bits: Mapping[str, int]) -> Recipe:
-        chosen = {name: width for name, width in bits.items() if width < self._most}
-        return requantized(replace(self._recipe, origin=self._narrower.origin(chosen)))
+    def best_within(self, flash: int) -> tuple[Recipe, _Sizes]:
+        """Returns the choice with the least noise that fits, or else the smallest.
 
-    def smallest(self) -> dict[str, int]:
-        return {name: min(savings) for name, savings in self._savings.items()}
+        The layers' noises are taken to add up. Their bytes nearly do, so a choice that comes out too large is redone.
+        """
+        limit = flash - self._widest_bytes
+        if -sum(max(savings.values()) for savings in self._savings.values()) <= limit:
+            prices = self._prices()
+            for _ in range(_ATTEMPTS):
+                recipe, sizes = self._tried(bits := cheapest_within(prices, limit))
+                if (excess := _total(sizes) - flash) <= 0:
+                    return recipe, sizes
+                limit = sum(prices[name][width].bytes for name, width in bits.items()) - excess
+        return self._tried({name: min(savings) for name, savings in self._savings.items()})
 
-    def best_within(self, flash: int) -> Recipe | None:
-        """Takes the layers' noises to add up. Their bytes nearly do, so a choice that comes out too large is redone."""
+    def _prices(self) -> dict[str, dict[int, Price]]:
         layers = {name: savings for name, savings in self._savings.items() if len(savings) > 1}
         noises = self._narrower.noises([(name, bits) for name in layers for bits in layers[name] if bits < 8])
-        prices = {
+        return {
             name: {bits: Price(-saved, noises.get((name, bits), 0.0)) for bits, saved in savings.items()}
             for name, savings in layers.items()
         }
-        limit = flash - self._widest_bytes
-        for _ in range(_ATTEMPTS):
-            recipe = self.recipe(bits := cheapest_within(prices, limit))
-            if (excess := sum(_layer_bytes(recipe, self._options).values()) - flash) <= 0:
-                return recipe
-            limit = sum(prices[name][width].bytes for name, width in bits.items()) - excess
-        return None
+
+    def _tried(self, bits: Mapping[str, int]) -> tuple[Recipe, _Sizes]:
+        chosen = {name: width for name, width in bits.items() if width < self._most}
+        recipe = requantized(replace(self._recipe, origin=self._narrower.origin(chosen)))
+        return recipe, _layer_bytes(recipe, self._options)
 
 
-def _layer_bytes(recipe: Recipe, options: Options, *, are_compact: bool = True) -> dict[str, int]:
+def _total(sizes: _Sizes) -> int:
+    return sum(sizes.values())
+
+
+def _layer_bytes(recipe: Recipe, options: Options, *, are_compact: bool = True) -> _Sizes:
     """Returns the bytes of constants that a plan gives each node."""
     G = recipe.optimized()
     if not options.keep_channels:

@@ -230,7 +230,7 @@ _COMPILE = several(
 _RUN = several(
     file("--input", nargs="+", action="extend", required=True, metavar="FILE", help=_INPUT_HELP),
     argument("--on", choices=RUNNERS, default=_DEFAULT, help=f"where to run (default: {_DEFAULT}, simulated)"),
-    file("--output", metavar="OUT.npz", help="save output_1, output_2, ... and print nothing"),
+    file("--output", metavar="OUT.npz", help="save output_1, output_2, ... and do not print them"),
     KEEP_STATE,
     SIMULATOR,
     file("--trace", metavar="FILE.json", help=f"save a timeline for Perfetto (--on {' or '.join(_TRACED)})"),

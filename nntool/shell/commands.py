@@ -4,6 +4,7 @@ import json
 import warnings
 from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import replace
 
 from nntool.api import NNGraph, RunResult
 from nntool.errors import NNToolError
@@ -148,12 +149,13 @@ def _prepared(args: Namespace, G: NNGraph | None) -> NNGraph:
 
 def _fitted(G: NNGraph, options: Options, args: Namespace, reports: ReportFiles, write: Write) -> NNGraph:
     """Returns the graph, or a copy whose weights have the bits that fit in the flash."""
+    if options.flash is None:
+        return G
     with reports.explaining_refusal(G.recipe, options):
         recipe, choice = fit_flash(G.recipe, options, args.labels)
-    if choice is None:
-        return G
-    write(f"{choice.show()}\n")
-    return NNGraph.of(recipe)
+    if choice:
+        write(f"{choice.show()}\n")
+    return NNGraph.of(replace(recipe, observations=None))  # which spares compiling a second search
 
 
 def _archive(result: RunResult) -> bytes:

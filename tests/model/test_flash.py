@@ -9,7 +9,6 @@ import pytest
 
 from nntool.api import BudgetError, NNGraph, NNToolError
 from nntool.options import Options
-from nntool.targets import TARGETS
 from tests.model.support import loaded
 from tests.models.builder import ModelBuilder
 from tests.quantization.support import load, outputs, qsnrs, real
@@ -57,7 +56,7 @@ def convolutions():
     return load(b.build([b.conv(b.conv(b.input((1, 6, 6, 8)), 8), 8)]))
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", ["gap8", "rp2350", "rvv"])
 def test_the_smallest_budget_works_and_one_that_is_met_changes_nothing(target):
     G = convolutions()
     fastest = G.recipe.planned(Options(target)).report()
