@@ -54,10 +54,6 @@ def odd_layers():
     return b.build([*(output for output, *_ in layers), *stretched, *stepped]), recurrent_layers.random_inputs(b, 2)
 
 
-def constant_bytes(task):
-    return sum(buffer.size for buffer in task.constants())
-
-
 @pytest.fixture
 def packs_at_any_price(monkeypatch):
     def compactly(G, budget, **options):
@@ -107,7 +103,7 @@ def test_a_large_convolution_takes_little_more_than_its_bits(target, low, high, 
     output = b.conv(b.input([1, 12, 12, 64]), 72, (1, 5))
     narrow(b.operators[0], low, high)
     (task,) = lower(graph_of(b.build([output])), Options(target).budget).tasks
-    assert constant_bytes(task) <= 72 * (5 * 64 * bits // 8 + 32)
+    assert task.kernel.operand("weights").buffer.size <= 72 * (5 * 64 * bits // 8 + 32)
 
 
 def test_weights_stay_whole_where_l1_has_no_room_to_unpack_them():
