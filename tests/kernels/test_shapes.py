@@ -87,6 +87,7 @@ def test_planar_windows_in_both_orientations(port):
         b.depthwise(x, (3, 3), 3, dilation=(2, 2), activation="RELU"),
         b.depthwise(x, (3, 6), 2, stride=(3, 1), padding="VALID"),
         b.depthwise(tall, (15, 1)),
+        b.depthwise(b.input([1, 3, 2, 16], zero_point=11), (7, 7)),  # whose outer taps meet only padding
         b.depthwise(b.op("PAD", [b.input([1, 6, 7, 3]), [[0, 0], [4, 4], [3, 3], [0, 0]]]), (5, 4), padding="VALID"),
     ]
     plan = check(b, outputs, port, cores=3, l1=3000)

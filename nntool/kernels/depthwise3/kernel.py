@@ -32,6 +32,7 @@ STRIP = {  # by its rows. A round is a column of outputs with stride 1, without 
     )
     for rows, cycles in {1: 9, 2: 14, 3: 20}.items()
 }
+_CROWDED_CACHE_LOSS = 0.1
 _LOWER_STRIPS = {1: "one_row", 2: "two_rows"}
 SCALAR_FILTER = {  # by stride. A round is an output, without requantization
     stride: Microkernel("depthwise3_rows_by{stride}_{form}", cycles, forms=PORTABLE_FORMS)
@@ -61,8 +62,15 @@ class Depthwise3(CKernel):
         strips, spare = divmod(rows, self.height)
         whole = ceil_div(strips * tile["channel"], budget.cores) * self._strip_cycles(self.height, columns, budget)
         lower = sum((spare == height) * self._strip_cycles(height, columns, budget) for height in range(1, self.height))
+        work = whole + ceil_div(tile["channel"], budget.cores) * lower
         calls = ceil_div(strips, budget.cores) + (spare > 0) * 2  # another function is also more code to fetch
-        return 200 + whole + ceil_div(tile["channel"], budget.cores) * lower + 150 * calls
+        return 200 + work * (1 + self._crowds_cache(tile, budget) * _CROWDED_CACHE_LOSS) + 150 * calls
+
+    def _crowds_cache(self, tile: Tile, budget: Budget) -> Sizes:
+        """Tells whether a loop over tiles runs strips of two heights. Its refills then wait for the transfers."""
+        down, _ = oriented("row", "column", self.is_transposed)
+        is_tiled = sum(operand.buffer.size for operand in self.operands) > budget.l1
+        return is_tiled & ((tile[down] % self.height > 0) | (self.axes[down].size % self.height > 0))
 
     def _strip_cycles(self, height: int, columns: Sizes, budget: Budget) -> Sizes:
         row, second_column = fastest(STRIP[height], budget), (self.stride - 1) * (2 + 4 * height)

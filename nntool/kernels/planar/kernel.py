@@ -1,11 +1,12 @@
 """Defines int8 filters whose every output reads one input channel, a plane at a time. See planar.h."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nntool.graph import Array
+from nntool.graph.fixed_point import wrap_int32
 from nntool.kernels.base import XPULP, CCall, CKernel, Fields, Microkernel, fastest, microkernels
 from nntool.kernels.shared.filter import Filter, offers
 from nntool.kernels.shared.microkernels import XPULP_CHANNEL_FORMS
@@ -117,7 +118,7 @@ class Planar(CKernel):
         is_tall, passes = rows > _ROWS_BESIDE_CONSTANTS, window.words + window.has_lone_column
         constants = 6 * is_tall + window.dots * (is_tall or passes > 1)
         outputs = rows * (window.dots * self.filter.cycles + self.filter.forms[self.form] + 1)
-        return float(7 + 2 * passes + loads + constants + outputs)
+        return float(1 + 5 * (rows > 1) + 2 * passes + loads + constants + outputs)
 
     def describe(self, call: Call, budget: Budget) -> CCall:
         geometry, window = self.window.fields(call), self.on_plane
@@ -142,11 +143,13 @@ class Planar(CKernel):
 @offers
 def planar_filters(layer: Filter, tensors: Tensors) -> Iterator[Planar]:
     """Yields a candidate for each orientation and height of band that the kernel can take."""
-    node, window, groups, multiplier = layer.node, layer.window, layer.groups, layer.channels
+    node, groups, multiplier = layer.node, layer.groups, layer.channels
     row = fastest(FILTER, tensors.budget)
     # A plane pays only where a word of taps is one instruction, so the portable row just checks others' plans.
     if not (row.features and layer.is_int8 and layer.depth == 1) or multiplier > _LARGEST_MULTIPLIER:
         return
+    layer = _without_idle_taps(layer)
+    window = layer.window
     parts, requantization = int8_parts(layer.true_weights()[..., 0]), layer.requantization(row)
     if parts is None or requantization is None:
         return
@@ -176,3 +179,24 @@ def planar_filters(layer: Filter, tensors: Tensors) -> Iterator[Planar]:
                 is_transposed=is_transposed,
                 band_rows=band_rows,
             )
+
+
+def _without_idle_taps(layer: Filter) -> Filter:
+    """Returns the same filter without the taps that only ever meet padding, as a large window's do on a small image."""
+    sides = layer.window.down, layer.window.across
+    (down, rows), (across, columns) = (_taps_inside(side) for side in sides)
+    if (down, across) == sides:
+        return layer
+    weights, bias = layer.weights[:, rows, columns], layer.plain_bias()
+    if layer.node.zero_point_folded:
+        bias = wrap_int32(bias - layer.node.zero_point_share(weights))
+    return Filter(layer.node, replace(layer.window, down=down, across=across), weights, bias, layer.groups)
+
+
+def _taps_inside(side: WindowAxis) -> tuple[WindowAxis, slice]:
+    """Returns the movement of the taps that may reach the input, and which they are."""
+    first = max(side.pad - (side.outputs - 1) * side.stride, 0) // side.dilation
+    end = min(ceil_div(side.size + side.pad, side.dilation), side.taps)
+    if first >= end:
+        return side, slice(None)
+    return replace(side, taps=end - first, pad=side.pad - first * side.dilation), slice(first, end)

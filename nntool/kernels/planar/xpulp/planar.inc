@@ -119,12 +119,12 @@
     .set .Lnn_row, .Lnn_row + 1
 .endm
 
-/* Each sum starts as the bias in t1. */
+/* Each sum starts as the bias in s0. */
 .macro nn_start_planar_sums
     .set .Lnn_output, 0
     .irp sum, PLANAR_SUMS
-        .if .Lnn_output < .Lnn_height
-            mv \sum, t1
+        .if (.Lnn_output > 0) && (.Lnn_output < .Lnn_height)
+            mv \sum, s0
         .endif
         .set .Lnn_output, .Lnn_output + 1
     .endr
@@ -138,7 +138,11 @@
     .endif
 .endm
 
+/* It also loads the address of the first store into t3, well before the jump there. */
 .macro nn_finish_column form, constants:vararg
+    .if .Lnn_height > 1
+        lw t3, PLANAR_FIRST_STORE(sp)
+    .endif
     nn_finish_rows \form, 0, s0, s1, \constants
     nn_finish_rows \form, 2, s2, s3, \constants
     nn_finish_rows \form, 4, s4, s5, \constants
@@ -167,13 +171,17 @@
     lw gp, BAND_OUTPUT_ROW_STRIDE(t5)
     lw t1, BAND_OUTPUT_PIXEL_STRIDE(t5)
     lw ra, BAND_WEIGHTS(t5)
-    p_mac t1, t0, gp
-    sw t1, PLANAR_NEXT_OUTPUT(sp)
-    neg gp, gp
-    lla t1, .L\name\()_stored
-    slli t0, t0, 2
-    sub t1, t1, t0
-    sw t1, PLANAR_FIRST_STORE(sp)
+    .if \height == 1
+        mv gp, t1
+    .else
+        p_mac t1, t0, gp
+        sw t1, PLANAR_NEXT_OUTPUT(sp)
+        neg gp, gp
+        lla t1, .L\name\()_stored
+        slli t0, t0, 2
+        sub t1, t1, t0
+        sw t1, PLANAR_FIRST_STORE(sp)
+    .endif
 
 1:  nn_fill_plane
 2:  .if .Lnn_keeps_constants
@@ -193,7 +201,7 @@
     .set .Lnn_word, 0
     .rept \words
         .if .Lnn_has_bias && (.Lnn_word == 0)
-            lw t1, .Lnn_bias(ra)
+            lw s0, .Lnn_bias(ra)
         .endif
         addi t3, t2, 4 * .Lnn_word
         p_lw_post_reg t0, t6, t3
@@ -221,31 +229,30 @@
             nn_take_byte t1, t0
         .endr
     .endif
+    addi t2, t2, \stride_x
     .if .Lnn_keeps_constants
-        lw t3, PLANAR_FIRST_STORE(sp)
         nn_finish_column \form, s7, s8, s9, s10, s11
     .else
         addi t3, ra, .Lnn_bias + 4 * .Lnn_has_bias
         nn_load_\form t3, a0, a1, a2, a3, a4
-        lw t3, PLANAR_FIRST_STORE(sp)
         nn_finish_column \form, a0, a1, a2, a3, a4
     .endif
-
-    /* The stores go upwards, so that a short band can skip the first. */
-    lw t0, PLANAR_NEXT_OUTPUT(sp)
-    .if \height > 1
+    .if \height == 1
+3:      p_sb_post_reg s0, gp, t4
+    .else
+        /* The stores go upwards, so that a short band can skip the first. */
+        lw t0, PLANAR_NEXT_OUTPUT(sp)
         jalr zero, 0(t3)
-    .endif
-    .set .Lnn_output, 11
-    .irp sum, s11, s10, s9, s8, s7, s6, s5, s4, s3, s2, s1, s0
-        .if .Lnn_output < \height
-            p_sb_post_reg \sum, gp, t4
-        .endif
-        .set .Lnn_output, .Lnn_output - 1
-    .endr
+        .set .Lnn_output, 11
+        .irp sum, s11, s10, s9, s8, s7, s6, s5, s4, s3, s2, s1, s0
+            .if .Lnn_output < \height
+                p_sb_post_reg \sum, gp, t4
+            .endif
+            .set .Lnn_output, .Lnn_output - 1
+        .endr
 .L\name\()_stored:
-    addi t2, t2, \stride_x
-3:  add t4, t4, t0
+3:      add t4, t4, t0
+    .endif
 
     lw t0, BAND_CHANNELS(t5)
     lw t1, BAND_USES(t5)
