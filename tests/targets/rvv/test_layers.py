@@ -133,8 +133,9 @@ def test_all_kernels_can_be_in_one_network(tmp_path):
 def test_those_layers_call_the_vector_functions():
     code = network_sources(plan_of(layers()[0], TARGET), "model")["model.c"]
     called = set(re.findall(r"nn_(\w+)_vectors", code))
-    whole = {"shuffle", "matmul", "softmax", "softmax_to_int16", "softmax_int16", "top_int8"}
+    whole = {"shuffle", "matmul", "softmax", "softmax_int16", "top_int8"}
     whole |= {"lstm", "dot", "svdf_int16", "resize_nearest", "resize_int8"}
     for kind in ("max_pool", "average_pool", "reduce_sum", "reduce_max", "reduce_min"):
         whole |= {f"{kind}_int8", f"{kind}_int16"}
+    assert re.search(r"nn_softmax_vectors\([^;]*\.output_bytes = 2", code)
     assert {*VECTOR_RUNS, *whole} - called == set()
