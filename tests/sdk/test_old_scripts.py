@@ -165,7 +165,7 @@ def test_fused_nodes_answer_to_all_their_names(commands):
 def test_a_fusion_is_tuned_under_any_name():
     G = shell_after("open net.tflite", "fquant").graph
     G.quantize(node_options={f"{RELU}_fusion": {"weight_bits": 3}})
-    assert abs(G.in_edges(CONV)[1].from_node.value).max() == 3
+    assert set(G.in_edges(CONV)[1].from_node.value.flat) == set(range(-4, 4))
 
 
 @pytest.mark.parametrize("commands", [["fusions"], ["adjust", "fusions"], ["adjust", "fquant"]])
