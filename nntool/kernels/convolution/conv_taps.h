@@ -73,13 +73,13 @@ NN_INLINE void nn_four_entries(nn_int *entry, int32_t first, int step)
     entry[0] = first, entry[1] = first += step, entry[2] = first += step, entry[3] = first + step;
 }
 
-/* Fills one row of each block's table, where a block has `segments` rows and that of its outputs. */
-NN_INLINE void nn_fill_segment(nn_int *table, int row, int segments, int blocks, int32_t first, int step)
+/* Points at the padding those rows of taps that lie above or below the input, in blocks that have a segment for each row. */
+NN_KERNEL void nn_pad_rows(const nn_conv_args *args, nn_int *table, const nn_int *end, int top)
 {
-    for (const nn_int *end = table + 4 * (segments + 1) * blocks; table != end; table += 4 * (segments + 1)) {
-        nn_int *const entry = table + 4 * row;
-        entry[0] = first, entry[1] = first += step, entry[2] = first += step, entry[3] = first += step;
-        first += step;
+    const int32_t padding = nn_padding_entry(args, table);
+    for (int row = 0; row < args->window.rows; row++, top += args->window.dilation_y) {
+        if ((unsigned)top < (unsigned)args->input.rows) continue;
+        for (nn_int *block = table; block != end; block += 4 * (args->window.rows + 1)) nn_four_entries(block + 4 * row, padding, 0);
     }
 }
 
@@ -168,24 +168,26 @@ NN_KERNEL void nn_locate_taps(const nn_conv_args *args, nn_conv_cursor *cursor, 
         nn_locate_row_taps(args, cursor, top, left);
         return;
     }
-    const int depth = args->depth, step = stride * depth;
-    const int32_t corner = cursor->input + left * depth;
+    const int depth = args->depth, step = stride * depth, down = args->window.dilation_y * args->input.row_stride;
+    int32_t corner = cursor->input + top * args->input.row_stride + left * depth;
     do {
-        blocks++, room_right -= 4 * stride, pixels_after -= 4;
-    } while (blocks < wanted && ((room_right + slack_right) | pixels_after) >= 0);
-    for (int row = 0, y = top; row < rows; row++, y += args->window.dilation_y) {
-        const int is_inside = (unsigned)y < (unsigned)args->input.rows;
-        const int32_t first = is_inside ? corner + y * args->input.row_stride : nn_padding_entry(args, entry);
-        nn_fill_segment(entry, row, rows, blocks, first, is_inside ? step : 0);
-    }
-    nn_fill_segment(entry, rows, rows, blocks, output, output_step);
-    if (left < 0) {
-        nn_gather_edge(args, cursor, entry, top, left);
-    } else if (room_right + 4 * stride < 0) {
-        nn_gather_edge(args, cursor, entry + 4 * (rows + 1) * (blocks - 1) + 3, top, left + (4 * blocks - 1) * stride);
-    }
+        int32_t first = corner;
+        const nn_int *const end = entry + 4 * rows;
+        do {
+            nn_four_entries(entry, first, step);
+            entry += 4, first += down;
+        } while (entry != end);
+        nn_four_entries(entry, output, output_step);
+        entry += 4, corner += 4 * step, output += 4 * output_step, room_right -= 4 * stride, pixels_after -= 4;
+    } while (++blocks < wanted && ((room_right + slack_right) | pixels_after) >= 0);
     cursor->blocks.segments = rows, cursor->blocks.depth = depth * args->window.columns;
     nn_advance_in_row(args, cursor, blocks);
+    if (top < 0 || top + (rows - 1) * args->window.dilation_y >= args->input.rows) nn_pad_rows(args, cursor->blocks.table, entry, top);
+    if (left < 0) {
+        nn_gather_edge(args, cursor, cursor->blocks.table, top, left);
+    } else if (room_right + 4 * stride < 0) {
+        nn_gather_edge(args, cursor, entry - 4 * (rows + 1) + 3, top, left + (4 * blocks - 1) * stride);
+    }
 }
 
 #endif

@@ -19,7 +19,7 @@ from nntool.tiler.kernel import WORD, Axis, Sizes, Tile, ceil_div
 from nntool.tiler.plan import Call
 
 _CHANNELS = 4  # tiles and the cores' shares start at multiples of this
-_SCRATCH_BYTES = 700  # for each core, unless a single block needs more
+_SCRATCH_BYTES = 900  # for each core, unless a single block needs more
 _LONGEST_RUN = 64  # of a row of taps, whose copy is unrolled
 _LONGEST_GATHERED_DEPTH = 7
 _MOST_PAIR_WORDS = {"centered": 4, "line": 4, "centered_bent": 2}  # that the registers hold
@@ -76,8 +76,12 @@ class Pointwise(CKernel):
 
     @property
     def most_blocks(self) -> int:
-        """Returns how many blocks of pixels the microkernel gets at once."""
-        return max(_SCRATCH_BYTES // (self.multiply.pixels * self.words * WORD), 1) if self.gathers else _ALL_BLOCKS
+        """Returns how many blocks of pixels the microkernel gets at once. Patches come in equal parts of a row."""
+        if not self.gathers:
+            return _ALL_BLOCKS
+        room = max(_SCRATCH_BYTES // (self.multiply.pixels * self.words * WORD), 1)
+        in_row = ceil_div(self.window.across.outputs, self.multiply.pixels)
+        return int(ceil_div(in_row, ceil_div(in_row, room)) if in_row > room else room // in_row * in_row)
 
     @property
     def has_lone_pixel(self) -> bool:
