@@ -14,7 +14,7 @@ from nntool.tiler.tiling import cheapest, full_cycles, least_l1_bytes
 _MOST_LOSS = 1.13  # in estimated cycles, which leaves some of 15% for their error
 _MOST_LOSS_OF_ONE_USE = 1.6  # vectors wait for weights that are used once, which no count of instructions shows
 _SAME_SIZE = 1.05
-_CALL_BYTES = 96  # of the code that has a tile unpacked
+_CALL_BYTES = 200  # a smaller saving is not worth the code and the start of a call that unpacks
 _SAME_SPEED = 1.03
 
 
@@ -37,8 +37,7 @@ def best_kernel(
     fitting = [kernel for kernel in (*candidates, *packed) if least_l1_bytes(kernel, budget) <= budget.l1]
     if len(fitting) < 2 or not (form or tensors.is_compact):
         return cheapest(fitting or candidates, budget)
-    cold = budget.target.overheads.cold_kernel
-    cycles = {kernel: full_cycles(kernel, budget) + cold * (kernel in packed) for kernel in fitting}
+    cycles = {kernel: full_cycles(kernel, budget) for kernel in fitting}
     if not tensors.is_compact:
         loss = _MOST_LOSS_OF_ONE_USE if is_one_use and has_vectors(budget) else _MOST_LOSS
         fitting = [kernel for kernel in fitting if cycles[kernel] <= loss * min(cycles.values())]
