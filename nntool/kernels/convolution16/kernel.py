@@ -112,8 +112,13 @@ def convolution16(layer: Filter, tensors: Tensors) -> Iterator[Convolution16]:
         return
 
     row, segment_taps = fastest(DEPTHWISE if layer.is_depthwise else CONVOLVE, tensors.budget), 1
+    raised = np.zeros(len(weights), np.int64)
     if layer.is_depthwise:
+        # Coarse weights have large scales. Those of a depthwise filter are int16, with room to take a part of them.
+        raised = np.clip(2 + node.multipliers()[1], 0, 7).astype(np.int64)
+        raised *= _short_records(node, layer.bias, gains, raised) is not None
         groups, channels, depth = 1, groups, 0
+        weights = weights << raised.reshape(-1, 1, 1, 1)
         source = window.input(tensors.input(node), _ITEM, channel=channels)
         blocks = blocks_of(weights.reshape(1, channels, -1).astype("<i2"), row.channels).swapaxes(2, 3)
     else:
@@ -121,7 +126,7 @@ def convolution16(layer: Filter, tensors: Tensors) -> Iterator[Convolution16]:
             segment_taps = window.across.taps
         source = window.input(tensors.input(node), _ITEM * depth, group=groups)
         blocks = interleave(weights.reshape(groups, channels, -1, segment_taps * depth), row.channels)
-    short = _short_records(node, layer.bias, gains)
+    short = _short_records(node, layer.bias, gains, raised)
     records = channel_records(node, layer.bias) if short is None else short
     # Spare channels repeat the last, since a record of zeros has no valid shift.
     records = np.pad(records.reshape(groups, channels, -1), [(0, 0), (0, -channels % row.channels), (0, 0)], "edge")
@@ -145,12 +150,13 @@ def convolution16(layer: Filter, tensors: Tensors) -> Iterator[Convolution16]:
     )
 
 
-def _short_records(node: FilterParameters, bias: Array, gains: Array) -> Array | None:
-    """Returns an nn_short_record for each channel, or None unless that form is exact for them all."""
+def _short_records(node: FilterParameters, bias: Array, gains: Array, raised: Array) -> Array | None:
+    """Returns an nn_short_record for each channel whose weights are 2**`raised` times as large, if all are exact."""
     if node.rounding is not Rounding.REDUCED:
         return None
     multipliers, exponents = node.multipliers()
-    shifts = -1 - exponents  # the high product has shifted by 16 of the reference's 15 - exponent
-    if np.any(gains * 2.0**15 + np.abs(bias.astype(np.float64)) > INT32_MAX) or shifts.min() < 1:
+    bias, gains = bias.astype(np.float64) * 2.0**raised, gains << raised
+    shifts = raised - 1 - exponents  # the high product has shifted by 16 of the reference's 15 - exponent
+    if np.any(gains * 2.0**15 + np.abs(bias) > INT32_MAX) or shifts.min() < 1:
         return None
     return np.stack([bias, reduce_multiplier(multipliers) << 16, np.minimum(shifts, 31)], axis=1).astype("<i4")
