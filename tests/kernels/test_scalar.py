@@ -113,7 +113,8 @@ def test_filters_of_one_pixel(monkeypatch):
     outputs.append(legacy_filter(b, "CONV_2D", x, (5, 2, 3, 7), 200, **whole))
     outputs.append(legacy_filter(b, "DEPTHWISE_CONV_2D", x, (1, 2, 3, 7), 200, depth_multiplier=1, **whole))
     plan = check(b.build(outputs), UNTILED, cores=2)
-    rows = [kernel.multiply for kernel in kernels_of(plan) if isinstance(kernel, Convolution)]
+    kernels = [getattr(kernel, "producer", kernel) for kernel in kernels_of(plan)]  # a filter may carry epilogues
+    rows = [kernel.multiply for kernel in kernels if isinstance(kernel, Convolution)]
     assert {row.pixels for row in rows} == {1}
     assert len({row.symbol for row in rows}) == 4
 
