@@ -36,6 +36,8 @@ class Layers(Cases):
         x, y = (self.input(self.values([150], "int8"), scale=scale) for scale in (0.5, 1))
         self.op("ADD", [x, y], scale=1)  # has ties, which a table alone cannot round
         self.op("MUL", [x, y], scale=0.25)
+        unlike = [self.input(self.values([150], "int8"), scale=scale) for scale in (0.05, 1e-6)]
+        self.op("SUB", unlike, scale=1.3e-7)  # too steep for any short form
         far_apart = [self.input(self.values([70], "int8"), zero_point=zero_point) for zero_point in (-128, 127)]
         self.op("SQUARED_DIFFERENCE", far_apart, scale=3)
         wide = [self.input(self.values([70], "int16"), scale=scale) for scale in (2**-12, 2**-14)]
