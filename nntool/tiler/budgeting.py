@@ -1,7 +1,7 @@
 """Finds the way to run a program within its budgets: all in L2, depth-first, or with external memory."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from nntool.errors import BudgetError, ShortfallError
 from nntool.options import Budget
@@ -12,7 +12,7 @@ from nntool.tiler.depth_first import Grouping
 from nntool.tiler.external import Divider
 from nntool.tiler.flash_cache import FlashPlacer
 from nntool.tiler.placement import Placement, Placer
-from nntool.tiler.program import Group, Program
+from nntool.tiler.program import Program
 from nntool.tiler.tiling import least_l1_bytes
 
 _WORTH_EXTERNAL_RAM = 0.03  # the share of the cycles that a plan must save to need it
@@ -56,12 +56,16 @@ def _fits(placement: Placement, budget: Budget) -> bool:
     return placement.l2_total <= budget.l2 and placement.l3_bytes <= budget.l3
 
 
+def _variant(program: Program) -> Hashable:
+    return program.groups, program.meant_for_l1
+
+
 class _Search:
     """Places variants of a program: the plain one has no depth-first groups, and the leanest has the lowest peak."""
 
     def __init__(self, program: Program, budget: Budget, placer: Placer) -> None:
         self._program, self._budget, self._placer = program, budget, placer
-        self._dividers: dict[tuple[tuple[Group, ...], int], Divider] = {}
+        self._dividers: dict[tuple[Hashable, int], Divider] = {}
         self._plain = work_in_place(program)
         self._linked = sum(map(program.size, program.constants())) if budget.target.constants_in_l2 else 0
 
@@ -80,7 +84,7 @@ class _Search:
 
     def _divider(self, program: Program, most_tensor_bytes: int = ADDRESSABLE_BYTES) -> Divider:
         """Returns the divider of a variant, which differs from the others only in its groups."""
-        key = program.groups, most_tensor_bytes
+        key = _variant(program), most_tensor_bytes
         if key not in self._dividers:
             self._dividers[key] = Divider(program, self._budget, most_tensor_bytes)
         return self._dividers[key]
@@ -116,20 +120,24 @@ class _Search:
                     yield from beside_flash.placements(resident)
         if divider and may_go_external:
             room = divider.tensor_room()
-            grouped = [work_in_place(grouping.within(room, may_spill=may_spill)) for may_spill in (True, False)]
+            grouped = [
+                work_in_place(grouping.within(room, may_spill=True, counts_on_l1=budget.optimize == "speed")),
+                work_in_place(grouping.within(room)),
+            ]
             if room < 2 * budget.l1:  # then much of what lies beyond it may stay in L1
                 grouped += [work_in_place(grouping.within(room + budget.l1 // share)) for share in (1, 2)]
             placements = self.with_external_memory(*self._distinct(grouped))
             # Neither extreme is likely to beat a plan that moves no tensor but its terminals through L3.
             if budget.optimize == "memory" or not any(_fits(p, budget) and not p.spills for p in placements):
-                tried = [program.groups for program in grouped]
-                extremes = [program for program in (self._plain, leanest) if program.groups not in tried]
+                tried = list(map(_variant, grouped))
+                extremes = [self._plain, work_in_place(grouping.within(room, may_spill=True)), leanest]
+                extremes = [program for program in extremes if _variant(program) not in tried]
                 placements += self.with_external_memory(*self._distinct(extremes))
             yield from placements
 
     def _distinct(self, programs: list[Program]) -> list[Program]:
         """Drops the variants that repeat, and those whose moves of lines need a few more bytes of L1 than there are."""
-        by_groups = {program.groups: program for program in programs}
+        by_groups = {_variant(program): program for program in programs}
         return [option for option in by_groups.values() if _l1_need(option, self._budget)[0] <= self._budget.l1]
 
     def with_external_memory(self, *programs: Program, most_tensor_bytes: int = ADDRESSABLE_BYTES) -> list[Placement]:

@@ -18,10 +18,10 @@ from nntool.tiler.program import Group, Lines, Program, Stripes, Task
 
 _LONGEST_GROUP = 16
 _MOST_STRIPES = 256  # thinner ones cost more in calls than they save
-_CALL_CYCLES = 1500  # that a layer takes to start again in a stripe
+_CALL_CYCLES = 1300  # that a layer takes to start again in a stripe
 # What the cores lose, beyond what the transfers hide, for each byte of a tensor:
 _L3_BYTE_CYCLES = 1  # that goes to L3 and back
-_L2_BYTE_CYCLES = 0.2  # that goes to L2 and back
+_L2_BYTE_CYCLES = 0.27  # that goes to L2 and back
 _L2_LINE_CYCLES, _L1_LINE_CYCLES = 0.6, 0.15  # that is moved to the front of its line buffer
 _USABLE_L1_SHARE = 0.96  # for a group's tensors and one layer's constants; the rest is for tiles and scratch
 
@@ -191,19 +191,26 @@ class Grouping:
             peaks[first] = min(max(option.bytes, peaks[option.tasks.stop]) for option in self._options[first])
         return peaks[0]
 
-    def within(self, room: int, *, may_spill: bool = False) -> Program:
+    def within(self, room: int, *, may_spill: bool = False, counts_on_l1: bool = False) -> Program:
         """Returns the program that loses the fewest cycles in keeping its peak within `room`, or as low as it can be.
 
         With `may_spill`, bytes beyond `room` go to L3, and groups are made only where they are cheaper than that.
+        With `counts_on_l1`, the line buffers of a group that should fit in L1 take no room.
         """
         room = room if may_spill else max(room, self.least_peak())
 
         is_priced = self._budget.target.is_tiled
 
+        def near(option: _Option) -> list[Buffer]:
+            """Returns the line buffers that bring a group within the room by staying in L1."""
+            lines = self._lines_in_l1(option) if counts_on_l1 and option.bytes > room else {}
+            return list(lines) if option.bytes - sum(held.size for held in lines.values()) <= room else []
+
         def cost(option: _Option) -> float:
-            excess = max(option.bytes - room, 0)
-            is_needless = option.striping and max(self._live[option.tasks.start : option.tasks.stop]) <= room
-            if (excess and not may_spill) or (is_needless and is_priced):
+            if is_priced and option.striping and max(self._live[option.tasks.start : option.tasks.stop]) <= room:
+                return math.inf
+            excess = 0 if near(option) else max(option.bytes - room, 0)
+            if excess and not may_spill:
                 return math.inf
             spilled = excess and excess + room // 3  # a tensor goes whole
             return spilled * _L3_BYTE_CYCLES + (self._lost_cycles(option) if is_priced else option.calls * _CALL_CYCLES)
@@ -216,7 +223,7 @@ class Grouping:
         while first < len(self._options):
             chosen.append(choices[first])
             first = choices[first].tasks.stop
-        return self._grouped(chosen)
+        return replace(self._grouped(chosen), meant_for_l1=frozenset(b for option in chosen for b in near(option)))
 
     def _lost_cycles(self, option: _Option) -> float:
         """Estimates what a group takes beyond its layers on their own, whose large tensors would be in L2."""
@@ -224,15 +231,21 @@ class Grouping:
             return 0
         cycles = sum(self._cycles_in_stripes(index, stripes) for index, stripes in striping.tasks.items())
         kept = sum(lines.size - lines.advance for lines in striping.lines.values()) * striping.count
-        if self._l1_bytes(option.tasks, striping.lines) > self._budget.l1 * _USABLE_L1_SHARE:
+        if not self._lines_in_l1(option):
             return cycles + kept * _L2_LINE_CYCLES
         return cycles + kept * _L1_LINE_CYCLES - sum(buffer.size for buffer in striping.lines) * _L2_BYTE_CYCLES
 
-    def _l1_bytes(self, tasks: range, lines: dict[Buffer, Lines]) -> int:
-        lasting = sum(held.size for held in lines.values() if held.keeps_lines)
+    def _lines_in_l1(self, option: _Option) -> dict[Buffer, Lines]:
+        """Returns a group's line buffers if L1 should hold them all, beside each layer's constants."""
+        lines = option.striping.lines if option.striping else {}
+        room = self._budget.l1 * _USABLE_L1_SHARE - sum(held.size for held in lines.values() if held.keeps_lines)
+        if room <= 0:
+            return {}
         passing = {buffer: held.size for buffer, held in lines.items() if not held.keeps_lines}
-        buffers = ([operand.buffer for operand in self._program.tasks[index].kernel.operands] for index in tasks)
-        return lasting + max(sum(b.size if b.data is not None else passing.get(b, 0) for b in used) for used in buffers)
+        buffers = ([operand.buffer for operand in self._program.tasks[i].kernel.operands] for i in option.tasks)
+        tiled = self._budget.l1 // 2  # larger constants come in tiles
+        needs = (sum(passing.get(b, 0) if b.data is None else min(b.size, tiled) for b in used) for used in buffers)
+        return lines if all(need <= room for need in needs) else {}
 
     def _cycles_in_stripes(self, index: int, stripes: Stripes) -> float:
         """Returns what stripes add to a task: each is a call, shares out less work, and loads the constants again."""
@@ -264,8 +277,7 @@ class Grouping:
         whole = self._live[tasks.start] + sum(self._born[tasks.start + 1 : tasks.stop])
         whole += max(self._scratch[tasks.start : tasks.stop])
         most = max(self._striper.axes[index].size // advance for index, advance in smallest.items())
-        factor = 1
-        while 2 * factor <= most:
+        for factor in _heights(most // 2, is_fine=self._budget.target.is_tiled):
             if most <= _MOST_STRIPES * factor:
                 advances = {index: factor * advance for index, advance in smallest.items()}
                 striping = self._striper.striping(tasks, links, advances)
@@ -274,7 +286,6 @@ class Grouping:
                 if whole - saved >= max(self._live[tasks.start : tasks.stop]):
                     return
                 yield _Option(tasks, whole - saved, striping)
-            factor *= 2
 
     def _grouped(self, chosen: list[_Option]) -> Program:
         tasks: list[Task] = []
@@ -293,6 +304,12 @@ class Grouping:
             groups.append(Group(range(first, len(tasks)), option.striping.count))
             lines |= option.striping.lines
         return replace(self._program, tasks=tasks, groups=tuple(groups), lines=lines)
+
+
+def _heights(most: int, *, is_fine: bool) -> list[int]:
+    """Returns the powers of two up to `most`, and with `is_fine` one height between each two."""
+    heights = (base << shift for shift in range(most.bit_length()) for base in ((1, 3) if is_fine else (1,)))
+    return sorted(height for height in heights if height <= most)
 
 
 def _keep_lines(writer: Task, move: Kernel, lines: Lines) -> list[Task]:

@@ -13,6 +13,7 @@ from nntool.tiler.program import Program
 from nntool.tiler.tiling import least_staging_bytes
 
 _EXPOSED_SHARE = 0.1  # of a transfer that the work could hide: its first tile, and the smaller tiles that it forces
+_FEW_BYTES = 4096  # of the smallest constants, which are linked whatever the share
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Divider:
 
     def __init__(self, program: Program, budget: Budget, most_tensor_bytes: int = ADDRESSABLE_BYTES) -> None:
         self._program, self._budget = program, budget
+        self._tensors = [buffer for buffer in program.lifetimes if buffer not in program.meant_for_l1]
         operands = [operand for task in program.tasks for operand in task.kernel.operands]
         self._pinned = {
             program.storage(operand.buffer) for operand in operands if operand.bypasses_l1 or operand.is_updated
@@ -49,7 +51,7 @@ class Divider:
         self._pinned_constants = sum(round_up(buffer.size) for buffer in self._pinned if buffer.data is not None)
         needs = self._staging_needs(lambda buffer: program.storage(buffer) not in self._pinned)
         self._least_staging = max(needs, default=0)
-        self._pinned_tensors = [buffer for buffer in program.lifetimes if buffer in self._pinned]
+        self._pinned_tensors = [buffer for buffer in self._tensors if buffer in self._pinned]
         pinned_bytes = self._packed(self._pinned_tensors)[1]
         self._most_tensor_bytes = max(most_tensor_bytes, pinned_bytes)
         self.least_bytes = self._pinned_constants + self._least_staging + pinned_bytes
@@ -67,7 +69,7 @@ class Divider:
 
     def spills(self) -> bool:
         """Tells whether some tensor must go to external RAM."""
-        return len(self._kept[0]) < len(self._program.lifetimes)
+        return len(self._kept[0]) < len(self._tensors)
 
     def divide(self, tensor_bytes: int | None = None, linked_share: float = 1) -> Division:
         """Gives L2 to tensors first, as each of their bytes saves a write and a read, and then to the staging.
@@ -77,9 +79,9 @@ class Divider:
         offsets, used = self._kept
         free = self._budget.l2 - self._pinned_constants
         spare = max(free - (used if tensor_bytes is None else tensor_bytes) - self.staging_bytes(), 0)
-        in_flash = least_worth_keeping(self._flash_delays, int(spare * linked_share))
+        in_flash = least_worth_keeping(self._flash_delays, max(int(spare * linked_share), min(spare, _FEW_BYTES)))
         linked = sum(round_up(buffer.size) for buffer in self._flash_delays if buffer not in in_flash)
-        external = frozenset(in_flash | (self._program.lifetimes.keys() - offsets))
+        external = frozenset(in_flash | set(self._tensors).difference(offsets))
         return Division(external, self._least_staging, offsets, (free - linked) // WORD * WORD)
 
     def without_l3(self, spare: int = 0) -> Division:
@@ -93,7 +95,7 @@ class Divider:
     @functools.cached_property
     def _kept(self) -> tuple[dict[Buffer, int], int]:
         """Returns the offsets of the tensors that stay in L2, and the bytes that they take."""
-        kept = list(self._program.lifetimes)
+        kept = self._tensors
         while True:
             live = self._program.live_bytes(kept)
             if max(live) <= self.tensor_room() and (packed := self._packed(kept))[1] <= self.tensor_room():
@@ -143,13 +145,13 @@ class Divider:
         """Returns what each constant costs if it stays in flash, whose bus moves it behind the work."""
         bus = self._budget.target.bus
         delays: defaultdict[Buffer, float] = defaultdict(float)
-        for task in self._program.tasks:
+        for index, task in enumerate(self._program.tasks):
             work = task.kernel.untiled_cycles(self._budget)
             for buffer in task.constants():
                 if buffer not in self._pinned:
                     moving = bus.cycles(buffer.size)
-                    delay = bus.flash_start_cycles + _EXPOSED_SHARE * moving + max(moving - work, 0)
-                    delays[buffer] += delay
+                    starting = bus.flash_start_cycles * self._program.repeats(index)
+                    delays[buffer] += starting + _EXPOSED_SHARE * moving + max(moving - work, 0)
         return delays
 
     def _staging_needs(self, is_external: Callable[[Buffer], bool]) -> list[int]:

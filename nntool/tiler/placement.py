@@ -142,13 +142,14 @@ class _TiledPlacer:
     def place(self, at_any_cost: bool) -> Placement:
         program, division, external = self._program, self._division, self._division.external
         tensors, terminals = program.blocks(), program.terminals()
-        for buffer, block in tensors.items():
+        for buffer, block in sorted(tensors.items(), key=lambda item: item[0] not in program.meant_for_l1):
             if buffer not in terminals and buffer.initial is None and len(block.lifetime) <= LONG_LIFETIME:
-                self._offer_l1(buffer, block, at_any_cost)
+                self._offer_l1(buffer, block, at_any_cost or buffer in program.meant_for_l1)
 
         outside = {buffer: block for buffer, block in tensors.items() if buffer not in self._residents}
         in_l2 = pack(block for buffer, block in outside.items() if buffer not in external)
-        if known := {outside[buffer]: offset for buffer, offset in division.offsets.items() if buffer in outside}:
+        known = {outside[buffer]: offset for buffer, offset in division.offsets.items() if buffer in outside}
+        if known.keys() == in_l2.keys():
             in_l2 = min(in_l2, known, key=height)
         l2 = Arena(max(division.arena_bytes, height(in_l2) + division.staging_bytes))
         for block, offset in in_l2.items():

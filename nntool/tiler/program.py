@@ -89,6 +89,7 @@ class Program:
     updated: frozenset[Buffer] = frozenset()  # of which a slice is replaced in place
     groups: tuple[Group, ...] = ()
     lines: Mapping[Buffer, Lines] = field(default_factory=dict)
+    meant_for_l1: frozenset[Buffer] = frozenset()  # line buffers for which no room is kept in L2
     may_feed_back: bool = False  # then inputs and outputs share no bytes, so they can be copied in any order
 
     def whole(self, buffer: Buffer) -> tuple[Buffer, int]:
