@@ -299,7 +299,8 @@ class _TiledPlacer:
         lead = self._program.prefetch_lead(index)
         before, room = self._tilings[index - lead], sum(map(len, self._l1.gaps(range(index, index + 1))))
         coming = self._coming_cycles(index + 1, room - sum(map(sum, buffer_sizes(tiling).values())))
-        if early or coming:
+        # In a table loop the code is warm, and the transfers follow each other whatever the tiles.
+        if (early or coming) and not self._program.tasks[index].kernel.suits_table_loop(tiling.tiles):
             names = list(tiling.slots), list(tiling.staging)
             neighbours = Neighbours(early, before.cycles / before.tiles, coming)
             options = self._choices[index].fastest_first(*names, staging_room, room, neighbours)

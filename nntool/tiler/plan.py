@@ -19,6 +19,8 @@ from nntool.targets.target import Dma, Target
 from nntool.tiler.expr import Value, Variable, bounds, evaluate
 from nntool.tiler.kernel import Buffer, Kernel, Span
 
+_BACKLOG_BYTES = 64 << 10
+
 
 class Space(Enum):
     """A Space is a memory whose base address is given at run time."""
@@ -195,6 +197,18 @@ class TableLoop:
     steps: range
     passes: tuple[Pass, ...]
     rows_offset: int  # in L1, of room for two rows of the table
+
+    @property
+    def cold_passes(self) -> list[int]:
+        """Returns the passes that lead to new code, if the loop moves enough for L2's backlog to matter there.
+
+        They are the first call of each further kernel, and the last pass.
+        """
+        shapes = (transfer.source.shape for row in self.passes for transfer in row.transfers)
+        if sum(math.prod(bounds(size)[1] for size in shape) for shape in shapes) < _BACKLOG_BYTES:
+            return []
+        firsts = {row.call.kernel.code_key: n for n, row in reversed(list(enumerate(self.passes))) if row.call}
+        return sorted({*sorted(firsts.values())[1:], len(self.passes) - 1})
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,7 @@ class Schedule:
         def call(tile: _Tile) -> list[Action]:
             early = when(combine("==", tile.number, self._tiles - 1), prefetch)
             loads = [] if is_overlapped else [*self._loads(tile), *meet]
-            return [*loads, *self._share_of(fetches, tile), *early, *self._call(tile)]
+            return [*loads, *early, *self._call(tile)]
 
         def reload(tile: _Tile) -> list[Action]:
             """An operand with one slot can change only between two calls."""
@@ -108,6 +108,7 @@ class Schedule:
                 *self._at(now - lag, reload),
                 *self._at(now - (lag + 2), self._spills),
                 *self._at(now + 1, self._fetches),
+                *self._at(now - lag, lambda tile: self._share_of(fetches, tile)),
                 *self._at(now - (lag + 1), self._stores),
                 *(self._at(now, self._loads) if is_overlapped else []),
                 *self._at(now - lag, call),

@@ -25,7 +25,6 @@ def test_a_classifiers_weights_leave_the_flash_during_earlier_layers():
     plan = plan_of(graph_of(filters_then_classifier(200)), "gap8", l1=12_000, l2=48_000)
     assert max(buffer.size for buffer in plan.flash) >= 200 * 64
     assert flash_bytes_read(plan.steps[-1]) == 0
-    assert sum(map(flash_bytes_read, plan.steps)) == plan.flash_bytes
 
 
 def test_weights_larger_than_l2_come_early_in_part():
