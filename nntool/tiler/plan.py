@@ -199,16 +199,10 @@ class TableLoop:
     rows_offset: int  # in L1, of room for two rows of the table
 
     @property
-    def cold_passes(self) -> list[int]:
-        """Returns the passes that lead to new code, if the loop moves enough for L2's backlog to matter there.
-
-        They are the first call of each further kernel, and the last pass.
-        """
+    def is_long(self) -> bool:
+        """Tells whether it moves enough for a backlog in L2 to cost more than waiting for L2 now and then."""
         shapes = (transfer.source.shape for row in self.passes for transfer in row.transfers)
-        if sum(math.prod(bounds(size)[1] for size in shape) for shape in shapes) < _BACKLOG_BYTES:
-            return []
-        firsts = {row.call.kernel.code_key: n for n, row in reversed(list(enumerate(self.passes))) if row.call}
-        return sorted({*sorted(firsts.values())[1:], len(self.passes) - 1})
+        return sum(math.prod(bounds(size)[1] for size in shape) for shape in shapes) >= _BACKLOG_BYTES
 
 
 @dataclass(frozen=True)

@@ -93,6 +93,7 @@ class Tilings:
             for order in self._orders
         }
         self._hiding = self._compute * (1 - 2 / self._tiles).clip(0)  # the calls that transfers can hide behind
+        self._has_reuse = len(kernel.nests) - len(last) > 1 and not kernel.suits_table_loop(tiles=2)
         self._slots: dict[object, Array] = {}
         self._prices: dict[object, Array] = {}  # by the operands that move; placement asks again and again
 
@@ -113,7 +114,7 @@ class Tilings:
         self, moved: _Names, staged: _Names, staging_room: int, room: int, neighbours: Neighbours = _ALONE
     ) -> Iterator[Tiling]:
         """Yields the tilings that fit when the operands in `moved` are transferred, and those `staged` are external."""
-        ways = list(Buffering) if len(self._kernel.nests) > 1 else [Buffering.DOUBLE, Buffering.SINGLE]
+        ways = list(Buffering) if self._has_reuse else [Buffering.DOUBLE, Buffering.SINGLE]
         variants = [(order, buffering) for buffering in ways for order in self._orders]
         key = tuple(moved), tuple(staged)
         if key not in self._prices:
