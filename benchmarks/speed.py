@@ -34,13 +34,17 @@ def mlperf_goals(*goals: int) -> dict[str, int]:
 
 # The most that a cell may hold, by target, heading and case: a file's name, and any options.
 GOALS = {
-    ("gap8", "Cycles"): mlperf_goals(1_000_000, 320_000, 950_000, 76_000)
+    ("gap8", "Cycles"): mlperf_goals(800_000, 235_000, 450_000, 76_000)
     | {
-        "mobilenet_v1_025_uint8": 1_900_000,
-        "mobilenet_v2_int8": 32_000_000,
+        "mobilenet_v1_025_uint8": 1_500_000,
+        "mobilenet_v2_int8": 24_500_000,
+        "mcunet_vww_int8": 1_400_000,
+        "ssd_mobilenet_v3_int8": 15_500_000,
+        "nano_unet_int8": 480_000,
+        "transformer_csi_int8": 450_000,
         "mobilenet_v2_int8 keep_channels": 32_000_000,
         "vww_int8 keep_channels": 950_000,
-        "mnist_lstm_int8": 120_000,
+        "mnist_lstm_int8": 75_000,
         "dtln_lstm_int8": 140_000,
         "ssd_head_uint8": 550_000,
     },
