@@ -24,8 +24,6 @@ _SOME_BYTES = Buffer("bytes", 2)  # a copy of these is the pattern for the plann
 _NAMES_IN_A_REFUSAL = 3
 _Lowered = tuple[list[Kernel], list[Buffer]]  # with the node's inputs that are not constant, then its outputs
 
-import_kernels()
-
 
 def lower(
     graph: NNGraph,
@@ -158,3 +156,6 @@ def _constant_key(source: Parameters) -> object:
     if not isinstance(source, ConstantInputParameters):
         return None
     return source if source.value.ndim > 1 else source.value.tobytes()
+
+
+import_kernels()  # last, since some of the modules import this one
