@@ -29,7 +29,7 @@ def test_both_forms_are_exact_on_extreme_inputs(port, cores):
     add_layer(net, "DEPTHWISE_CONV_2D", [1, 5, 3, 23], (1, 3, 3, 23), depth_multiplier=1)
     add_layer(net, "CONV_2D", [1, 3, 1, 600], (5, 1, 1, 600), -127)
     add_layer(net, "DEPTHWISE_CONV_2D", [1, 5, 3, 9], (1, 2, 2, 9), scale=200, depth_multiplier=1)
-    add_layer(net, "DEPTHWISE_CONV_2D", [1, 2, 3, 6], (1, 1, 1, 6), 2, scale=90, depth_multiplier=1)
+    add_layer(net, "DEPTHWISE_CONV_2D", [1, 2, 3, 6], (1, 3, 3, 6), 127, scale=30000, depth_multiplier=1)
     add_layer(net, "FULLY_CONNECTED", [3, 700], (6, 700), 127)
     inputs = [
         np.stack([each[0], each[1] | 0x7FFF, each[1] & 0 | 0x7FFF, each[1] & 0 | -0x8000]) for each in net.samples()
