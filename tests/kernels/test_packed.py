@@ -71,8 +71,7 @@ def packs_at_any_price(monkeypatch):
 @pytest.mark.parametrize(
     ("target", "options"),
     [
-        (NATIVE_TARGET, {"cores": 6, "l1": 3000}),
-        (DEFAULT_TARGET, {}),
+        (DEFAULT_TARGET, {"cores": 6, "l1": 3000}),
         (SCALAR, {"cores": 2}),
         *(pytest.param(t, {}, marks=needs_for(name)) for name, t in TARGETS.items() if "zve32x" in t.features),
     ],

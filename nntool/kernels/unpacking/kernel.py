@@ -36,6 +36,7 @@ _LOOK_UP = {  # likewise, for a format with a table
 }
 _MULTIPLY = {bits: microkernels(Microkernel(f"times_step_{bits}", 1 + 104 // bits)) for bits in WIDTHS}
 _SCRATCH_BYTES = 2048, 8192, 32768  # the bounds that are tried on a target without L1
+_SCRATCH_BYTES_IF_SHORT = 4096  # where RAM counts for more than flash
 _CALL_CYCLES, _RUN_CYCLES, _RECORD_CYCLES = 120, 50, 14
 
 
@@ -198,4 +199,7 @@ def _bounded_axes(kernel: CKernel, whole: Operand, is_by_blocks: bool, tensors: 
                 most = max(room // extent.stride * extent.per // axis.granule, 1) * axis.granule
                 bounded[axis.name] = replace(axis, most=min(most, axis.size, axis.most))
         found += [] if bounded in found else [bounded]
+    if not (tensors.may_take_scratch or tensors.is_compact):
+        least = {name: axis.granule for name, axis in kernel.axes.items()}
+        return found if math.prod(tile_lengths(whole, least)) * whole.item <= _SCRATCH_BYTES_IF_SHORT else []
     return found
