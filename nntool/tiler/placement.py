@@ -299,6 +299,7 @@ class _TiledPlacer:
         lead = self._program.prefetch_lead(index)
         before, room = self._tilings[index - lead], sum(map(len, self._l1.gaps(range(index, index + 1))))
         coming = self._coming_cycles(index + 1, room - sum(map(sum, buffer_sizes(tiling).values())))
+        coming = coming if 2 * coming <= tiling.cycles else 0  # half the task must be long enough to hide it
         # In a table loop the code is warm, and the transfers follow each other whatever the tiles.
         if (early or coming) and not self._program.tasks[index].kernel.suits_table_loop(tiling.tiles):
             names = list(tiling.slots), list(tiling.staging)
