@@ -27,7 +27,7 @@ def dense(b):
 
 
 # When a change makes one faster, record the new count here.
-@pytest.mark.parametrize(("network", "recorded"), [(convolutional, 150_941), (dense, 31_012)])
+@pytest.mark.parametrize(("network", "recorded"), [(convolutional, 127_382), (dense, 28_653)])
 def test_cycles_stay_within_two_percent(network, recorded):
     b = ModelBuilder()
     model = b.build([network(b)])

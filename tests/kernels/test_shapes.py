@@ -62,9 +62,8 @@ def test_filters_with_one_output_pixel(port, budgets):
         outputs.append(b.conv(x, 39, (3, 2), padding="VALID", **options))
         outputs.append(b.depthwise(column, (9, 1), stride=(2, 1), padding="VALID", **options))
     outputs.append(b.dense(outputs[1], 3))
-    found = {
-        (each.is_depthwise, each.form, each.rounds_twice) for each in kernels_of(check(b, outputs, port, **budgets))
-    }
+    kernels = kernels_of(check(b, outputs, port, **budgets))
+    found = {(each.is_depthwise, each.form, bool(each.scaling["first_rounding"])) for each in kernels}
     assert found == {(False, "high", False), *itertools.product((False, True), ("high", "full"), [True])}
 
 

@@ -26,6 +26,7 @@ from nntool.options import Budget
 from nntool.tiler.expr import maximum, minimum
 from nntool.tiler.kernel import WORD, Sizes, Tile, ceil_div, round_up
 from nntool.tiler.plan import Call
+from nntool.tiler.tiling import least_l1_bytes
 
 _TABLE_PIXELS = 4  # a row of the indirection buffer has an entry for each
 _TABLE_ROW_BYTES = 16
@@ -44,9 +45,7 @@ class Convolution(CKernel):
     multiply: Multiply
     window: Window
     depth: int  # input channels of a group; 0 where each channel reads only itself
-    locate: (
-        str  # how the indirection buffer is filled: "points" or "patches" of conv_locate.h, or "taps" of conv_taps.h
-    )
+    locate: str  # how the indirection buffer is filled: "points" or "patches" (conv_locate.h), or "taps" (conv_taps.h)
     form: str
     weight_zero: int
     merges_taps: bool  # whether a row of taps inside the input is one segment
@@ -215,3 +214,6 @@ def convolutions(layer: Filter, tensors: Tensors) -> Iterator[Convolution]:
         yield kernel
         if kernel.merges_taps and _may_gather_edges(layer, tensors):
             yield replace(kernel, gathers_edges=True)
+        if kernel.merges_taps and least_l1_bytes(kernel, tensors.budget) > tensors.budget.l1:
+            short_padding = [tensors.table(node, "padding", layer.padding(depth))] if window.is_padded else []
+            yield replace(kernel, merges_taps=False, operands=(*operands[:3], *short_padding))

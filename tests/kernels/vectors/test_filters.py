@@ -136,7 +136,8 @@ def test_one_binary_is_exact_at_every_length(only_vectors, monkeypatch, tmp_path
 
 
 def test_the_layers_reach_every_microkernel(only_vectors):
-    kernels = [each for each in kernels_of(plan_of(network()[0], TARGET)) if hasattr(each, "multiply")]
+    unwrapped = (getattr(each, "kernel", each) for each in kernels_of(plan_of(network()[0], TARGET)))
+    kernels = [each for each in unwrapped if hasattr(each, "multiply")]
     reached = {
         (type(each), each.multiply.suffix, each.scaling.kind(has_offset=bool(getattr(each, "weight_zero", 0))))
         for each in kernels
