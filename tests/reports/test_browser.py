@@ -78,7 +78,7 @@ def test_hover_sort_and_zoom(tab, pages):
     tab.open(pages / "plain.html")
     tab.hover("#l2 .constants")
     assert tab.each("#tip", "e.checkVisibility() && e.textContent") == [
-        "weights and tables\nlinked constants, 26,924 bytes at 784"
+        "weights and tables\nlinked constants, 26,512 bytes at 784"
     ]
 
     def macs():

@@ -66,7 +66,7 @@ def test_instructions_are_counted_on_one_hart_only(call, tmp_path, cores):
 def test_the_clock_turns_cycles_into_time(call, tmp_path):
     printed = call(*RUN, "--clock", 0.5, "--report", "r.html").stdout + call(*RUN, "--clock", 0.5).stdout
     cycles = int(re.search(r"in ([\d,]+) simulated cycles", printed)[1].replace(",", ""))
-    time = f"{cycles / 500:.0f} ms at 0.5 MHz"
+    time = f"{cycles / 500:.3g} ms at 0.5 MHz"
     assert time in printed
     assert time in (tmp_path / "r.html").read_text()
 

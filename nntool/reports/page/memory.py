@@ -55,9 +55,9 @@ def levels_of(plan: Plan, asked: Budget) -> list[Level]:
     for name in _SPACES if plan.target.is_tiled else ("l2",):
         own = [occupant for occupant in occupants if occupant.space is _SPACES[name] and occupant.size]
         budget = getattr(asked, name)
-        levels.append(
-            Level(name, plan.memory[name], None if budget == ADDRESSABLE_BYTES else budget, own, _live(own, tasks))
-        )
+        raised = getattr(plan.budget, name)  # to what the refusal names, of which a plan may leave a few bytes unused
+        used = raised if raised > budget else plan.memory[name]
+        levels.append(Level(name, used, None if budget == ADDRESSABLE_BYTES else budget, own, _live(own, tasks)))
     return levels
 
 

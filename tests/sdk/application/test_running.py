@@ -44,7 +44,7 @@ def built(tmp_path_factory):
     places = {f"default_{side}_exec_location": "AT_MEM_L3_HRAM" for side in ("input", "output")}
     with pytest.warns(match="do not fit in --L3 and stay in flash"):
         graph(folder, "far", MODEL).generate(
-            directory=folder, settings=BUDGETS | managed | places | {"l2_size": 5500, "l3_size": 14_000}
+            directory=folder, settings=BUDGETS | managed | places | {"l2_size": 5700, "l3_size": 14_000}
         )
 
     graph(folder, "beside", MODEL).generate(directory=folder, settings=BUDGETS | places | {"l2_size": 5500})
