@@ -12,12 +12,12 @@ from nntool.tiler.fetching import Copy, Fetch, Fetcher
 from nntool.tiler.kernel import WORD, Buffer, Kernel, Operand, round_up
 from nntool.tiler.plan import Peak, Space
 from nntool.tiler.program import Program, Stripes, Task
-from nntool.tiler.tiling import Neighbours, Tiling, Tilings
+from nntool.tiler.tiling import HIDDEN_SHARE, Neighbours, Tiling, Tilings
 
 SCRATCH = "scratch"
 _ATTEMPTS_IN_SPLIT_L1 = 20
 _ATTEMPTS_TO_PREFETCH = 8
-_LONG_LOAD_BYTES = 8000  # for which it pays to cut the task before in two
+_LONG_LOAD_BYTES = 8000  # for which it pays to start a task sooner, or to cut the task before in two
 _HIDDEN_COST = 1 / 8  # of external transfers behind the work: they still take power, and L2's time
 _BUS_BOUND_SHARE = 0.8  # of its cycles, for which a task that waits for the flash keeps the bus busy
 _ALL_IN_L2 = Division(frozenset(), 0, {})
@@ -157,7 +157,7 @@ class _TiledPlacer:
         fetcher = Fetcher(program, self._budget.target.bus, l2, l2.capacity - division.staging_bytes)
         settled = [self._settle(index, l2, fetcher) for index in range(len(self._tilings))]
 
-        l1 = min(pack(self._l1.offsets), self._l1.offsets, key=height)
+        l1, sooner = self._pack_l1(settled)
         l3 = pack(block for buffer, block in outside.items() if buffer in external)
         spaces = (Space.L1, l1), (Space.L2, in_l2), (Space.L3, l3)
         homes = {
@@ -167,6 +167,7 @@ class _TiledPlacer:
         for index, (layout, in_l1) in enumerate(settled):
             slots = {name: tuple(l1[block] for block in blocks) for name, blocks in in_l1.items()}
             scratch = (Space.L1, slots.pop(SCRATCH)[0]) if SCRATCH in slots else None
+            layout = replace(layout, prefetched=sooner.get(index, layout.prefetched))
             layouts.append(replace(layout, scratch=scratch, slots=slots, fetches=fetcher.fetches[index]))
         linked = [buffer for buffer in program.constants() if buffer not in external]
         return Placement(
@@ -182,6 +183,20 @@ class _TiledPlacer:
             l3_bytes=height(l3),
             staging_bytes=height(l2.offsets) - height(in_l2),
         )
+
+    def _pack_l1(self, settled: Sequence[tuple[Layout, Blocks]]) -> tuple[dict[Block, int], dict[int, frozenset[str]]]:
+        """Returns the offsets in L1, and by task the long loads that found no gap but fit once L1 is packed anew."""
+        sooner, longer = {}, dict[Block, Block]()
+        for index, (layout, in_l1) in enumerate(settled):
+            if layout.lead > self._program.prefetch_lead(index) and not layout.prefetched:
+                names, during = self._early_constants(index), range(index - layout.lead, index + 1)
+                firsts = [in_l1[name][0] for name in names]
+                if sum(block.size for block in firsts) <= min(_free_bytes(self._l1, time) for time in during[:-1]):
+                    sooner[index] = frozenset(names)
+                    longer |= {block: Block(block.size, during) for block in firsts}
+        if longer and height(packed := pack(longer.get(b, b) for b in self._l1.offsets)) <= self._l1.capacity:
+            return {block: packed[longer.get(block, block)] for block in self._l1.offsets}, sooner
+        return min(pack(self._l1.offsets), self._l1.offsets, key=height), {}
 
     def _offer_l1(self, buffer: Buffer, block: Block, at_any_cost: bool) -> None:
         if (offset := self._l1.nearest_to_an_end(block)) is None:
@@ -237,7 +252,7 @@ class _TiledPlacer:
 
     def _settle(self, index: int, l2: Arena, fetcher: Fetcher) -> tuple[Layout, Blocks]:
         """Gives a task its copies and its staging in L2 and its blocks in L1, after all earlier tasks have theirs."""
-        program, lead = self._program, self._program.prefetch_lead(index)
+        program, lead = self._program, self._lead(index)
         copies, is_late = self._copies(index, fetcher)
         tiling, room = self._tilings[index], _largest_gap(l2, index)
         staged = [operand for operand in self._external(index) if operand.name not in copies]
@@ -252,7 +267,7 @@ class _TiledPlacer:
         slowest = max((o for o in staged if o.buffer.data is not None), key=lambda o: o.buffer.size, default=None)
         is_bus_bound = slowest is not None and tiling.external_cycles > _BUS_BOUND_SHARE * tiling.cycles
         waiting = tiling.cycles - (self._fit(index, [], 0) or tiling).cycles if is_bus_bound else 0
-        tiling, in_l1, loaded = self._with_prefetch(index, tiling, to_load, room)
+        tiling, in_l1, loaded = self._with_prefetch(index, tiling, to_load, lead, room)
         stages, fetched = add_buffers(l2, tiling.staging, index, frozenset() if waiting > 0 else to_stage, lead)
         if slowest and waiting > 0:
             if front := fetcher.front(index, slowest.buffer, 2 * tiling.staging[slowest.name][0]):
@@ -284,20 +299,41 @@ class _TiledPlacer:
         constants = (operand for operand in moved if operand.buffer.data is not None)
         return [operand.name for operand in constants if not stripes or operand.dimension(stripes.axis) is None]
 
-    def _coming_cycles(self, index: int, room: int) -> float:
-        """Returns the time of a task's first loads, if that is long, they have room, and they meet cold code."""
-        if index == len(self._tilings) or not self._program.may_prefetch(index):
+    def _long_load_bytes(self, index: int) -> int:
+        """Returns the size of a task's first loads, if misses in the instruction cache would wait long for them."""
+        if not self._program.may_prefetch(index) or "shared_cache" not in self._budget.target.features:
             return 0
         size = sum(self._tilings[index].slots[name][0] for name in self._early_constants(index))
-        is_at_risk = "shared_cache" in self._budget.target.features and _LONG_LOAD_BYTES <= size <= room
-        return is_at_risk * size / self._budget.target.dma.bytes_per_cycle
+        return size if size >= _LONG_LOAD_BYTES else 0
+
+    def _lead(self, index: int) -> int:
+        """Returns how many tasks ahead a task's first loads start.
+
+        A filter goes on missing in the instruction cache for several calls, and each miss waits for a long load. So
+        that starts a task sooner, if the task there has no weights, and thus a short loop, and is long enough.
+        """
+        program, lead = self._program, self._program.prefetch_lead(index)
+        if lead > 1 or not (size := self._long_load_bytes(index)) or not program.may_prefetch(index - 1):
+            return lead
+        carrier, between = program.tasks[index - 2 : index]
+        has_short_loop = between.has_weights and not carrier.has_weights and not carrier.updates_l2
+        is_one_long_call = self._tilings[index - 2].tiles == 1 and (
+            self._tilings[index - 2].cycles >= size / self._budget.target.dma.bytes_per_cycle
+        )
+        return 2 if has_short_loop and is_one_long_call and not self._external(index) else 1
+
+    def _coming_cycles(self, index: int, room: int) -> float:
+        """Returns the time of a task's first loads, if that is long, they have room, and they meet cold code."""
+        if index == len(self._tilings) or self._lead(index) > self._program.prefetch_lead(index):
+            return 0
+        size = self._long_load_bytes(index)
+        return (size <= room) * size / self._budget.target.dma.bytes_per_cycle
 
     def _with_prefetch(
-        self, index: int, tiling: Tiling, early: list[str], staging_room: int
+        self, index: int, tiling: Tiling, early: list[str], lead: int, staging_room: int
     ) -> tuple[Tiling, Blocks, frozenset[str]]:
         """Puts a task's buffers in L1, with another tiling if that is faster once its first constants come early."""
-        lead = self._program.prefetch_lead(index)
-        before, room = self._tilings[index - lead], sum(map(len, self._l1.gaps(range(index, index + 1))))
+        before, room = self._tilings[index - lead], _free_bytes(self._l1, index)
         coming = self._coming_cycles(index + 1, room - sum(map(sum, buffer_sizes(tiling).values())))
         coming = coming if 2 * coming <= tiling.cycles else 0  # half the task must be long enough to hide it
         # In a table loop the code is warm, and the transfers follow each other whatever the tiles.
@@ -311,7 +347,14 @@ class _TiledPlacer:
                 blocks = _blocks(buffer_sizes(option), index, frozenset(early), lead)
                 if self._l1.add_all(_earliest_then_largest(blocks), from_top=index % 2 == 1):
                     return option, blocks, frozenset(early)
-        return tiling, *add_buffers(self._l1, buffer_sizes(tiling), index, frozenset(early), lead, index % 2 == 1)
+        blocks, loaded = add_buffers(self._l1, buffer_sizes(tiling), index, frozenset(early), lead, index % 2 == 1)
+        loading = sum(tiling.slots[name][0] for name in loaded) / self._budget.target.dma.bytes_per_cycle
+        hidden = round(HIDDEN_SHARE * min(loading, before.cycles / before.tiles))
+        return replace(tiling, cycles=tiling.cycles - hidden), blocks, loaded
+
+
+def _free_bytes(arena: Arena, index: int) -> int:
+    return sum(map(len, arena.gaps(range(index, index + 1))))
 
 
 def _largest_gap(arena: Arena, index: int) -> int:

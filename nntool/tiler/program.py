@@ -72,6 +72,10 @@ class Task:
         """Returns the buffers that it reads or writes, constants aside."""
         return list(dict.fromkeys(operand.buffer for operand in self.kernel.operands if operand.buffer.data is None))
 
+    @property
+    def has_weights(self) -> bool:
+        return sum(buffer.size for buffer in self.constants()) > _FEW_CONSTANT_BYTES
+
     def constants(self) -> list[Buffer]:
         return [operand.buffer for operand in self.kernel.operands if operand.buffer.data is not None]
 
@@ -147,7 +151,7 @@ class Program:
         """
         lead = 1
         while lead < _LONGEST_LEAD and index not in self.group_of and self.may_prefetch(index - lead):
-            if sum(buffer.size for buffer in self.tasks[index - lead].constants()) > _FEW_CONSTANT_BYTES:
+            if self.tasks[index - lead].has_weights:
                 break
             lead += 1
         return lead if any(task.updates_l2 for task in self.tasks[max(index - lead, 0) : index]) else 1

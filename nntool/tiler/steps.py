@@ -1,11 +1,12 @@
 """Turns a placement into the plan's steps: one for each task, or for each group of tasks that run depth-first."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
 from nntool.options import Budget
-from nntool.tiler.expr import Value, Variable, combine, maximum, minimum
+from nntool.tiler.expr import Value, Variable, bounds, combine, maximum, minimum
 from nntool.tiler.kernel import Buffer, Span
 from nntool.tiler.placement import Address, Placement
 from nntool.tiler.plan import Action, Barrier, Let, Loop, Part, Space, Step, TiledTask, Transfer, View, Wait
@@ -59,7 +60,9 @@ class Steps:
         return Step(node.name, operator, self._macs[index], schedule.most_tiles, cycles, tuple(body), tasks)
 
     def _prefetch(self, index: int) -> list[Action]:
-        return [action for later in self._prefetched[index] for action in self._schedule(later).prefetch()]
+        """Long loads start last, since the cold code that starts another would wait for them."""
+        starts = (action for later in self._prefetched[index] for action in self._schedule(later).prefetch())
+        return sorted(starts, key=_loaded_bytes)
 
     def _fetches(self, index: int) -> list[Transfer]:
         """Returns the transfers that bring later tasks' constants to L2 during this one."""
@@ -127,3 +130,9 @@ class Steps:
             return space, offset
         is_behind = is_read and task.stripes is not None and task.stripes.reads_last_stripe
         return space, offset - lines.first + is_behind * lines.advance - stripe * lines.advance
+
+
+def _loaded_bytes(action: Action) -> int:
+    if not isinstance(action, Transfer) or action.is_external:
+        return 0
+    return math.prod(bounds(size)[1] for size in action.source.shape)

@@ -16,7 +16,7 @@ from nntool.tiler.kernel import Axis, Buffer, Kernel, Operand, Sizes, Tile, ceil
 
 _MOST_CHOICES = 4000  # tile shapes that are priced for one kernel
 _COLD_LOADS = 4  # a step's first loads, during which its code is still being fetched
-_HIDDEN_SHARE = 0.6  # of a load during an earlier call, whose next miss in the instruction cache waits for the rest
+HIDDEN_SHARE = 0.6  # of a load during an earlier call, whose next miss in the instruction cache waits for the rest
 _TIE = 0.02  # estimates this close tell nothing apart, so the kernel with less arithmetic stays
 
 _Names = Sequence[str]  # of operands
@@ -124,8 +124,8 @@ class Tilings:
         l1, staging, cycles = self._prices[key]
         early, cover, coming = neighbours
         if early:
-            cycles = cycles - _HIDDEN_SHARE * np.minimum(sum(self._moving[name] for name in early), cover)
-        ranks = cycles + _HIDDEN_SHARE * coming * (self._tiles == 1) if coming else cycles
+            cycles = cycles - HIDDEN_SHARE * np.minimum(sum(self._moving[name] for name in early), cover)
+        ranks = cycles + HIDDEN_SHARE * coming * (self._tiles == 1) if coming else cycles
         for variant, choice in fewest_cycles_first(ranks, (l1 <= room) & (staging <= staging_room)):
             order, buffering = variants[variant]
             yield self._tiling(choice, order, moved, staged, buffering, cycles[variant, choice])

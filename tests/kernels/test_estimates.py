@@ -168,7 +168,6 @@ def test_every_kernel_has_a_layer_here():
 # The least and the most for an estimate over its count. Measured: 0.75 to 1.32 in cycles, 0.58 to 1.39 in instructions.
 BOUNDS = {"cycles": (0.7, 1.4), "instructions": (0.55, 1.5)}
 HIGHER = {
-    ("cycles", "dense"): 1.7,  # the step before starts on its weights
     # Plain C has one estimate for all targets, in which a division takes many cycles.
     ("instructions", "float convolution"): 2,
     ("instructions", "average pool"): 2.2,

@@ -51,6 +51,22 @@ def test_only_a_loop_that_waits_for_l2_drains_it():
     assert min(step.tiles for step in plan.steps) > 4
 
 
+def test_a_long_load_starts_during_an_add_rather_than_a_filter():
+    b = ModelBuilder()
+    x = b.conv(b.input([1, 16, 16, 4]), 32)
+    x = b.op("ADD", [b.conv(x, 32, (1, 1)), x])
+    model = b.build([b.conv(b.conv(x, 32, stride=(2, 2)), 64)])
+    plan = assert_exact(model, random_inputs(model, 0, samples=1), "gap8")
+    loads = [
+        [a.source.shape[1] for a in actions(step.body) if isinstance(a, Transfer) and a.is_inward]
+        for step in plan.steps
+    ]
+    assert plan.steps[2].operator == "add"
+    assert loads[2] == sorted(loads[2])
+    assert sum(loads[2]) > 9 * 32 * (32 + 64)
+    assert loads[3:] == [[], []]
+
+
 def test_a_groups_passing_tensors_share_l1():
     b = ModelBuilder()
     x = b.input([1, 12, 64, 2])
