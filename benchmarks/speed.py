@@ -37,7 +37,7 @@ GOALS = {
     ("gap8", "Cycles"): mlperf_goals(800_000, 235_000, 450_000, 76_000)
     | {
         "mobilenet_v1_025_uint8": 1_500_000,
-        "mobilenet_v2_int8": 24_500_000,
+        "mobilenet_v2_int8": 24_500_000,  # not reached yet, nor is the SSD's: docs/performance.md says why
         "mcunet_vww_int8": 1_400_000,
         "ssd_mobilenet_v3_int8": 15_500_000,
         "nano_unet_int8": 480_000,
@@ -48,7 +48,7 @@ GOALS = {
         "dtln_lstm_int8": 140_000,
         "ssd_head_uint8": 550_000,
     },
-    ("pulp", "Cycles"): mlperf_goals(960_000, 305_000, 590_000, 82_000),
+    ("pulp", "Cycles"): mlperf_goals(870_000, 260_000, 500_000, 82_000),
     ("rp2350", "Cycles"): mlperf_goals(13_500_000, 5_100_000, 8_300_000, 540_000),
     ("rv32", "Instructions"): mlperf_goals(25_000_000, 9_000_000, 14_500_000, 900_000)
     | {"vww_int8 keep_channels": 28_000_000},
