@@ -14,6 +14,7 @@ from nntool.tiler.plan import Plan
 EXAMPLE = "main.c"
 _CMAKE_TEMPLATES = {"CMakeLists.txt": "CMakeLists.txt.j2", "library.cmake": "library.cmake.j2"}
 _BUILDING_SECONDS = 30  # the first run on a machine builds the simulator
+CODE_GROWTH_BYTES = 2048  # that advice allows for, since a smaller budget takes more code to fetch weights
 
 
 def project_files(plan: Plan, name: str) -> dict[str, str | bytes]:
@@ -40,6 +41,7 @@ def with_builds(
         sources=sources,
         included=sorted(path for path in files.keys() - sources if not path.endswith((".md", ".bin"))),
         too_large=too_large_format(plan),
+        code_growth=CODE_GROWTH_BYTES,
         seconds=math.ceil(_BUILDING_SECONDS + math.fsum(time_limit(part) for part in parts or [plan])),
     )
     return dict(sorted(_with_other_builds(files, plan, name).items()))
@@ -49,7 +51,7 @@ def too_large_format(plan: Plan) -> str:
     """Returns a printf format for the excess of code in bytes, what to take off the L2 budget, and what that leaves."""
     return (
         f"the code is %d bytes larger than the {plan.l2_left_for_code} that the network leaves it of L2: "
-        "lower --l2 by at least %d, to %d"
+        "lower --l2 by %d, to %d"
     )
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from nntool.errors import NNToolError
 from nntool.generators.network import code_bytes
 from nntool.generators.operators import HEADER, registered_calls
-from nntool.generators.project import project_files, too_large_format
+from nntool.generators.project import CODE_GROWTH_BYTES, project_files, too_large_format
 from nntool.runners.toolchain import ProgramTooLargeError, build_program
 from nntool.storage.folders import scratch_folder
 from nntool.targets.target import Target
@@ -32,7 +32,7 @@ def require_room_for_code(plan: Plan) -> None:
 
 def size_advice(plan: Plan, excess: int) -> str:
     """Says what to do about a program that is `excess` bytes too large. Makefile.j2 says the same."""
-    budget = plan.memory["l2"] - excess
+    budget = plan.memory["l2"] - excess - CODE_GROWTH_BYTES
     if budget <= 0:
         return "the code alone is larger than L2"
     return too_large_format(plan) % (excess, plan.budget.l2 - budget, budget)

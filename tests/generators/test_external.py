@@ -9,7 +9,7 @@ import pytest
 
 from nntool.errors import NNToolError
 from nntool.generators.flash import flash_contents
-from nntool.generators.project import project_files
+from nntool.generators.project import CODE_GROWTH_BYTES, project_files
 from nntool.generators.writing import write_project
 from nntool.runners import run_plan
 from nntool.runners.execution import execute
@@ -165,9 +165,9 @@ def too_full_plan():
 
 
 def assert_advice_is_right(message):
-    pattern = r"the code is (\d+) bytes larger than the 1288 that .* lower --l2 by at least (\d+), to (\d+)"
+    pattern = r"the code is (\d+) bytes larger than the 1288 that .* lower --l2 by (\d+), to (\d+)"
     excess, cut, budget = map(int, re.search(pattern, message).groups())
-    assert budget == 523_000 - excess == 524_288 - cut
+    assert budget == 523_000 - excess - CODE_GROWTH_BYTES == 524_288 - cut
     return budget
 
 

@@ -39,7 +39,7 @@ def test_the_default_budget_leaves_room_for_the_code_and_the_sdk(full, monkeypat
 
 
 def test_a_budget_that_cannot_link_writes_nothing_and_names_one_that_can(full, tmp_path):
-    with pytest.raises(NNToolError, match="lower --l2 by at least") as refusal:
+    with pytest.raises(NNToolError, match="lower --l2 by") as refusal:
         full.compile(tmp_path / "out", l2=GAP8.l2.capacity)
     assert not (tmp_path / "out").exists()
     full.compile(tmp_path / "out", l2=int(re.search(r"to (\d+)$", str(refusal.value))[1]))
