@@ -1,6 +1,6 @@
 """Finds what is joined to what. networkx could, but importing it takes a sixth of a small model's compile time."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 Item = TypeVar("Item", bound=Hashable)
@@ -16,3 +16,13 @@ def components(joined: Iterable[Iterable[Item]]) -> list[set[Item]]:
             largest |= other
             set_of |= dict.fromkeys(other, largest)
     return list({id(each): each for each in set_of.values()}.values())
+
+
+def reached(starts: Iterable[Item], neighbours: Callable[[Item], Iterable[Item]]) -> set[Item]:
+    """Returns these items, and all that their neighbours lead to."""
+    waiting = list(found := set(starts))
+    while waiting:
+        new = set(neighbours(waiting.pop())) - found
+        found |= new
+        waiting += new
+    return found

@@ -1,20 +1,21 @@
 """Takes nodes out of a graph."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection
 
 from nntool.errors import NNToolError
 from nntool.graph import Dim, NNGraph, Parameters, Tensor, ops
+from nntool.graph.components import reached
 
 
 def nodes_before(G: NNGraph, node: Parameters) -> set[Parameters]:
     """Returns the nodes that a node depends on."""
-    return _reached(node, lambda other: (edge.from_node for edge in G.in_edges(other)))
+    return reached([node], lambda other: (edge.from_node for edge in G.in_edges(other))) - {node}
 
 
 def nodes_after(G: NNGraph, node: Parameters) -> set[Parameters]:
     """Returns the nodes that depend on a node."""
-    return _reached(node, lambda other: (edge.to_node for edge in G.out_edges(other)))
+    return reached([node], lambda other: (edge.to_node for edge in G.out_edges(other))) - {node}
 
 
 def cut_out(G: NNGraph, gone: Collection[Parameters]) -> dict[str, Tensor]:
@@ -83,14 +84,6 @@ def drop_run(G: NNGraph, first: Parameters, last: Parameters, *, leave: bool) ->
     for node in {node for node, _ in reads if not G.out_edges(node)}:
         G.remove(node)
     G.add_dimensions()
-
-
-def _reached(start: Parameters, neighbours: Callable[[Parameters], Iterable[Parameters]]) -> set[Parameters]:
-    found, waiting = set[Parameters](), [start]
-    while waiting:
-        waiting += (new := set(neighbours(waiting.pop())) - found)
-        found |= new
-    return found
 
 
 def _is_source(node: Parameters) -> bool:

@@ -39,15 +39,15 @@ def listener(windowed: NNGraph, specs: Mapping[str, str], steps: int | None, tim
     """
     if not specs and steps is None:
         return Listener(windowed)
-    microphones = microphones_of(windowed, specs)
-    if steps is None or (microphones and has_state(windowed)):
+    microphones, keeps_state = microphones_of(windowed, specs), has_state(windowed)
+    if steps is None or (microphones and keeps_state):
         _require_own_steps(windowed, microphones, steps)
         heard = Listener(windowed.copy())
     else:
         heard = _streamed(windowed, microphones, steps, time_axis)
     for node in heard.graph.input_nodes():
         if node.name in microphones:
-            microphones[node.name].attach(heard.graph, node, steps, goes_on=has_state(windowed))
+            microphones[node.name].attach(heard.graph, node, steps, goes_on=keeps_state)
     heard.graph.add_dimensions()
     return heard
 

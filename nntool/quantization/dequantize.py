@@ -7,6 +7,7 @@ import numpy as np
 
 from nntool.errors import NNToolError
 from nntool.graph import Array, NNEdge, NNGraph, Parameters, QType, ops
+from nntool.graph.components import reached
 from nntool.graph.fixed_point import wrap_int32
 from nntool.graph.passes.cleanup import fold_constants
 from nntool.graph.qtype import FLOAT, ascending_values
@@ -38,17 +39,15 @@ def integer_front_ends(G: NNGraph) -> set[Parameters]:
         is_plain = all(qtype == QType(qtype.dtype) and not qtype.is_float for qtype in (*node.in_qs, *node.out_qs))
         return is_plain or node.keeps_type or not node.is_operator or isinstance(node, ops.CastParameters)
 
-    waiting = G.nodes((ops.SignalParameters, ops.MicroFeaturesParameters))
-    waiting += [node for node in G.nodes(ops.ConstantInputParameters) if node.is_mutated and node.qtype == _SAMPLES]
-    found = set(waiting)
-    while waiting:
-        node = waiting.pop()
-        for edge in (*G.in_edges(node), *G.out_edges(node)):
-            other = edge.to_node if edge.from_node is node else edge.from_node
-            if other not in found and not edge.from_node.out_qs[edge.from_idx].is_float and is_exact(other):
-                found.add(other)
-                waiting.append(other)
-    return found
+    def exact_neighbours(node: Parameters) -> list[Parameters]:
+        edges = (*G.in_edges(node), *G.out_edges(node))
+        of_integers = (edge for edge in edges if not edge.from_node.out_qs[edge.from_idx].is_float)
+        others = (edge.to_node if edge.from_node is node else edge.from_node for edge in of_integers)
+        return list(filter(is_exact, others))
+
+    starts = G.nodes((ops.SignalParameters, ops.MicroFeaturesParameters))
+    starts += [node for node in G.nodes(ops.ConstantInputParameters) if node.is_mutated and node.qtype == _SAMPLES]
+    return reached(starts, exact_neighbours)
 
 
 def float_twin(G: NNGraph) -> NNGraph:

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from nntool.graph import NNGraph, Parameters, QType, ops
+from nntool.graph.components import reached
 from nntool.graph.passes.rewrite import weights_of
 from nntool.graph.qtype import Q15
 from nntool.quantization.origin import Options, Origin, Range
@@ -78,13 +79,7 @@ def _is_learned(G: NNGraph, node: Parameters) -> bool:
 def _reached(
     G: NNGraph, starts: Iterable[Parameters], neighbours: Callable[[Parameters], Iterable[Parameters]]
 ) -> set[Parameters]:
-    waiting = list(starts)
-    found = set(waiting)
-    while waiting:
-        new = {node for node in neighbours(waiting.pop()) if node not in found and not _is_learned(G, node)}
-        found |= new
-        waiting += new
-    return found
+    return reached(starts, lambda node: (other for other in neighbours(node) if not _is_learned(G, other)))
 
 
 def _after(

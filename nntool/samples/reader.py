@@ -68,9 +68,9 @@ class Reader:
             self._array_options = self._options = self._media_options = InputOptions()
         self._takes_raw_pixels = node.name in model.camera_formats
         self._is_packed = model.camera_formats.get(node.name) == RGB565
-        self._calibrated = model.calibrated_range(node)
-        if self._takes_raw_pixels or node.sound:
-            self._calibrated = None
+        is_raw = self._takes_raw_pixels or node.sound is not None
+        self._calibrated = None if is_raw else model.calibrated_range(node)
+        if is_raw:
             if options.says_values:
                 what = "samples" if node.sound else "pixels"
                 self._warn("raw", f"{node.name} takes raw {what}, so the files are not normalized")
