@@ -120,7 +120,7 @@ OPERATORS: dict[str, Row] = {
     "SELECT_V2": Row(ops.SelectParameters, Versions(1, 1, 1, 1, 1, 1, 1), data_input=1, note="Broadcasts"),
     # Conversions and activations
     "CAST": Row(ops.CastParameters, Versions(1, 3, 1, 1, 1, 1, 1)),
-    "QUANTIZE": Row(ops.QuantizeParameters, Versions(1, 1, 1, 1)),
+    "QUANTIZE": Row(ops.QuantizeParameters, Versions(1, 1, 1, 1, 1)),
     "DEQUANTIZE": Row(ops.QuantizeParameters, Versions(0, 2, 1, 3), symmetric=True),
     "ELU": Row(ops.EluActivationParameters, Versions(1, 1)),
     "GELU": Row(
@@ -240,6 +240,7 @@ OPERATORS: dict[str, Row] = {
     "AudioSpectrogram": Row(ops.SpectrogramParameters),
     "Mfcc": Row((ops.SpectrogramParameters, ops.FcParameters)),
     # Worked out from shapes and constants
+    "DENSIFY": Row(()),
     "BROADCAST_ARGS": Row(()),
     "FILL": Row(ops.TileParameters),
     "RANGE": Row(()),
@@ -274,6 +275,7 @@ OPERATORS: dict[str, Row] = {
     # Loops, branches and variables
     "WHILE": Row(ops.GRUParameters, table="While"),
     "IF": Row((), table="If"),
+    "STABLEHLO_COMPOSITE": Row((), table="StableHLOComposite"),
     "CALL_ONCE": Row((), table="CallOnce"),
     "VAR_HANDLE": Row((), table="VarHandle"),
     "READ_VARIABLE": Row(()),

@@ -28,16 +28,19 @@ class QuantizeParameters(SlopesParameters):
 
     ties_to_even: bool = False  # as ONNX has it; it counts only from float to 8 bits
 
-    _check_types = _converts_among("float32", "int8", "uint8", "int16")
+    _check_types = _converts_among("float32", "int8", "uint8", "int16", "int32")
 
     def rescale_factors(self) -> tuple[float, ...]:
-        return super().rescale_factors() if self.is_quantized else ()
+        return () if self.in_qs[0].is_float else super().rescale_factors()
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         source, target = self.activation_qs()
         if self.ties_to_even and source.is_float and target.dtype.itemsize == 1:
             with np.errstate(over="ignore"):
                 return self._clamp(np.nan_to_num(np.rint(inputs[0] / target.scale[0])) + target.tensor_zero_point)
+        if source.dtype == np.int32 and target.is_float:  # rounded twice, so that the chip needs no float64
+            with np.errstate(over="ignore"):
+                return [np.asarray(self._input_steps(0, inputs[0]).astype(np.float32) * source.scale[0])]
         if source.is_float or target.is_float:
             return [target.quantize(source.dequantize(inputs[0]))]
         return super().execute(inputs)

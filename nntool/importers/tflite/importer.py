@@ -29,12 +29,12 @@ from nntool.importers.tflite.signatures import Interface, select_signature
 from nntool.importers.tflite.subgraph_run import SubgraphRun
 from nntool.importers.tflite.tensors import (
     COMPLEX_TYPE,
-    QUANTIZED_TYPES,
     ComplexOperand,
     Handle,
     Operand,
     intermediate_qtype,
     is_uint8,
+    may_have_scale,
 )
 from nntool.importers.tflite.variables import Variables, retyped
 
@@ -283,7 +283,7 @@ def _unsupported(operator: Operator) -> str:
 def _require_scales(run: SubgraphRun, operator: Operator) -> None:
     """Refuses a tensor without a scale where its real values are needed. Elsewhere it holds plain integers."""
     for tensor in (run.subgraph.tensors[i] for i in (*operator.inputs, *operator.outputs) if i != ABSENT):
-        if tensor.type_name in QUANTIZED_TYPES and not (tensor.scale.size or tensor.blocks):
+        if may_have_scale(tensor) and not (tensor.scale.size or tensor.blocks):
             raise UnsupportedError(f"{tensor.type_name} tensors without a scale are not supported")
 
 

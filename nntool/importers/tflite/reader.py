@@ -17,6 +17,7 @@ from nntool.graph import Array
 from nntool.graph.checks import MAX_EDGES
 from nntool.graph.parameters import MAX_RANK
 from nntool.importers.errors import DamagedError, check_count
+from nntool.importers.tflite.sparsity import Sparsity
 from nntool.text import abridged, shown
 
 MAX_OPERATORS = 5_000
@@ -26,6 +27,7 @@ MAX_SIGNATURES = 100
 MAX_SCALES = 2**22  # of all tensors, which may share one list
 MAX_CUSTOM_OPTION_BYTES = 2**16  # the rest is not read
 ABSENT = -1  # the index of an optional input that is left out
+CONVERSIONS = "QUANTIZE", "DEQUANTIZE"
 PACKED_TYPES = {"int4": 4, "uint4": 4, "int2": 2}  # with their bits
 _NEWER_TYPES = {19: "INT2", 20: "UINT4"}  # than the bindings
 _BLOCKWISE = 2  # among the kinds of QuantizationDetails
@@ -56,8 +58,10 @@ class FileTensor:
     signature: Array  # the shape with -1 for each free axis; empty if there is none
     has_rank: bool
     blocks: Blocks | None
-    foreign_form: str  # a way to store or scale values that nntool does not read, such as "sparse tensors"
+    foreign_form: str  # a way to store or scale values that nntool does not read
     packed_type: str = ""  # a key of PACKED_TYPES, if the data is of that type; `type_name` is then int8
+    sparsity: Sparsity | None = None
+    is_converted: bool = False  # whether a QUANTIZE or DEQUANTIZE reads or writes it
 
     @property
     def sizes(self) -> list[int]:
@@ -170,17 +174,19 @@ def _read_subgraph(content: bytes, model: Any, graph: Any, number: int) -> Subgr
     count = graph.TensorsLength()
     inputs = _tensor_indexes(graph.InputsAsNumpy(), range(count), "the list of inputs")
     outputs = _tensor_indexes(graph.OutputsAsNumpy(), range(count), "the list of outputs")
+    operators = [_read_operator(model, graph.Operators(i), i, count) for i in range(graph.OperatorsLength())]
     named = {*inputs, *outputs}
-    return Subgraph(
-        number,
-        [_read_tensor(content, model, graph.Tensors(index), index, is_named=index in named) for index in range(count)],
-        [_read_operator(model, graph.Operators(index), index, count) for index in range(graph.OperatorsLength())],
-        inputs,
-        outputs,
-    )
+    converted = {index for op in operators if op.opcode in CONVERSIONS for index in (*op.inputs, *op.outputs)}
+    tensors = [
+        _read_tensor(content, model, graph.Tensors(i), i, is_named=i in named, is_converted=i in converted)
+        for i in range(count)
+    ]
+    return Subgraph(number, tensors, operators, inputs, outputs)
 
 
-def _read_tensor(content: bytes, model: Any, tensor: Any, index: int, *, is_named: bool) -> FileTensor:
+def _read_tensor(
+    content: bytes, model: Any, tensor: Any, index: int, *, is_named: bool, is_converted: bool
+) -> FileTensor:
     data = _vector(0)
     if buffer_index := tensor.Buffer():
         if buffer_index >= model.BuffersLength():
@@ -191,7 +197,8 @@ def _read_tensor(content: bytes, model: Any, tensor: Any, index: int, *, is_name
     quantization = tensor.Quantization()
     blocks = _read_blocks(quantization)
     type_name = (_NEWER_TYPES | enum_names(tflite.TensorType)).get(tensor.Type(), f"number {tensor.Type()}").lower()
-    packed_type = type_name if type_name in PACKED_TYPES and _vector(data).size else ""
+    sparsity = tensor.Sparsity() and Sparsity.read(tensor.Sparsity())
+    packed_type = type_name if type_name in PACKED_TYPES and (_vector(data).size or sparsity) else ""
     return FileTensor(
         index,
         _name(tensor.Name()) if is_named else "",
@@ -207,6 +214,8 @@ def _read_tensor(content: bytes, model: Any, tensor: Any, index: int, *, is_name
         blocks,
         _foreign_form(tensor, blocks),
         packed_type,
+        sparsity,
+        is_converted,
     )
 
 
@@ -220,8 +229,6 @@ def _read_blocks(quantization: Any) -> Blocks | None:
 
 def _foreign_form(tensor: Any, blocks: Blocks | None) -> str:
     quantization = tensor.Quantization()
-    if tensor.Sparsity() is not None:
-        return "sparse tensors"
     if _has_unknown_fields(tensor):
         return "tensors with data in another file, or with other fields that are newer than nntool,"
     if quantization and (_has_unknown_fields(quantization) or (quantization.DetailsType() and not blocks)):

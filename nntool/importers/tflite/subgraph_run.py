@@ -88,12 +88,13 @@ class SubgraphRun:
 
     def _constant(self, tensor: FileTensor) -> Operand:
         origin = self.subgraph.index, tensor.index
-        if tensor.type_name == "complex64" and not tensor.foreign_form:
+        if tensor.type_name == "complex64" and not (tensor.foreign_form or tensor.sparsity):
             return tensors.complex_constant(tensor)
         if not tensor.blocks:
             operand = tensors.constant_operand(tensor, origin)
-            if tensor.packed_type:  # many may name one buffer
-                self._assembly.totals.hold(f"tensor {tensor.index}", operand.dim.size(), origin)
+            if tensor.packed_type or tensor.sparsity:  # many may name one buffer
+                size = operand.dim.size() * operand.qtype.dtype.itemsize
+                self._assembly.totals.hold(f"tensor {tensor.index}", size, origin)
             return operand
         operand = tensors.blockwise_operand(tensor, self.subgraph.tensors, origin)
         self._assembly.totals.hold(f"tensor {tensor.index}", 4 * operand.dim.size(), origin)

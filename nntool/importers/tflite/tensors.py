@@ -95,6 +95,11 @@ def declared_dim(tensor: FileTensor) -> Dim:
     return Dim.unnamed([1, *tensor.sizes[1:]] if tensor.sizes[:1] == [-1] else tensor.sizes)
 
 
+def may_have_scale(tensor: FileTensor) -> bool:
+    """Tells whether a tensor's scale counts. No arithmetic reads that of a bias or an index."""
+    return tensor.type_name in QUANTIZED_TYPES or (tensor.type_name == "int32" and tensor.is_converted)
+
+
 def tensor_qtype(tensor: FileTensor) -> QType:
     """Returns a tensor's type, and refuses scales that are damaged or not supported."""
     if tensor.type_name == "resource":
@@ -105,8 +110,8 @@ def tensor_qtype(tensor: FileTensor) -> QType:
         raise UnsupportedError("only constants may have a scale for each block")
     if tensor.type_name not in _NUMPY_TYPES:
         raise UnsupportedError(f"tensors of type {tensor.type_name} are not supported")
-    if tensor.type_name not in QUANTIZED_TYPES:
-        return QType(tensor.type_name)  # no arithmetic reads the scale of a bias or an index
+    if not may_have_scale(tensor):
+        return QType(tensor.type_name)
     scale, zero_point, axis = tensor.scale, tensor.zero_point, tensor.quantized_dimension
     if scale.size == 0:
         return QType(tensor.type_name)  # plain integers, such as pixels before a CAST
@@ -134,7 +139,7 @@ def intermediate_qtype(tensor: FileTensor) -> QType:
 
 def has_stored_value(tensor: FileTensor) -> bool:
     """Tells whether a tensor is a constant. An empty list, such as the shape of a scalar, is one with no data."""
-    return tensor.data.size > 0 or bool(tensor.foreign_form) or tensor.shape[:2].tolist() == [0]
+    return tensor.data.size > 0 or bool(tensor.foreign_form or tensor.sparsity) or tensor.shape[:2].tolist() == [0]
 
 
 def check_tensor_size(tensor: FileTensor, shape: list[int]) -> None:
@@ -146,17 +151,26 @@ def check_tensor_size(tensor: FileTensor, shape: list[int]) -> None:
 
 
 def constant_operand(tensor: FileTensor, origin: object) -> Operand:
-    """Returns a constant as a view of the file's bytes, or as int8 if its values have fewer bits."""
+    """Returns a constant as a view of the file's bytes, unless it is sparse or its values have fewer bits than int8."""
     if tensor.type_name == "resource":
         raise DamagedError(f"tensor {tensor.index} is a variable's handle, but no operator makes it")
     qtype, dim = tensor_qtype(tensor), declared_dim(tensor)
     if dim.shape != [0]:
         check_tensor_size(tensor, tensor.shape.tolist())
-    size = -(-dim.size() * PACKED_TYPES.get(tensor.packed_type, 8 * qtype.dtype.itemsize) // 8)
-    if tensor.data.size < size:
+    bits = PACKED_TYPES.get(tensor.packed_type, 8 * qtype.dtype.itemsize)
+    size = -(-dim.size() * bits // 8)
+    if tensor.data.size < size and not tensor.sparsity:
         raise DamagedError(f"tensor {tensor.index} has {tensor.data.size:,} bytes, but its shape {dim} needs {size:,}")
-    values = _unpacked(tensor.data[:size], tensor.packed_type) if tensor.packed_type else tensor.data[:size]
-    return Operand(dim, qtype, values.view(qtype.dtype)[: dim.size()].reshape(dim.shape), origin=origin)
+    data = _unpacked(tensor.data[:size], tensor.packed_type) if tensor.packed_type else tensor.data[:size]
+    values = np.frombuffer(data, qtype.dtype, min(dim.size(), data.size // qtype.dtype.itemsize))
+    if tensor.sparsity:
+        try:
+            places = tensor.sparsity.places(dim.shape, values.size)
+        except ValueError as error:
+            raise DamagedError(f"the sparsity record of tensor {tensor.index} is wrong: {error}") from None
+        listed, values = values, np.zeros(dim.size(), qtype.dtype)  # 0 as in LiteRT, whatever the zero point
+        values[places] = listed[: places.size]
+    return Operand(dim, qtype, values.reshape(dim.shape), origin=origin)
 
 
 def _unpacked(data: Array, packed_type: str) -> Array:

@@ -36,6 +36,7 @@ _HEADERS = {  # by a run's family; the others take two one-byte inputs
     "rgb888": "colours.h",
     "peak": "peak.h",
     "cast": "elementwise_cast.h",
+    "convert": "elementwise_conversion.h",
     "float32": "elementwise_float.h",
     "int16": "elementwise_int16.h",
     "int32": "elementwise_integer.h",

@@ -96,6 +96,8 @@ def lower_unary(node: UnaryParameters, tensors: Tensors) -> list[Kernel]:
         return _map_node(node, tensors, *_from_byte(node))
     if isinstance(node, CastParameters):
         return _map_node(node, tensors, f"cast_{source}_to_{result}")
+    if isinstance(node, QuantizeParameters) and np.int32 in (source, result):
+        return _map_node(node, tensors, *_wide_conversion(node))
     if source == np.float32:
         return _map_node(node, tensors, *_from_float(node, tensors))
     if source == np.int16:
@@ -108,6 +110,18 @@ def _from_byte(node: UnaryParameters) -> _Run:
     if table.tobytes() == bytes(byte ^ 0x80 for byte in range(256)):
         return "flip", None
     return f"lookup_{table.itemsize}", table
+
+
+def _wide_conversion(node: QuantizeParameters) -> _Run:
+    """Returns the run from or to int32, with the nn_conversion of elementwise_conversion.h."""
+    source, target = node.activation_qs()
+    if source.is_float or target.is_float:
+        factor = int((target if source.is_float else source).scale.view(np.int32)[0]), 0
+    else:
+        factor = node.multipliers()[0]
+    limits = (0, 0) if target.is_float else target.limits
+    table = np.array([*factor, source.tensor_zero_point, target.tensor_zero_point, *limits], np.int32)
+    return f"convert_{source.dtype}_to_{'byte' if target.dtype.itemsize == 1 else target.dtype}", table
 
 
 def _scales_and_zero_points(node: UnaryParameters) -> Array:

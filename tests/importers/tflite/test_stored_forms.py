@@ -122,7 +122,7 @@ def test_no_field_is_ignored(change, cause):
         graph_of(pack(model))
 
 
-@pytest.mark.parametrize("dtype", ["int32", "uint16"])
+@pytest.mark.parametrize("dtype", ["int64", "uint16"])
 def test_a_scale_that_is_not_read_is_not_dropped(dtype):
     with pytest.raises(NNToolError, match=f"DEQUANTIZE.*found .*{dtype}"):
         graph_of(pack(dense_model(constant(np.ones((3, 8)), dtype, 0.5), is_dequantized=True)))

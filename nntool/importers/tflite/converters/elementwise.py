@@ -20,7 +20,7 @@ def _quantize(call: OperatorCall) -> list[Operand]:
 def _dequantize(call: OperatorCall) -> list[Operand]:
     """Weights need no node, so they may be float16 or have a scale for each channel."""
     qtype = call.input(0).qtype
-    has_real_values = qtype.is_float or qtype.dtype.name in QUANTIZED_TYPES  # the scale of any other is not read
+    has_real_values = qtype.is_float or qtype.dtype.name in (*QUANTIZED_TYPES, "int32")  # no other has a scale
     if call.input(0).value is not None and has_real_values and call.output_qtype.dtype.name == "float32":
         return [call.input(0).dequantized()]
     return _quantize(call)
