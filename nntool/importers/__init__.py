@@ -20,6 +20,7 @@ _ONNX_START = b"\x08"  # the tag of `ir_version`, which every model has and prot
 # What users give for a model or a state that is neither, by how the file starts.
 _KINDS = {
     rb"PK\x03\x04": "a zip archive, such as a .keras or PyTorch file; export it to .tflite or .onnx, or unpack it",
+    rb".{4}ORTM": "onnxruntime's own .ort format; give the .onnx file that it was made from",
     rb"\x89HDF": "a Keras HDF5 file; convert it with the TFLite converter",
     rb"\x1f\x8b|\xfd7zXZ|BZh|7z\xbc\xaf|.{257}ustar[\0 ]": "an archive; unpack it",
     rb"\x80[\x02-\x05]": "a pickle, such as a PyTorch file; export it to .onnx",

@@ -1,5 +1,6 @@
 """Shows a converter one node of an ONNX file, with its attributes checked against the operator's definition."""
 
+import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, SupportsInt, cast
@@ -92,10 +93,17 @@ class NodeCall:
 
 
 def schema_of(node: onnx.NodeProto, opset: int) -> onnx.defs.OpSchema | None:
-    """Returns ONNX's definition of a node's operator in an opset, if it has one."""
+    """Returns ONNX's definition of a node's operator in an opset, if it has one.
+
+    Before the opset that brought an operator, this is its first definition: onnxruntime writes LayerNormalization so.
+    """
+    domain = domain_of(node.domain)
     try:
-        return onnx.defs.get_schema(node.op_type, opset, domain_of(node.domain))
-    except (onnx.defs.SchemaError, TypeError):  # the latter for a name that is not UTF-8, or an absurd opset
+        if not onnx.defs.has(node.op_type, domain):
+            return None
+        version = next(v for v in itertools.count(max(opset, 0)) if onnx.defs.has(node.op_type, v, domain))
+        return onnx.defs.get_schema(node.op_type, version, domain)
+    except TypeError:  # for a name that is not UTF-8, or an absurd opset
         return None
 
 

@@ -13,7 +13,7 @@ from nntool.graph.ops.opaque import UNKNOWN, OpaqueParameters
 from nntool.graph.parameters import MAX_RANK
 from nntool.importers.onnx.call import Operand
 from nntool.importers.onnx.reader import MAX_OPERANDS
-from nntool.importers.onnx.tensors import declared_shape, numpy_type
+from nntool.importers.onnx.tensors import declared_shape, graph_type
 from nntool.importers.opaque import Failure, OpaqueOutput, opaque_node
 from nntool.text import shown
 
@@ -82,6 +82,6 @@ def _output(kind: onnx.TypeProto, symbols: Mapping[str, int], usual: QType) -> O
         return OpaqueOutput(None, str(kind.WhichOneof("value")).removesuffix("_type"))
     sizes = declared_shape(kind)
     shape = None if sizes is None else tuple(symbols.get(x, UNKNOWN) if isinstance(x, str) else x for x in sizes)
-    dtype = numpy_type(kind.tensor_type.elem_type) if kind.tensor_type.elem_type else usual.dtype
+    dtype = graph_type(kind.tensor_type.elem_type) if kind.tensor_type.elem_type else usual.dtype
     name = "string" if dtype == np.object_ else dtype.name
     return OpaqueOutput(shape, QType(dtype) if name in INTERFACE_TYPES else name)

@@ -17,13 +17,13 @@ from nntool.graph.parameters import RuleError
 from nntool.graph.spectra import recognize_spectrograms
 from nntool.importers.errors import DamagedOnnxError, UnsupportedError, check_count
 from nntool.importers.input_shapes import InputShapes, bind_inputs
-from nntool.importers.onnx import fallback, reader
+from nntool.importers.onnx import fallback, floats, reader
 from nntool.importers.onnx.call import NodeCall, Operand, checked_attributes, plain_attributes, schema_of
 from nntool.importers.onnx.converters import CONVERTERS
 from nntool.importers.onnx.integers import between, dynamic
 from nntool.importers.onnx.integers.rewriting import make_integer
 from nntool.importers.onnx.integers.rounding import Roundings
-from nntool.importers.onnx.tensors import TensorReader, declared_shape, numpy_type
+from nntool.importers.onnx.tensors import TensorReader, declared_shape, graph_type
 from nntool.importers.opaque import free_name, reason_for
 from nntool.text import shown
 
@@ -88,7 +88,7 @@ class OnnxImporter:
         self._symbols: dict[str, int] = {}
         self._unreadable: set[Operand | None] = set()  # outputs of opaque nodes that lack a shape or a type
         self._node_count = 0
-        self._roundings = Roundings()
+        self._roundings, self._narrowing = Roundings(), floats.Narrowing()
 
     def build(self, input_shapes: InputShapes) -> NNGraph:
         """Returns the graph, with integer nodes where the file rounds, and tidied."""
@@ -101,23 +101,22 @@ class OnnxImporter:
         for number, (output, result) in enumerate(zip(graph.output, results, strict=True), 1):
             if not isinstance(result, Value):
                 raise NNToolError(f"the output {shown(output.name)} is a sequence, and only tensors are supported")
-            if output.type.tensor_type.elem_type == onnx.TensorProto.DOUBLE:
-                raise NNToolError(f"the output {shown(output.name)} has the type float64; export it as float32")
             self._builder.reserved.remove(f"output_{number}")
-            self._builder.output(result, f"output_{number}")
+            self._builder.output(self._narrowing.value(result), f"output_{number}")
         G = self._builder.finish()
         for node, value in zip((*G.input_nodes(), *G.output_nodes()), (*inputs, *graph.output), strict=True):
             node.own_name = shown(value.name)
         make_integer(G, self._roundings.grids)
         recognize_spectrograms(G)
         tidy(G)
+        floats.warn_of_interface([*inputs, *graph.output])
         return G
 
     def _add_inputs(self, scope: Scope, inputs: Sequence[onnx.ValueInfoProto], wanted: InputShapes) -> None:
         check_count(len(inputs), reader.MAX_OPERANDS, "inputs")
         for info in inputs:
             kind = info.type.WhichOneof("value") or "nothing"
-            found = numpy_type(info.type.tensor_type.elem_type).name if kind == "tensor_type" else kind
+            found = graph_type(info.type.tensor_type.elem_type).name if kind == "tensor_type" else kind
             if found not in INTERFACE_TYPES:
                 found = {"object": "string"}.get(found, found.removesuffix("_type"))
                 types = ", ".join(INTERFACE_TYPES)
@@ -128,7 +127,7 @@ class OnnxImporter:
         if len(shapes) < len(inputs):
             raise DamagedOnnxError("two inputs have one name")
         for info in inputs:
-            qtype = QType(numpy_type(info.type.tensor_type.elem_type))
+            qtype = QType(graph_type(info.type.tensor_type.elem_type))
             scope.operands[info.name] = self._builder.input(shapes[info.name], qtype)
 
     def _add_nodes(self, scope: Scope, nodes: Sequence[onnx.NodeProto], results: Sequence[str]) -> list[Operand | None]:
@@ -175,6 +174,7 @@ class OnnxImporter:
         function = self._functions.get((domain, node.op_type, node.overload))
         if function and key not in CONVERTERS:
             return self._inline(scope, function, node, name, operands)
+        operands = self._narrowing.operands(key, operands)
         try:
             if key not in CONVERTERS:
                 raise UnsupportedError("the operator is not supported")
@@ -191,8 +191,6 @@ class OnnxImporter:
         domain, converter = reader.domain_of(node.domain), CONVERTERS[key]
         opset = scope.opsets.get(domain, 0)
         schema = schema_of(node, opset)
-        if not schema and not domain:
-            raise UnsupportedError(f"the operator is not part of opset {opset}")
         attributes = checked_attributes(node, name, schema, converter.attributes, self._tensors)
 
         def run_graph(graph: onnx.GraphProto) -> list[Operand]:
@@ -209,6 +207,10 @@ class OnnxImporter:
                 made = between.convert(converter, call)
         except RuleError:
             raise
+        except TypeError as error:
+            if schema:
+                raise
+            raise DamagedOnnxError(f"{name} lacks an attribute, or has one of the wrong type") from error
         except (DimError, GraphError, ValueError, IndexError, ArithmeticError) as error:
             # The last three are NumPy's answers to shapes and numbers that do not fit together.
             cause = str(error).partition("\n")[0].removeprefix(f"{name}: ")

@@ -12,7 +12,7 @@ from nntool.errors import NNToolError
 from nntool.importers.errors import DamagedOnnxError, check_count
 from nntool.text import shown
 
-OPSETS = range(9, 30)  # a later one may change what an operator means
+OPSETS = range(7, 30)  # a later one may change what an operator means
 MAX_NODES = 20_000  # with those of each function that is called and each branch that is taken
 MAX_OPERANDS = 1_000  # of one node, and of the model
 MAX_NESTING = 16

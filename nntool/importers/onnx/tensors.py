@@ -18,6 +18,7 @@ from nntool.text import shown
 
 MAX_EXTERNAL_BYTES = 128 * 2**20  # of all tensors together
 _MAX_STORED_RANK = 32
+_HALF_TYPES = (onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16)
 
 
 def declared_shape(kind: onnx.TypeProto) -> DeclaredShape:
@@ -33,6 +34,16 @@ def _size(dim: onnx.TensorShapeProto.Dimension) -> int | str:
 
 
 def numpy_type(number: int) -> np.dtype[Any]:
+    """Returns the type of a constant for ONNX's number of a type. Floats of 16 bits are widened."""
+    return np.dtype(np.float32) if number in _HALF_TYPES else stored_type(number)
+
+
+def graph_type(number: int) -> np.dtype[Any]:
+    """Returns the type of a computed tensor for ONNX's number of a type. float64 too is float32 there."""
+    return np.dtype(np.float32) if number == onnx.TensorProto.DOUBLE else numpy_type(number)
+
+
+def stored_type(number: int) -> np.dtype[Any]:
     """Returns the NumPy type for ONNX's number of a type."""
     try:
         return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(number))
@@ -48,13 +59,13 @@ class TensorReader:
         self._external_bytes = 0
 
     def array(self, tensor: onnx.TensorProto) -> Array:
-        name, dtype = f"the tensor {shown(tensor.name)!r}", numpy_type(tensor.data_type)
+        name, dtype = f"the tensor {shown(tensor.name)!r}", stored_type(tensor.data_type)
         shape = _checked_shape(list(tensor.dims), name)
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
             content = self._external(tensor, name, math.prod(shape) * dtype.itemsize)
             tensor = onnx.TensorProto(dims=shape, data_type=tensor.data_type, raw_data=content)
         try:
-            return numpy_helper.to_array(tensor)
+            return numpy_helper.to_array(tensor).astype(numpy_type(tensor.data_type), copy=False)
         except (ValueError, TypeError, IndexError):
             raise DamagedOnnxError(f"{name} does not hold the values of its shape, {shape}") from None
 

@@ -54,11 +54,11 @@ def as_array(value):
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
 
 
-def narrowed(value):
-    return value.astype(np.float32) if getattr(value, "dtype", None) == np.float64 else value
+def in_float32(value):
+    return value.astype(np.float32) if value.dtype.name in ("float16", "bfloat16", "float64") else value
 
 
-def outcome(case, computed=None, narrows=False):
+def outcome(case, computed=None):
     """PASSED, or the refusal. With `computed`, the inputs after that many become initializers."""
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
@@ -66,23 +66,26 @@ def outcome(case, computed=None, narrows=False):
         entry.version = max(entry.version, 0 if entry.domain else OPSETS[0])
     inputs, expected = ([as_array(value) for value in side] for side in case.data_sets[0])
     computed = len(inputs) if computed is None else computed
-    if narrows:
-        inputs, expected = list(map(narrowed, inputs)), list(map(narrowed, expected))
-        for kind in (info.type.tensor_type for info in (*model.graph.input, *model.graph.output)):
-            if kind.elem_type == onnx.TensorProto.DOUBLE:
-                kind.elem_type = onnx.TensorProto.FLOAT
     for declared, value in list(zip(model.graph.input, inputs, strict=True))[computed:]:
         if isinstance(value, np.ndarray | np.generic):
             model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), declared.name))
     try:
-        G = imported(model)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "the network computes in float32")
+            G = imported(model)
     except NNToolError as error:
         return " ".join(line.strip() for line in str(error).split("\n")[1:-1]) or str(error)
-    actual = run_graph(G, [np.asarray(value) for value in inputs[:computed]])
+    actual = run_graph(G, [in_float32(np.asarray(value)) for value in inputs[:computed]])
     for found, wanted in zip(actual, map(np.asarray, expected), strict=True):
-        assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape), case.name
-        if wanted.dtype.kind == "f":
-            np.testing.assert_allclose(found, wanted, case.rtol, case.atol, err_msg=case.name)
+        assert (found.dtype, found.shape) == (in_float32(wanted).dtype, wanted.shape), case.name
+        if found.dtype.kind == "f":
+            with np.errstate(over="ignore"):
+                rounded = in_float32(found.astype(wanted.dtype))
+            rtol = max(case.rtol, 2**-6) if wanted.dtype.name == "bfloat16" else case.rtol  # as ONNX's own runner
+            if wanted.dtype == np.float64 and not np.allclose(rounded, wanted, rtol, case.atol, equal_nan=True):
+                np.testing.assert_allclose(rounded, wanted, rtol, np.finfo(np.float32).eps, err_msg=case.name)
+                return f"the output {model.graph.output[0].name} needs float64"
+            np.testing.assert_allclose(rounded, in_float32(wanted), rtol, case.atol, err_msg=case.name)
         else:
             np.testing.assert_array_equal(found, wanted, err_msg=case.name)
     return PASSED
@@ -90,15 +93,13 @@ def outcome(case, computed=None, narrows=False):
 
 @functools.cache
 def outcomes(op_type, op_types=tuple(CONVERTERS)):
-    """For each case: as given, and with constants. An operator with no case in float32 gets its float64 ones so."""
+    """For each case: as given, and with constants."""
     own, found = cases(op_types)[op_type], {}
-    arrays = [value for case in own for value in case.data_sets[0][0] if isinstance(value, np.ndarray)]
-    narrows = not any(array.dtype == np.float32 and array.size for array in arrays)
     for case in own:
         as_given = outcome(case)
-        is_same = len(case.model.graph.input) <= 1 and not narrows
-        first_computed = as_given if is_same else outcome(case, 1, narrows)
-        found[case.name] = as_given, first_computed if first_computed == PASSED else outcome(case, 0, narrows)
+        is_same = len(case.model.graph.input) <= 1
+        first_computed = as_given if is_same else outcome(case, 1)
+        found[case.name] = as_given, first_computed if first_computed == PASSED else outcome(case, 0)
     return found
 
 

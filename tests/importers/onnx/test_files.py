@@ -111,8 +111,8 @@ def test_other_faults_of_a_file(tmp_path):
     assert "'w' does not hold the values of its shape" in refusal(saved(tmp_path, model))
     model.graph.initializer[0].dims[0] = 2**40
     assert "past the limit" in refusal(saved(tmp_path, model))
-    assert "opset 8, and nntool reads 9 to" in refusal(saved(tmp_path, parsed(f"{SIGNATURE} {{ y = Relu(x) }}", 8)))
-    assert "x has the type float64" in refusal(saved(tmp_path, parsed("(double[1,3] x) => (y) { y = Relu(x) }")))
+    assert "opset 6, and nntool reads 7 to" in refusal(saved(tmp_path, parsed(f"{SIGNATURE} {{ y = Relu(x) }}", 6)))
+    assert "x has the type uint16" in refusal(saved(tmp_path, parsed("(uint16[1,3] x) => (y) { y = Relu(x) }")))
 
 
 def test_external_data_is_read_from_the_models_folder_only(tmp_path):

@@ -24,18 +24,18 @@ _NARROW = ("int8", "uint8", "int16")  # nodes take these for quantized, and woul
 
 
 def _is_plain_number(dtype: np.dtype[Any]) -> bool:
-    """Tells numbers from strings, and from the types that `onnx` adds, such as bfloat16 and int4."""
+    """Tells numbers from strings, and from the types that `onnx` adds, such as float8 and int4."""
     return dtype.isbuiltin == 1 and dtype.kind in "biuf"
 
 
 def cast(x: Value, dtype: DTypeLike) -> Value:
-    """Casts a value. A computed float32 stays so in place of float64, which PyTorch passes through for `isinf`."""
-    target = np.dtype(dtype)
-    if x.dtype == target or (x.constant is None and x.dtype == np.float32 and target == np.float64):
+    """Casts a value. Only a constant can become float64; a computed one becomes float32 instead."""
+    target = np.dtype(np.float32 if x.constant is None and dtype == np.float64 else dtype)
+    if x.dtype == target:
         return x
     if x.constant is None:
         return elementwise(CastParameters("", out_qs=[QType(target)]), x)
-    if not (_is_plain_number(x.dtype) and _is_plain_number(target)):
+    if x.dtype == np.object_ or not _is_plain_number(target):
         raise UnsupportedError(f"a cast from {x.dtype} to {target} is not supported")
     x.builder.count_constant_work(x.size)
     return x.builder.constant(x.constant.astype(target))

@@ -25,7 +25,7 @@ from nntool.importers.onnx.converters.recurrent import lstm
 from nntool.importers.onnx.integers.rounding import ACTIVATION_TYPES, LIMITS, Scaling
 from nntool.importers.onnx.tensors import TensorReader, numpy_type
 
-_FLOAT = onnx.TensorProto.FLOAT
+_FLOATS = (0, onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16)  # 0 is the scale's type
 _OPSET = 13  # of the operators that the fused ones stand for
 _WINDOW = "auto_pad kernel_shape pads strides"
 _CONV_ATTRIBUTES = f"{_WINDOW} dilations group"
@@ -95,7 +95,7 @@ def _rounded(call: NodeCall, y: Value, index: int, dtype: np.dtype[Any], axis: i
 @converts("com.microsoft.QuantizeLinear", attributes="axis", note=_NOTE)
 @converts("QuantizeLinear", attributes="axis block_size output_dtype precision saturate", note=_NOTE)
 def _quantize(call: NodeCall) -> Value:
-    call.choice("precision", (0, _FLOAT), 0)
+    call.choice("precision", _FLOATS, 0)
     dtype = numpy_type(call.attribute("output_dtype") or onnx.TensorProto.UINT8)
     return _rounded(call, call.input(0), 1, dtype, call.attribute("axis", 1))
 
@@ -103,7 +103,7 @@ def _quantize(call: NodeCall) -> Value:
 @converts("com.microsoft.DequantizeLinear", attributes="axis", note=_NOTE)
 @converts("DequantizeLinear", attributes="axis block_size output_dtype", note=_NOTE)
 def _dequantize(call: NodeCall) -> Value:
-    call.choice("output_dtype", (0, _FLOAT), 0)
+    call.choice("output_dtype", _FLOATS, 0)
     return _real(call, 0, call.attribute("axis", 1))
 
 

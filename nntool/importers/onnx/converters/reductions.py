@@ -137,12 +137,18 @@ def _epsilon(call: NodeCall) -> float:
     return float(call.attribute("epsilon", 1e-5))
 
 
-@converts("BatchNormalization", attributes="epsilon momentum training_mode", note="Inference; constant statistics")
+@converts(
+    "BatchNormalization", attributes="epsilon momentum spatial training_mode", note="Inference; constant statistics"
+)
 def _batch_norm(call: NodeCall) -> Value:
     if call.attribute("training_mode", 0) or len(call.is_read) > 1:
         raise UnsupportedError("it is in training mode: call model.eval() before exporting")
     x, scale, bias, mean, variance = map(call.input, range(5))
-    return expansions.batch_norm(x, scale, bias, mean=mean, variance=variance, axis=1, epsilon=_epsilon(call))
+    if not call.attribute("spatial", 1) and scale.rank > 1:  # each element has its own statistics
+        x = moves.reshape(x, [x.shape[0], -1])
+        scale, bias, mean, variance = (moves.reshape(term, [-1]) for term in (scale, bias, mean, variance))
+    normal = expansions.batch_norm(x, scale, bias, mean=mean, variance=variance, axis=1, epsilon=_epsilon(call))
+    return moves.reshape(normal, call.input(0).shape)
 
 
 def _trailing_axes(call: NodeCall) -> list[int]:

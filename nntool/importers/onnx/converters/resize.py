@@ -46,7 +46,7 @@ _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_ceil": lambda places: np.floor(places + 0.5),
 }
 _POLICIES = {"stretch": None, "not_larger": min, "not_smaller": max}
-_RADII = {"nearest": 0, "linear": 1, "cubic": 2}
+_RADII = {"nearest": 0, "linear": 1, "bilinear": 1, "cubic": 2}  # old converters kept the name of opset 1
 
 
 def _chosen(call: NodeCall, name: str, choices: Mapping[str, Choice], default: str) -> Choice:
