@@ -92,6 +92,8 @@ _FUSED = {FUSED_ACTIVATION: "activation"}
 _SUM = {**_FUSED, "PotScaleInt16": "pot_scale_int16"}
 _RESIZE = {"AlignCorners": "align_corners", "HalfPixelCenters": "half_pixel_centers"}
 _AXIS = {"Axis": "axis"}
+_ON_LISTS = {"GetItem": Row(ops.GatherParameters), "Stack": Row(ops.PackParameters)}
+_ON_LISTS |= dict.fromkeys(["Reserve", "FromTensor", "Length", "SetItem"], Row(()))
 
 # By opcode, or by the name of a custom operator. Where several rows fit a node, export takes the first.
 OPERATORS: dict[str, Row] = {
@@ -273,13 +275,14 @@ OPERATORS: dict[str, Row] = {
     "SignalOverlapAdd": Row(ops.MatrixAddParameters),
     "SignalStacker": Row(ops.SelectParameters),
     # Loops, branches and variables
-    "WHILE": Row(ops.GRUParameters, table="While"),
+    "WHILE": Row((ops.LSTMParameters, ops.GRUParameters, ops.RNNParameters), table="While"),
     "IF": Row((), table="If"),
     "STABLEHLO_COMPOSITE": Row((), table="StableHLOComposite"),
     "CALL_ONCE": Row((), table="CallOnce"),
     "VAR_HANDLE": Row((), table="VarHandle"),
     "READ_VARIABLE": Row(()),
     "ASSIGN_VARIABLE": Row(ops.AssignVariableParameters),
+    **{f"{prefix}TensorList{name}": row for name, row in _ON_LISTS.items() for prefix in ("Flex", "")},
 }
 
 

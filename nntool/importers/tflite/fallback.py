@@ -19,7 +19,7 @@ from nntool.importers.tflite.assembly import Assembly
 from nntool.importers.tflite.reader import ABSENT, MAX_CUSTOM_OPTION_BYTES, FileTensor, Operator
 from nntool.importers.tflite.sequences import Joiner
 from nntool.importers.tflite.subgraph_run import SubgraphRun
-from nntool.importers.tflite.tensors import ComplexOperand, Handle, Operand, declared_dim, tensor_qtype
+from nntool.importers.tflite.tensors import HANDLE_TYPES, ComplexOperand, Handle, Operand, declared_dim, tensor_qtype
 
 _COUNTS_ITS_RESULTS = ("WHERE", "UNIQUE", "RANGE")  # so a free first axis is no batch
 
@@ -77,7 +77,7 @@ class Fallback:
 
 def _qtype(tensor: FileTensor) -> QType | None:
     try:
-        return None if tensor.type_name == "resource" else tensor_qtype(tensor)
+        return None if tensor.type_name in HANDLE_TYPES else tensor_qtype(tensor)
     except UnsupportedError:
         return None
 

@@ -72,17 +72,18 @@ class CellFinder:
         """Returns the LSTM that computes `next_state`, and its cell state `next_memory` from `memory`."""
         require(_shape(next_state) == _shape(next_memory) == _shape(memory) == _shape(self._state))
         shown, output = sorted(self._factors(next_state), key=lambda factor: self._inputs(factor[0]) != [next_memory])
-        require(type(shown[0]) is ops.TanHActivationParameters and self._inputs(shown[0]) == [next_memory])
-        total = self._sum(next_memory)
+        require(self._inputs(shown[0]) == [next_memory])
+        curve, total = self._activated(shown)
+        require(curve != "none" and total is self._sum(next_memory))
         require(not total.matrices and len(total.others) == 2 and not total.bias.any())
         kept, admitted = sorted(map(self._factors, total.others), key=lambda pair: memory not in pair)
-        admit, candidate = sorted(admitted, key=lambda factor: type(factor[0]) is ops.TanHActivationParameters)
+        admit, candidate = sorted(admitted, key=lambda factor: type(factor[0]) is not ops.SigmoidActivationParameters)
         constants: dict[str, Array] = {}
         for letter, tensor in zip("ifco", (admit, _partner(kept, memory), candidate, output), strict=True):
             activation, sums = self._activated(tensor)
-            require(activation == ("tanh" if letter == "c" else "sigmoid"))
+            require(activation == (curve if letter == "c" else "sigmoid"))
             constants |= self._gate(LSTM_GATES[letter], sums)
-        return Cell(LSTMParameters, {}, constants)
+        return Cell(LSTMParameters, {"activation": curve}, constants)
 
     def _gru(self, keep: Tensor, candidate: Tensor) -> Cell:
         (gate_activation, z), (activation, total) = self._activated(keep), self._activated(candidate)

@@ -14,7 +14,7 @@ from nntool.importers.tflite.call import FlowCall, OperatorCall
 from nntool.importers.tflite.loop_cells import Cell, CellFinder, Mismatch, require
 from nntool.importers.tflite.reader import Operator, Subgraph
 from nntool.importers.tflite.sequences import Sequence
-from nntool.importers.tflite.tensors import Operand
+from nntool.importers.tflite.tensors import Operand, TensorList
 from nntool.importers.tflite.variables import variables_by_handle
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _MAX_OPERATORS = 64
 # With only these on its counters, a loop that is right at both ends is right at every step between.
 _ON_COUNTERS = {"ADD", "CONCATENATION", "EXPAND_DIMS", "PACK", "RESHAPE"}
 _IN_CONDITIONS = {"LESS", "LOGICAL_AND"}
-_BY_COUNTERS = {"DYNAMIC_UPDATE_SLICE", "GATHER", "SLICE"}
+_BY_COUNTERS = {"DYNAMIC_UPDATE_SLICE", "GATHER", "SLICE", "TensorListGetItem", "TensorListSetItem"}
 _IN_CELLS = {"ADD", "DEQUANTIZE", "FULLY_CONNECTED", "LOGISTIC", "MUL", "RELU", "RELU6", "RELU_N1_TO_1", "SUB", "TANH"}
 _IN_BODIES = _ON_COUNTERS | _BY_COUNTERS | _IN_CELLS | {"SPLIT", "SPLIT_V", "STRIDED_SLICE"}
 
@@ -45,18 +45,21 @@ def fuse_loop(call: FlowCall, operator: Operator, subgraphs: list[Subgraph]) -> 
     try:
         require(all(0 < index < len(subgraphs) for index in indexes))
         walk = _Probe(type(call.importer)(subgraphs, "spare"), call, *(subgraphs[index] for index in indexes)).walk()
-        if any(call.input(state).value is None for state in walk.states):
-            state = walk.states[0]
-            require(len(walk.states) == 1 and _owns_variable(call.input(state), operator, state, subgraphs))
+        is_stateful = any(_is_variable(call.input(state)) for state in walk.states)
+        require(not is_stateful or all(_owns_variable(call, operator, state, subgraphs) for state in walk.states))
     except (Mismatch, NNToolError):
         return None
-    return _add_layer(call, walk)
+    return _add_layer(call, walk, restarts=not is_stateful)
 
 
-def _owns_variable(start: Operand, loop: Operator, place: int, subgraphs: list[Subgraph]) -> bool:
+def _is_variable(start: Operand) -> bool:
+    return start.value is None and start.source is not None and isinstance(start.source[0], ConstantInputParameters)
+
+
+def _owns_variable(call: FlowCall, loop: Operator, place: int, subgraphs: list[Subgraph]) -> bool:
     """Tells whether the state is a variable that only this loop reads and updates, as a stateful layer's is."""
     main, old, new = subgraphs[0], loop.inputs[place], loop.outputs[place : place + 1]
-    if not (start.source and isinstance(start.source[0], ConstantInputParameters) and new):
+    if not (_is_variable(call.input(place)) and new):
         return False
     handles = list(map(variables_by_handle, subgraphs))
     read = next((op for op in main.operators if op.opcode == "READ_VARIABLE" and old in op.outputs), None)
@@ -71,31 +74,39 @@ def _owns_variable(start: Operand, loop: Operator, place: int, subgraphs: list[S
     )
 
 
-def _add_layer(call: FlowCall, walk: _Walk) -> list[Operand]:
+def _add_layer(call: FlowCall, walk: _Walk, *, restarts: bool) -> list[Operand]:
     assembly, results = call.importer.assembly, call.all_inputs()
-    sequence, start = call.importer.plain(results[walk.sequence]), results[walk.states[-1]]
-    forwards, restarts = _before_reversal(assembly.graph, sequence), start.value is not None
-    if start.source and not restarts:
-        assembly.variable_tensors[start.source] = start.source
+    sequence = call.importer.plain(_rows(results[walk.sequence]))
+    forwards = _before_reversal(assembly.graph, sequence)
     node = walk.cell.layer(call.name, time_major=True, revert=bool(forwards), restarts=restarts, **walk.cell.attributes)
     inputs = {name: Operand.of(value, QType()) for name, value in walk.cell.constants.items()}
     inputs["input"] = forwards or sequence
     for name, state in zip(node.STATE_PARAMETERS, walk.states, strict=True):
-        inputs[name] = Operand(start.dim, start.qtype, results[state].value) if restarts else start
+        start = call.importer.plain(results[state])
+        inputs[name] = start if start.value is None else Operand(start.dim, start.qtype, start.value)
+        if not restarts:
+            assembly.variable_tensors[_source(start)] = _source(start)
     output, *last_states = call.add(node, [inputs[name] for name in node.input_names])
-    for state, last in zip(walk.states[:-1], last_states, strict=False):
-        results[state] = last
+    steps, hidden = range(sequence.dim[0])[:: -1 if forwards else 1], inputs[node.STATE_PARAMETERS[-1]]
 
-    steps = range(sequence.dim[0])[:: -1 if forwards else 1]
+    def states_after(rows: range, shape: tuple[int, ...], place: int) -> Operand:
+        if rows == range(len(steps)) and len(shape) == 3:
+            return output
+        indexes = rows, *map(range, hidden.dim)
+        return call.add(StridedSliceParameters(f"{call.name}_result_{place}", indexes=indexes, shape=shape), [output])[
+            0
+        ]
+
     for index in walk.counters:
         results[index] = _counted(results[index], len(steps))
-    for index in [*walk.results, walk.states[-1]] if restarts else walk.results:  # a variable is already updated
-        shape = results[index].dim.shape
-        rows = steps if len(shape) == 3 and shape[0] > 1 else steps[-1:]
-        indexes = rows, *map(range, start.dim)
-        part = StridedSliceParameters(f"{call.name}_result_{index}", indexes=indexes, shape=tuple(shape))
-        is_whole = rows == range(len(steps)) and len(shape) == 3
-        results[index] = output if is_whole else call.add(part, [output])[0]
+    for index in walk.results:
+        start, rows = results[index], steps[-results[index].dim[0] :]
+        stacked = states_after(rows, (len(rows), *hidden.dim), index)
+        results[index] = replace(start, stacked=stacked) if isinstance(start, TensorList) else stacked
+    for index, last in zip(walk.states, last_states, strict=True) if restarts else ():  # variables are already updated
+        results[index] = last
+    if hidden.value is not None:  # quantized, the state has a type of its own, which pays only where it is fed back
+        results[walk.states[-1]] = states_after(steps[-1:], tuple(hidden.dim), walk.states[-1])
     return results
 
 
@@ -140,6 +151,9 @@ class _Probe:
         return _Walk(cell, sequence, states, results, self._counters)
 
     def _stand_in(self, start: Operand, is_carried: bool) -> Operand:
+        if isinstance(start, TensorList):
+            require(not start.items and is_carried == (start.stacked is None))
+            return replace(start, stacked=start.stacked and self._stand_in(start.stacked, is_carried))
         if start.value is not None and not is_carried:
             return Operand(start.dim, start.qtype, start.value)
         require(start.qtype == QType() and not start.is_refused)
@@ -153,14 +167,15 @@ class _Probe:
         of_counters = {body.inputs[index] for index in self._counters}
         varying = {tensor for tensor, given in zip(body.inputs, self._arguments, strict=True) if given.value is None}
         for operator in body.operators:
-            require(operator.opcode in _IN_BODIES)
+            kind = (operator.custom_name or operator.opcode).removeprefix("Flex")
+            require(kind in _IN_BODIES)
             if of_counters.isdisjoint(operator.inputs):
                 continue
-            if operator.opcode in _ON_COUNTERS:
+            if kind in _ON_COUNTERS:
                 require(all(body.tensors[index].type_name == "int32" for index in operator.outputs))
                 of_counters.update(operator.outputs)
             else:
-                require(operator.opcode in _BY_COUNTERS and operator.inputs[0] in varying)
+                require(kind in _BY_COUNTERS and operator.inputs[0] in varying)
 
     def _run(self, subgraph: Subgraph, step: int) -> list[Operand]:
         arguments = list(self._arguments)
@@ -185,7 +200,7 @@ class _Probe:
         require(len(gathers) == 1 and gathers[0].axis == 0 and gathers[0].in_dims[0].rank == 3)
         table, row = (edge.from_node for edge in self._graph.in_edges(gathers[0]))
         require(isinstance(row, ops.ConstantInputParameters) and row.value.tolist() == step)
-        sources = [argument.source for argument in self._arguments]
+        sources = [_rows(argument).source for argument in self._arguments]
         require((table, 0) in sources and sources.index((table, 0)) not in self._carried)
         *memories, state = states
         next_state = _source(results[state])
@@ -196,6 +211,11 @@ class _Probe:
         return sources.index((table, 0)), finder.find_lstm(next_state, *memory) if memory else finder.find(next_state)
 
     def _check_result(self, old: Operand, new: Operand, next_state: Tensor, step: int, steps: int) -> None:
+        if isinstance(old, TensorList):
+            items = {index: item.source for index, item in new.items.items()} if isinstance(new, TensorList) else {}
+            require(old.dim[0] in (1, steps) and items == {min(step, old.dim[0] - 1): next_state})
+            require(isinstance(new, TensorList) and new.dim == old.dim and not new.stacked)
+            return
         count, row_shape = old.dim.shape[:1], next_state[0].out_dims[next_state[1]].shape
         require(count in ([1], [steps]) and old.dim.shape[1:] == row_shape and new.dim.shape == old.dim.shape)
         runs = new.runs if isinstance(new, Sequence) else [(new, range(new.dim[0]))]
@@ -205,6 +225,11 @@ class _Probe:
         wanted = [(whole, range(place)), (row, range(1)), (whole, range(place + 1, old.dim[0]))]
         require(found == [run for run in wanted if run[1]])
         require(isinstance(row[0], ops.ReshapeParameters) and self._graph.in_edges(row[0])[0].tensor == next_state)
+
+
+def _rows(sequence: Operand) -> Operand:
+    """Returns the tensor that a list was made from. Any other operand stays as it is."""
+    return (isinstance(sequence, TensorList) and sequence.stacked) or sequence
 
 
 def _counted(start: Operand, steps: int) -> Operand:

@@ -15,7 +15,7 @@ from nntool.importers.tflite.assembly import Assembly
 from nntool.importers.tflite.call import OperatorCall
 from nntool.importers.tflite.converters import CONVERTERS
 from nntool.importers.tflite.reader import Operator
-from nntool.importers.tflite.tensors import Operand, is_uint8
+from nntool.importers.tflite.tensors import Operand, TensorList, is_uint8
 
 
 class Rows(NamedTuple):
@@ -70,6 +70,8 @@ class Joiner:
 
     def join(self, sequence: Operand) -> Operand:
         """Returns a sequence as one tensor. Any other operand stays as it is."""
+        if isinstance(sequence, TensorList):
+            raise UnsupportedError("a tensor list must be stacked before it is used as a tensor")
         if not isinstance(sequence, Sequence | RealSequence):
             return sequence
         if sequence.name not in self._joined:

@@ -15,6 +15,7 @@ from nntool.importers.tflite.reader import ABSENT, PACKED_TYPES, FileTensor
 _NUMPY_TYPES = {"bool", "float16", "float32", "float64"} | {f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)}
 QUANTIZED_TYPES = ("int8", "uint8", "int16")
 
+HANDLE_TYPES = ("resource", "variant")  # a variable and a tensor list
 HANDLE_TYPE = QType(object)
 COMPLEX_TYPE = QType(np.complex64)
 
@@ -70,6 +71,14 @@ class Handle(Operand):
 
 
 @dataclass(frozen=True, kw_only=True)
+class TensorList(Operand):
+    """A TensorList is one of TensorFlow's lists, with `dim[0]` items. No node holds it."""
+
+    stacked: Operand | None = None  # the tensor whose rows it started with
+    items: dict[int, Operand] = field(default_factory=dict)  # those that were set since, by index
+
+
+@dataclass(frozen=True, kw_only=True)
 class ComplexOperand(Operand):
     """A ComplexOperand is a complex64 tensor, which no node reads: the graph has its real and imaginary `parts`."""
 
@@ -102,7 +111,7 @@ def may_have_scale(tensor: FileTensor) -> bool:
 
 def tensor_qtype(tensor: FileTensor) -> QType:
     """Returns a tensor's type, and refuses scales that are damaged or not supported."""
-    if tensor.type_name == "resource":
+    if tensor.type_name in HANDLE_TYPES:
         return HANDLE_TYPE
     if tensor.foreign_form:
         raise UnsupportedError(f"{tensor.foreign_form} are not supported")
@@ -154,6 +163,8 @@ def constant_operand(tensor: FileTensor, origin: object) -> Operand:
     """Returns a constant as a view of the file's bytes, unless it is sparse or its values have fewer bits than int8."""
     if tensor.type_name == "resource":
         raise DamagedError(f"tensor {tensor.index} is a variable's handle, but no operator makes it")
+    if tensor.type_name == "variant":
+        raise UnsupportedError("constants of type variant are not supported")
     qtype, dim = tensor_qtype(tensor), declared_dim(tensor)
     if dim.shape != [0]:
         check_tensor_size(tensor, tensor.shape.tolist())

@@ -95,6 +95,7 @@ def layers_of(model):
         (gru(), {"backwards": True}, {"revert": True}),
         (gru(), {"backwards": True, "set_row": None}, {"revert": True}),
         (gru(), {"start": "variable"}, {"restarts": False}),
+        (gru(), {"start": "input"}, {"restarts": True}),
         (gru(), {"length": 1}, {"n_cells": 1}),
         (gru(), {"length": 1000, "set_row": None}, {"n_cells": 1000}),
         (rnn("TANH"), {"set_row": set_row_by_update}, {"op_name": "rnn", "activation": "tanh"}),
@@ -122,7 +123,6 @@ def test_a_layer_becomes_one_node(cell, options, attributes):
         (gru(), {"reads": lambda b, counter: b.op("SUB", [4, counter])}),
         (gru(), {"reads": lambda b, counter: constant(0)}),
         (gru(), {"writes": lambda b, counter: b.op("ADD", [counter, counter]), "set_row": set_row_by_update}),
-        (gru(), {"start": "input"}),
         (gru(), {"start": "shared variable"}),
     ],
 )
@@ -132,7 +132,14 @@ def test_other_loops_are_unrolled(cell, options):
     assert_close(run_in_numpy(model, inputs), litert.run_samples(model, inputs))
 
 
-def keras_lstm(order=1, curves=("LOGISTIC", "LOGISTIC", "TANH", "LOGISTIC"), shows="hidden", start=real):
+def keras_lstm(
+    order=1,
+    curves=("LOGISTIC", "LOGISTIC", "TANH", "LOGISTIC"),
+    last_curve="TANH",
+    shows="hidden",
+    start=real,
+    is_stateful=False,
+):
     """`order` is that of the two states among the loop's variables."""
     b = Program()
     x = b.input([5, BATCH, DEPTH], "float32")
@@ -144,13 +151,17 @@ def keras_lstm(order=1, curves=("LOGISTIC", "LOGISTIC", "TANH", "LOGISTIC"), sho
         )
         i, f, c, o = (body.op(curve, [body.op("ADD", list(pair))]) for curve, pair in zip(curves, sums, strict=True))
         memory = body.op("ADD", [body.op("MUL", [f, memory]), body.op("MUL", [i, c])])
-        hidden = body.op("MUL", [o, body.op("TANH", [memory])])
+        hidden = body.op("MUL", [o, body.op(last_curve, [memory])])
         row = body.op("RESHAPE", [hidden if shows == "hidden" else memory, [1, *STATE]])
         return set_row_by_slices(body, results, counter, row), inputs, *(hidden, memory)[::order]
 
     starts = start(b, *STATE), real(b, *STATE)
+    variables = [b.variable(first) for first in starts if is_stateful]
+    starts = [*map(b.read, variables)] or starts
     results, _, *last = loop(b, 5, [constant(np.ones((5, *STATE)), "float32"), x, *starts], step)
-    return b.build([results, *last]), random_inputs(b, 3)
+    for variable, value in zip(variables, last, strict=False):
+        b.assign(variable, value)
+    return b.build([results] if is_stateful else [results, *last]), random_inputs(b, 3)
 
 
 @pytest.mark.parametrize(
@@ -160,8 +171,11 @@ def keras_lstm(order=1, curves=("LOGISTIC", "LOGISTIC", "TANH", "LOGISTIC"), sho
         ({"order": -1}, ["lstm"]),
         ({"curves": ("LOGISTIC", "TANH", "TANH", "LOGISTIC")}, []),
         ({"curves": ("LOGISTIC",) * 4}, []),
+        ({"curves": ("LOGISTIC", "LOGISTIC", "RELU", "LOGISTIC")}, []),
+        ({"curves": ("LOGISTIC", "LOGISTIC", "RELU", "LOGISTIC"), "last_curve": "RELU"}, ["lstm"]),
+        ({"is_stateful": True}, ["lstm"]),
         ({"shows": "memory"}, []),
-        ({"start": lambda b, *shape: b.input(shape, "float32")}, []),
+        ({"start": lambda b, *shape: b.input(shape, "float32")}, ["lstm"]),
     ],
 )
 def test_only_a_plain_lstm_becomes_one_node(options, layers):
