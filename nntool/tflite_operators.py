@@ -185,6 +185,9 @@ OPERATORS: dict[str, Row] = {
     "REDUCE_ALL": _reducer(ops.GlobalMinPoolParameters, Versions(bool=1)),
     "ARG_MAX": Row(ops.ArgMaxParameters, Versions(1, 2, 0, 0, 1, 0, 2), "ArgMax"),
     "ARG_MIN": Row(ops.ArgMinParameters, Versions(1, 2, 0, 0, 1, 0, 2), "ArgMin"),
+    "TOPK_V2": Row(ops.TopKParameters, Versions(1, 2, 1, 3, 1)),
+    "NON_MAX_SUPPRESSION_V4": Row(ops.NonMaxSuppressionParameters),
+    "NON_MAX_SUPPRESSION_V5": Row(ops.NonMaxSuppressionParameters, Versions(1)),
     "SOFTMAX": Row(
         ops.SoftMaxParameters,
         Versions(1, 2, 0, 3),

@@ -14,7 +14,7 @@ from nntool.kernels.base import CKernel
 from nntool.runners import run_plan
 from tests.audio.micro_references import sounds
 from tests.compiling import graph_of, kernels_of, plan_of
-from tests.graph.ops import test_detection
+from tests.graph.ops import test_detection, test_ranking
 from tests.graph.ops import test_recurrent_integer as integer
 from tests.graph.ops.examples import one_node
 from tests.graph.ops.test_filters import Network
@@ -78,6 +78,10 @@ LAYERS = {
     "epilogue": lambda b: b.op("TANH", [b.conv(b.input([1, 40, 40, 8]), 16, (1, 1))]),
     "transpose": lambda b: b.op("TRANSPOSE", [b.input([32, 32, 8]), [1, 0, 2]]),
     "gather": lambda b: b.op("GATHER", [b.input([64, 32]), b.rng.integers(0, 64, 200).tolist()]),
+    "top-k": lambda b: test_ranking.top_k(b, b.input([1, 3000]), 10)[0],
+    "suppression": lambda b: test_ranking.suppression(
+        b, b.input([200, 4], "float32"), b.input([200], "float32"), 20, 0.5, 0
+    )[0],
     "resize": lambda b: b.op("RESIZE_BILINEAR", [b.input([1, 8, 8, 16]), [16, 16]]),
     "svdf": svdf,
     "int8 LSTM": lambda b: lstm(b, "int8"),

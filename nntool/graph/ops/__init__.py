@@ -27,5 +27,7 @@ from nntool.graph.ops.signal import *
 from nntool.graph.ops.slices import *
 from nntool.graph.ops.softmax import *
 from nntool.graph.ops.spectrogram import *
+from nntool.graph.ops.suppression import *
 from nntool.graph.ops.svdf import *
+from nntool.graph.ops.top_k import *
 from nntool.graph.ops.window import *

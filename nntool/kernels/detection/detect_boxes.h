@@ -69,8 +69,8 @@ NN_KERNEL void nn_decode_box(const nn_boxes *boxes, int anchor, nn_box *box)
 
 NN_INLINE int nn_is_below(float a, float b) { return nn_key_of(nn_bits_of(a)) < nn_key_of(nn_bits_of(b)); }
 
-/* Whether intersection over union exceeds a positive threshold. Boxes that lie apart take no float arithmetic. */
-NN_KERNEL int nn_boxes_overlap(const nn_box *a, const nn_box *b, float threshold)
+/* Boxes that lie apart take no float arithmetic. */
+NN_INLINE float nn_intersection_over_union(const nn_box *a, const nn_box *b)
 {
     float low[2], high[2];
     for (int axis = 0; axis < 2; axis++) {
@@ -80,7 +80,12 @@ NN_KERNEL int nn_boxes_overlap(const nn_box *a, const nn_box *b, float threshold
     }
     if (!nn_is_below(0, a->area) || !nn_is_below(0, b->area)) return 0;
     const float shared = (high[0] - low[0]) * (high[1] - low[1]);
-    return shared / (a->area + b->area - shared) > threshold;
+    return shared / (a->area + b->area - shared);
+}
+
+NN_KERNEL int nn_boxes_overlap(const nn_box *a, const nn_box *b, float threshold)
+{
+    return nn_is_below(threshold, nn_intersection_over_union(a, b));
 }
 
 #endif

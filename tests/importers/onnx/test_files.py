@@ -61,18 +61,18 @@ def test_functions_are_inlined_and_constant_branches_taken(tmp_path):
 
 
 def test_all_that_is_not_supported_is_listed_and_the_model_still_opens(tmp_path):
-    nodes = """["top"] a, i = TopK(x, k) ["odd"] b = own.Odd(a) c = Relu(b) ["late"] d = own.Odd(c)
+    nodes = """a, i = TopK(x, k) ["top"] h = RandomUniformLike(a) ["odd"] b = own.Odd(h) c = Relu(b) ["late"] d = own.Odd(c)
         ["new"] e = Relu<slope=2.0>(x) ["sized"] f = Tile(x, i) ["mode"] g = Pad<mode="far">(x, pads)
         y = Sum(d, e, f, g)"""
     path = saved(tmp_path, parsed(f"{SIGNATURE} {{ {nodes} }}", k=[2], pads=[0] * 4))
     G = NNGraph.load_graph(path)
-    assert [dim.shape for dim in G["top"].out_dims] == [[1, 2], [1, 2]]
+    assert [dim.shape for dim in G["top"].out_dims] == [[1, 2]]
     assert "odd" in NNGraph.load_graph(G.write_graph_state(tmp_path)).show()
     assert sorted(refusal(path).splitlines()[1:-1]) == [
         "  Pad: mode=far is not supported, in mode",
+        "  RandomUniformLike: the operator is not supported, in top",
         "  Relu: the attribute slope is not part of the operator in the model's opset, in new",
         "  Tile: the repeats must be constant, in sized",
-        "  TopK: the operator is not supported, in top",
         "  own.Odd: the operator is not supported, in odd, late",
     ]
 

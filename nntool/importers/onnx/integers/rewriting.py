@@ -101,7 +101,8 @@ def _replace(G: NNGraph, node: Parameters, form: Form) -> None:
         G.connect(source, new, index)
     for old in form.absorbed:
         G.record_merge(old, new)
-    reals = {index: _converted(G, (new, index), QType()) for index in sorted({edge.from_idx for edge in readers})}
+    read = sorted({edge.from_idx for edge in readers})
+    reals = {index: _converted(G, (new, index), node.out_qs[index]) for index in read}  # indexes stay as they are
     for edge in readers:
         G.connect(reals[edge.from_idx], edge.to_node, edge.to_idx)
 

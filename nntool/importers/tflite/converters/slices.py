@@ -6,7 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from nntool.graph import Array, Dim, QType
-from nntool.graph.ops import GatherParameters, ReshapeParameters, SplitParameters
+from nntool.graph.ops import (
+    CastParameters,
+    GatherParameters,
+    GlobalSumPoolParameters,
+    MatrixMulParameters,
+    ReshapeParameters,
+    SplitParameters,
+)
 from nntool.graph.ops.layout import checked_axis
 from nntool.importers.tflite.call import OperatorCall
 from nntool.importers.tflite.converters.base import (
@@ -21,6 +28,8 @@ from nntool.importers.tflite.converters.base import (
     one_integer,
 )
 from nntool.importers.tflite.tensors import Operand
+
+_INDEX = QType(np.int32)
 
 
 def _for_each_axis(call: OperatorCall, index: int, role: str) -> list[int]:
@@ -183,14 +192,21 @@ def _embedding_lookup(call: OperatorCall) -> list[Operand]:
     return _look_up(call, call.input(1), call.input(0))
 
 
-@converts("GATHER_ND", note="Constant indices", uint8=Uint8.EITHER)
+@converts("GATHER_ND", uint8=Uint8.EITHER)
 def _gather_nd(call: OperatorCall) -> list[Operand]:
     """The indexed axes become one, and each tuple of indices one index."""
-    table, indices = call.input(0), call.array(1, "indices")
-    if indices.dtype.kind != "i" or indices.ndim == 0 or not 1 <= indices.shape[-1] <= table.dim.rank:
-        raise call.invalid(f"{indices.dtype} indices of shape {call.input(1).dim} do not fit shape {table.dim}")
-    indexed, rest = table.dim.shape[: indices.shape[-1]], table.dim.shape[indices.shape[-1] :]
-    _check_indices(call, indices, indexed)
+    table, indices = call.input(0), call.input(1)
+    depth = indices.dim[-1] if indices.dim.rank else 0
+    if indices.qtype.dtype.kind != "i" or not 1 <= depth <= table.dim.rank:
+        raise call.invalid(f"{indices.qtype.dtype} indices of shape {indices.dim} do not fit shape {table.dim}")
+    indexed, rest = table.dim.shape[:depth], table.dim.shape[depth:]
+    strides = np.array([math.prod(indexed[axis + 1 :]) for axis in range(depth)], np.int32)
     (entries,) = call.add(ReshapeParameters(f"{call.name}_entries", shape=(math.prod(indexed), *rest)), [table])
-    flat = np.asarray(np.ravel_multi_index(tuple(np.moveaxis(indices, -1, 0)), indexed))
-    return _look_up(call, entries, known(flat, QType(np.int32)))
+    if indices.value is not None:
+        _check_indices(call, indices.value, indexed)
+        return _look_up(call, entries, known(np.asarray(indices.value @ strides), _INDEX))
+    if indices.qtype != _INDEX:
+        (indices,) = call.add(CastParameters(f"{call.name}_indices", out_qs=[_INDEX]), [indices])
+    (terms,) = call.add(MatrixMulParameters(f"{call.name}_terms"), [indices, Operand.of(strides)])
+    (places,) = call.add(GlobalSumPoolParameters(f"{call.name}_places", axis=(-1,), keep_dims=False), [terms])
+    return _look_up(call, entries, places)
