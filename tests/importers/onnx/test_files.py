@@ -61,7 +61,8 @@ def test_functions_are_inlined_and_constant_branches_taken(tmp_path):
 
 
 def test_all_that_is_not_supported_is_listed_and_the_model_still_opens(tmp_path):
-    nodes = """a, i = TopK(x, k) ["top"] h = RandomUniformLike(a) ["odd"] b = own.Odd(h) c = Relu(b) ["late"] d = own.Odd(c)
+    nodes = """a, i = TopK(x, k) ["top"] h = RandomUniformLike(a) ["odd"] b = own.Odd(h)
+        c = Relu(b) ["late"] d = own.Odd(c)
         ["new"] e = Relu<slope=2.0>(x) ["sized"] f = Tile(x, i) ["mode"] g = Pad<mode="far">(x, pads)
         y = Sum(d, e, f, g)"""
     path = saved(tmp_path, parsed(f"{SIGNATURE} {{ {nodes} }}", k=[2], pads=[0] * 4))
