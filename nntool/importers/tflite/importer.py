@@ -18,6 +18,7 @@ from nntool.importers.tflite import sequences
 from nntool.importers.tflite.assembly import Assembly
 from nntool.importers.tflite.call import FlowCall, OperatorCall
 from nntool.importers.tflite.complex_numbers import as_builtin, complex_results
+from nntool.importers.tflite.compression import decompressed
 from nntool.importers.tflite.converters import CONVERTERS
 from nntool.importers.tflite.converters.base import Converter, Flow, Uint8
 from nntool.importers.tflite.fallback import Fallback
@@ -47,7 +48,7 @@ def import_tflite(
     content: bytes, name: str = "model", input_shapes: InputShapes = (), signature: str | None = None
 ) -> NNGraph:
     """Returns the graph of a `.tflite` file's content. What is not supported becomes opaque nodes."""
-    subgraphs, interface = select_signature(read_model(content), signature, input_shapes)
+    subgraphs, interface = select_signature(decompressed(read_model(content), content), signature, input_shapes)
     G = TFLiteImporter(subgraphs, name, interface.batch).build(interface)
     recognize_spectrograms(G)
     return with_pixel_ranges(G, content)

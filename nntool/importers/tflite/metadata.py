@@ -1,4 +1,4 @@
-"""Reads the normalization in a file's TFLITE_METADATA. The slots are those of tflite-support's metadata_schema.fbs."""
+"""Reads a file's metadata. The slots of TFLITE_METADATA are those of tflite-support's metadata_schema.fbs."""
 
 import struct
 
@@ -26,28 +26,33 @@ def with_pixel_ranges(G: NNGraph, content: bytes) -> NNGraph:
     return G
 
 
+def metadata_root(content: bytes, name: bytes) -> Table | None:
+    """Returns the root table of the flatbuffer that a file has under this name."""
+    model = tflite.Model.GetRootAs(content)
+    for entry in map(model.Metadata, range(min(model.MetadataLength(), _MAX_ENTRIES))):
+        if entry.Name() == name:
+            data = bytes(model.Buffers(entry.Buffer()).DataAsNumpy())
+            return Table(data, struct.unpack_from("<I", data)[0])
+    return None
+
+
 def _pixel_ranges(content: bytes) -> list[Ranges]:
     """Returns each input's ranges. There are none if the metadata is damaged, or might be another signature's."""
     try:
-        model = tflite.Model.GetRootAs(content)
-        if model.SignatureDefsLength() > 1:
-            return []
-        for entry in map(model.Metadata, range(min(model.MetadataLength(), _MAX_ENTRIES))):
-            if entry.Name() == b"TFLITE_METADATA":
-                data = bytes(model.Buffers(entry.Buffer()).DataAsNumpy())
-                root = Table(data, struct.unpack_from("<I", data)[0])
-                return [_ranges(tensor) for tensor in _tables(_tables(root, _SUBGRAPHS)[0], _INPUTS)]
+        root = metadata_root(content, b"TFLITE_METADATA")
+        if root is not None and tflite.Model.GetRootAs(content).SignatureDefsLength() <= 1:
+            return [_ranges(tensor) for tensor in tables_in(tables_in(root, _SUBGRAPHS)[0], _INPUTS)]
     except (struct.error, AttributeError, IndexError, OverflowError, TypeError, ValueError):  # from a bad offset
         pass
     return []
 
 
 def _ranges(tensor: Table) -> Ranges:
-    for unit in _tables(tensor, _PROCESS_UNITS):
-        if unit.GetSlot(_place(_OPTIONS_TYPE), 0, Uint8Flags) != _NORMALIZATION:
+    for unit in tables_in(tensor, _PROCESS_UNITS):
+        if unit.GetSlot(slot_place(_OPTIONS_TYPE), 0, Uint8Flags) != _NORMALIZATION:
             continue
-        options = Table(unit.Bytes, unit.Indirect(unit.Pos + unit.Offset(_place(_OPTIONS))))
-        offsets = [options.Offset(_place(slot)) for slot in (_MEAN, _DEVIATION)]
+        options = Table(unit.Bytes, unit.Indirect(unit.Pos + unit.Offset(slot_place(_OPTIONS))))
+        offsets = [options.Offset(slot_place(slot)) for slot in (_MEAN, _DEVIATION)]
         if not all(offsets):
             continue
         mean, deviation = (options.GetVectorAsNumpy(Float32Flags, offset).astype(float) for offset in offsets)
@@ -59,12 +64,13 @@ def _ranges(tensor: Table) -> Ranges:
     return ()
 
 
-def _tables(table: Table, slot: int) -> list[Table]:
-    offset = table.Offset(_place(slot))
-    count = min(table.VectorLen(offset), _MAX_ENTRIES) if offset else 0
+def tables_in(table: Table, slot: int, most: int = _MAX_ENTRIES) -> list[Table]:
+    """Returns the first tables of the vector in a slot."""
+    offset = table.Offset(slot_place(slot))
+    count = min(table.VectorLen(offset), most) if offset else 0
     return [Table(table.Bytes, table.Indirect(table.Vector(offset) + 4 * index)) for index in range(count)]
 
 
-def _place(slot: int) -> int:
+def slot_place(slot: int) -> int:
     """Returns where a slot is in a table's list of offsets, which begins with two sizes."""
     return 4 + 2 * slot
