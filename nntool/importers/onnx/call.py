@@ -17,6 +17,8 @@ from nntool.text import shown
 
 Operand = Value | tuple[Value, ...]  # a tensor, or a sequence of them
 
+_REDEFINED = {"MeanVarianceNormalization": 9}  # before this opset, an experimental operator had the name
+
 
 @dataclass(frozen=True)
 class NodeCall:
@@ -99,7 +101,7 @@ def schema_of(node: onnx.NodeProto, opset: int) -> onnx.defs.OpSchema | None:
     """
     domain = domain_of(node.domain)
     try:
-        if not onnx.defs.has(node.op_type, domain):
+        if not onnx.defs.has(node.op_type, domain) or opset < _REDEFINED.get(node.op_type, opset):
             return None
         version = next(v for v in itertools.count(max(opset, 0)) if onnx.defs.has(node.op_type, v, domain))
         return onnx.defs.get_schema(node.op_type, version, domain)

@@ -20,13 +20,17 @@ MAX_NESTING = 16
 MAX_FIELDS = 1_000_000
 MAX_LISTED_INTEGERS = 2**24  # those that are not in a tensor's raw data
 
+# The order of their weights depends on the processor, and the file does not record it.
+_MACHINE_DOMAINS = ("com.microsoft.nchwc", "com.ms.internal.nhwc")
+_MACHINE_OPERATORS = ("EPContext", "NhwcFusedConv")
+
 _VARINT, _DELIMITED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
 _INTEGER_TYPES = (FieldDescriptor.TYPE_INT32, FieldDescriptor.TYPE_INT64, FieldDescriptor.TYPE_UINT64)
 
 
 def read_model(content: bytes) -> onnx.ModelProto:
-    """Parses a file, and refuses one that is damaged or past a limit."""
+    """Parses a file, and refuses one that is damaged, past a limit or made for another processor."""
     try:
         _check_fields(content)
         model = onnx.load_model_from_string(content)
@@ -40,6 +44,12 @@ def read_model(content: bytes) -> onnx.ModelProto:
         raise DamagedOnnxError("it has no outputs")
     check_count(len(model.graph.output), MAX_OPERANDS, "outputs")
     check_count(len(model.graph.initializer) + len(model.functions), 2 * MAX_NODES, "initializers and functions")
+    for node in model.graph.node:
+        if node.domain in _MACHINE_DOMAINS or (node.domain == "com.microsoft" and node.op_type in _MACHINE_OPERATORS):
+            raise NNToolError(
+                f"onnxruntime laid the model out for one processor, as in {shown(node.domain)}.{shown(node.op_type)}: "
+                "give the original file, or save it on the CPU provider at the level ORT_ENABLE_EXTENDED"
+            )
     return model
 
 

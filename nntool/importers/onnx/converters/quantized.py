@@ -4,9 +4,6 @@ What onnxruntime's `quantize_dynamic` writes imports as float: the weights stay 
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,32 +16,17 @@ from nntool.graph.ops.binary import MatrixSubParameters
 from nntool.graph.ops.layout import checked_axis
 from nntool.graph.ops.quantize import CastParameters
 from nntool.importers.errors import UnsupportedError
-from nntool.importers.onnx.call import NodeCall, checked_attributes, schema_of
-from nntool.importers.onnx.converters.base import CONVERTERS, converts
-from nntool.importers.onnx.converters.recurrent import lstm
+from nntool.importers.onnx.call import NodeCall
+from nntool.importers.onnx.converters.base import converts
+from nntool.importers.onnx.converters.delegation import CONV_ATTRIBUTES, WINDOW_ATTRIBUTES, delegate, in_layout
 from nntool.importers.onnx.integers.rounding import ACTIVATION_TYPES, LIMITS, Scaling
-from nntool.importers.onnx.tensors import TensorReader, numpy_type
+from nntool.importers.onnx.tensors import numpy_type
 
 _FLOATS = (0, onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16)  # 0 is the scale's type
-_OPSET = 13  # of the operators that the fused ones stand for
-_WINDOW = "auto_pad kernel_shape pads strides"
-_CONV_ATTRIBUTES = f"{_WINDOW} dilations group"
 _NOTE = "Constant scales and zero points"
 
 _INTEGER_NOTE = "As float, so the result must be cast to float or stay below 2^24"
 _LARGEST_EXACT_SUM = 2**24
-
-
-def _as_float(call: NodeCall, op_type: str, operands: Sequence[Value], *skipped: str) -> Value:
-    """Returns what another operator gives for the node's attributes, but for those that are `skipped`."""
-    attributes = {key: value for key, value in call.attributes.items() if key not in skipped}
-    opset, converter = call.attribute("opset", _OPSET), CONVERTERS[op_type]
-    node = onnx.helper.make_node(op_type, ["x"] * len(operands), ["y"], **attributes)
-    attributes = checked_attributes(node, call.name, schema_of(node, opset), converter.attributes, TensorReader(Path()))
-    made = converter.convert(replace(call, op_type=op_type, opset=opset, inputs=operands, attributes=attributes))
-    result = made[0] if isinstance(made, list) else made
-    assert isinstance(result, Value)
-    return result
 
 
 def _along(call: NodeCall, array: Array, x: Value, axis: int, block: int = 0) -> Array:
@@ -75,9 +57,15 @@ def _scaling(call: NodeCall, index: int, x: Value, dtype: np.dtype[Any], axis: i
     return Scaling(zero_point.dtype, *shaped)
 
 
-def _real(call: NodeCall, index: int, axis: int = 1) -> Value:
+def dequantized(call: NodeCall, index: int, axis: int = 1) -> Value:
     """Dequantizes the input at `index`, by the scale and zero point that follow it."""
-    x = call.input(index)
+    x, scale = call.input(index), call.array(index + 1, "scale")
+    if x.constant is not None and (x.dtype.name.startswith("float") or np.any(scale <= 0)):
+        # No integer layer has such weights. A block's scale takes the sign of its largest weight, or is 0.
+        zero_point = call.array(index + 2, "zero point") if call.has_input(index + 2) else np.zeros(())
+        block = call.attribute("block_size", 0)
+        scale, zero_point = (_along(call, each.astype(np.float32), x, axis, block) for each in (scale, zero_point))
+        return call.builder.constant((x.constant.astype(np.float32) - zero_point) * scale)
     if (scaling := _scaling(call, index + 1, x, x.dtype, axis)).dtype != x.dtype:
         raise call.invalid(f"values of {x.dtype} have a zero point of {scaling.dtype}")
     return call.roundings.dequantize(x, scaling)
@@ -104,7 +92,7 @@ def _quantize(call: NodeCall) -> Value:
 @converts("DequantizeLinear", attributes="axis block_size output_dtype", note=_NOTE)
 def _dequantize(call: NodeCall) -> Value:
     call.choice("output_dtype", _FLOATS, 0)
-    return _real(call, 0, call.attribute("axis", 1))
+    return dequantized(call, 0, call.attribute("axis", 1))
 
 
 def _bias(call: NodeCall, index: int, scale_indexes: tuple[int, int], factor: float = 1) -> list[Value]:
@@ -115,29 +103,37 @@ def _bias(call: NodeCall, index: int, scale_indexes: tuple[int, int], factor: fl
     return [call.builder.constant((call.array(index, "bias") * (factor * first * second)).astype(np.float32))]
 
 
-@converts("QLinearConv", attributes=_CONV_ATTRIBUTES, note=_NOTE)
+def _layer(call: NodeCall, *constants: Value) -> Value:
+    """Applies the float operator of a QLinear one to its first input, which may be channels-last."""
+    op_type, opset = call.op_type.removeprefix("QLinear"), call.attribute("opset", 13)
+    is_last = call.attribute("channels_last", 0)
+    return in_layout(is_last, dequantized(call, 0), lambda x: delegate(call, op_type, [x, *constants], opset))
+
+
+@converts("QLinearConv", attributes=CONV_ATTRIBUTES, note=_NOTE)
+@converts("com.microsoft.QLinearConv", attributes=f"{CONV_ATTRIBUTES} channels_last", note=_NOTE)
 def _conv(call: NodeCall) -> Value:
-    y = _as_float(call, "Conv", [_real(call, 0), _real(call, 3, axis=0), *_bias(call, 8, (1, 4))])
+    y = _layer(call, dequantized(call, 3, axis=0), *_bias(call, 8, (1, 4)))
     return _rounded(call, y, 6, call.input(0).dtype)
 
 
 @converts("QLinearMatMul", note=_NOTE)
 def _matmul(call: NodeCall) -> Value:
-    y = _as_float(call, "MatMul", [_real(call, 0, axis=-2), _real(call, 3, axis=-1)])
+    y = delegate(call, "MatMul", [dequantized(call, 0, axis=-2), dequantized(call, 3, axis=-1)])
     return _rounded(call, y, 6, call.input(0).dtype, axis=-2)
 
 
 @converts("com.microsoft.QGemm", attributes="alpha transA transB", note=_NOTE)
 def _gemm(call: NodeCall) -> Value:
-    weights = _real(call, 3, axis=0 if call.attribute("transB") else 1)
+    weights = dequantized(call, 3, axis=0 if call.attribute("transB") else 1)
     bias = _bias(call, 6, (1, 4), call.attribute("alpha", 1))
-    y = _as_float(call, "Gemm", [_real(call, 0), weights, *bias])
+    y = delegate(call, "Gemm", [dequantized(call, 0), weights, *bias])
     return _rounded(call, y, 7, call.input(0).dtype) if call.has_input(7) else y
 
 
 @converts("com.microsoft.QLinearAdd", "com.microsoft.QLinearMul", note=_NOTE)
 def _binary(call: NodeCall) -> Value:
-    y = _as_float(call, call.op_type.removeprefix("QLinear"), [_real(call, 0), _real(call, 3)])
+    y = delegate(call, call.op_type.removeprefix("QLinear"), [dequantized(call, 0), dequantized(call, 3)])
     return _rounded(call, y, 6, call.input(0).dtype)
 
 
@@ -146,17 +142,23 @@ def _binary(call: NodeCall) -> Value:
 @converts("com.microsoft.QLinearSoftmax", attributes="axis opset", note=_NOTE)
 @converts("com.microsoft.QLinearGlobalAveragePool", attributes="channels_last", note=_NOTE)
 @converts(
-    "com.microsoft.QLinearAveragePool", attributes=f"{_WINDOW} ceil_mode channels_last count_include_pad", note=_NOTE
+    "com.microsoft.QLinearAveragePool",
+    attributes=f"{WINDOW_ATTRIBUTES} ceil_mode channels_last count_include_pad",
+    note=_NOTE,
 )
 def _unary(call: NodeCall) -> Value:
-    call.choice("channels_last", [0], 0)
-    y = _as_float(call, call.op_type.removeprefix("QLinear"), [_real(call, 0)], "channels_last", "opset")
-    return _rounded(call, y, 3, call.input(0).dtype)
+    return _rounded(call, _layer(call), 3, call.input(0).dtype)
+
+
+@converts("com.microsoft.QLinearWhere", note=_NOTE)
+def _where(call: NodeCall) -> Value:
+    y = delegate(call, "Where", [call.input(0), dequantized(call, 1), dequantized(call, 4)])
+    return _rounded(call, y, 7, call.input(1).dtype)
 
 
 @converts("com.microsoft.QLinearConcat", attributes="axis", note=_NOTE)
 def _concat(call: NodeCall) -> Value:
-    y = _as_float(call, "Concat", [_real(call, index) for index in range(2, len(call.inputs), 3)])
+    y = delegate(call, "Concat", [dequantized(call, index) for index in range(2, len(call.inputs), 3)])
     return _rounded(call, y, 0, call.input(2).dtype)
 
 
@@ -175,7 +177,7 @@ def _dynamic_quantize(call: NodeCall) -> list[Value]:
 
 
 @converts("MatMulInteger", note=_INTEGER_NOTE)
-@converts("ConvInteger", attributes=_CONV_ATTRIBUTES, note=_INTEGER_NOTE)
+@converts("ConvInteger", attributes=CONV_ATTRIBUTES, note=_INTEGER_NOTE)
 def _integer_product(call: NodeCall) -> Value:
     op_type = call.op_type.removesuffix("Integer")
     factors = []
@@ -187,24 +189,10 @@ def _integer_product(call: NodeCall) -> Value:
             offset = call.builder.constant(_along(call, zero_point, steps, axis), QType())
             steps = elementwise(MatrixSubParameters(f"{call.name}_centred"), steps, offset)
         factors.append(steps)
-    sums = _as_float(call, op_type, factors)
+    sums = delegate(call, op_type, factors)
     if call.name in call.roundings.dynamic:
         return sums
     depth = math.prod(factors[1].shape[1:]) if op_type == "Conv" else factors[0].shape[-1]
     if depth * 255**2 > _LARGEST_EXACT_SUM:
         raise UnsupportedError(f"sums of {depth} products are not exact in float, so they may only be cast to it")
     return elementwise(CastParameters("", out_qs=[QType(np.int32)]), sums)
-
-
-@converts(
-    "com.microsoft.DynamicQuantizeLSTM",
-    attributes="activations activation_alpha activation_beta direction hidden_size input_forget",
-    note="As a float LSTM",
-)
-def _dynamic_lstm(call: NodeCall) -> list[Value | None]:
-    def real(index: int, scale_index: int) -> Value:
-        stored = call.array(index, "weights").swapaxes(1, 2).astype(np.float32)
-        scale, zero_point = (call.array(scale_index + offset, "scale").reshape(len(stored), -1, 1) for offset in (0, 1))
-        return call.builder.constant((stored - zero_point) * scale)
-
-    return lstm(replace(call, inputs=[call.input(0), real(1, 8), real(2, 10), *call.inputs[3:8]]))

@@ -15,7 +15,9 @@ from nntool.importers.onnx.tensors import numpy_type
 
 # Their results are values of their first input or, at these positions, constants of its type.
 _MOVES = "DepthToSpace Expand Flatten Gather Reshape Slice SpaceToDepth Split Squeeze Tile Transpose Unsqueeze"
-_SELECTING = {"Clip": (1, 2), "Pad": (2,), "MaxPool": (), "Resize": ()} | dict.fromkeys(_MOVES.split(), ())
+_SELECTING = {"Clip": (1, 2), "Pad": (2,), "Resize": ()} | dict.fromkeys(
+    ["MaxPool", "NhwcMaxPool", *_MOVES.split()], ()
+)
 
 
 def convert(converter: Converter, call: NodeCall) -> Results:

@@ -9,12 +9,15 @@ from nntool.importers.onnx.reader import names_read
 
 _Readers = dict[str, list[onnx.NodeProto]]
 _PRODUCTS, _TO_FLOAT = ("MatMulInteger", "ConvInteger"), ("Cast",)
+# The inputs that may take a factor's integers, its scale and its zero point.
+_FUSED_FACTORS = {"MatMulIntegerToFloat": ((0, 2, 4), (0, 3, 4), (1, 2, 5), (1, 3, 5)), "QAttention": ((0, 3, 6),)}
 
 
 def undone(nodes: Sequence[onnx.NodeProto], results: Iterable[str]) -> Iterator[int]:
     """Yields the index of each integer product that is only cast to float.
 
-    It also yields that of each DynamicQuantizeLinear whose outputs serve only in `float(product) * (scale * other)`.
+    It also yields that of each DynamicQuantizeLinear whose outputs serve only in `float(product) * (scale * other)`,
+    which may be one fused node.
     """
     readers: _Readers = defaultdict(list, {name: [onnx.NodeProto()] for name in results})
     for node in nodes:
@@ -27,12 +30,23 @@ def undone(nodes: Sequence[onnx.NodeProto], results: Iterable[str]) -> Iterator[
 
 
 def _is_undone(readers: _Readers, stored: str, scale: str, zero_point: str) -> bool:
-    products = readers[stored]
-    if products != readers[zero_point] or any(product.input[:3:2] != [stored, zero_point] for product in products):
+    products, by_zero_point, scalers = (
+        [node for node in readers[name] if not _scales_back(node, stored, scale, zero_point)]
+        for name in (stored, zero_point, scale)
+    )
+    if products != by_zero_point or any(product.input[:3:2] != [stored, zero_point] for product in products):
         return False
     by_product = [_end(readers, product, _PRODUCTS, _TO_FLOAT, ("Mul",)) for product in products]
-    by_scale = [_end(readers, reader, ("Mul",), ("Mul",)) for reader in readers[scale]]
+    by_scale = [_end(readers, reader, ("Mul",), ("Mul",)) for reader in scalers]
     return all(by_product) and sorted(by_product) == sorted(by_scale)
+
+
+def _scales_back(node: onnx.NodeProto, stored: str, scale: str, zero_point: str) -> bool:
+    """Tells whether a node is one of onnxruntime's fused products, and reads the three as one factor."""
+    places = tuple(
+        tuple(i for i, read in enumerate(node.input) if read == name) for name in (stored, scale, zero_point)
+    )
+    return all(len(found) == 1 for found in places) and sum(places, ()) in _FUSED_FACTORS.get(node.op_type, ())
 
 
 def _end(readers: _Readers, node: onnx.NodeProto, *kinds: tuple[str, ...]) -> str:
