@@ -10,7 +10,7 @@ from nntool.generators.c_syntax import Expressions
 from nntool.kernels.base import CCall, CKernel, Microkernel, Symbol
 from nntool.options import Budget
 from nntool.tiler.expr import Variable, bounds
-from nntool.tiler.plan import Action, Barrier, Call, Let, Loop, Part, Space, Step, Transfer, Wait, When
+from nntool.tiler.plan import Action, Barrier, Branch, Call, Let, Loop, Part, Space, Step, Transfer, Wait, When
 
 _BASE_TYPES = {"l1": "int8_t *", "l2": "int8_t *", "l3": "uint32_t ", "flash": "uint32_t "}
 # From here on, a miss in the instruction cache would wait longer for the transfers than core 0 does for the cache.
@@ -119,6 +119,9 @@ class StepWriter:
                 if condition == 1 and not any(isinstance(inner, Let) for inner in body):
                     return lines
                 return lines and _block("" if condition == 1 else f"if ({value(condition)})", lines)
+            case Branch(flag, view, body):
+                test = f"{'' if flag.value else '!'}*({self._expressions.address(view)})"
+                return _block(f"if ({test})", self._nested(body, scope, scope, on_core_0))
             case Loop(variable, end, body):
                 name = scope.new_name(variable)
                 lines = self._nested(body, scope.declaring(variable), scope, on_core_0)

@@ -1,6 +1,6 @@
 """Runs a graph in NumPy, on stored values: the reference for all generated code."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -18,7 +18,8 @@ def execute(
     """Returns every node's outputs, as `result[step][output]`. Each input has its node's shape and type.
 
     A run continues from `state`, and leaves its own there. Without one, it starts afresh. An input that is
-    state counts only while `state` has no value for it. With `skips_opaque`, opaque nodes give zeros.
+    state counts only while `state` has no value for it. With `skips_opaque`, opaque nodes give zeros and both
+    sides of a branch run. Otherwise the nodes of the side that is not taken give zeros.
     """
     return [outputs for _, outputs in _run_steps(G, inputs, {} if state is None else state, skips_opaque)]
 
@@ -32,6 +33,21 @@ def run_graph(G: NNGraph, inputs: Sequence[Array], state: State | None = None) -
     ]
 
 
+def skipped_nodes(G: NNGraph, results: Sequence[Sequence[Array]]) -> set[Parameters]:
+    """Returns the nodes that did not run, from the result of `execute`."""
+    return {node for node in G.guards if _is_skipped(G, node, lambda tensor: results[tensor[0].step_idx][tensor[1]])}
+
+
+def zeros_of(tensor: Tensor) -> Array:
+    """Returns the stored values that stand for a tensor that was not computed."""
+    node, index = tensor
+    return np.full(node.out_dims[index].shape, node.out_qs[index].tensor_zero_point, node.out_qs[index].dtype)
+
+
+def _is_skipped(G: NNGraph, node: Parameters, value_of: Callable[[Tensor], Array]) -> bool:
+    return any(value_of(tensor).item() != value for tensor, value in G.guards.get(node, ()))
+
+
 def _run_steps(
     G: NNGraph, inputs: Sequence[Array], state: State, skips_opaque: bool = False
 ) -> Iterator[tuple[Parameters, list[Array]]]:
@@ -43,10 +59,11 @@ def _run_steps(
     given = {node: _checked(node, np.asarray(value)) for node, value in zip(nodes, inputs, strict=True)}
     earlier = dict(state)
     live: dict[Tensor, Array] = {}
+    conditions = {condition.tensor for guard in G.guards.values() for condition in guard}
     for step, node in enumerate(G.steps()):
         read = [edge.tensor for edge in G.in_edges(node)]
-        if skips_opaque and isinstance(node, OpaqueParameters):
-            outputs = [np.zeros(dim.shape, q.dtype) for dim, q in zip(node.out_dims, node.out_qs, strict=True)]
+        if isinstance(node, OpaqueParameters) if skips_opaque else _is_skipped(G, node, live.__getitem__):
+            outputs = [zeros_of((node, index)) for index in range(len(node.out_dims))]
         else:
             with np.errstate(all="ignore"):  # infinities and NaNs pass through a float network silently
                 outputs = node.execute([given[node]] if isinstance(node, InputParameters) else [live[t] for t in read])
@@ -55,7 +72,7 @@ def _run_steps(
         state.update({read[index][0].name: outputs[output] for index, output in node.state_updates().items()})
         written = {(node, index): value for index, value in enumerate(outputs)}
         live.update(written)
-        for tensor in {*read, *written}:
+        for tensor in {*read, *written} - conditions:
             if G.liveness[tensor].stop == step + 1:
                 del live[tensor]
         yield node, outputs

@@ -13,7 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nntool.graph.dim import Dim
+from nntool.graph.guards import Guard, find_guards
 from nntool.graph.ops.boundary import ConstantInputParameters, InputParameters, OutputParameters
+from nntool.graph.ops.branches import BranchParameters
 from nntool.graph.parameters import GraphError, Parameters
 from nntool.graph.qtype import QType
 from nntool.identifiers import first_free
@@ -83,6 +85,7 @@ class NNGraph:
         self._inputs: dict[Parameters, dict[int, NNEdge]] = {}  # by `to_idx`
         self._outputs: dict[Parameters, dict[Parameters, dict[int, NNEdge]]] = {}  # by reader, and then likewise
         self._steps: list[Parameters] | None = None
+        self._guards: Mapping[Parameters, Guard] = {}
 
     def __getitem__(self, key: str | int) -> Parameters:
         return self._node(key) if isinstance(key, str) else self._ordered()[key]
@@ -137,8 +140,14 @@ class NNGraph:
         return list(self._ordered())
 
     @property
+    def guards(self) -> Mapping[Parameters, Guard]:
+        """Gives, for each operator that only one side of a branch needs, the conditions under which it runs."""
+        self._ordered()
+        return self._guards
+
+    @property
     def total_ops(self) -> int:
-        """Gives the multiply-accumulates in one run."""
+        """Gives the multiply-accumulates in one run, with those of both sides of a branch."""
         return sum(node.compute_load() for node in self._by_name.values())
 
     @property
@@ -312,11 +321,15 @@ class NNGraph:
 
     def _ordered(self) -> list[Parameters]:
         if self._steps is None:
+            self._guards = {}
             self._steps = self._schedule()
+            if self.nodes(BranchParameters):
+                self._guards = find_guards(self._steps, lambda node: [edge.tensor for edge in self.in_edges(node)])
+                self._steps = self._schedule()
         return self._steps
 
     def _schedule(self) -> list[Parameters]:
-        """Orders the nodes. Operators keep the model's order wherever their inputs allow it."""
+        """Orders the nodes. Operators keep the model's order wherever their inputs and their guards allow it."""
         operators = [node for node in self._by_name.values() if node.is_operator]
         wanted = [*self.input_nodes(), *operators, *self.nodes(ConstantInputParameters), *self.output_nodes()]
         placed: dict[Parameters, None] = {}
@@ -332,6 +345,7 @@ class NNGraph:
                 waiting.add(node)
                 stack.append((node, True))
                 stack.extend((edge.from_node, False) for edge in reversed(self.in_edges(node)))
+                stack.extend((writer, False) for (writer, _), _ in reversed(self._guards.get(node, ())))
         return list(placed)
 
 

@@ -27,3 +27,10 @@ def check_count(count: int, limit: int, what: str) -> int:
     if count > limit:
         raise NNToolError(f"the model has {count:,} {what}; the limit is {limit:,}")
     return count
+
+
+def unlike_branches(first: object, second: object) -> UnsupportedError:
+    """Returns the refusal of a branch on run-time data whose two sides give different things."""
+    return UnsupportedError(
+        f"both branches must give the same shapes, unless --input-value decides which runs (found {first} and {second})"
+    )

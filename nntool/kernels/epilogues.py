@@ -110,10 +110,10 @@ def with_epilogues(program: Program, budget: Budget) -> Program:
             between = max(made, key=writers.__getitem__)
             maker = joined[writers[between]]
             may_vanish = users[between] == 2 and between.size > budget.l1 * _SHARE_THAT_STAYS
-            both = _joined(maker.kernel, work, between) if may_vanish else None
+            both = _joined(maker.kernel, work, between) if may_vanish and maker.guard == task.guard else None
             if both and _gains(both, maker.kernel, work, budget):
                 operators = tuple(each.kernel.operator or each.node.op_name for each in (maker, task))
-                at, task = writers[between], Task(maker.node, replace(both, operators=operators))
+                at, task = writers[between], replace(maker, kernel=replace(both, operators=operators))
         joined[at : at + 1] = [task]
         writers |= {operand.buffer: at for operand in task.kernel.operands if operand.is_written}
     return replace(program, tasks=joined)

@@ -10,6 +10,7 @@ from nntool.graph.ops import ConstantInputParameters, FilterParameters, InputPar
 from nntool.kernels.folders import import_kernels
 from nntool.kernels.groups import find_groups
 from nntool.kernels.ring.lowering import Rings
+from nntool.kernels.shuffle.branches import guarded_tasks
 from nntool.kernels.shuffle.kernel import copy_all
 from nntool.kernels.shuffle.layout import writes_variable
 from nntool.kernels.tensors import LOWERINGS, Tensors, Unsupported
@@ -93,9 +94,10 @@ def _tasks(graph: NNGraph, tensors: Tensors, compact: Container[str] = ()) -> tu
         try:
             shared = groups[node].lower(node, tensors) if node in groups else []
             is_own = node not in groups and node not in rings.replaced
-            for kernel in _lower_once(graph, node, tensors, lowered) if is_own else shared:
-                tasks.append(Task(node, kernel))
-                for buffer in tasks[-1].constants():  # readers of one constant may each pack it in their own way
+            kernels = _lower_once(graph, node, tensors, lowered) if is_own else shared
+            for task in guarded_tasks(graph, node, kernels, tensors):
+                tasks.append(task)
+                for buffer in task.constants():  # readers of one constant may each pack it in their own way
                     totals.hold(buffer.name, buffer.size, buffer)
         except Unsupported as cause:
             causes[node] = str(cause)

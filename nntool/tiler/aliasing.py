@@ -45,8 +45,8 @@ def _aliased(program: Program, *, slices: bool) -> Program:
                     continue
         kept.append(task)
 
-    parts = _wholes(parents)
-    return replace(program, tasks=[_on_wholes(task, parts) for task in kept], parts=parts)
+    aliased = replace(program, parts=_wholes(parents))
+    return replace(aliased, tasks=[task.moved(aliased.whole) for task in kept])
 
 
 def _are_disjoint_copies(tasks: list[Task]) -> bool:
@@ -62,14 +62,6 @@ def _wholes(parents: dict[Buffer, tuple[Buffer, int]]) -> dict[Buffer, tuple[Buf
             whole, offset = parents[whole][0], offset + parents[whole][1]
         parts[part] = whole, offset
     return parts
-
-
-def _on_wholes(task: Task, parts: dict[Buffer, tuple[Buffer, int]]) -> Task:
-    def moved(operand: Operand) -> Operand:
-        whole, offset = parts.get(operand.buffer, (operand.buffer, 0))
-        return replace(operand, buffer=whole, offset=operand.offset + offset)
-
-    return Task(task.node, replace(task.kernel, operands=tuple(map(moved, task.kernel.operands))))
 
 
 def overwritable_input(program: Program, index: int) -> Buffer | None:

@@ -5,7 +5,7 @@ its inputs, and writes those of its output. Two buffers that overlap, or a tile 
 """
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,8 @@ import numpy as np
 from nntool.graph import Array
 from nntool.tiler.expr import Value, evaluate
 from nntool.tiler.kernel import WORD, Buffer, Operand
-from nntool.tiler.plan import Action, Barrier, Call, Plan, Space, Terminal, Transfer, View, Wait, walk
+from nntool.tiler.plan import Action, Barrier, Branch, Call, Plan, Space, Terminal, Transfer, View, Wait, walk
+from nntool.tiler.program import Flag
 
 _UNDEFINED = 0
 
@@ -31,13 +32,29 @@ def check_plan(plan: Plan) -> None:
     """Raises `PlanError` for the first fault: bounds, alignment, a DMA limit, a race, or data that is not there."""
     if plan.l1_bytes > plan.budget.l1 or plan.memory["l2"] > plan.budget.l2 or plan.l3_bytes > plan.budget.l3:
         raise PlanError("the plan is over budget")
-    machine = _Machine(plan)
-    for step in plan.steps:
-        try:
-            machine.run(step.body, {})
-        except PlanError as fault:
-            raise PlanError(f"{step.name}: {fault}") from None
-    machine.finish()
+    for met in _ways_through(plan):
+        machine = _Machine(plan)
+        for step in plan.steps:
+            try:
+                machine.run(step.body, met.__contains__)
+            except PlanError as fault:
+                raise PlanError(f"{step.name}: {fault}") from None
+        machine.finish()
+
+
+def _ways_through(plan: Plan) -> Iterable[set[Flag]]:
+    """Returns the flags that are met on each way that is checked.
+
+    Each side of each branch is taken with all other flags true, and with all false. So any two branches meet in every
+    combination of their sides, and the work does not double with each branch.
+    """
+    guards = list(dict.fromkeys(step.guard for step in plan.steps)) or [()]
+    flags, ways = {flag for guard in guards for flag in guard}, {}
+    for guard, usual in itertools.product(guards, (True, False)):
+        values = {(flag.buffer, flag.offset): flag.value for flag in guard}
+        met = {flag for flag in flags if flag.value == values.get((flag.buffer, flag.offset), usual)}
+        ways[tuple(map(met.issuperset, guards))] = met
+    return ways.values()
 
 
 class _Machine:
@@ -59,8 +76,8 @@ class _Machine:
         for _, found, expected in self._kept(plan.inputs):
             found[:] = expected
 
-    def run(self, body: Iterable[Action], outer: Mapping[str, int]) -> None:
-        for action, variables in walk(body, outer):
+    def run(self, body: Iterable[Action], is_met: Callable[[Flag], bool]) -> None:
+        for action, variables in walk(body, {}, is_met):
             match action:
                 case Wait(is_external):
                     self._waited, self._started[is_external] = self._waited + self._started[is_external], []
@@ -70,6 +87,8 @@ class _Machine:
                     self._transfer(action, variables)
                 case Call():
                     self._call(action, variables)
+                case Branch(flag, view):
+                    self._read_flag(flag, view)
 
     @property
     def _transfers(self) -> list[_Access]:
@@ -140,6 +159,13 @@ class _Machine:
                 _require_no_race([first], [second])
         _require_no_race(accesses, self._transfers + self._waited + self._calls)
         self._calls += accesses
+
+    def _read_flag(self, flag: Flag, view: View) -> None:
+        access = self._access(view, {}, writes=False)
+        if view.space.is_external or access.labels != self._labels(flag.buffer, flag.offset, []):
+            raise PlanError(f"the flag {flag.buffer.name} is not where the cores read it")
+        _require_no_race([access], self._transfers + self._waited + self._calls)
+        self._calls.append(access)
 
     def _access(self, view: View, variables: Mapping[str, int], *, writes: bool, alignment: int = 1) -> _Access:
         offset = evaluate(view.offset, variables)

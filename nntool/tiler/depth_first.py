@@ -266,7 +266,8 @@ class Grouping:
 
         links: list[_Link] = []
         for last in range(first, min(first + _LONGEST_GROUP, len(program.tasks))):
-            if last not in striper.axes or (more := striper.links(last, first)) is None:
+            is_same_branch = program.tasks[last].guard == program.tasks[first].guard
+            if not is_same_branch or last not in striper.axes or (more := striper.links(last, first)) is None:
                 return
             links += more
             tasks = range(first, last + 1)
@@ -320,6 +321,6 @@ def _keep_lines(writer: Task, move: Kernel, lines: Lines) -> list[Task]:
     axis, kept = move.nests[0][-1].name, lines.size - lines.advance
     pieces = ((lines.first + start, min(lines.advance, kept - start)) for start in range(0, kept, lines.advance))
     return [
-        Task(writer.node, move, Stripes(axis, first, lines.advance, length, reads_last_stripe=True))
+        replace(writer, kernel=move, stripes=Stripes(axis, first, lines.advance, length, reads_last_stripe=True))
         for first, length in pieces
     ]

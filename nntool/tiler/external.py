@@ -47,6 +47,7 @@ class Divider:
         self._pinned = {
             program.storage(operand.buffer) for operand in operands if operand.bypasses_l1 or operand.is_updated
         }
+        self._pinned |= {program.storage(flag.buffer) for task in program.tasks for flag in task.guard}
         self._pinned |= {*program.lines, *(buffer for buffer in program.lifetimes if buffer.initial is not None)}
         self._pinned_constants = sum(round_up(buffer.size) for buffer in self._pinned if buffer.data is not None)
         needs = self._staging_needs(lambda buffer: program.storage(buffer) not in self._pinned)

@@ -74,7 +74,8 @@ class Fetcher:
         for earlier in range(during.start - lead, max(during.start - _LONGEST_LEAD, 0) - 1, -1):
             if (brought := sum(shares.values())) == size:
                 break
-            if (most := self._bytes_in(earlier)) <= 0:
+            may_be_skipped = not set(self._program.tasks[earlier].guard) <= set(self._program.tasks[index].guard)
+            if may_be_skipped or (most := self._bytes_in(earlier)) <= 0:
                 continue
             free = self._l2.gaps(range(earlier, during.stop))
             gaps = [range(gap.start, min(gap.stop, self._ceiling)) for gap in free]

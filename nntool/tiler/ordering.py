@@ -63,9 +63,13 @@ def _dependencies(program: Program) -> list[int]:
     needs = []
     for index, task in enumerate(program.tasks):
         mask = 0
+        for flag in task.guard:
+            mask |= writers[flag.buffer]
         for operand in task.kernel.operands:
             mask |= writers[operand.buffer] | (readers[operand.buffer] if operand.is_written else 0)
         for operand in task.kernel.operands:
             (writers if operand.is_written else readers)[operand.buffer] |= 1 << index
+        for flag in task.guard:
+            readers[flag.buffer] |= 1 << index
         needs.append(mask)
     return needs

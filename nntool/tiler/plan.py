@@ -6,7 +6,7 @@ All cores walk through every step together. Core 0 alone starts transfers and wa
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
@@ -18,6 +18,7 @@ from nntool.options import Budget
 from nntool.targets.target import Dma, Target
 from nntool.tiler.expr import Value, Variable, bounds, evaluate
 from nntool.tiler.kernel import Buffer, Kernel, Span
+from nntool.tiler.program import Flag
 
 _BACKLOG_BYTES = 64 << 10
 
@@ -155,7 +156,16 @@ class Part:
     body: tuple[Action, ...]
 
 
-Action = Part | Transfer | Wait | Barrier | Call | Let | When | Loop
+@dataclass(frozen=True)
+class Branch:
+    """At a Branch, all cores read a flag that the network has computed, and run the body if it is met."""
+
+    flag: Flag
+    view: View  # of its byte
+    body: tuple[Action, ...]
+
+
+Action = Part | Transfer | Wait | Barrier | Call | Let | When | Loop | Branch
 
 
 @dataclass(frozen=True)
@@ -179,6 +189,7 @@ class Step:
     estimated_cycles: int
     body: tuple[Action, ...]
     tasks: tuple[TiledTask, ...] = ()
+    guard: tuple[Flag, ...] = ()  # that the branches in its body test
 
 
 @dataclass(frozen=True)
@@ -333,13 +344,18 @@ class Plan:
         }
 
 
-def walk(body: Iterable[Action], outer: Mapping[str, int]) -> Iterator[tuple[Action, Mapping[str, int]]]:
-    """Yields each transfer, wait, barrier and call in order, with its variables, which hold until the next is taken."""
+def walk(
+    body: Iterable[Action], outer: Mapping[str, int], is_met: Callable[[Flag], bool] = lambda flag: True
+) -> Iterator[tuple[Action, Mapping[str, int]]]:
+    """Yields each transfer, wait, barrier, branch and call in order, with its variables, which hold until the next."""
     variables = dict(outer)
     for action in body:
         match action:
             case Let(variable, value):
                 variables[variable.name] = evaluate(value, variables)
+            case Branch(flag, _, inner):
+                yield action, variables
+                yield from walk(inner if is_met(flag) else (), variables, is_met)
             case When(condition, inner):
                 if evaluate(condition, variables):
                     yield from walk(inner, variables)

@@ -2,16 +2,18 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from nntool.graph import Parameters
 from nntool.tiler.allocation import Block
-from nntool.tiler.kernel import Buffer, Extent, Kernel, round_up
+from nntool.tiler.kernel import Buffer, Extent, Kernel, Operand, round_up
 
 _LONGEST_LEAD = 4
 _FEW_CONSTANT_BYTES = 64
 _SHORT_STRIPE = 0.2
+_Use = TypeVar("_Use", Operand, "Flag")
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,22 @@ class Group:
 
 
 @dataclass(frozen=True)
+class Flag:
+    """A Flag is a bool in a buffer, and the value that it must have for a task to run."""
+
+    buffer: Buffer
+    offset: int
+    value: bool
+
+
+@dataclass(frozen=True)
 class Task:
-    """A Task is a kernel, and the node that it does the work of."""
+    """A Task is a kernel, and the node that it does the work of. In a branch, it runs only if its guard is met."""
 
     node: Parameters
     kernel: Kernel
     stripes: Stripes | None = None
+    guard: tuple[Flag, ...] = ()  # outermost first: a flag has been written only if those before it are met
 
     @functools.cached_property
     def at_once(self) -> Kernel:
@@ -69,8 +81,18 @@ class Task:
         return any(operand.bypasses_l1 and operand.is_updated for operand in self.kernel.operands)
 
     def tensors(self) -> list[Buffer]:
-        """Returns the buffers that it reads or writes, constants aside."""
-        return list(dict.fromkeys(operand.buffer for operand in self.kernel.operands if operand.buffer.data is None))
+        """Returns the buffers that it reads or writes, its guard's too, constants aside."""
+        return list(dict.fromkeys(use.buffer for use in self.kernel.operands + self.guard if use.buffer.data is None))
+
+    def moved(self, place: Callable[[Buffer], tuple[Buffer, int]]) -> "Task":
+        """Returns the same work, with each buffer's bytes in the buffer and at the offset that `place` gives."""
+
+        def move(use: _Use) -> _Use:
+            buffer, offset = place(use.buffer)
+            return replace(use, buffer=buffer, offset=use.offset + offset)
+
+        kernel = replace(self.kernel, operands=tuple(map(move, self.kernel.operands)))
+        return replace(self, kernel=kernel, guard=tuple(map(move, self.guard)))
 
     @property
     def has_weights(self) -> bool:
@@ -137,8 +159,9 @@ class Program:
         return {index: group for group in self.groups for index in group.tasks}
 
     def may_prefetch(self, index: int) -> bool:
-        """Tells whether the task before can start on this one's constants, as it can unless either is depth-first."""
-        return index > 0 and index not in self.group_of and index - 1 not in self.group_of
+        """Tells whether the task before can start on this one's constants: they share a guard, and are in no group."""
+        runs_together = index > 0 and self.tasks[index - 1].guard == self.tasks[index].guard
+        return runs_together and index not in self.group_of and index - 1 not in self.group_of
 
     def follows_in_group(self, index: int) -> bool:
         """Tells whether a task runs depth-first, and is not the first of its group."""

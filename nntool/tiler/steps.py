@@ -9,7 +9,7 @@ from nntool.options import Budget
 from nntool.tiler.expr import Value, Variable, bounds, combine, maximum, minimum
 from nntool.tiler.kernel import Buffer, Span
 from nntool.tiler.placement import Address, Placement
-from nntool.tiler.plan import Action, Barrier, Let, Loop, Part, Space, Step, TiledTask, Transfer, View, Wait
+from nntool.tiler.plan import Action, Barrier, Branch, Let, Loop, Part, Space, Step, TiledTask, Transfer, View, Wait
 from nntool.tiler.program import Group, Task
 from nntool.tiler.schedule import Home, Schedule, when
 
@@ -40,11 +40,21 @@ class Steps:
                 step = self._group_step(group)
             else:
                 continue
+            step = self._guarded(step, self._program.tasks[index])
             steps.append(replace(step, body=(Wait(is_external=True), *step.body)) if is_fetching else step)
             is_fetching = bool(self._layouts[index].fetches)
         if steps:
             steps[-1] = replace(steps[-1], body=(*steps[-1].body, *self._meet(-1)))
         return tuple(steps)
+
+    def _guarded(self, step: Step, task: Task) -> Step:
+        """Puts a step under its guard. The cores meet first, since the step before may still be writing a flag."""
+        body = step.body
+        for flag in reversed(task.guard):
+            space, offset = self._homes[self._program.storage(flag.buffer)]
+            body = (Branch(flag, View(space, offset + flag.offset, (1,), (1,)), body),)
+        meet: list[Action] = [Wait(), Barrier()] if self._target.is_tiled else [Barrier()]
+        return replace(step, body=(*meet, *body), guard=task.guard) if task.guard else step
 
     def _meet(self, index: int) -> list[Action]:
         if self._target.is_tiled:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from nntool.graph import Parameters
 from nntool.graph.ops.slices import UpdateSliceParameters
 from nntool.tiler.kernel import Buffer
-from nntool.tiler.program import Program, Task
+from nntool.tiler.program import Program
 
 
 def update_in_place(program: Program) -> Program:
@@ -50,11 +50,6 @@ def update_in_place(program: Program) -> Program:
     order = sorted(
         (time, index) for index in range(len(program.tasks)) if (time := times.get(index, index)) is not None
     )
-    tasks = [_in_homes(program.tasks[index], homes) for _, index in order]
+    tasks = [program.tasks[index].moved(lambda buffer: (homes.get(buffer, buffer), 0)) for _, index in order]
     outputs = {node: homes.get(buffer, buffer) for node, buffer in program.outputs.items()}
     return replace(program, tasks=tasks, outputs=outputs, updated=frozenset(homes.values()))
-
-
-def _in_homes(task: Task, homes: dict[Buffer, Buffer]) -> Task:
-    operands = (replace(operand, buffer=homes.get(operand.buffer, operand.buffer)) for operand in task.kernel.operands)
-    return Task(task.node, replace(task.kernel, operands=tuple(operands)))

@@ -49,6 +49,12 @@ def _select(node: ops.SelectParameters, out: Emitter) -> ExportTensor:
 
 
 @write.register
+def _merge(node: ops.MergeParameters, out: Emitter) -> ExportTensor:
+    """The file computes both sides of the branch, and selects."""
+    return out.op("SELECT_V2", [out.view(out.inputs[0], ()), *map(out.at_output_scale, (1, 2))])
+
+
+@write.register
 def _unary(node: ops.UnaryParameters, out: Emitter) -> ExportTensor:
     return out.by_row(out.inputs) if opcode_for(node) else _tabulated(node, out)
 

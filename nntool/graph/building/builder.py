@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from nntool.graph import Array, Dim, NNGraph, Parameters, QType, Tensor
 from nntool.graph.checks import Totals, folding_work
 from nntool.graph.ops.base import OperatorParameters
+from nntool.graph.ops.branches import GateParameters
 from nntool.graph.ops.layout import ReshapeParameters, TransposeParameters
 from nntool.graph.parameters import MAX_RANK
 from nntool.graph.passes.cleanup import remove_dead_nodes
@@ -126,6 +127,25 @@ class PartialGraph(ABC, Generic[Input]):
     def __init__(self, name: str) -> None:
         self.graph = NNGraph(name)
         self.totals = Totals()
+        self.conditions: list[tuple[Input, bool]] = []  # of the branches on run-time data that are being added
+
+    @contextmanager
+    def branch(self, condition: Input, side: bool) -> Iterator[None]:
+        """Says that the nodes that are added meanwhile are one side of a branch on run-time data."""
+        self.conditions.append((condition, side))
+        try:
+            yield
+        finally:
+            self.conditions.pop()
+
+    def gate(self, node: Parameters) -> None:
+        """Keeps a node with an effect, which has just been added, from running unless its branch is taken."""
+        for condition, side in self.conditions if self.graph.in_edges(node) else ():
+            edge = self.graph.in_edges(node)[0]
+            gate = GateParameters(self.graph.unique_name(f"{node.name}_gate"), opens_on=side)
+            self.graph.connect(self.tensor(condition, f"{gate.name}_condition"), gate)
+            self.graph.connect(edge.tensor, gate, 1)
+            self.graph.reconnect(edge, (gate, 0))
 
     @abstractmethod
     def tensor(self, value: Input, constant_name: str) -> Tensor:

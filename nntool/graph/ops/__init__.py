@@ -8,6 +8,7 @@ from nntool.graph.ops.activations import *
 from nntool.graph.ops.base import *
 from nntool.graph.ops.binary import *
 from nntool.graph.ops.boundary import *
+from nntool.graph.ops.branches import *
 from nntool.graph.ops.camera import *
 from nntool.graph.ops.cepstrum import *
 from nntool.graph.ops.curves import *

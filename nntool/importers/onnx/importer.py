@@ -77,7 +77,7 @@ class Scope:
 
 
 class OnnxImporter:
-    """An OnnxImporter converts a file's nodes one by one, and inlines its functions and constant branches."""
+    """An OnnxImporter converts a file's nodes one by one, and inlines its functions and branches."""
 
     def __init__(self, model: onnx.ModelProto, name: str, folder: Path) -> None:
         self._model, self._builder, self._tensors = model, GraphBuilder(name), TensorReader(folder)
@@ -197,6 +197,8 @@ class OnnxImporter:
             inner = Scope(scope.opsets, scope.prefix, scope.depth + 1, scope, scope.arguments)
             inner.declare(graph)
             results = self._add_nodes(inner, graph.node, [info.name for info in graph.output])
+            if self._builder.conditions and not self._unreadable.isdisjoint(results):
+                raise UnsupportedError("a branch gives a tensor of unknown shape or type")
             return [result for result in results if result is not None]
 
         call = NodeCall(
@@ -248,5 +250,6 @@ class OnnxImporter:
         outputs = [fallback.best_output(candidates, self._symbols, usual) for candidates in types]
         made = fallback.stand_in(node, reason, operands, plain_attributes(node, self._tensors), outputs)
         results = self._builder.add(made, *inputs)
+        self._builder.gate(made)
         self._unreadable |= {x for x, declared in zip(results, made.declared, strict=True) if declared.problem}
         return results

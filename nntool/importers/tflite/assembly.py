@@ -63,6 +63,7 @@ class Assembly(PartialGraph[Operand]):
         free_name(self.graph, node.name)
         node.bind([operand.dim for operand in operands], [operand.qtype for operand in operands])
         self._connect(node, operands)
+        self.gate(node)
         self.opaque.append(node)
         return [
             Operand(node.out_dims[index], node.out_qs[index], source=(node, index), is_refused=bool(output.problem))

@@ -1,6 +1,7 @@
 """Follows resource variables. Within a run each is just its latest value; between runs it is state."""
 
 import functools
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from nntool.graph import QType
@@ -38,6 +39,7 @@ class _Variable:
     state: Operand | None = None  # the value that the run before left, once something reads it
     latest: Operand | None = None
     writer: str = ""
+    handle: Handle | None = None  # of the latest assignment
 
 
 class Variables:
@@ -70,11 +72,29 @@ class Variables:
         """Sets a variable's initial value under CALL_ONCE, and otherwise its latest."""
         variable = self._variables.setdefault(handle.variable, _Variable())
         if not self.is_initializing:
-            variable.latest, variable.writer = value, name
+            variable.latest, variable.writer, variable.handle = value, name, handle
         elif variable.state or variable.latest:
             raise UnsupportedError("CALL_ONCE must come before any other use of the variables that it sets")
         else:
             variable.initial = value
+
+    def assigned(self) -> dict[object, Operand]:
+        """Returns the latest value of each variable that this run has assigned so far."""
+        return {key: variable.latest for key, variable in self._variables.items() if variable.latest}
+
+    def restore(self, assigned: Mapping[object, Operand]) -> None:
+        """Takes back the assignments since `assigned` was called."""
+        for key, variable in self._variables.items():
+            variable.latest = assigned.get(key)
+
+    def join(self, sides: Sequence[Mapping[object, Operand]], merge: Callable[..., Operand]) -> None:
+        """Ends a branch. `sides` have what each has `assigned`; one that leaves a variable alone keeps its value."""
+        for key, value in {**sides[0], **sides[1]}.items():
+            variable = self._variables[key]
+            assert variable.handle is not None
+            if variable.initial and not all(key in side for side in sides):
+                value = self.read(variable.handle, value.qtype, f"{variable.writer}_kept")
+            variable.latest = merge(value.qtype, *(side.get(key, value) for side in sides))
 
     def keep(self) -> None:
         """Ends the run: the last value of each variable becomes its state."""

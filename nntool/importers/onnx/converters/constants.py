@@ -1,4 +1,4 @@
-"""Converts the operators that are worked out at import: constants, constant branches and lists of tensors.
+"""Converts the operators that are worked out at import: constants and lists of tensors.
 
 PyTorch writes such lists for `split`, `chunk` and `unbind`.
 """
@@ -80,11 +80,6 @@ def _dropout(call: NodeCall) -> Results:
     if call.has_input(2) and call.number(2, "training mode") and (not call.has_input(1) or call.number(1, "ratio")):
         raise UnsupportedError("training mode is not supported; call eval() before the export")
     return [x, filled(call, x.shape, True if call.opset > 9 else x.dtype.type(1))] if any(call.is_read[1:]) else x
-
-
-@converts("If", attributes="then_branch else_branch", note="The condition must be constant")
-def _if(call: NodeCall) -> list[Operand]:
-    return call.run_graph(call.attribute("then_branch" if call.number(0, "condition") else "else_branch"))
 
 
 def _position(call: NodeCall, index: int, last: int) -> int:

@@ -31,12 +31,12 @@ def convert(converter: Converter, call: NodeCall) -> Results:
             return first
         if call.op_type in _SELECTING:
             return _on_floats(converter, call)
-    return converter.convert(replace(call, inputs=[_plain(call, operand) for operand in call.inputs]))
+    return converter.convert(replace(call, inputs=[plain(call, operand) for operand in call.inputs]))
 
 
 def _on_floats(converter: Converter, call: NodeCall) -> Results:
     scaling, real = call.roundings.sources[call.input(0)]
-    operands = dict(enumerate(_plain(call, operand) for operand in (real, *call.inputs[1:])))
+    operands = dict(enumerate(plain(call, operand) for operand in (real, *call.inputs[1:])))
     for index in _SELECTING[call.op_type]:
         if call.has_input(index) or call.op_type == "Pad":
             stored = call.array(index, "value") if call.has_input(index) else np.zeros(())
@@ -48,7 +48,8 @@ def _on_floats(converter: Converter, call: NodeCall) -> Results:
     ]
 
 
-def _plain(call: NodeCall, operand: Operand | None) -> Operand | None:
+def plain(call: NodeCall, operand: Operand | None) -> Operand | None:
+    """Returns what QuantizeLinear wrote as plain integers, and any other operand as it is."""
     if not isinstance(operand, Value) or operand not in call.roundings.sources:
         return operand
     if operand.dtype == np.uint16:

@@ -2,23 +2,28 @@
 
 from functools import partial
 
-from nntool.graph import Dim
-from nntool.importers.errors import UnsupportedError
+from nntool.graph import Dim, QType
+from nntool.graph.ops import MergeParameters
+from nntool.importers.errors import UnsupportedError, unlike_branches
 from nntool.importers.tflite.call import FlowCall, OperatorCall
 from nntool.importers.tflite.converters.base import Flow, Uint8, converts
 from nntool.importers.tflite.tensors import HANDLE_TYPE, Handle, Operand
-from nntool.importers.tflite.variables import variable_key
+from nntool.importers.tflite.variables import retyped, variable_key
 
 _flow = partial(converts, uint8=Uint8.STORED, kind=Flow)
+
+
+def _condition(call: FlowCall, results: list[Operand]) -> Operand:
+    if len(results) != 1 or results[0].dim.size() != 1 or results[0].qtype.dtype.name != "bool":
+        raise call.invalid("its condition should be one bool")
+    return call.importer.plain(results[0])
 
 
 def _decide(call: FlowCall, results: list[Operand], refusal: str) -> bool | None:
     """Returns a condition's value; None if it depends on an operator that was refused."""
     if any(result.is_refused for result in results):
         return None
-    if len(results) != 1 or results[0].dim.size() != 1 or results[0].qtype.dtype.name != "bool":
-        raise call.invalid("its condition should be one bool")
-    value = call.importer.plain(results[0]).value
+    value = _condition(call, results).value
     if value is None:
         raise UnsupportedError(refusal)
     return bool(value.item())
@@ -39,13 +44,39 @@ def _while(call: FlowCall) -> list[Operand]:
     return _unknown_outputs(call) if goes_on is None else values
 
 
-@_flow("IF", note="A condition known at import, such as one on a loop's counter")
+@_flow("IF", note="Only the branch that is taken runs. Both must give the same shapes")
 def _if(call: FlowCall) -> list[Operand]:
-    holds = _decide(call, [call.input(0)], "the condition must not depend on the model's inputs or state")
-    if holds is None:
+    if call.input(0).is_refused:
         return _unknown_outputs(call)
-    branch = call.option("ThenSubgraphIndex" if holds else "ElseSubgraphIndex")
-    return call.importer.run_subgraph(call, branch, call.all_inputs()[1:])
+    importer, assembly, condition = call.importer, call.importer.assembly, _condition(call, [call.input(0)])
+
+    def run(side: bool) -> list[Operand]:
+        branch = call.option("ThenSubgraphIndex" if side else "ElseSubgraphIndex")
+        return importer.run_subgraph(call, branch, call.all_inputs()[1:])
+
+    def merge(name: str, qtype: QType, *sides: Operand) -> Operand:
+        if sides[0] is sides[1]:
+            return sides[0]
+        if any(side.is_refused for side in sides):
+            return Operand(Dim.unnamed([1]), qtype, is_refused=True)
+        if sides[0].dim.shape != sides[1].dim.shape:
+            raise unlike_branches(*(side.dim for side in sides))
+        unique = assembly.graph.unique_name
+        typed = [retyped(importer.plain(side), qtype, unique(f"{name}_side"), assembly) for side in sides]
+        return call.add(MergeParameters(unique(name)), [condition, *typed])[0]
+
+    if condition.value is not None:
+        return run(bool(condition.value.item()))
+    before, results, assigned = importer.variables.assigned(), [], []
+    for side in (True, False):
+        with assembly.branch(condition, side):
+            results.append(run(side))
+        assigned.append(importer.variables.assigned())
+        importer.variables.restore(before)
+        if len(results[-1]) != len(call.output_qtypes):
+            raise call.invalid(f"it has {len(call.output_qtypes)} outputs, and a branch has {len(results[-1])}")
+    importer.variables.join(assigned, partial(merge, f"{call.name}_variable"))
+    return list(map(partial(merge, call.name), call.output_qtypes, *results))
 
 
 @_flow("CALL_ONCE", note="Gives variables the values that a reset restores")
