@@ -9,7 +9,7 @@ from nntool.graph.passes import optimize
 from nntool.importers.tflite import import_tflite
 from nntool.options import Options
 from nntool.runners import run_plan
-from nntool.tiler.plan import Call, Loop, Part, When
+from nntool.tiler.plan import Branch, Call, Loop, Part, When
 from tests.models import litert
 from tests.runners.tools import SANITIZING_GCC, needs
 
@@ -60,7 +60,7 @@ def actions(body):
     """Every action, nested ones too."""
     for action in body:
         yield action
-        if isinstance(action, When | Loop | Part):
+        if isinstance(action, When | Loop | Part | Branch):
             yield from actions(action.body)
 
 

@@ -12,7 +12,7 @@ from nntool.errors import NNToolError
 from nntool.graph import Array, Parameters
 from nntool.graph.nngraph import copy_node
 from nntool.graph.passes import PASSES
-from nntool.importers import InputShapes
+from nntool.importers import InputShapes, InputValues
 from nntool.model import analysis, changes, compiling, files, quantizing
 from nntool.model.flash import fit_flash
 from nntool.model.partition import Partition
@@ -115,26 +115,28 @@ class NNGraph(graph.NNGraph):
         rescale_perchannel: bool = True,
         *,
         input_shapes: InputShapes | None = None,
+        input_values: InputValues | None = None,
         signature: str | None = None,
         **opts: object,
     ) -> Self:
         """Reads a .tflite or .onnx file, or a state. Its quantization and arithmetic are kept, whatever the flags say.
 
-        `input_shapes`, such as {"image": (1, 3, 96, 96)}, gives the sizes that the model leaves open. `signature`
-        chooses among a TFLite model's; the default is "serving_default", or the only one.
+        `input_shapes`, such as {"image": (1, 3, 96, 96)}, gives the sizes that the model leaves open.
+        `input_values`, such as {"sr": 16000}, replaces inputs by constants. `signature` chooses among a TFLite model's;
+        the default is "serving_default", or the only one.
         """
         if not isinstance(given := filepath_or_model, str | os.PathLike):
             raise NNToolError(f"load_graph takes a path, not a {type(given).__name__}: save the model first")
         for name in (name for name, value in opts.items() if value):
-            if intended_name(name, ("input_shapes", "subs", "substitutions", "fixed_inputs")):
-                raise NNToolError(f"load_graph has no {name}: give sizes as input_shapes, and fix inputs in the model")
+            if intended_name(name, ("input_shapes", "input_values", "subs", "substitutions", "fixed_inputs")):
+                raise NNToolError(f"load_graph has no {name}: give sizes as input_shapes, constants as input_values")
         unused = {"use_hard_sigmoid": use_hard_sigmoid, "use_hard_tanh": use_hard_tanh, **opts}
         if names := [name for name, value in unused.items() if value]:
             warnings.warn(f"the model is read as it is, without {' and '.join(names)}", stacklevel=2)
         if not files.is_state_file(path := Path(given)):
-            return cls.of(files.read_model(path, input_shapes or (), signature))
-        if input_shapes or signature is not None:
-            option = "--input-shape" if input_shapes else "--signature"
+            return cls.of(files.read_model(path, input_shapes or (), signature, input_values or ()))
+        if input_shapes or input_values or signature is not None:
+            option = "--input-shape" if input_shapes else "--input-value" if input_values else "--signature"
             raise NNToolError(f"{printable(path)}: {option} is for a model's file: a state keeps what it was given")
         return cls.read_graph_state(path)
 

@@ -51,6 +51,11 @@ def split(G: NNGraph, missing: Mapping[Parameters, str], prefix: str) -> Split:
     for node in G.nodes(OpaqueParameters):
         if node.obstacle == SHARES_VARIABLES:
             raise NNToolError(f"{G.name} cannot be partitioned around {node.name}: {node.obstacle}")
+    for node in (node for node in missing if node in G.guards):
+        raise NNToolError(
+            f"{G.name} cannot be partitioned around {node.name}: it runs only in one side of a branch; "
+            "register a function for it, or choose the branch with --input-value"
+        )
     return _Splitter(G, missing, prefix).result()
 
 
@@ -67,6 +72,10 @@ class _Splitter:
         for node in G.steps():
             if node.is_operator:
                 self._levels[node] = self._earliest(node)
+        for node in reversed(G.steps()):  # in an earlier part than its merge, a branch would run every time
+            if node in G.guards:
+                readers = (self._levels[edge.to_node] for edge in G.out_edges(node))
+                self._levels[node] = min(readers, default=self._levels[node])
         self._next_values: dict[Parameters, Tensor] = {}  # of the states that the application holds
         for node in filter(_is_state, G.steps()):
             self._place_state(node)

@@ -9,6 +9,7 @@ from pathlib import Path
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph
 from nntool.importers.input_shapes import InputShapes as InputShapes
+from nntool.importers.input_values import InputValues as InputValues
 from nntool.importers.tflite import import_tflite
 from nntool.storage.inputs import note_input
 from nntool.text import printable
@@ -36,30 +37,35 @@ _KINDS = {
 _BYTES_LOOKED_AT = 2048  # enough to pass a licence
 
 
-def load_model(path: str | os.PathLike[str], input_shapes: InputShapes = (), signature: str | None = None) -> NNGraph:
+def load_model(
+    path: str | os.PathLike[str],
+    input_shapes: InputShapes = (),
+    signature: str | None = None,
+    input_values: InputValues = (),
+) -> NNGraph:
     """Returns the graph of a model file, named after the file. Raises `NNToolError` if the file cannot be used."""
     path = Path(path)
     try:
         content = _read(path)
         if content[4:8] == b"TFL3":
-            return import_tflite(content, path.stem, input_shapes, signature)
+            return import_tflite(content, path.stem, input_shapes, signature, input_values)
         if signature is not None:
             raise NNToolError("an ONNX model has no signatures: leave out --signature")
-        return _import_onnx(content, path, input_shapes)
+        return _import_onnx(content, path, input_shapes, input_values)
     except OSError as error:
         raise NNToolError(f"{printable(path)}: {error.strerror}") from None
     except NNToolError as error:
         raise NNToolError(f"{printable(path)}: {error}") from None
 
 
-def _import_onnx(content: bytes, path: Path, input_shapes: InputShapes) -> NNGraph:
+def _import_onnx(content: bytes, path: Path, input_shapes: InputShapes, input_values: InputValues) -> NNGraph:
     if not find_spec("onnx"):
         source = Path(__file__).parents[2]
         extra = shlex.quote(f"{source if (source / 'pyproject.toml').exists() else 'PATH/TO/nntool'}[onnx]")
         raise NNToolError(f"ONNX models need the onnx package; install it with: pip install {extra}")
     from nntool.importers.onnx.importer import import_onnx
 
-    return import_onnx(content, path.stem, path.parent, input_shapes)
+    return import_onnx(content, path.stem, path.parent, input_shapes, input_values)
 
 
 def _read(path: Path) -> bytes:

@@ -9,7 +9,7 @@ from pathlib import Path
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.interface import InterfaceOptions
-from nntool.importers import InputShapes, load_model
+from nntool.importers import InputShapes, InputValues, load_model
 from nntool.model.changes import set_microphone, set_stream
 from nntool.model.recipe import Recipe
 from nntool.reports.steps import listed_nodes
@@ -32,9 +32,9 @@ def is_state_file(path: Path) -> bool:
     return start[4:] != b"TFL3" and (path.suffix.lower() == _STATE_SUFFIX or is_object)
 
 
-def read_model(path: Path, input_shapes: InputShapes, signature: str | None) -> Recipe:
+def read_model(path: Path, input_shapes: InputShapes, signature: str | None, input_values: InputValues = ()) -> Recipe:
     """Imports a .tflite or .onnx file."""
-    return Recipe(load_model(path, input_shapes, signature), folder=path.absolute().parent)
+    return Recipe(load_model(path, input_shapes, signature, input_values), folder=path.absolute().parent)
 
 
 def read_state(path: Path) -> Recipe:

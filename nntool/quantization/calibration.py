@@ -152,8 +152,8 @@ class _Calibrator:
 
 
 def mean_inputs(G: NNGraph, samples: Sequence[Sequence[Array]]) -> dict[str, Array]:
-    """Returns, for each filter of a float graph, its input's mean over the samples."""
-    sources = {node.name: G.in_edges(node)[0] for node in G.nodes(ops.FilterParameters)}
+    """Returns, for each filter of a float graph, its input's mean over the samples. One in a branch has none."""
+    sources = {node.name: G.in_edges(node)[0] for node in G.nodes(ops.FilterParameters) if node not in G.guards}
     means = {name: np.zeros(()) for name in sources}
     for sample in samples if sources else ():
         results = execute(G, sample)
@@ -179,7 +179,7 @@ def drifts(G: NNGraph, samples: Sequence[Sequence[Array]], wanted: dict[str, Arr
         inputs = [live[tensor] for tensor in read]
         if isinstance(node, ops.InputParameters):
             inputs = [[sample[node.index] for sample in samples]]
-        elif isinstance(node, ops.FilterParameters) and node.in_qs[0].dtype == np.int8:
+        elif isinstance(node, ops.FilterParameters) and node.name in wanted and node.in_qs[0].dtype == np.int8:
             error = wanted[node.name] - np.mean([node.in_qs[0].dequantize(stored) for stored in inputs[0]], axis=0)
             products = _mean_products(node, error, node.in_qs[1].dequantize(inputs[1][0]))
             offsets = np.nan_to_num(products, posinf=0, neginf=0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from nntool.errors import NNToolError
 from nntool.graph import Array, NNGraph, Parameters, Tensor
-from nntool.graph.execution import State, execute
+from nntool.graph.execution import State, execute, skipped_nodes
 from nntool.graph.nngraph import channel_count
 from nntool.graph.ops import OutputParameters, RecurrentParameters
 from nntool.graph.passes.rewrite import weights_of
@@ -37,6 +37,7 @@ class Statistics(Mapping[str, list[Range]]):
         self.probes: list[Sequence[Array]] = []  # a fair draw from the samples, to measure choices on
         self.moments: dict[str, Moments] = {}
         self.histograms: dict[str, Histogram] = {}
+        self.unreached = [node.name for node in G.steps() if node in G.guards]  # by any sample so far
         self._keys: dict[str, list[str]] = {}
         self._random = np.random.default_rng(0)
         scalable = {tensor for group in scalable_groups(G) for tensor in group}
@@ -62,7 +63,11 @@ class Statistics(Mapping[str, list[Range]]):
     def add(self, G: NNGraph, sample: Sequence[Array], state: State) -> None:
         results = execute(G, sample, state)
         _refuse_nan(G, results, self.count + 1)
+        skipped = {node.name for node in skipped_nodes(G, results)}
+        self.unreached = [name for name in self.unreached if name in skipped]
         for node, outputs in zip(G.steps(), results, strict=True):
+            if node.name in skipped:
+                continue
             for index, values in enumerate(outputs):
                 if histogram := self.histograms.get(tensor_key(node.name, index)):
                     histogram.add(values)
@@ -104,6 +109,11 @@ def collect(
         statistics.add(G, sample, state if statistics.keeps_state else {})
     if not statistics.count:
         raise NNToolError("there are no samples to calibrate on")
+    if unmeasured := [name for name in statistics.unreached if name in statistics]:
+        raise NNToolError(
+            f"no sample takes the branch with {unmeasured[0]}, so its ranges are unknown: add samples that do or, "
+            "if an input chooses the branch, give its --input-value"
+        )
     return statistics
 
 

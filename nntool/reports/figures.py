@@ -14,7 +14,7 @@ from nntool.tiler.plan import Plan, Terminal
 def graph_report(G: NNGraph) -> Report:
     """Returns the report of a run in NumPy, which uses none of a target's memory."""
     layers = [
-        Layer(name=node.name, operator=node.op_name, macs=node.compute_load())
+        Layer(name=node.name, operator=node.op_name, macs=node.compute_load(), in_branch=node in G.guards or None)
         for node in G.steps()
         if not isinstance(node, InputParameters | ConstantInputParameters | OutputParameters)
     ]
@@ -52,6 +52,7 @@ def plan_report(plan: Plan, run: FirmwareRun | None = None) -> Report:
                 estimated_cycles=sum(step.estimated_cycles for step in steps) if counts_cycles else None,
                 cycles=_ticks(cycles, indexes),
                 instructions=_ticks(instructions, indexes),
+                in_branch=any(step.guard for step in steps) or None,
             )
         )
     sound = _sound_milliseconds(plan.inputs)

@@ -21,6 +21,7 @@ class Layer:
     estimated_cycles: int | None = None
     cycles: int | None = None
     instructions: int | None = None
+    in_branch: bool | None = None  # True if some runs skip it, so that its counts may be those of the test alone
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +66,11 @@ class Report:
     real_time_share: float | None = None  # the time of the cycles, or else of their estimate, over that of the sound
 
     @property
+    def has_branches(self) -> bool:
+        """Tells whether a run may skip some of the MACs."""
+        return any(layer.in_branch and layer.macs for layer in self.layers)
+
+    @property
     def real_time(self) -> str:
         """Returns in words how much sound a run takes, and its share of real time if that is known."""
         sound = f"Each run handles {significant(self.sound_milliseconds or 0)} ms of sound"
@@ -86,9 +92,10 @@ class Report:
 
     def summary(self) -> str:
         """Returns the totals, in a few lines."""
-        work = f"{self.macs:,} MACs"
+        work = f"{'At most ' * self.has_branches}{self.macs:,} MACs"
         if self.cycles:
-            work += f" in {self.cycles:,} simulated cycles, {self.macs / self.cycles:.2f} MACs a cycle"
+            work += f" in {self.cycles:,} simulated cycles"
+            work += "" if self.has_branches else f", {self.macs / self.cycles:.2f} MACs a cycle"
         if self.milliseconds and self.clock_mhz:
             work += f"; {duration(self.milliseconds, self.clock_mhz)}"
         if self.instructions:
@@ -114,12 +121,12 @@ class Report:
     def _row(self, layer: Layer) -> dict[str, Cell]:
         return {
             "layer": layer.name,
-            "operator": layer.operator,
+            "operator": layer.operator + (" (in a branch)" if layer.in_branch else ""),
             "MACs": layer.macs,
             "tiles": layer.tiles,
             "estimated cycles": None if self.cycles else layer.estimated_cycles,
             "cycles": layer.cycles,
-            "MACs/cycle": layer.macs / layer.cycles if layer.macs and layer.cycles else None,
+            "MACs/cycle": layer.macs / layer.cycles if layer.macs and layer.cycles and not layer.in_branch else None,
             "instructions": layer.instructions,
         }
 

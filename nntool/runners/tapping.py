@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from nntool.errors import BudgetError, NNToolError
 from nntool.graph import NNGraph
+from nntool.graph.execution import zeros_of
+from nntool.graph.guards import Guard
 from nntool.graph.nngraph import Tensor
-from nntool.graph.ops import OutputParameters
+from nntool.graph.ops import MergeParameters, OutputParameters
 from nntool.tiler.plan import Plan
 
 
@@ -45,6 +47,21 @@ def _with_outputs(G: NNGraph, tensors: Sequence[Tensor]) -> NNGraph:
     tapped = NNGraph.copy(G)
     for number, (node, index) in enumerate(tensors, len(G.output_nodes())):
         output = OutputParameters(tapped.unique_name(f"output_{number + 1}"), index=len(G) + number)
-        tapped.connect((tapped[node.name], index), output)
+        tapped.connect(_zero_if_skipped(tapped, (tapped[node.name], index), G.guards.get(node, ())), output)
     tapped.add_dimensions()
     return tapped
+
+
+def _zero_if_skipped(G: NNGraph, tensor: Tensor, guard: Guard) -> Tensor:
+    """Returns a tensor of a branch as NumPy gives it. As an output itself, it would be computed in every run."""
+    if not guard:
+        return tensor
+    node, index = tensor
+    zeros = G.add_constant(name=f"{node.name}_skipped", value=zeros_of(tensor), qtype=node.out_qs[index]), 0
+    for (writer, output), value in reversed(guard):
+        merge = MergeParameters(G.unique_name(f"{node.name}_if_run"))
+        sides = (tensor, zeros) if value else (zeros, tensor)
+        for place, source in enumerate(((G[writer.name], output), *sides)):
+            G.connect(source, merge, place)
+        tensor = merge, 0
+    return tensor

@@ -95,6 +95,14 @@ IMPORTING = several(
         help="the shape of an input, where the model leaves it open",
     ),
     argument(
+        "--input-value",
+        dest="input_values",
+        action="append",
+        default=[],
+        metavar="NAME=16000",
+        help="a constant that takes the place of an input, such as a sample rate",
+    ),
+    argument(
         "--signature", metavar="NAME", help="which of a TFLite model's signatures to use (default: serving_default)"
     ),
 )
@@ -105,7 +113,7 @@ OPENING = several(
     *map(switch, ("--no_rescale_perchannel", *(f"--{name}" for name in _HARD_ACTIVATIONS))),
     IMPORTING,
     argument("--input_shapes", "--subs", nargs="+", action="extend", help=SUPPRESS),
-    argument("--fixed_inputs", nargs="+", help=SUPPRESS),
+    argument("--input_values", "--fixed_inputs", nargs="+", action="extend", help=SUPPRESS),
     argument("--orgmodel_path", help=SUPPRESS),
     argument("--out_ranges", help=SUPPRESS),
 )
@@ -296,10 +304,13 @@ def conflict(args: Namespace) -> str | None:
     return None
 
 
+def import_options(args: Namespace) -> dict[str, Any]:
+    """Returns the keywords of `load_graph` that the flags of `IMPORTING` give."""
+    return {name: getattr(args, name) for name in ("input_shapes", "input_values", "signature")}
+
+
 def check_open_arguments(args: Namespace) -> None:
-    """Warns of NNTool's options for `open` that have no effect, and refuses one that would change the model."""
-    if args.fixed_inputs:
-        raise NNToolError("--fixed_inputs is not supported: fix the inputs when you export the model")
+    """Warns of NNTool's options for `open` that have no effect."""
     for name in _HARD_ACTIVATIONS:
         if getattr(args, name):
             warnings.warn(f"--{name} has no effect: nntool keeps the exact activations", stacklevel=1)

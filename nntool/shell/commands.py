@@ -20,7 +20,7 @@ from nntool.options import LEVELS, Options
 from nntool.samples.sources import IMAGE_SUFFIXES
 from nntool.sdk.destination import Destination
 from nntool.sdk.interface import adjust
-from nntool.shell.arguments import input_options, option_keywords, quantization_options
+from nntool.shell.arguments import import_options, input_options, option_keywords, quantization_options
 from nntool.storage.results import check_writable, write_files
 
 Write = Callable[[str], None]
@@ -127,7 +127,7 @@ def _prepared(args: Namespace, G: NNGraph | None) -> NNGraph:
     for file in args.operators or ():
         run_operator_file(file)
     if G is None:
-        G = NNGraph.load_graph(args.model, input_shapes=args.input_shapes, signature=args.signature)
+        G = NNGraph.load_graph(args.model, **import_options(args))
     keep_state = getattr(args, "keep_state", False)
     if args.calibrate or args.audio is not None or args.stream is not None or (keep_state and G.recipe.microphones):
         G = G.copy()

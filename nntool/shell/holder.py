@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import deque
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Set
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -75,10 +75,10 @@ class ModelHolder(cmd2.Cmd):
             self._graph.settings = checked_settings({**self._graph.settings, name: value})
         self._typed_settings = {**self._typed_settings, name: value}
 
-    def open_model(self, path: Path, input_shapes: Sequence[str] = (), signature: str | None = None) -> None:
+    def open_model(self, path: Path, **import_options: Any) -> None:
         """Opens a model. A state that replaces another comes back as it was saved, whatever was set for that one."""
         with command_inputs(inherit=False) as files:
-            G = NNGraph.load_graph(path, input_shapes=input_shapes, signature=signature)
+            G = NNGraph.load_graph(path, **import_options)
         if self._graph is None or not is_state_file(path):
             G.settings = checked_settings(G.settings | self._typed_settings)
         self._hold(G, path, files)

@@ -128,7 +128,7 @@ def _shell(argv: Sequence[str]) -> int:
         from nntool.api import NNGraph
         from nntool.shell.commands import generate_network
 
-        G = NNGraph.load_graph(args.model, input_shapes=args.input_shapes, signature=args.signature)
+        G = NNGraph.load_graph(args.model, **arguments.import_options(args))
         generate_network(args, _print, G)
         return 0
 
@@ -142,7 +142,7 @@ def _shell(argv: Sequence[str]) -> int:
             shell.change_setting("raw_pixels", True)
     if args.model:
         with shell.one_change("open"):
-            shell.open_model(args.model, args.input_shapes, args.signature)
+            shell.open_model(args.model, **arguments.import_options(args))
     if is_interactive:
         return shell.cmdloop()
     shell.play(read_script(args.script_file))

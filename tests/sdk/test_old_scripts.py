@@ -119,7 +119,7 @@ def test_harmless_lines_are_quiet(capsys):
         ("show -x steps.xls", "use -c FILE.csv"),
         ("show DW_CONV_2D_0_1_fusion", "did you mean CONV_2D_0_1"),
         ("open net.tflite --subs batch=1", "--input-shape names 'batch', which is not an input"),
-        ("open net.tflite --fixed_inputs x=1", "--fixed_inputs is not supported"),
+        ("open net.tflite --fixed_inputs x=1", "--input-value names 'x', which is not an input"),
     ],
 )
 def test_a_real_error_stops_the_script(line, cause, capsys):

@@ -113,7 +113,7 @@ def test_compile_writes_a_project_with_the_report_inside(call, tmp_path):
         ([*RUN, "--output", "out.npz", "--report", "out.npz"], "named twice"),
         (["run", MODEL, "--input", "kept", "--output", "kept"], "named twice"),
         ([*RUN, "--simulator", "false {elf} {flash}", "--output", "kept"], "exit status 1"),
-        (["-g", MODEL, "--fixed_inputs", "x=1"], "--fixed_inputs is not supported"),
+        (["-g", MODEL, "--fixed_inputs", "x=1"], "--input-value names 'x', which is not an input"),
         (["gone.tflite"], "gone.tflite: No such file"),
         (["-s", "gone.txt"], "gone.txt: No such file"),
     ],

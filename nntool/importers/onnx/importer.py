@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 from nntool.errors import NNToolError
-from nntool.graph import GraphError, NNGraph, QType
+from nntool.graph import Array, GraphError, NNGraph, QType
 from nntool.graph.building import GraphBuilder, Value
 from nntool.graph.building.tidying import tidy
 from nntool.graph.dim import DimError
@@ -17,6 +17,7 @@ from nntool.graph.parameters import RuleError
 from nntool.graph.spectra import recognize_spectrograms
 from nntool.importers.errors import DamagedOnnxError, UnsupportedError, check_count
 from nntool.importers.input_shapes import InputShapes, bind_inputs
+from nntool.importers.input_values import InputValues, fixed_inputs, stored_value
 from nntool.importers.onnx import fallback, floats, reader
 from nntool.importers.onnx.call import NodeCall, Operand, checked_attributes, plain_attributes, schema_of
 from nntool.importers.onnx.converters import CONVERTERS
@@ -30,9 +31,15 @@ from nntool.text import shown
 Operands = Sequence[Operand | None]
 
 
-def import_onnx(content: bytes, name: str = "model", folder: Path = Path(), input_shapes: InputShapes = ()) -> NNGraph:
+def import_onnx(
+    content: bytes,
+    name: str = "model",
+    folder: Path = Path(),
+    input_shapes: InputShapes = (),
+    input_values: InputValues = (),
+) -> NNGraph:
     """Returns the graph of an `.onnx` file's content. `folder` holds its external data."""
-    return OnnxImporter(reader.read_model(content), name, folder).build(input_shapes)
+    return OnnxImporter(reader.read_model(content), name, folder).build(input_shapes, input_values)
 
 
 def _is_time_major(node: onnx.NodeProto) -> bool:
@@ -90,12 +97,14 @@ class OnnxImporter:
         self._node_count = 0
         self._roundings, self._narrowing = Roundings(), floats.Narrowing()
 
-    def build(self, input_shapes: InputShapes) -> NNGraph:
+    def build(self, input_shapes: InputShapes, input_values: InputValues) -> NNGraph:
         """Returns the graph, with integer nodes where the file rounds, and tidied."""
         graph, scope = self._model.graph, Scope(reader.opsets_of(self._model.opset_import))
         scope.declare(graph)
         inputs = [info for info in graph.input if info.name not in scope.stored]
-        self._add_inputs(scope, inputs, input_shapes)
+        fixed = fixed_inputs([info.name for info in inputs], input_values)
+        self._add_inputs(scope, inputs, input_shapes, fixed)
+        inputs = [info for number, info in enumerate(inputs) if number not in fixed]
         self._builder.reserved |= {f"output_{number + 1}" for number in range(len(graph.output))}
         results = self._add_nodes(scope, graph.node, [info.name for info in graph.output])
         for number, (output, result) in enumerate(zip(graph.output, results, strict=True), 1):
@@ -112,7 +121,9 @@ class OnnxImporter:
         floats.warn_of_interface([*inputs, *graph.output])
         return G
 
-    def _add_inputs(self, scope: Scope, inputs: Sequence[onnx.ValueInfoProto], wanted: InputShapes) -> None:
+    def _add_inputs(
+        self, scope: Scope, inputs: Sequence[onnx.ValueInfoProto], wanted: InputShapes, fixed: Mapping[int, Array]
+    ) -> None:
         check_count(len(inputs), reader.MAX_OPERANDS, "inputs")
         for info in inputs:
             kind = info.type.WhichOneof("value") or "nothing"
@@ -126,9 +137,12 @@ class OnnxImporter:
         shapes, self._symbols = bind_inputs(declared, wanted, time_major)
         if len(shapes) < len(inputs):
             raise DamagedOnnxError("two inputs have one name")
-        for info in inputs:
-            qtype = QType(graph_type(info.type.tensor_type.elem_type))
-            scope.operands[info.name] = self._builder.input(shapes[info.name], qtype)
+        for number, info in enumerate(inputs):
+            shape, qtype = shapes[info.name], QType(graph_type(info.type.tensor_type.elem_type))
+            if number in fixed:
+                scope.operands[info.name] = self._builder.constant(stored_value(fixed[number], info.name, shape, qtype))
+            else:
+                scope.operands[info.name] = self._builder.input(shape, qtype)
 
     def _add_nodes(self, scope: Scope, nodes: Sequence[onnx.NodeProto], results: Sequence[str]) -> list[Operand | None]:
         if scope.depth > reader.MAX_NESTING:

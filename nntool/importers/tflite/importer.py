@@ -1,10 +1,11 @@
 """Builds the graph by going through a file's operators in the order in which they would run."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import replace
 
 from nntool.errors import NNToolError
-from nntool.graph import Dim, NNGraph, QType
+from nntool.graph import Array, Dim, NNGraph, QType
 from nntool.graph.checks import OTHER_CHIPS
 from nntool.graph.ops import InputParameters, OutputParameters
 from nntool.graph.ops.filters import ProductParameters
@@ -13,6 +14,7 @@ from nntool.graph.qtype import other_sign
 from nntool.graph.spectra import recognize_spectrograms
 from nntool.importers.errors import DamagedError, UnsupportedError
 from nntool.importers.input_shapes import InputShapes
+from nntool.importers.input_values import InputValues, fixed_inputs, stored_value
 from nntool.importers.opaque import Failure
 from nntool.importers.tflite import sequences
 from nntool.importers.tflite.assembly import Assembly
@@ -45,13 +47,18 @@ MAX_NESTING = 16
 
 
 def import_tflite(
-    content: bytes, name: str = "model", input_shapes: InputShapes = (), signature: str | None = None
+    content: bytes,
+    name: str = "model",
+    input_shapes: InputShapes = (),
+    signature: str | None = None,
+    input_values: InputValues = (),
 ) -> NNGraph:
     """Returns the graph of a `.tflite` file's content. What is not supported becomes opaque nodes."""
     subgraphs, interface = select_signature(decompressed(read_model(content), content), signature, input_shapes)
-    G = TFLiteImporter(subgraphs, name, interface.batch).build(interface)
+    fixed = fixed_inputs(interface.input_names, input_values)
+    G = TFLiteImporter(subgraphs, name, interface.batch).build(interface, fixed)
     recognize_spectrograms(G)
-    return with_pixel_ranges(G, content)
+    return with_pixel_ranges(G, content, fixed)
 
 
 class TFLiteImporter:
@@ -68,13 +75,16 @@ class TFLiteImporter:
         self._fallback = Fallback(self.assembly, self._joiner, batch)
         self._has_variables = any(op.opcode == "VAR_HANDLE" for one in subgraphs for op in one.operators)
 
-    def build(self, interface: Interface) -> NNGraph:
-        """Returns the graph of the first subgraph."""
+    def build(self, interface: Interface, fixed: Mapping[int, Array]) -> NNGraph:
+        """Returns the graph of the first subgraph. `fixed` has the numbers that replace inputs, by position."""
         run, assembly = self._runs[0], self.assembly
         if not run.subgraph.outputs:
             raise DamagedError("it has no outputs")
         for number, index in enumerate(run.subgraph.inputs):
-            self._add_input(run, index, number, interface)
+            if number in fixed:
+                self._fix_input(run, index, number, interface, fixed[number])
+            else:
+                self._add_input(run, index, number, interface, number - sum(other < number for other in fixed))
         self._add_operators(run)
         for number, index in enumerate(run.subgraph.outputs):
             self._add_output(run, index, number, interface.output_names[number])
@@ -125,13 +135,20 @@ class TFLiteImporter:
         is_same = operand.qtype == qtype or operand.is_refused
         return operand if is_same else retyped(self.plain(operand), qtype, name, self.assembly)
 
-    def _add_input(self, run: SubgraphRun, index: int, number: int, interface: Interface) -> None:
-        name, own_name = f"input_{number + 1}", interface.input_names[number]
+    def _fix_input(self, run: SubgraphRun, index: int, number: int, interface: Interface, numbers: Array) -> None:
+        name, qtype = interface.input_names[number], run.qtype(index)
+        value = stored_value(numbers, name, interface.input_shapes[number], qtype)
+        run.claim(index, name)
+        run.operands[index] = replace(Operand.of(value, qtype), origin=run.origin(index))
+
+    def _add_input(self, run: SubgraphRun, index: int, number: int, interface: Interface, place: int) -> None:
+        """Adds the file's input `number`, which has this `place` among those that are not fixed."""
+        name, own_name = f"input_{place + 1}", interface.input_names[number]
         dims = Dim.unnamed(interface.input_shapes[number])
         run.claim(index, name)
 
         def convert() -> list[Operand]:
-            node = InputParameters(name, dims=dims, index=number, own_name=own_name, out_qs=[run.qtype(index)])
+            node = InputParameters(name, dims=dims, index=place, own_name=own_name, out_qs=[run.qtype(index)])
             return self.assembly.add_operation(node, [])
 
         if isinstance(results := self.assembly.attempt("inputs", convert), Failure):

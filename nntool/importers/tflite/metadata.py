@@ -1,6 +1,7 @@
 """Reads a file's metadata. The slots of TFLITE_METADATA are those of tflite-support's metadata_schema.fbs."""
 
 import struct
+from collections.abc import Container
 
 import numpy as np
 import tflite
@@ -18,9 +19,12 @@ _NORMALIZATION = 1  # in the union ProcessUnitOptions
 _MAX_ENTRIES = 64
 
 
-def with_pixel_ranges(G: NNGraph, content: bytes) -> NNGraph:
-    """Gives the graph's inputs the black and white that the file states, and returns the graph."""
-    stated = dict(enumerate(_pixel_ranges(content)))
+def with_pixel_ranges(G: NNGraph, content: bytes, fixed: Container[int]) -> NNGraph:
+    """Gives the graph's inputs the black and white that the file states, and returns the graph.
+
+    `fixed` has the positions of the file's inputs that the graph lacks.
+    """
+    stated = dict(enumerate(ranges for number, ranges in enumerate(_pixel_ranges(content)) if number not in fixed))
     for node in G.input_nodes():
         node.pixel_ranges = stated.get(node.index, ())
     return G

@@ -72,9 +72,10 @@ def costs_of(report: Report, plan: Plan | None, traffic: Sequence[Traffic], floa
     for layer in report.layers:
         cost, shares = getattr(layer, figure), _node_shares(layer, [step for step, _ in work[layer.name]])
         limits, cause, own = {}, None, [moves for _, moves in work[layer.name]]
-        if plan and figure == "instructions":
+        may_be_skipped = layer.in_branch and figure != "estimated_cycles"  # then the count says nothing of its limits
+        if plan and figure == "instructions" and not may_be_skipped:
             limits = {"compute": _compute_limit(layer, own, plan.budget)}
-        elif plan and figure != "macs":
+        elif plan and figure != "macs" and not may_be_skipped:
             limits = _cycle_limits(layer, own, plan.budget)
             is_float = any(node in float_nodes for node in shares)
             cause = _cause(cost, limits, own, plan.budget, is_float)

@@ -36,6 +36,8 @@ def _declare_building(name: str) -> None:
             raise NNToolError(conflict)
         if args.input_shapes and not args.model:
             raise NNToolError("the open model's shapes are fixed: give --input-shape to `open`, or name a model here")
+        if args.input_values and not args.model:
+            raise NNToolError("the open model's inputs are settled: give --input-value to `open`, or name a model here")
         if args.signature is not None and not args.model:
             raise NNToolError("the open model's signature is chosen: give --signature to `open`, or name a model here")
         G = None if args.model else shell.graph

@@ -57,7 +57,7 @@ def _pass_choices(_: object) -> cmd2.Choices:
 def do_open(shell: ModelHolder, args: Namespace) -> None:
     """Open a model, in place of the one that is open."""
     arguments.check_open_arguments(args)
-    shell.open_model(args.model, args.input_shapes, args.signature)
+    shell.open_model(args.model, **arguments.import_options(args))
 
 
 @command("undo")

@@ -225,10 +225,6 @@ def test_a_condition_that_depends_on_data_is_refused():
     message = refusal(relu_loop(lambda b: b.input([], "int32", None), lambda body, _, x: [body.op("Mine", [x])]))
     assert "WHILE: the number of steps must be fixed" in message
     assert "'Mine' is not supported, in CUSTOM_2_1" in message
-    b = ModelBuilder()
-    assert "IF: the condition must not" in refusal(
-        b.build([branch(b, b.input([], "bool", None), b.input([4]), relu, relu)])
-    )
 
 
 def test_what_a_body_lacks_is_named_once():
