@@ -51,9 +51,9 @@ def split(G: NNGraph, missing: Mapping[Parameters, str], prefix: str) -> Split:
     for node in G.nodes(OpaqueParameters):
         if node.obstacle == SHARES_VARIABLES:
             raise NNToolError(f"{G.name} cannot be partitioned around {node.name}: {node.obstacle}")
-    for node in (node for node in missing if node in G.guards):
+    if guarded := [node.name for node in missing if node in G.guards]:
         raise NNToolError(
-            f"{G.name} cannot be partitioned around {node.name}: it runs only in one side of a branch; "
+            f"{G.name} cannot be partitioned around {guarded[0]}: it runs only in one side of a branch; "
             "register a function for it, or choose the branch with --input-value"
         )
     return _Splitter(G, missing, prefix).result()

@@ -213,6 +213,8 @@ class OnnxImporter:
             results = self._add_nodes(inner, graph.node, [info.name for info in graph.output])
             if self._builder.conditions and not self._unreadable.isdisjoint(results):
                 raise UnsupportedError("a branch gives a tensor of unknown shape or type")
+            if self._builder.conditions:  # a merge reads them
+                results = [self._narrowing.value(x) if isinstance(x, Value) else x for x in results]
             return [result for result in results if result is not None]
 
         call = NodeCall(

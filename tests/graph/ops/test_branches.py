@@ -75,7 +75,7 @@ def random_model(seed, shape):
 
 
 def test_nested_branches_with_variables_equal_litert():
-    model, inputs = random_model(0, (1, 6, 4, 4))
+    model, inputs = random_model(3, (1, 6, 4, 4))
     assert max(map(len, graph_of(model).guards.values())) == 2
     check_model(model, inputs, keep_state=True)
 
