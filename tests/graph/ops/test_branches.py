@@ -166,7 +166,7 @@ def test_ranges_come_from_the_samples_that_take_a_branch(tmp_path):
     assert statistics[first.name] == [pytest.approx((taken.min(), taken.max()))]
     G.quantize(statistics)
     assert G[first.name].out_qs[0].dtype.kind == "i"
-    G.save_state(tmp_path / "state.json")
+    G.write_graph_state(tmp_path / "state.json")
     assert len(NNGraph.load_graph(tmp_path / "state.json").recipe.graph.guards) == len(G.recipe.graph.guards) >= 4
 
 
