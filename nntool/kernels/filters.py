@@ -64,6 +64,8 @@ def _phases(size: int, is_blank: Array, stride: int, cropped: int, total: int) -
 
 def _cheapest_kernel(layer: Filter, tensors: Tensors) -> Kernel:
     """The kernels on offer hold a whole window in L1. The direct one takes anything, far more slowly."""
+    if layer.node.out_qs[0].dtype == np.int32:
+        return direct(layer, tensors)
     candidates = [kernel for offer in OFFERS for kernel in offer(layer, tensors)]
     form = None if layer.node.is_float else filter_format(layer.true_weights())
     is_one_use = layer.window.down.outputs * layer.window.across.outputs == 1

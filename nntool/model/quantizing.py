@@ -15,6 +15,7 @@ from nntool.graph.checks import require_finite_weights, require_known
 from nntool.graph.ops import QuantizeParameters
 from nntool.graph.ops.base import OperatorParameters
 from nntool.model.camera import AS_GIVEN, camera_input_qtypes, formatters, recalibrated_cameras
+from nntool.model.integers import exact_recipe
 from nntool.model.listening import has_state, microphones_of
 from nntool.model.recipe import Observations, Recipe
 from nntool.progress import progress
@@ -119,6 +120,8 @@ def quantize(
     stays_float = checked == {"scheme": "float"} and not by_node and not recipe.is_quantized
     if statistics is None and (stays_float or not is_retuned):
         return recipe
+    if exact := exact_recipe(recipe, statistics, checked, by_node):
+        return exact
     origin = _new_origin(recipe, statistics, checked, by_node, keeps_options)
     if statistics is None:
         return requantized(replace(recipe, origin=_with_new_roundings(recipe, origin)))

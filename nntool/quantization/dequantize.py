@@ -119,7 +119,7 @@ def _with_real_attributes(node: Parameters) -> Parameters:
         case ops.InputParameters() if new.start is not None and is_quantized(new.out_qs[0]):
             new.start = new.out_qs[0].dequantize(new.start)
         case ops.FilterParameters():
-            new.zero_point_folded = False
+            new.zero_point_folded, new.lines = False, None
         case ops.AveragePoolParameters():
             new.offset = 0
         case ops.PadParameters() if new.value is not None and is_quantized(new.out_qs[0]):

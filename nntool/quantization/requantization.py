@@ -68,7 +68,7 @@ def requantize(node: FilterParameters, weights: Array, bias: Array, forms: Colle
         if "centered" in forms:
             found = _fit_centered_line(node, stairs, bias, may_bend="centered_bent" in forms)
         found = found or _fit_line(node, stairs, bias, may_bend="bent" in forms)
-    if not found and node.rounding is not Rounding.DOUBLE:
+    if not found and node.rounding not in (Rounding.DOUBLE, Rounding.FLOOR):
         found = _scaling(node, channels, bias)
     if not found and "high_once" in forms and (scaling := requantize_by_scaling(node, weights, bias)):
         found = replace(scaling, form="high_once")
@@ -85,6 +85,8 @@ def requantize_by_scaling(node: FilterParameters, weights: Array, bias: Array) -
 
     A dense layer can only have "high", without its first rounding, and gets None where that is not exact.
     """
+    if node.rounding is Rounding.FLOOR:
+        return None
     channels = _channels(node, weights, bias)
     found = _scaling(node, channels, bias)
     if node.rounding is not Rounding.DOUBLE:
@@ -101,7 +103,7 @@ def requantize_by_scaling(node: FilterParameters, weights: Array, bias: Array) -
 
 def requantize_by_shared_line(node: FilterParameters, weights: Array, bias: Array) -> Requantization | None:
     """Returns one line for every channel, if they have one scale and it is exact for all their accumulators."""
-    if np.ptp(node.scales()):
+    if np.ptp(node.scales()) or (node.lines is not None and np.ptp(node.lines, axis=0).any()):
         return None
     own = _channels(node, weights, bias)
     low, high = np.full_like(own.low, own.low.min()), np.full_like(own.high, own.high.max())
@@ -284,7 +286,9 @@ def _thresholds(node: FilterParameters, channels: _Channels, levels: Array) -> A
     """Returns the smallest accumulator that reaches each level; None if the reference disagrees with its estimate."""
     steps = levels - node.out_qs[0].tensor_zero_point
     real = (steps - 0.5) / node.scales()
-    if node.rounding is Rounding.TWICE:
+    if node.lines is not None:
+        real = (steps * node.lines[:, 2] - node.lines[:, 1]) / node.lines[:, 0]
+    elif node.rounding is Rounding.TWICE:
         multipliers, shifts = node.multipliers()
         right = 2.0 ** np.maximum(-shifts, 0)
         product = steps * right - right // 2 + ((steps <= 0) & (shifts < 0))

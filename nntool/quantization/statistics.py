@@ -38,6 +38,7 @@ class Statistics(Mapping[str, list[Range]]):
         self.moments: dict[str, Moments] = {}
         self.histograms: dict[str, Histogram] = {}
         self.unreached = [node.name for node in G.steps() if node in G.guards]  # by any sample so far
+        self.fractional: set[str] = set()  # the inputs for which some sample has other than whole numbers
         self._keys: dict[str, list[str]] = {}
         self._random = np.random.default_rng(0)
         scalable = {tensor for group in scalable_groups(G) for tensor in group}
@@ -73,6 +74,7 @@ class Statistics(Mapping[str, list[Range]]):
                     histogram.add(values)
             if node.compute_load():
                 self._add_rows(G, node, [results[edge.from_node.step_idx][edge.from_idx] for edge in G.in_edges(node)])
+        self.fractional |= {node.name for node in G.input_nodes() if np.any(results[node.step_idx][0] % 1 != 0)}
         self.count += 1
         room = np.clip(MAX_PROBE_BYTES // max(sum(array.nbytes for array in sample), 1), 2, MAX_PROBES)
         place = len(self.probes) if self.count <= room else self._random.integers(self.count)

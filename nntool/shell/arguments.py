@@ -299,7 +299,7 @@ def conflict(args: Namespace) -> str | None:
         return "--time-axis says how to stream, and needs --stream"
     if args.labels and not (args.calibrate and args.flash is not None):
         return "--labels measures what --flash costs on the samples of --calibrate, and needs both"
-    if not args.calibrate and (given := list(quantization_options(args))):
+    if not args.calibrate and (given := [name for name in quantization_options(args) if name != "io"]):
         return f"the option for {given[0]} says how to quantize, and needs --calibrate"
     return None
 

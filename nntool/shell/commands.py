@@ -12,6 +12,7 @@ from nntool.identifiers import first_free
 from nntool.model.compiling import split_keywords
 from nntool.model.dumps import array_key, npz_bytes
 from nntool.model.flash import fit_flash
+from nntool.model.integers import require_integer_network
 from nntool.model.listening import listener_text
 from nntool.model.operators import run_operator_file
 from nntool.model.quantizing import file_statistics, quantization_summary
@@ -44,7 +45,7 @@ def compile_model(args: Namespace, write: Write, G: NNGraph | None = None) -> No
     reports = ReportFiles(args.report, args.calibrate, input_options(args), are_calibration_samples=True)
     G = _fitted(G, options, args, reports, write)
     report = G.compile(args.directory, options, reports)
-    if args.calibrate:
+    if args.calibrate or args.io:
         write(f"{quantization_summary(G)}\n")
     if G.recipe.graph is not G.recipe.windowed:
         write(f"{listener_text(G.recipe.listener)}\n")
@@ -129,7 +130,13 @@ def _prepared(args: Namespace, G: NNGraph | None) -> NNGraph:
     if G is None:
         G = NNGraph.load_graph(args.model, **import_options(args))
     keep_state = getattr(args, "keep_state", False)
-    if args.calibrate or args.audio is not None or args.stream is not None or (keep_state and G.recipe.microphones):
+    if (
+        args.calibrate
+        or args.io
+        or args.audio is not None
+        or args.stream is not None
+        or (keep_state and G.recipe.microphones)
+    ):
         G = G.copy()
     if args.audio is not None:
         G.audio(args.audio)
@@ -140,6 +147,9 @@ def _prepared(args: Namespace, G: NNGraph | None) -> NNGraph:
         options = input_options(args)
         statistics = file_statistics(G.recipe, args.calibrate, options, keep_state, are_for_images=has_images)
         G.quantize(statistics, graph_options=quantization_options(args))
+    elif args.io:
+        require_integer_network(G.recipe)
+        G.quantize(graph_options={"io": args.io})
     if args.stream is not None:
         G.stream(args.stream, time_axis=args.time_axis)
     if keep_state and G.recipe.microphones:

@@ -23,7 +23,7 @@ from tests.support import identity_graph
 # The operators that LiteRT lacks, or lacks in a type that nntool has.
 LACKING = {
     "float32": {"atan", "erf", "interpolation", "mish", "softplus"},
-    "int8": set(),
+    "int8": {"shifted_sum"},
     "uint8": set(),
     "int16": {"atan", "cepstrum", "erf", "micro_features", "mish", "peak_normalization", "softplus", "spectrogram"}
     | {"signal_auto_scale", "signal_energy", "signal_fft", "signal_window"},

@@ -17,6 +17,8 @@ from nntool.graph.ops.window import same_padding
 
 def _bias(node: ops.FilterParameters, out: Emitter) -> ExportTensor:
     """Returns the bias without the input's zero point, and with the scale that LiteRT checks."""
+    if node.lines is not None:
+        raise InexpressibleError("LiteRT cannot round as an integer network's layer does")
     (data, weights, qtype), value = node.in_qs, out.value(2).ravel()
     if node.zero_point_folded:
         value = wrap_int32(value + node.zero_point_share(out.value(1)))

@@ -277,6 +277,32 @@ class MaxOpParameters(ExtremeParameters):
     op_name, FUNCTION = "max", np.greater
 
 
+class ShiftedSumParameters(ClampedParameters, ElementwiseParameters):
+    """Computes (a * x + b * y + offset) >> shift of two inputs' steps, as an integer network's residual sum does."""
+
+    op_name = "shifted_sum"
+    input_count = 2
+    is_order_free = is_channelwise = True
+    is_quantizable = False
+    example = Example(IMAGE, IMAGE, factors=(3, 5), offset=4, shift=3)
+
+    factors: tuple[int, int]
+    offset: int
+    shift: int
+
+    _check_types = types_rule("int8")
+
+    @rule("the factors must be below 2^22, the sums below 2^31, and the shift 0 to 22")
+    def _check_size(self) -> str | None:
+        largest = 255 * sum(map(abs, self.factors)) + abs(self.offset) + 128 * 2.0 ** min(self.shift, 31)
+        fits = 0 <= self.shift <= 22 and max(map(abs, self.factors)) < 2**22 and largest < 2**31
+        return None if fits else f"factors {self.factors}, offset {self.offset} and shift {self.shift}"
+
+    def execute(self, inputs: Sequence[Array]) -> list[Array]:
+        first, second = (factor * self._input_steps(index, inputs[index]) for index, factor in enumerate(self.factors))
+        return self._store_steps(first + second + self.offset >> self.shift)
+
+
 class ComparisonParameters(ElementwiseParameters):
     """Compares its inputs. Quantized ones count as real values in steps of 1/256, but see `compares_stored`."""
 

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from nntool.graph import fixed_point
 from nntool.graph.dim import Conv2DFilterDim, Dim, DimError, FcFilterDim, StrideDim
-from nntool.graph.ops.base import ClampedParameters, types_rule
+from nntool.graph.ops.base import ClampedParameters, type_names, types_rule
 from nntool.graph.ops.window import WindowParameters
 from nntool.graph.parameters import IMAGE, Example, check_size, rule
 from nntool.graph.qtype import Array, QType, round_half_away
@@ -23,6 +23,7 @@ class Rounding(Enum):
     TWICE = auto()  # an int32 sum times a Q31 multiplier, then a rounded shift
     REDUCED = auto()  # an int64 sum times a 15-bit multiplier, with ties upwards
     DOUBLE = auto()  # the sum times a float64 scale, with ties away from zero; it saturates
+    FLOOR = auto()  # (the sum * multiplier + offset) // divisor, with no error
 
 
 class ProductParameters(ClampedParameters):
@@ -80,17 +81,36 @@ class FilterParameters(ProductParameters):
 
     The sum is `bias + sum(weight * (input - input zero point))`, with weights less their own zero point. With
     `zero_point_folded` the bias already holds the input zero point's share, and it is `bias + sum(weight * input)`.
+
+    A layer of an integer network has `lines`, which give its outputs exactly, where its scales would come only near.
+    With an int32 output it gives the sums themselves.
     """
 
     input_count = 3
 
     zero_point_folded: bool = False
+    lines: Array | None = None  # for each output channel the multiplier, offset and divisor of `Rounding.FLOOR`
 
     def input_role(self, index: int) -> str:
         return ("input", "weights", "biases")[index]
 
     def activation_qs(self) -> list[QType]:
         return [self.in_qs[0], self.out_qs[0]]
+
+    @rule("tensors must be all float32, all int8 or all int16, but an integer network's int8 may give int32 sums")
+    def _check_types(self) -> str | None:
+        found = type_names(self.activation_qs())
+        allowed = ("float32", "int8", "int16") if self.lines is None else ("int8", "int8 and int32")
+        return None if found in allowed else found
+
+    @rule("an integer network's multipliers, offsets and divisors must be below 2^31; only offsets may be below 1")
+    def _check_lines(self) -> str | None:
+        if self.lines is None:
+            return None
+        if self.lines.shape[1:] != (3,) or not self.lines.size or self.lines.dtype != np.int64:
+            return f"{self.lines.dtype} of shape {self.lines.shape}"
+        fits = self.lines[:, ::2].min() > 0 and np.abs(self.lines).max() <= fixed_point.INT32_MAX
+        return None if fits else f"{self.lines.min()} to {self.lines.max()}"
 
     @rule("weights and bias must be float32 for a float32 input, else int8 and int32; int64 may be int16's bias")
     def _check_weight_types(self) -> str | None:
@@ -107,6 +127,19 @@ class FilterParameters(ProductParameters):
     @property
     def has_long_sums(self) -> bool:
         return bool(self.in_qs[2].dtype == np.int64)
+
+    @property
+    def rounding(self) -> Rounding:
+        return super().rounding if self.lines is None else Rounding.FLOOR
+
+    def scales(self) -> Array:
+        return super().scales() if self.lines is None else self.lines[:, 0] / self.lines[:, 2]
+
+    def rescale(self, sums: Array) -> Array:
+        if self.lines is None or self.out_qs[0].dtype == np.int32:
+            return super().rescale(sums) if self.lines is None else sums
+        multipliers, offsets, divisors = self.lines.T
+        return np.asarray(np.clip((sums.astype(np.int64) * multipliers + offsets) // divisors, -(2**30), 2**30))
 
     @property
     def weight_zero_point(self) -> int:
@@ -140,6 +173,8 @@ class FilterParameters(ProductParameters):
             raise DimError(f"weights of shape {weights} should have {rank} axes")
         if bias.size() != weights[0]:
             raise DimError(f"{weights[0]} output channels have {bias.size()} biases")
+        if self.lines is not None and len(self.lines) != weights[0]:
+            raise DimError(f"{weights[0]} output channels have {len(self.lines)} lines")
 
 
 class Conv2DParameters(FilterParameters, WindowParameters):
@@ -220,7 +255,7 @@ class FcParameters(FilterParameters):
 
     @property
     def rounding(self) -> Rounding:
-        return super().rounding if self.is_matmul else Rounding.DOUBLE
+        return super().rounding if self.is_matmul or self.lines is not None else Rounding.DOUBLE
 
     def _products(self, data: Array, weights: Array, real_zero: int) -> Array:
         return np.reshape(data.reshape(-1, weights.shape[1]) @ weights.T, self.out_dims[0].shape)

@@ -176,6 +176,8 @@ def _cut(G: NNGraph, layer: _Layer, kept: dict[Tensor, Array], foldable: Array) 
     node, zero_point = layer.node, layer.node.in_qs[0].tensor_zero_point
     weights, bias = (edge.from_node.execute([])[0] for edge in G.in_edges(node)[1:])
     bias, outputs = bias.ravel(), kept.get((node, 0), slice(None))
+    if node.lines is not None:
+        node.lines = node.lines[outputs]
     if isinstance(node, Conv2DParameters) and layer.is_depthwise:
         node.groups = len(bias[outputs])
     elif (inputs := kept.get(layer.source)) is not None:

@@ -7,6 +7,7 @@ from typing import TypeGuard
 import numpy as np
 
 from nntool.graph import Array, NNGraph, Parameters, QType, Tensor, ops
+from nntool.graph.components import reached
 from nntool.graph.passes.cleanup import remove_dead_nodes
 from nntool.graph.passes.fringes import head_of, tail_of
 from nntool.graph.passes.rewrite import for_each, input_factors, output_factors, rewrite, set_weights, weights_of
@@ -16,18 +17,19 @@ _MOST_WASTE = 4  # the range of all channels over the narrowest one's: two bits
 _MOST_OPERATORS = 16
 _TAIL = np.geomspace(8, 1e9, 64)
 _POINTS = np.concatenate([-_TAIL, np.linspace(-8, 8, 513), _TAIL]).astype(np.float32)
+_ROUNDINGS = ops.FloorOpParameters, ops.CeilOpParameters, ops.RoundOpParameters, ops.FloorDivParameters
 _MOST_HEADS = 4  # each reads the whole input again
 
 
 def fold_into_writers(G: NNGraph) -> None:
     """Folds batch norms, biases and scales into the weights of the layer before them."""
-    kept = set(_raw_normalizations(G))
+    kept = {*_raw_normalizations(G), *_before_roundings(G)}
     rewrite(G, lambda node: node not in kept and _fold_into_writer(G, node))
 
 
 def fold_into_readers(G: NNGraph) -> None:
     """Folds batch norms, biases and scales into the weights of the layer after them."""
-    kept = set(_raw_normalizations(G))
+    kept = {*_raw_normalizations(G), *_before_roundings(G)}
     while rewrite(G, lambda node: node not in kept and _fold_into_reader(G, node)):
         pass
 
@@ -55,6 +57,22 @@ def affine_step(G: NNGraph, node: Parameters) -> tuple[int, Array, Array] | None
     if isinstance(node, ops.MatrixMulParameters):
         return data, values, zeros
     return None if data or not values.all() else (data, 1 / values, zeros)
+
+
+def rounds_to_whole(node: Parameters) -> bool:
+    """Tells whether a node makes whole numbers of floats."""
+    is_cast = isinstance(node, ops.CastParameters) and node.in_qs[0].is_float and node.out_qs[0].dtype.kind in "iu"
+    return is_cast or isinstance(node, _ROUNDINGS)
+
+
+def _before_roundings(G: NNGraph) -> set[Parameters]:
+    """Returns the steps whose results are rounded to whole numbers, where a changed last bit would be a whole step."""
+
+    def steps_before(node: Parameters) -> list[Parameters]:
+        writers = (edge.from_node for edge in G.in_edges(node))
+        return [writer for writer in writers if writer.selects_values or affine_step(G, writer)]
+
+    return reached(filter(rounds_to_whole, G), steps_before)
 
 
 def _raw_normalizations(G: NNGraph) -> Iterator[Parameters]:
@@ -174,8 +192,8 @@ def separate_heads(G: NNGraph, node: ops.FcParameters) -> bool:
 
     Networks often compute an angle and a logit, or queries, keys and values, in one layer that they then cut up.
     """
-    if not (found := weights_of(G, node)):
-        return False
+    if not (found := weights_of(G, node)) or (np.abs(found[0]).max() > 1 and not np.any(found[0] % 1)):
+        return False  # whole weights are an integer network's, whose sums have no scale
     (weights, bias), cuts = found, [edge.to_node for edge in G.out_edges(node)]
     parts = [_columns(cut) for cut in cuts]
     readers = [edge for cut in cuts for edge in G.out_edges(cut)]

@@ -21,7 +21,7 @@ from nntool.importers.input_values import InputValues, fixed_inputs, stored_valu
 from nntool.importers.onnx import fallback, floats, reader
 from nntool.importers.onnx.call import NodeCall, Operand, checked_attributes, plain_attributes, schema_of
 from nntool.importers.onnx.converters import CONVERTERS
-from nntool.importers.onnx.integers import between, dynamic
+from nntool.importers.onnx.integers import between, dynamic, quantlab
 from nntool.importers.onnx.integers.rewriting import make_integer
 from nntool.importers.onnx.integers.rounding import Roundings
 from nntool.importers.onnx.tensors import TensorReader, declared_shape, graph_type
@@ -115,7 +115,7 @@ class OnnxImporter:
         G = self._builder.finish()
         for node, value in zip((*G.input_nodes(), *G.output_nodes()), (*inputs, *graph.output), strict=True):
             node.own_name = shown(value.name)
-        make_integer(G, self._roundings.grids)
+        make_integer(G, self._roundings)
         recognize_spectrograms(G)
         tidy(G)
         floats.warn_of_interface([*inputs, *graph.output])
@@ -154,7 +154,7 @@ class OnnxImporter:
         names = {i: self._reserve(scope, nodes[i], i) for i in sorted(order, key=lambda i: not nodes[i].name)}
         self._roundings.dynamic |= {names[index] for index in dynamic.undone(nodes, results) if index in names}
         for index in order:
-            node, name = scope.with_arguments(nodes[index]), names[index]
+            node, name = quantlab.standardized(scope.with_arguments(nodes[index])), names[index]
             with self._builder.naming(name):
                 outputs = self._outputs(scope, node, name, [tensor in read for tensor in node.output])
             for tensor, output in zip(node.output, outputs, strict=False):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nntool.graph import Array
+from nntool.graph.ops.filters import FcParameters, Rounding
 from nntool.kernels.base import (
     XPULP,
     CCall,
@@ -106,11 +107,13 @@ class Dense(CKernel):
 @offers
 def dense(layer: Filter, tensors: Tensors) -> Iterator[Dense]:
     """Yields the candidates for an int8 dense layer."""
-    if not (layer.is_int8 and layer.rounds_in_double):
+    if not (layer.is_int8 and isinstance(layer.node, FcParameters)) or layer.node.rounding is Rounding.TWICE:
         return
     node, rows, channels, depth = layer.node, layer.window.across.outputs, layer.channels, layer.depth
     line, scales = by_line(layer), functools.cache(lambda: by_scales(layer))
     for dot, bits, weights, zero_point, steps in _packings(layer, tensors):
+        if not (layer.rounds_in_double or (line and not zero_point)):
+            continue  # an integer network's layer has no scales to fall back on
         scaling = line if line and not zero_point else scales()
         blocks = dot_blocks(weights, dot.channels, bits)
         per = WORD * 8 // bits

@@ -28,9 +28,9 @@ NN_INLINE int nn_direct_result(const nn_direct_args *args, uint64_t products, co
     return nn_clamp((int32_t)(steps + (uint32_t)args->stored.output_zero), args->stored.low, args->stored.high);
 }
 
-/* `item` and `weight_item` are the bytes of an element, of which 4 means float32. */
+/* `item` and `weight_item` are the bytes of an element, of which 4 means float32. `gives_sums` makes the output int32. */
 NN_INLINE void nn_direct_output(const nn_direct_args *restrict args, int row, int column, int group, int channel, int index,
-                                int item, int weight_item)
+                                int item, int weight_item, int gives_sums)
 {
     const int top = row * args->window.stride_y - args->window.pad_top, left = column * args->window.stride_x - args->window.pad_left;
     const int input_step = args->input_strides.depth, weight_step = args->weights_strides.depth;
@@ -56,10 +56,12 @@ NN_INLINE void nn_direct_output(const nn_direct_args *restrict args, int row, in
     }
 
     const int8_t *record = args->records + group * args->records_strides.group + channel * args->records_strides.channel;
-    int8_t *output = nn_pixel(&args->output, row, column) + (group * args->channels + channel) * item;
+    int8_t *output = nn_pixel(&args->output, row, column) + (group * args->channels + channel) * (gives_sums ? 4 : item);
     if (!args->ends) {
         if (item == 4) ((nn_float *)args->carried)[index] = real;
         if (item != 4) ((nn_long *)args->carried)[index] = (int64_t)sum;
+    } else if (gives_sums) {
+        *(nn_word *)output = (uint32_t)sum + (uint32_t)((const nn_record *)record)->bias;
     } else if (item == 4) {
         real += *(const nn_float *)record;
         *(nn_float *)output = real < args->real.low ? args->real.low : real > args->real.high ? args->real.high : real;
@@ -70,7 +72,7 @@ NN_INLINE void nn_direct_output(const nn_direct_args *restrict args, int row, in
     }
 }
 
-NN_INLINE void nn_direct(const nn_direct_args *restrict args, int core, int item, int weight_item)
+NN_INLINE void nn_direct(const nn_direct_args *restrict args, int core, int item, int weight_item, int gives_sums)
 {
     const int outputs = args->output.rows * args->output.columns * args->groups * args->channels;
     const int begin = nn_share(outputs, core), end = nn_share(outputs, core + 1), pixel = begin / args->channels / args->groups;
@@ -78,16 +80,17 @@ NN_INLINE void nn_direct(const nn_direct_args *restrict args, int core, int item
     int column = pixel % args->output.columns, row = pixel / args->output.columns;
 
     for (int index = begin; index < end; index++) {
-        nn_direct_output(args, row, column, group, channel, index, item, weight_item);
+        nn_direct_output(args, row, column, group, channel, index, item, weight_item, gives_sums);
         if (++channel == args->channels) channel = 0, group++;
         if (group == args->groups) group = 0, column++;
         if (column == args->output.columns) column = 0, row++;
     }
 }
 
-NN_KERNEL void nn_direct_int8_int8(const nn_direct_args *args, int core) { nn_direct(args, core, 1, 1); }
-NN_KERNEL void nn_direct_int16_int8(const nn_direct_args *args, int core) { nn_direct(args, core, 2, 1); }
-NN_KERNEL void nn_direct_int16_int16(const nn_direct_args *args, int core) { nn_direct(args, core, 2, 2); }
-NN_KERNEL void nn_direct_float32_float32(const nn_direct_args *args, int core) { nn_direct(args, core, 4, 4); }
+NN_KERNEL void nn_direct_int8_int8(const nn_direct_args *args, int core) { nn_direct(args, core, 1, 1, 0); }
+NN_KERNEL void nn_direct_int8_int8_sums(const nn_direct_args *args, int core) { nn_direct(args, core, 1, 1, 1); }
+NN_KERNEL void nn_direct_int16_int8(const nn_direct_args *args, int core) { nn_direct(args, core, 2, 1, 0); }
+NN_KERNEL void nn_direct_int16_int16(const nn_direct_args *args, int core) { nn_direct(args, core, 2, 2, 0); }
+NN_KERNEL void nn_direct_float32_float32(const nn_direct_args *args, int core) { nn_direct(args, core, 4, 4, 0); }
 
 #endif

@@ -7,7 +7,7 @@ import numpy as np
 
 from nntool.graph import Array
 from nntool.graph.fixed_point import reduce_multiplier
-from nntool.graph.ops.filters import ProductParameters, Rounding
+from nntool.graph.ops.filters import FilterParameters, ProductParameters, Rounding
 from nntool.kernels.base import CCall, CKernel, Fields, Symbol, reduction_fields
 from nntool.kernels.shared.filter import Filter
 from nntool.kernels.shared.packing import join_records, split_doubles
@@ -36,7 +36,7 @@ class Direct(CKernel):
         return is_split * _SUM_BYTES * _outputs(tile)
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
-        tap = 20 + tile["depth"] * _PRODUCT_CYCLES[self.node.out_qs[0].dtype.name]
+        tap = 20 + tile["depth"] * _PRODUCT_CYCLES[self.node.in_qs[0].dtype.name]
         return 200 + ceil_div(_outputs(tile), budget.cores) * (120 + tile["tap_row"] * tile["tap_column"] * tap)
 
     def describe(self, call: Call, budget: Budget) -> CCall:
@@ -64,6 +64,7 @@ class Direct(CKernel):
             fields["stored"] = dict(zip(names, (*zeros, low, high), strict=True))
             fields |= {"rounding": Symbol(f"NN_{node.rounding.name}"), "has_long_sums": node.has_long_sums}
         function = "_".join(["nn_direct", *(qtype.dtype.name for qtype in node.in_qs[:2])])
+        function += "_sums" if node.out_qs[0].dtype == np.int32 else ""
         return CCall(function, "nn_direct_args", ("direct.h",), fields)
 
 
@@ -71,13 +72,13 @@ def direct(layer: Filter, tensors: Tensors) -> Direct:
     """Returns the direct kernel for any filter."""
     node, window = layer.node, layer.window
     groups, channels, depth = layer.groups, layer.channels, layer.depth
-    item, weight_item = node.out_qs[0].dtype.itemsize, layer.weights.itemsize
+    item, weight_item = node.in_qs[0].dtype.itemsize, layer.weights.itemsize
     taps = {"tap_row": window.down.taps, "tap_column": window.across.taps}
     weights = tensors.constant(f"{node.name} weights", layer.weights)
     records = channel_records(node, layer.plain_bias()).reshape(groups, channels, -1)
     operands = (
         window.input(tensors.input(node), item, tiles_taps=True, group=groups, depth=depth),
-        window.output(tensors.output(node), item, group=groups, channel=channels),
+        window.output(tensors.output(node), node.out_qs[0].dtype.itemsize, group=groups, channel=channels),
         dense_operand("weights", weights, weight_item, group=groups, channel=channels, **taps, depth=depth),
         tensors.table(node, "records", records, ("group", 1), ("channel", 1)),
     )
@@ -99,7 +100,11 @@ def channel_records(node: ProductParameters, bias: Array) -> Array:
     """Returns the bytes of each channel's float bias, or of its nn_record."""
     if node.is_float:
         return join_records(1, bias.astype("<f4"))
-    if node.rounding is Rounding.DOUBLE:
+    if isinstance(node, FilterParameters) and node.lines is not None:
+        if node.out_qs[0].dtype == np.int8:
+            bias = bias * node.lines[:, 0] + node.lines[:, 1]
+        scales = node.lines[:, ::2].astype("<i4", order="C")
+    elif node.rounding is Rounding.DOUBLE:
         # Beyond this range every result is zero, or saturates, all the same.
         scales = split_doubles(np.clip(node.scales(), 2.0**-70, 2.0**17))
     else:

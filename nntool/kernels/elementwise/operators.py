@@ -235,6 +235,15 @@ def _lower_int16(node: BinaryParameters, tensors: Tensors) -> list[Kernel]:
     return _map_node(node, tensors, f"int16_{run}", constants.table(node))
 
 
+@lowers(binary.ShiftedSumParameters)
+def lower_shifted_sum(node: binary.ShiftedSumParameters, tensors: Tensors) -> list[Kernel]:
+    """Lowers an integer network's sum to the run that adds along a line, with the zero points in its constant."""
+    shares = sum(factor * qtype.tensor_zero_point for factor, qtype in zip(node.factors, node.in_qs, strict=True))
+    constant = node.offset - shares + (node.out_qs[0].tensor_zero_point << node.shift)
+    table = short_forms.factor_table(np.array([*node.factors, constant]))
+    return _map_node(node, tensors, "add_linear", table, scaling=Scaling.of(node, 0, node.shift))
+
+
 @lowers(ComparisonParameters)
 def lower_comparison(node: ComparisonParameters, tensors: Tensors) -> list[Kernel]:
     """Lowers a comparison, with a bit for each of less, equal, greater and unordered that makes it true."""

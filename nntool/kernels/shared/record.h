@@ -1,10 +1,10 @@
-/* From a sum of products of any width to output steps, in each of LiteRT's roundings. */
+/* From a sum of products of any width to output steps, in each of LiteRT's roundings and in that of integer networks. */
 #ifndef NN_RECORD_H
 #define NN_RECORD_H
 
 #include "requantize.h"
 
-typedef enum { NN_TWICE, NN_REDUCED, NN_DOUBLE } nn_rounding;
+typedef enum { NN_TWICE, NN_REDUCED, NN_DOUBLE, NN_FLOOR } nn_rounding;
 
 /* One for each channel. In float32 there is only the bias. */
 typedef struct __attribute__((may_alias)) {
@@ -12,6 +12,7 @@ typedef struct __attribute__((may_alias)) {
     union {
         struct { int32_t multiplier, shift; } fixed;
         nn_double real;
+        struct { int32_t multiplier, divisor; } line; /* the bias is then multiplied already, and holds the offset */
     } scale;
 } nn_record;
 
@@ -39,8 +40,18 @@ NN_INLINE int32_t nn_multiply_long_double(int64_t value, const nn_double *scale)
     return value < 0 ? -rounded : rounded;
 }
 
+/* Divides and rounds down, to the nine bits that a byte's steps have. A long division would bring in far more code. */
+NN_INLINE int32_t nn_steps_on_line(int32_t products, const nn_record *record)
+{
+    const int64_t height = (int64_t)products * record->scale.line.multiplier + record->bias;
+    int32_t steps = -256;
+    for (int bit = 256; bit; bit >>= 1) steps += (int64_t)(steps + bit) * record->scale.line.divisor <= height ? bit : 0;
+    return steps;
+}
+
 NN_KERNEL int32_t nn_steps_of_sum(uint64_t products, const nn_record *record, nn_rounding rounding, int has_long_sums)
 {
+    if (rounding == NN_FLOOR) return nn_steps_on_line((int32_t)products, record);
     const uint64_t total = products + (uint64_t)record->bias;
     const int64_t sum = has_long_sums ? (int64_t)total : (int32_t)total;
     if (rounding == NN_DOUBLE) return nn_multiply_long_double(sum, &record->scale.real);

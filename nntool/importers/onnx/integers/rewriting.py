@@ -6,17 +6,22 @@ import numpy as np
 
 from nntool.graph import NNGraph, Parameters, QType, Tensor
 from nntool.graph.integer_forms import Form
+from nntool.graph.integers.rewriting import make_exact, whole_weights
 from nntool.graph.ops import CastParameters, FilterParameters, InputParameters, OperatorParameters, QuantizeParameters
 from nntool.graph.passes.cleanup import merge_duplicates, remove_dead_nodes
 from nntool.graph.passes.fusion import fuse_activations, fuse_lookups
 from nntool.graph.passes.rewrite import remove_unread, rewrite
 from nntool.importers.onnx.integers.forms import integer_form, norm_form
+from nntool.importers.onnx.integers.rounding import Roundings
 from nntool.importers.onnx.integers.sites import Grids, integer_source, site_of
 
 
-def make_integer(G: NNGraph, grids: Grids) -> None:
+def make_integer(G: NNGraph, roundings: Roundings) -> None:
     """Rewrites a graph of float nodes between conversions into integers, in place, and warns of what stays float."""
+    grids = roundings.grids
     if not G.nodes(QuantizeParameters):
+        if roundings.is_exact:
+            make_exact(G, {}, lambda real: grids.find(real, per_channel=True) or whole_weights(real))
         return
     rewrite(G, lambda node: _adopt_scale(G, node))
     rewrite(G, lambda node: _cancel(G, node) or _take_form(G, grids, node))

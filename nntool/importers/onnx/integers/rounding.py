@@ -46,6 +46,7 @@ class Roundings:
     # For each tensor of integers that the model rounded from floats: how, and the floats that it stands for.
     sources: dict[Value, tuple[Scaling, Value]] = field(default_factory=dict)
     dynamic: set[str] = field(default_factory=set)  # the nodes whose integer results may be floats instead
+    is_exact: bool = False  # the model has QONNX's operators, whose roundings are kept exactly
 
     def quantize(self, x: Value, scaling: Scaling) -> Value:
         if x.constant is not None:

@@ -39,7 +39,8 @@ class LaneScaling:
         multipliers, exponents = node.multipliers()
         shifts = np.where(multipliers == 0, 1, -exponents)
         short: Array | None = multipliers
-        if shifts.min() < 1 or (node.has_long_sums and largest_sums(layer, bias).max() > INT32_MAX):
+        is_too_long = node.has_long_sums and largest_sums(layer, bias).max() > INT32_MAX
+        if shifts.min() < 1 or is_too_long or node.rounding is Rounding.FLOOR:
             short = None
         elif node.rounding is Rounding.REDUCED:
             short = reduce_multiplier(multipliers) << 16

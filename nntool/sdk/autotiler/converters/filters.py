@@ -126,6 +126,8 @@ def _arithmetic(window: pools.Window, groups: int, finish: Callable[[Array], Arr
 
 def _weights_of(builder: ModelBuilder, node: ops.FilterParameters, source: QType, target: QType) -> _Weights:
     """Keeps the weights as they are, but for a channel that has a zero point or a scale too fine for the kernels."""
+    if node.lines is not None:
+        raise refusal(node, "the exact rounding of an integer network")
     stored, biases = (builder.constant_input(node, index).value for index in (1, 2))
     rows = stored.reshape(len(stored), -1).astype(np.float64) - node.weight_zero_point
     sums = biases.ravel().astype(np.float64) + (node.zero_point_share(stored) if node.zero_point_folded else 0)
