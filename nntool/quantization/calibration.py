@@ -23,6 +23,7 @@ from nntool.quantization.probing import Probe, decibels, stored_sample
 from nntool.quantization.quantizer import quantized
 from nntool.quantization.ranges import CLIP_TYPES, clipped_ranges, input_range
 from nntool.quantization.rounder import Rounder, input_gains
+from nntool.quantization.sharing import sharers_by_name, twin_keys, with_common_drifts, with_common_ranges
 from nntool.quantization.statistics import Statistics, measured_tensors
 
 _EFFORT = 8e6  # elements to compute in each trial
@@ -97,6 +98,7 @@ class _Calibrator:
         self._start, self._G, self._statistics = start, start.graph, statistics
         self._corrects_biases = bool(graph_option(start.graph_options, "bias_correction"))
         self.groups = scalable_groups(self._G)
+        self._twins, self._sharers = twin_keys(self._G), sharers_by_name(self._G)
         self.probe = Probe(self._G, statistics, _EFFORT, sees_logits=True)
         is_enough = self._corrects_biases and len(self.probe.samples) >= _FEWEST_FOR_DRIFT
         self._means = mean_inputs(self._G, self.probe.samples) if is_enough else {}
@@ -110,12 +112,13 @@ class _Calibrator:
             weights = self._weights(gains, method.compensates)
             self._made[key] = Calibration(self._ranges(gains), gains, weights, reading=self._statistics.reading)
         made = self._made[key]
-        made = replace(made, ranges=made.ranges | {"auto": self._with_room(made.ranges[method.clip_type])})
+        by_rule = made.ranges | {"auto": self._with_room(made.ranges[method.clip_type])}
+        made = replace(made, ranges={rule: with_common_ranges(by_rule[rule], self._twins) for rule in by_rule})
         origin = replace(self._start, calibration=made)
         if not self._means:
             return origin
         means = {name: mean * input_gains(origin, name) for name, mean in self._means.items()}
-        found = drifts(quantized(origin), self.probe.samples, means)
+        found = with_common_drifts(drifts(quantized(origin), self.probe.samples, means), self._sharers)
         return replace(origin, calibration=replace(made, drifts=found))
 
     def _ranges(self, gains: dict[str, Array]) -> dict[str, dict[str, Range]]:

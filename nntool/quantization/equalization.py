@@ -3,16 +3,19 @@
 The gains come from the ranges that the samples reach, so no channel is pushed past a clamp such as ReLU6's.
 """
 
+import itertools
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from nntool.graph import Array, NNGraph, Parameters, Tensor, ops
+from nntool.graph.components import components
 from nntool.graph.nngraph import channel_count
 from nntool.graph.passes.channels import Ties, channel_groups
 from nntool.graph.passes.rewrite import input_factors, output_factors, set_weights, weights_of
 from nntool.quantization.origin import tensor_key
 from nntool.quantization.ranges import Histogram
+from nntool.quantization.sharing import sharing_layers
 
 MAX_CHANNELS = 4096
 MAX_GAIN = 8  # a channel that the samples hardly woke may be far larger for other inputs
@@ -22,11 +25,21 @@ MARGIN = 1.1  # room that a scaled channel keeps beyond what the samples reached
 def scalable_groups(G: NNGraph) -> list[list[Tensor]]:
     """Returns the sets of tensors that must share their gains, and that only filters write and read."""
     groups = []
-    for group in channel_groups(G, lambda node: _ties(G, node)):
+    for group in _joined_at_shared_weights(G, list(channel_groups(G, lambda node: _ties(G, node)))):
         counts = np.array([channel_count(tensor) for tensor in group])
         if 1 < counts.min() <= MAX_CHANNELS and not np.any(counts % counts.min()):
             groups.append(group)
     return groups
+
+
+def _joined_at_shared_weights(G: NNGraph, groups: list[list[Tensor]]) -> list[list[Tensor]]:
+    """Layers that share weights must be scaled alike, so their tensors all have the same gains or none."""
+    sets = [layers for layers in sharing_layers(G) if isinstance(layers[0], ops.FilterParameters)]
+    inputs = [[G.in_edges(node)[0].tensor for node in layers] for layers in sets]
+    outputs = [[(node, 0) for node in layers] for layers in sets]
+    places = {tensor: place for place, tensor in enumerate(itertools.chain(*groups))}
+    joined = components([*groups, *inputs, *outputs])
+    return [sorted(group, key=places.__getitem__) for group in joined if group <= places.keys()]
 
 
 def _ties(G: NNGraph, node: Parameters) -> Ties | None:

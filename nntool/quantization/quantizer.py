@@ -32,6 +32,7 @@ class _Quantizer:
         self._result.merged = dict(origin.graph.merged)
         self._types = TensorTypes(self._source, origin)
         self._versions: dict[Tensor, dict[QType, Tensor]] = {}  # the first is the one that was computed
+        self._matrices: dict[object, Tensor] = {}  # by type, shape and bytes, so that shared weights stay one node
         options = origin.graph_options
         is_wide_by_choice = "io" in options or options.get("bits") == 16 or options.get("scheme") == "float"
         widened = origin.calibration.widened_edges if is_adjusted and not is_wide_by_choice else ()
@@ -154,7 +155,7 @@ class _Quantizer:
         sources = []
         for index, (edge, wanted) in enumerate(zip(edges, form.inputs.values(), strict=True)):
             if not isinstance(wanted, QType):
-                sources.append(self._add_stored(edge.tensor, wanted))
+                sources.append(self._add_weights(edge.tensor, wanted))
                 continue
             if edge.tensor not in self._versions and not edge.from_node.is_constant:
                 # State has one type, which its updater must be able to write.
@@ -170,6 +171,15 @@ class _Quantizer:
     def _add_state(self, state: Tensor, qtype: QType | None) -> None:
         qtype = qtype or self._state_type(state)
         self._add_stored(state, (_stored(state[0], qtype), qtype))
+
+    def _add_weights(self, tensor: Tensor, stored: Stored) -> Tensor:
+        """Adds a constant or state with these values, unless it is a matrix that the graph already has."""
+        value, qtype = stored
+        if not tensor[0].is_constant or value.ndim < 2:
+            return self._add_stored(tensor, stored)
+        if (key := (qtype, value.shape, value.tobytes())) not in self._matrices:
+            self._matrices[key] = self._add_stored(tensor, stored)
+        return self._matrices[key]
 
     def _add_stored(self, tensor: Tensor, stored: Stored) -> Tensor:
         """Adds a constant or state with these values."""

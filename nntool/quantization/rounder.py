@@ -1,5 +1,7 @@
 """Rounds the weights of a graph's layers by their options, with the moments that the samples gave."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from nntool.graph import Array, Parameters, ops
@@ -9,6 +11,7 @@ from nntool.quantization.equalization import equalized
 from nntool.quantization.options import graph_option, node_option
 from nntool.quantization.origin import Origin, Weights, gate_key, tensor_key, weights_key
 from nntool.quantization.rounding import Moments, round_summed, round_weights
+from nntool.quantization.sharing import sharers_by_name
 from nntool.quantization.statistics import Statistics
 
 
@@ -28,14 +31,27 @@ class Rounder:
             for node in G.steps()
         }
         self.layers = [name for name, matrices in self._matrices.items() if matrices]
+        self._sharers = sharers_by_name(G)
+        self._made: dict[object, dict[int, Weights]] = {}
 
     def keys(self, name: str, bits: int) -> dict[int, str]:
         """Returns the calibration's key for each of a layer's matrices, by its position."""
         has_one_scale = _may_scale_channels(self.graph[name]) and not self._scales_channels(name, bits)
         return {index: weights_key(name, index, bits, has_one_scale=has_one_scale) for index in self._matrices[name]}
 
+    def sharers(self, name: str) -> list[str]:
+        """Returns the layers that have the same weights as this one, itself included."""
+        return self._sharers.get(name, [name])
+
     def weights(self, name: str, bits: int) -> dict[int, Weights]:
         """Returns a layer's rounded matrices, by their positions."""
+        bias = found[1].tobytes() if (found := weights_of(self.graph, self.graph[name])) else None
+        key = self.sharers(name)[0], bias, bits, self._scales_channels(name, bits)
+        if key not in self._made:
+            self._made[key] = self._rounded(name, bits)
+        return self._made[key]
+
+    def _rounded(self, name: str, bits: int) -> dict[int, Weights]:
         node, rounded = self.graph[name], dict[int, Weights]()
         corrects_biases = bool(graph_option(self._origin.graph_options, "bias_correction"))
         found = weights_of(self.graph, node)
@@ -47,7 +63,7 @@ class Rounder:
         for index, matrix in self._matrices[name].items():
             if index in rounded:
                 continue
-            moments = self._moments.get(weights_key(name, index)) or Moments.unknown(matrix[0].size)
+            moments = self._pooled(name, weights_key, index) or Moments.unknown(matrix[0].size)
             groups, depth = moments.sums.shape
             rounded[index] = round_weights(
                 matrix,
@@ -61,10 +77,15 @@ class Rounder:
             )
         return rounded
 
+    def _pooled(self, name: str, key_of: Callable[[str, int], str], index: int) -> Moments | None:
+        keys = (key_of(sharer, index) for sharer in self.sharers(name))
+        parts = [self._moments[key] for key in keys if key in self._moments]
+        return Moments.pooled(parts) if parts else None
+
     def _gates(self, node: ops.RecurrentParameters, bits: int, corrects_biases: bool) -> dict[int, Weights]:
         rounded, matrices = {}, self._matrices[node.name]
         for first, second in recurrent.summed_positions(node).items():
-            if (moments := self._moments.get(gate_key(node.name, first))) and {first, second} <= matrices.keys():
+            if (moments := self._pooled(node.name, gate_key, first)) and {first, second} <= matrices.keys():
                 rounded[first], rounded[second] = round_summed(
                     matrices[first],
                     matrices[second],

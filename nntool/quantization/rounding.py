@@ -5,6 +5,8 @@ to come (Frantar et al.'s GPTQ). Short rows also try several scales, of which on
 With fewer than 8 bits, the lowest step is used too, and the scales that are tried clip the largest weights.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from nntool.graph import Array, Parameters, QType
@@ -25,7 +27,7 @@ class Moments:
     """Moments sums the rows that weights multiply, and their products, for each group of a convolution."""
 
     def __init__(self, groups: int, depth: int) -> None:
-        self.count = 0
+        self.count, self.energy = 0, 0.0  # the number of rows, and the sum of their squares
         self.sums = np.zeros((groups, depth))
         self.products = np.zeros((groups, depth, depth)) if depth <= MAX_CORRELATED else None
 
@@ -36,10 +38,27 @@ class Moments:
         moments.count, moments.products = 1, None
         return moments
 
+    @classmethod
+    def pooled(cls, parts: Sequence["Moments"]) -> "Moments":
+        """Returns those of several layers that share weights. Each counts alike, whatever the size of its inputs."""
+        live = [part for part in parts if part.energy]
+        if len(live) < 2:
+            return (live or parts)[0]
+        pool = cls(*live[0].sums.shape)
+        pool.count = sum(part.count for part in live)
+        total = sum(part.count / part.energy for part in live)
+        for part in live:
+            share = pool.count / (part.energy * total)
+            pool.sums += share * part.sums
+            if pool.products is not None and part.products is not None:
+                pool.products += share * part.products
+        return pool
+
     def add(self, rows: Array) -> None:
         """Takes in rows, as groups x rows x depth."""
         rows = np.where(np.isfinite(rows), rows, 0).astype(np.float64)
         self.count += rows.shape[1]
+        self.energy += float(np.square(rows).sum())
         self.sums += rows.sum(axis=1)
         if self.products is not None:
             self.products += rows.swapaxes(1, 2) @ rows
