@@ -237,6 +237,13 @@ OPERATORS: dict[str, Row] = {
     "GATHER": Row(ops.GatherParameters, Versions(1, 2, 1, 4, 1, 1, 3), "Gather"),
     "GATHER_ND": Row(ops.GatherParameters),
     "EMBEDDING_LOOKUP": Row(ops.GatherParameters, hybrid=True),
+    # Several nodes each
+    "CUMSUM": Row((ops.StridedSliceParameters, ops.PadParameters, ops.MatrixAddParameters), table="Cumsum"),
+    "L2_POOL_2D": Row((ops.MatrixMulParameters, ops.AveragePoolParameters, ops.SqrtOpParameters), table="Pool2D"),
+    "LOCAL_RESPONSE_NORMALIZATION": Row(
+        (ops.MatrixMulParameters, ops.AveragePoolParameters, ops.PowOpParameters), table="LocalResponseNormalization"
+    ),
+    "ONE_HOT": Row((ops.ComparisonParameters, ops.SelectParameters), table="OneHot"),
     # Spectra
     "RFFT2D": Row(ops.FftParameters),
     "COMPLEX_ABS": Row(ops.SqrtOpParameters),

@@ -24,7 +24,7 @@ def odd_model():
     text = b.add("FlexAsString", [x, None, constant([1, 2])], [Tensor((2,), "string")], custom_options=b"\1\2\3")[0]
     outputs += [text, b.op("RELU", [b.input([4], "string")], "int8"), b.op("CAST", [x], "float64")]
     outputs += [custom(b, "Set", [], [3], like=x, **ATTRIBUTES), b.conv(x, 3, activation="TANH")]
-    outputs += b.add("CUMSUM", [x, 1], [Tensor((1, 4, 4, 2), "int8", 0.1, 3)], exclusive=True)
+    outputs += b.add("REVERSE_SEQUENCE", [x, [1]], [Tensor((1, 4, 4, 2), "int8", 0.1, 3)], seq_dim=1)
     b.add("Print\n", [x], [])
     return opened(b, outputs)
 
@@ -41,8 +41,8 @@ def test_any_model_can_be_shown_drawn_saved_and_partitioned(tmp_path):
     assert again.partition().show() == G.partition().show()
     nodes = {node.operator: node for node in again.nodes(OpaqueParameters)}
     assert nodes["Set"].options == ATTRIBUTES
-    assert nodes["CUMSUM"].options == {"exclusive": True, "reverse": False}
-    assert (nodes["CUMSUM"].out_dims[0].shape, nodes["CUMSUM"].out_qs[0].tensor_zero_point) == ([1, 4, 4, 2], 3)
+    assert (builtin := nodes["REVERSE_SEQUENCE"]).options == {"seq_dim": 1, "batch_dim": 0}
+    assert (builtin.out_dims[0].shape, builtin.out_qs[0].tensor_zero_point) == ([1, 4, 4, 2], 3)
     assert (nodes["FlexAsString"].custom_options, nodes["FlexAsString"].absent) == (b"\1\2\3", (1,))
 
 
@@ -66,7 +66,7 @@ def test_using_it_is_refused_with_the_ways_out(command, tmp_path, monkeypatch, c
 def test_a_model_for_another_chip_has_one_cause():
     b = ModelBuilder()
     x, scratch = b.input([4]), Tensor((64,), "uint8")
-    G = opened(b, [b.op("CUMSUM", [custom(b, "ethos-u", [x, scratch], [4])])])
+    G = opened(b, [b.op("MATRIX_DIAG", [custom(b, "ethos-u", [x, scratch], [4])])])
     assert "opaque ethos-u" in G.show()
     for use in (G.partition, lambda: G.run(np.zeros(4, np.int8))):
         with pytest.raises(NNToolError, match=r"\A[^\n]*by Vela[^\n]*\Z"):

@@ -32,12 +32,12 @@ def test_everything_unsupported_is_listed_at_once():
     x = b.input([1, 4, 4, 2])
     y = b.conv(x, 3, activation="TANH")
     for _ in range(4):
-        y = b.op("CUMSUM", [y])
+        y = b.op("MATRIX_DIAG", [y])
     y = b.op("MAX_POOL_2D", [b.op("My\nOp", [y])], window=(2, 2))  # valid, though its input's shape is unknown
     wide = b.op("TANH", [y], "int16")
     assert refusal(b.build([b.op("ATAN2", [wide, wide], "int8")])).splitlines()[1:-1] == [
         "  CONV_2D: the fused activation TANH is not supported, in CONV_2D_0_0",
-        "  CUMSUM: the operator is not supported, in CUMSUM_0_1, CUMSUM_0_2 and 2 more",
+        "  MATRIX_DIAG: the operator is not supported, in MATRIX_DIAG_0_1, MATRIX_DIAG_0_2 and 2 more",
         "  CUSTOM: the operator 'My\\nOp' is not supported, in CUSTOM_0_5",
         "  TANH: tensors must be all float32, all int8 or all int16 (found int8 and int16), in TANH_0_7",
         "  ATAN2: the operator is not supported, in ATAN2_0_8",

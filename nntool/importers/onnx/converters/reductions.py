@@ -9,11 +9,11 @@ from nntool.graph import Array, QType
 from nntool.graph.building import Value, expansions, moves
 from nntool.graph.building.arithmetic import along_axis, elementwise, reduce
 from nntool.graph.building.builder import runs_by_axis
-from nntool.graph.building.layers import channels_first, channels_last, pool, window_sides
+from nntool.graph.building.layers import channels_first, channels_last
+from nntool.graph.building.neighbours import local_response_norm, running_totals
 from nntool.graph.ops import reductions, softmax
 from nntool.graph.ops.binary import SquaredDifferenceParameters
 from nntool.graph.ops.layout import checked_axis
-from nntool.graph.ops.window import AveragePoolParameters
 from nntool.importers.errors import UnsupportedError
 from nntool.importers.onnx.call import NodeCall
 from nntool.importers.onnx.converters import numeric as n
@@ -115,22 +115,10 @@ def _arg_extreme(call: NodeCall) -> Value:
 
 @converts("CumSum", "CumProd", attributes="exclusive reverse", note="As shifts by 1, 2, 4 and so on")
 def _running(call: NodeCall) -> Value:
-    x, is_reversed = call.input(0), call.attribute("reverse")
+    x, exclusive, reverse = call.input(0), call.attribute("exclusive"), call.attribute("reverse")
     axis = checked_axis(call.number(1, "axis"), x.rank)
     combine, neutral = (n.add, 0) if call.op_type == "CumSum" else (n.multiply, 1)
-
-    def shifted(value: Value, steps: int) -> Value:
-        kept = moves.slice_axis(value, axis, slice(steps, None) if is_reversed else slice(-steps))
-        if not kept.size:
-            return call.builder.constant(np.broadcast_to(x.dtype.type(neutral), x.shape))
-        border = (0, steps) if is_reversed else (steps, 0)
-        padding = tuple(border if other == axis else (0, 0) for other in range(x.rank))
-        return moves.pad(kept, padding, value=neutral or None)
-
-    total = shifted(x, 1) if call.attribute("exclusive") else x
-    for doublings in range(max(x.shape[axis] - 1, 0).bit_length()):
-        total = combine(total, shifted(total, 2**doublings))
-    return total
+    return running_totals(x, axis, combine, neutral, exclusive=exclusive, reverse=reverse)
 
 
 def _epsilon(call: NodeCall) -> float:
@@ -200,13 +188,9 @@ def _lp_normalization(call: NodeCall) -> Value:
 
 @converts("LRN", attributes="alpha beta bias size")
 def _local_response_norm(call: NodeCall) -> Value:
+    alpha, beta, bias = call.attribute("alpha", 1e-4), call.attribute("beta", 0.75), call.attribute("bias", 1.0)
     x, size = channels_last(call.input(0)), call.attribute("size")
-    squares = moves.reshape(n.multiply(x, x), [1, -1, x.shape[-1], 1])
-    squares = moves.pad(squares, ((0, 0), (0, 0), ((size - 1) // 2, size // 2), (0, 0)))
-    means = moves.reshape(pool(AveragePoolParameters, squares, window_sides(squares, [1, size])), x.shape)
-    base = n.add(n.multiply(means, call.attribute("alpha", 1e-4)), call.attribute("bias", 1.0))
-    factor = n.power(base, -call.attribute("beta", 0.75))
-    return channels_first(n.multiply(x, factor))
+    return channels_first(local_response_norm(x, size, alpha=alpha, beta=beta, bias=bias))
 
 
 @converts("Softmax", "LogSoftmax", attributes="axis", note="Before opset 13, over all axes from `axis` on")

@@ -103,14 +103,15 @@ def _batch_matmul(call: OperatorCall) -> list[Operand]:
 
 
 @one_node("MAX_POOL_2D")
-def _pool(call: OperatorCall) -> Conversion:
+def pool_conversion(call: OperatorCall) -> Conversion:
+    """Returns the window and the input of any pool."""
     window = PoolFilterDim(call.option("FilterHeight"), call.option("FilterWidth"))
     return {**_window_attributes(call), "filter": window}, [call.input(0)]
 
 
 @one_node("AVERAGE_POOL_2D", note="Padding is not counted")
 def _average_pool(call: OperatorCall) -> Conversion:
-    attributes, operands = _pool(call)
+    attributes, operands = pool_conversion(call)
     return {**attributes, "offset": 128 if call.is_legacy else 0}, operands
 
 

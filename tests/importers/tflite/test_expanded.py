@@ -1,0 +1,73 @@
+"""CUMSUM, L2_POOL_2D, ONE_HOT and LOCAL_RESPONSE_NORMALIZATION, which become other nodes."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from tests.graph.ops.support import assert_close, check_model
+from tests.graph.ops.test_control_flow import refusal
+from tests.graph.ops.test_recurrent import run_in_numpy
+from tests.models.builder import ModelBuilder, Tensor, constant
+from tests.models.signal import run_micro
+from tests.quantization.support import load, qsnrs, quantized
+
+DIRECTIONS = [{"exclusive": a, "reverse": b} for a, b in itertools.product([False, True], repeat=2)]
+
+
+def float_layers(b):
+    x = b.input([1, 5, 6, 7], "float32")
+    outputs = [b.op("CUMSUM", [x, axis], **way) for axis, way in zip((-1, 1, 0, 2), DIRECTIONS, strict=True)]
+    for options in ({"padding": "SAME", "activation": "RELU_N1_TO_1"}, {"padding": "VALID", "stride": (2, 3)}):
+        outputs += b.add("L2_POOL_2D", [x], [Tensor((), "float32")], table="Pool2D", window=(3, 2), **options)
+    return x, outputs
+
+
+def test_float_and_plain_integers_equal_litert():
+    b = ModelBuilder()
+    _, outputs = float_layers(b)
+    indices = b.input([2, 3], "int32", None)
+    long_indices = b.op("CAST", [indices], "int64")
+    outputs += [b.op("CUMSUM", [indices, 1]), b.op("CUMSUM", [long_indices, 0], exclusive=True)]
+    for axis, dtype, scale in [(-1, "float32", None), (0, "int8", 0.1), (1, "int32", None), (2, "uint8", 0.1)]:
+        values = (constant(value, dtype, scale and scale * (1 + value)) for value in (9, 2))
+        outputs.append(b.op("ONE_HOT", [long_indices if axis else indices, 4, *values], dtype, scale, axis=axis))
+    inputs = [b.rng.normal(size=(2, 1, 5, 6, 7)).astype(np.float32), b.rng.integers(-2, 6, (2, 2, 3), np.int32)]
+    check_model(b.build(outputs), inputs)
+
+
+def test_an_int8_running_sum_equals_tflite_micro():
+    b, outputs, shape = ModelBuilder(), [], (2, 9)
+    for way, (scale, zero_point) in zip(DIRECTIONS, [(0.1, 0), (0.37, -128), (0.05, 7), (0.8, 127)], strict=True):
+        x = b.input(shape, "int8", 0.05, zero_point)
+        outputs += b.add("CUMSUM", [x, 1], [Tensor(shape, "int8", scale, -zero_point // 2)], **way)
+    inputs = [b.rng.integers(-128, 128, (20, *shape), np.int8) for _ in b.inputs]
+    for x in inputs:
+        x[0], x[1] = -128, 127
+    model = b.build(outputs)
+    check_model(model, inputs, seed=1, expected=run_micro(model, inputs, len(outputs)))
+
+
+@pytest.mark.parametrize("radius", [0, 2, 100])
+def test_local_response_normalization_follows_its_definition(radius):
+    b = ModelBuilder()
+    y = b.op(
+        "LOCAL_RESPONSE_NORMALIZATION", [b.input([1, 2, 3, 7], "float32")], radius=radius, bias=2, alpha=0.3, beta=0.75
+    )
+    x = b.rng.normal(size=(2, 1, 2, 3, 7)).astype(np.float32)
+    is_near = np.abs(np.arange(7) - np.arange(7)[:, np.newaxis]) <= radius
+    assert_close(run_in_numpy(b.build([y]), [x]), [x / (2 + 0.3 * x**2 @ is_near) ** 0.75])
+
+
+def test_float_layers_quantize():
+    b = ModelBuilder()
+    x, outputs = float_layers(b)
+    outputs[2] = b.op("LOCAL_RESPONSE_NORMALIZATION", [x], radius=2, bias=1, alpha=0.1, beta=0.5)
+    F, inputs = load(b.build(outputs)), [b.rng.normal(size=(3, 1, 5, 6, 7)).astype(np.float32)]
+    assert min(qsnrs(F, quantized(F, inputs), inputs)) > 25
+
+
+def test_other_types_are_refused():
+    b = ModelBuilder()
+    x = b.input([1, 4, 4, 2], "int16")
+    assert "CUMSUM: input and output must both be float32 or int8" in refusal(b.build([b.op("CUMSUM", [x, 1])]))
