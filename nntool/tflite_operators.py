@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from nntool.graph import Parameters, ops
 from nntool.graph.ops.detection import SCALE_KEYS
+from nntool.graph.ops.maths import AtanOpParameters
 
 FUSED_ACTIVATION = "FusedActivationFunction"
 FUSED_ACTIVATIONS = {
@@ -103,6 +104,7 @@ OPERATORS: dict[str, Row] = {
     "MUL": Row(ops.MatrixMulParameters, Versions(1, 2, 0, 4, 1, 5), "Mul", _FUSED, note="Broadcasts"),
     "DIV": Row(ops.MatrixDivParameters, Versions(1, 1, 0, 1, 1), "Div", _FUSED, note="Broadcasts"),
     "ADD_N": Row(ops.MatrixAddParameters),
+    "ATAN2": Row((AtanOpParameters, ops.SelectParameters)),
     "FLOOR_DIV": _broadcasting(ops.FloorDivParameters, Versions(2, int32=1)),
     "FLOOR_MOD": _broadcasting(ops.FloorModParameters, Versions(1, int32=1, int64=1)),
     "MAXIMUM": _broadcasting(ops.MaxOpParameters, Versions(1, 2, 1, 4, 1, 1)),
@@ -171,6 +173,7 @@ OPERATORS: dict[str, Row] = {
     ),
     "AVERAGE_POOL_2D": Row(ops.AveragePoolParameters, Versions(1, 2, 1, 3), "Pool2D"),
     "MAX_POOL_2D": Row(ops.MaxPoolParameters, Versions(1, 2, 0, 3), "Pool2D"),
+    "STABLEHLO_REDUCE_WINDOW": Row((ops.AveragePoolParameters, ops.MaxPoolParameters), table="StablehloReduceWindow"),
     "RESIZE_BILINEAR": Row(ops.BilinearResizerParameters, Versions(1, 2, 1, 4), "ResizeBilinear", _RESIZE),
     "RESIZE_NEAREST_NEIGHBOR": Row(
         ops.NearestNeighborResizerParameters, Versions(1, 2, 1, 4, 1, 0, 1), "ResizeNearestNeighbor", _RESIZE
@@ -205,6 +208,7 @@ OPERATORS: dict[str, Row] = {
     "TRANSPOSE": Row(ops.TransposeParameters, Versions(1, 2, 1, 5, 1, 1, 3)),
     "PAD": Row(ops.PadParameters, Versions(1, 2, 1, 3, 1, 1, 5), max_rank=5),
     "PADV2": Row(ops.PadParameters, Versions(1, 2, 1, 3, 1, 1, 5), max_rank=5),
+    "STABLEHLO_PAD": Row((ops.PadParameters, ops.StridedSliceParameters), table="StablehloPad"),
     "MIRROR_PAD": Row(ops.MirrorPadParameters, Versions(1, 2, 1, 3, 1, 1, 1), "MirrorPad", symmetric=True),
     "CONCATENATION": Row(
         (ops.ConcatParameters, ops.ConcatRescaleParameters),
@@ -234,6 +238,7 @@ OPERATORS: dict[str, Row] = {
     "TILE": Row(ops.TileParameters, Versions(1, 2, 1, 1, 1, 1, 1)),
     "BROADCAST_TO": Row(ops.TileParameters, Versions(2, 3, 2, 3, 2, 2, 2)),
     "DYNAMIC_UPDATE_SLICE": Row(ops.UpdateSliceParameters, Versions(1, 1, 1, 4, 1, 1, 1)),
+    "STABLEHLO_SCATTER": Row((ops.ConcatParameters, ops.GatherParameters), table="StablehloScatter"),
     "GATHER": Row(ops.GatherParameters, Versions(1, 2, 1, 4, 1, 1, 3), "Gather"),
     "GATHER_ND": Row(ops.GatherParameters),
     "EMBEDDING_LOOKUP": Row(ops.GatherParameters, hybrid=True),

@@ -65,17 +65,18 @@ def _subgraph(subgraph: Subgraph, codes: dict[tuple[str, int], int], buffers: di
         )
         for operator in subgraph.operators
     ]
+    converted = {tensor for op in subgraph.operators if op.opcode == "QUANTIZE" for tensor in (*op.inputs, *op.outputs)}
     return _table(
         "SubGraph",
         Name=subgraph.name,
-        Tensors=[_tensor(tensor, buffers) for tensor in tensors],
+        Tensors=[_tensor(tensor, buffers, is_converted=tensor in converted) for tensor in tensors],
         Inputs=listed(subgraph.inputs),
         Outputs=listed(subgraph.outputs),
         Operators=operators,
     )
 
 
-def _tensor(tensor: ExportTensor, buffers: dict[bytes, int]) -> _Table:
+def _tensor(tensor: ExportTensor, buffers: dict[bytes, int], *, is_converted: bool) -> _Table:
     data = b"" if tensor.value is None else tensor.value.tobytes()
     return _table(
         "Tensor",
@@ -84,7 +85,7 @@ def _tensor(tensor: ExportTensor, buffers: dict[bytes, int]) -> _Table:
         HasRank=True,
         Type=tflite.TensorType.RESOURCE if tensor.qtype == HANDLE_TYPE else tensor_type(tensor.qtype),
         Buffer=buffers.setdefault(data, len(buffers)),
-        Quantization=_quantization(tensor.qtype),
+        Quantization=_quantization(tensor.qtype, is_converted),
         IsVariable=tensor.is_variable,
     )
 
@@ -94,8 +95,9 @@ def tensor_type(qtype: QType) -> int:
     return int(getattr(tflite.TensorType, qtype.dtype.name.upper()))
 
 
-def _quantization(qtype: QType) -> _Table | None:
-    if qtype.dtype.name not in ("int8", "uint8", "int16") and qtype == QType(qtype.dtype):
+def _quantization(qtype: QType, is_converted: bool) -> _Table | None:
+    needs_scale = qtype.dtype.name in ("int8", "uint8", "int16") or (is_converted and not qtype.is_float)
+    if not needs_scale and qtype == QType(qtype.dtype):
         return None
     axis = qtype.quantized_dimension
     return _table("QuantizationParameters", Scale=qtype.scale, ZeroPoint=qtype.zero_point, QuantizedDimension=axis)

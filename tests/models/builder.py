@@ -23,6 +23,7 @@ OPTIONS_TABLES = {
     "AVERAGE_POOL_2D": "Pool2D",
     "MAX_POOL_2D": "Pool2D",
     "MEAN": "Reducer",
+    "STABLEHLO_COMPOSITE": "StableHLOComposite",
     "SVDF": "SVDF",
 }
 DEFAULT_OPTIONS = {"strideH": 1, "strideW": 1, "beta": 1.0}
@@ -252,7 +253,10 @@ def _operator(operator, opcode_index, indexes):
         customOptions=operator.custom_options and list(operator.custom_options),
     )
     table = (operator.table or OPTIONS_TABLES.get(operator.opcode, _camel_case(operator.opcode))) + "Options"
-    if hasattr(schema.BuiltinOptions, table):
+    if hasattr(schema.BuiltinOptions2, table):
+        result.builtinOptions2Type = getattr(schema.BuiltinOptions2, table)
+        result.builtinOptions2 = getattr(schema, table + "T")(**_option_fields(operator.options))
+    elif hasattr(schema.BuiltinOptions, table):
         options = getattr(schema, table + "T")()
         defaults = {name: value for name, value in DEFAULT_OPTIONS.items() if hasattr(options, name)}
         result.builtinOptionsType = getattr(schema.BuiltinOptions, table)
@@ -267,7 +271,7 @@ def _option_fields(options):
             fields.update(zip(PAIRED_OPTIONS[name], value, strict=True))
         elif name == "activation":
             fields["fusedActivationFunction"] = getattr(schema.ActivationFunctionType, value)
-        elif name == "padding":
+        elif name == "padding" and isinstance(value, str):
             fields["padding"] = getattr(schema.Padding, value)
         else:
             fields[name[0] + _camel_case(name)[1:]] = value

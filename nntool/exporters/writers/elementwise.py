@@ -5,7 +5,7 @@ import numpy as np
 from nntool.exporters.emitter import Emitter, write
 from nntool.exporters.flatbuffer import tensor_type
 from nntool.exporters.model import ExportTensor, InexpressibleError
-from nntool.graph import Parameters, QType, ops
+from nntool.graph import QType, ops
 from nntool.graph.qtype import ascending_values, other_sign
 from nntool.tflite_operators import OPERATORS, opcode_for
 
@@ -68,14 +68,19 @@ def _tabulated(node: ops.UnaryParameters, out: Emitter) -> ExportTensor:
 
 
 @write.register(ops.QuantizeParameters)
-def _convert(node: Parameters, out: Emitter) -> ExportTensor:
+def _convert(node: ops.UnaryParameters, out: Emitter) -> ExportTensor:
     (source,), (target,) = node.in_qs, node.out_qs
     if source == target:
         return out.inputs[0]
     if source.dtype.itemsize == 1 and target == other_sign(source):
         return out.flip_sign(out.inputs[0])
-    if (source.dtype.name, target.dtype.name) == ("int16", "uint8"):
+    types = source.dtype.name, target.dtype.name
+    if types in (("int16", "uint8"), ("int32", "uint8")):
         return out.flip_sign(out.op("QUANTIZE", out.inputs, qtype=other_sign(target)))
+    if types in (("int8", "int32"), ("uint8", "int32")):
+        return _tabulated(node, out)
+    if types in (("float32", "int32"), ("int32", "float32"), ("int32", "int32")):
+        raise InexpressibleError(f"LiteRT has no conversion from {source.dtype} to {target.dtype} with a scale")
     return out.op("DEQUANTIZE" if target.is_float else "QUANTIZE", out.inputs)
 
 

@@ -27,6 +27,7 @@ from nntool.importers.tflite.fallback import Fallback
 from nntool.importers.tflite.loop_fusion import fuse_loop
 from nntool.importers.tflite.metadata import with_pixel_ranges
 from nntool.importers.tflite.reader import ABSENT, Operator, Subgraph, read_model
+from nntool.importers.tflite.repeats import with_short_repeats
 from nntool.importers.tflite.sequences import Joiner
 from nntool.importers.tflite.signatures import Interface, select_signature
 from nntool.importers.tflite.subgraph_run import SubgraphRun
@@ -56,7 +57,7 @@ def import_tflite(
     """Returns the graph of a `.tflite` file's content. What is not supported becomes opaque nodes."""
     subgraphs, interface = select_signature(decompressed(read_model(content), content), signature, input_shapes)
     fixed = fixed_inputs(interface.input_names, input_values)
-    G = TFLiteImporter(subgraphs, name, interface.batch).build(interface, fixed)
+    G = TFLiteImporter([*map(with_short_repeats, subgraphs)], name, interface.batch).build(interface, fixed)
     recognize_spectrograms(G)
     return with_pixel_ranges(G, content, fixed)
 
@@ -94,7 +95,7 @@ class TFLiteImporter:
 
     def run_subgraph(self, caller: OperatorCall, index: int, arguments: list[Operand]) -> list[Operand]:
         """Adds the nodes of one more run of a subgraph, and returns its outputs."""
-        subgraph = self._callable(caller, index, len(arguments))
+        subgraph = self.called_subgraph(caller, index, len(arguments))
         run = self._runs[index] = SubgraphRun(subgraph, self.assembly, self._runs.get(index))
         self.assembly.depth += 1
         try:
@@ -115,7 +116,8 @@ class TFLiteImporter:
             raise UnsupportedError("tensors of type complex64 are not supported")
         return self._joiner.join(operand)
 
-    def _callable(self, caller: OperatorCall, index: int, arguments: int) -> Subgraph:
+    def called_subgraph(self, caller: OperatorCall, index: int, arguments: int) -> Subgraph:
+        """Returns a subgraph that an operator calls, and counts its operators against the limit."""
         if not 0 < index < len(self._subgraphs):
             raise DamagedError(f"{caller.name} runs subgraph {index}, of {len(self._subgraphs)}")
         subgraph = self._subgraphs[index]

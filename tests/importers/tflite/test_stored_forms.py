@@ -167,3 +167,16 @@ def test_packed_weights_that_are_cut_short_are_refused():
     weights.value = weights.value[:-1]
     with pytest.raises(NNToolError, match="has 67 bytes, but its shape 5x3x3x3 needs 68"):
         graph_of(b.build(outputs))
+
+
+@pytest.mark.parametrize(
+    ("opcode", "type_name", "zero_point"),
+    [("DEQUANTIZE", "uint4", [8, 0, 15]), ("DEQUANTIZE", "int4", [-3, 0, 7]), ("EMBEDDING_LOOKUP", "int4", 0)],
+)
+def test_tables_of_4_bits_with_a_scale_for_each_row(opcode, type_name, zero_point):
+    table = constant(WEIGHTS >> 4, "int8", [0.1, 0.2, 0.3], zero_point)
+    packed(table, type_name, 4)
+    b, rows = ModelBuilder(), [[2, 0, 1]] * (opcode == "EMBEDDING_LOOKUP")
+    model = b.build([b.op("ADD", [b.input([1], "float32"), b.op(opcode, [*rows, table], "float32")])])
+    x = [np.zeros(1, np.float32)]
+    assert_close(run_graph(graph_of(model), x), litert.run(model, x))

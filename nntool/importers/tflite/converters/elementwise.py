@@ -1,8 +1,17 @@
 """Converts the conversions, elementwise operators and reductions that need more than a row."""
 
-from nntool.graph import Parameters, ops
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from nntool.graph import Parameters, QType, ops
+from nntool.graph.building import Value
+from nntool.graph.building.arithmetic import elementwise
+from nntool.graph.ops.maths import AtanOpParameters
 from nntool.importers.errors import UnsupportedError
 from nntool.importers.tflite.call import OperatorCall
+from nntool.importers.tflite.composition import composed
 from nntool.importers.tflite.converters.base import Conversion, Uint8, converts, one_node
 from nntool.importers.tflite.tensors import QUANTIZED_TYPES, Operand
 
@@ -26,6 +35,14 @@ def _dequantize(call: OperatorCall) -> list[Operand]:
     return _quantize(call)
 
 
+@converts("DENSIFY", note="Any sparse constant is made dense at import", uint8=Uint8.STORED)
+def _densify(call: OperatorCall) -> list[Operand]:
+    weights = call.constant(0, "input")
+    if weights.qtype.dtype != call.output_qtype.dtype:
+        raise call.invalid(f"its input is {weights.qtype.dtype}, but its output is {call.output_qtype.dtype}")
+    return [replace(weights, qtype=call.output_qtype)]
+
+
 @converts("CAST", uint8=Uint8.STORED)
 def _cast(call: OperatorCall) -> list[Operand]:
     return _dequantize(call) if call.input(0).qtype.dtype.name == "float16" else _conversion(ops.CastParameters, call)
@@ -38,6 +55,27 @@ def _add_n(call: OperatorCall) -> list[Operand]:
         name = call.name if index == last else f"{call.name}_sum_{index}"
         (total,) = call.add(ops.MatrixAddParameters(name, out_qs=call.output_qtypes), [total, call.input(index)])
     return [total]
+
+
+@converts("ATAN2", note="Float; a zero counts as positive")
+def _atan2(call: OperatorCall) -> list[Operand]:
+    if any(call.input(index).qtype.dtype != np.float32 for index in range(2)):
+        raise UnsupportedError("its inputs must be float32")
+    return composed(call, _angle, call.input(0), call.input(1))
+
+
+def _angle(y: Value, x: Value) -> Value:
+    """Finds the angle within an eighth of a turn, where the tangent is at most 1, and mirrors it into place."""
+    height, width = (elementwise(ops.AbsOpParameters(""), side) for side in (y, x))
+    short, long = (elementwise(kind(""), height, width) for kind in (ops.MinOpParameters, ops.MaxOpParameters))
+    divisor = elementwise(ops.MaxOpParameters(""), long, float(np.finfo(np.float32).tiny))
+    angle = elementwise(AtanOpParameters(""), elementwise(ops.MatrixDivParameters(""), short, divisor))
+    mirrors: list[tuple[Value, Value | float, float]] = [(width, height, math.pi / 2), (x, 0, math.pi), (y, 0, 0)]
+    for low, high, total in mirrors:
+        is_past = elementwise(ops.ComparisonParameters("", relation="less", out_qs=[QType(np.bool_)]), low, high)
+        mirrored = elementwise(ops.MatrixSubParameters(""), total, angle)
+        angle = elementwise(ops.SelectParameters("", out_qs=[QType()]), is_past, mirrored, angle)
+    return angle
 
 
 @converts("SELECT")
