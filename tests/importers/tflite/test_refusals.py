@@ -35,12 +35,12 @@ def test_everything_unsupported_is_listed_at_once():
         y = b.op("MATRIX_DIAG", [y])
     y = b.op("MAX_POOL_2D", [b.op("My\nOp", [y])], window=(2, 2))  # valid, though its input's shape is unknown
     wide = b.op("TANH", [y], "int16")
-    assert refusal(b.build([b.op("ATAN2", [wide, wide], "int8")])).splitlines()[1:-1] == [
+    assert refusal(b.build([b.op("SEGMENT_SUM", [wide, wide], "int8")])).splitlines()[1:-1] == [
         "  CONV_2D: the fused activation TANH is not supported, in CONV_2D_0_0",
         "  MATRIX_DIAG: the operator is not supported, in MATRIX_DIAG_0_1, MATRIX_DIAG_0_2 and 2 more",
         "  CUSTOM: the operator 'My\\nOp' is not supported, in CUSTOM_0_5",
         "  TANH: tensors must be all float32, all int8 or all int16 (found int8 and int16), in TANH_0_7",
-        "  ATAN2: the operator is not supported, in ATAN2_0_8",
+        "  SEGMENT_SUM: the operator is not supported, in SEGMENT_SUM_0_8",
     ]
 
 
