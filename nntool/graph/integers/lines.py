@@ -14,6 +14,7 @@ from nntool.graph import Array, QType, Tensor, ops
 Number = Any  # a Fraction, an int or an infinity
 Rounder = Callable[[Number], int]  # math.floor, math.ceil, math.trunc, or round with its ties to even
 
+_MOST_LEVELS = 512  # that are searched for ties
 _FINEST_GRID = 2**24  # on a finer one, float32 cannot tell a tie from its neighbours
 
 
@@ -109,10 +110,15 @@ class Line:
         """Returns the value at a height of the straight line."""
         return min(max(self.rounder(height) if self.rounder else height, self.low), self.high)
 
-    def span(self) -> tuple[Number, Number]:
-        """Returns the lowest and the highest value that any input can give."""
+    def heights(self) -> tuple[Array, Array]:
+        """Returns the lowest and the highest that any input can make the straight line, for each channel."""
         ends = [(slopes * term.low, slopes * term.high) for term, slopes in self.slopes.items()]
         low, high = (sum((choose(*pair) for pair in ends), self.offset) for choose in (np.minimum, np.maximum))
+        return low, high
+
+    def span(self) -> tuple[Number, Number]:
+        """Returns the lowest and the highest value that any input can give."""
+        low, high = self.heights()
         return self.finish(min(low)), self.finish(max(high))
 
     def mapped(self, factors: Array, offsets: Array) -> "Line | None":
@@ -152,11 +158,24 @@ class Line:
         offset = self.offset + (Fraction(1, 2) if self.rounder is round else 0)
         if self.rounder is math.ceil:
             offset = offset + 1 - fractions(1) / _denominators(offset, *self.slopes.values())
-        elif self.rounder is round:
-            grids = _denominators(*self.slopes.values())
-            if np.any((offset * grids % 1 == 0) & (grids <= _FINEST_GRID)):
-                return None  # it has ties
+        elif self.rounder is round and self._may_tie(offset):
+            return None
         return replace(self, offset=offset, rounder=math.floor)
+
+    def _may_tie(self, raised_offset: Array) -> bool:
+        """Tells whether some whole numbers put it halfway below an odd value, which ties to even do not reach."""
+        grids, (low, high) = _denominators(*self.slopes.values()), self.span()
+        may_tie = (raised_offset * grids % 1 == 0) & (grids <= _FINEST_GRID)
+        if len(self.slopes) > 1 or high - low > _MOST_LEVELS:
+            return bool(may_tie.any())
+        channels = np.broadcast(may_tie, raised_offset, *self.slopes.values())
+        odd = range(int(low) + 1 | 1, int(high) + 2, 2)
+        return any(
+            (level - offset) % slope == 0 if slope else level == offset
+            for is_suspect, offset, slope in channels
+            if is_suspect
+            for level in odd
+        )
 
 
 def _denominators(*numbers: Array) -> Array:

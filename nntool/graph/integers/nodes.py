@@ -91,14 +91,12 @@ class IntegerNodes:
             is_same = line.slopes[term][0] == 1 and line.offset[0] == 0 and (low, high) == (term.low, term.high)
             return term if is_same else Bytes(self.table(line, name, qtype), low, high)
         line = replace(line, low=low, high=high)
-        if len(others) == 1:
-            tensor = self._sum_of_two(line, name, qtype)
-            return Bytes(tensor, low, high) if tensor else None
-        if others or (isinstance(term, Bytes) and len(term.shape) not in (2, 4)):
-            return None
         if not (floored := line.floored()):
             return self._in_halves(line, name) if line.rounder is round else None
-        return self._by_filter(floored, name, qtype)
+        if len(others) == 1:
+            return self._sum_of_two(floored, name, qtype)
+        has_filter = not others and (isinstance(term, Sums) or len(term.shape) in (2, 4))
+        return self._by_filter(floored, name, qtype) if has_filter else None
 
     def _in_halves(self, line: Line, name: str) -> Bytes | None:
         """Rounds ties to even. The steps up to even numbers lie on one line, and those to odd numbers on another."""
@@ -111,18 +109,16 @@ class IntegerNodes:
             total = total.plus(part)
         return self._bytes(replace(total, low=line.low, high=line.high), name)
 
-    def _sum_of_two(self, line: Line, name: str, qtype: QType) -> Tensor | None:
+    def _sum_of_two(self, line: Line, name: str, qtype: QType) -> Bytes | None:
         """Finds factors and a shift that give the line's value for every pair of bytes."""
         first, second = line.slopes
         if not (isinstance(first, Bytes) and isinstance(second, Bytes) and line.is_uniform):
             return None
         slopes = [slopes[0] for slopes in line.slopes.values()]
         x, y = np.arange(first.low, first.high + 1)[:, np.newaxis], np.arange(second.low, second.high + 1)
-        if (floored := line.floored()) is None:
-            return None
-        grid = math.lcm(*(number.denominator for number in (*slopes, floored.offset[0])))
+        grid = math.lcm(*(number.denominator for number in (*slopes, line.offset[0])))
         heights = x.astype(object) * int(slopes[0] * grid) + y.astype(object) * int(slopes[1] * grid)
-        wanted = np.clip((heights + int(floored.offset[0] * grid)) // grid, line.low, line.high).astype(np.int64)
+        wanted = np.clip((heights + int(line.offset[0] * grid)) // grid, line.low, line.high).astype(np.int64)
         for shift in _SHIFTS:
             a, b = (round(slope * 2**shift) for slope in slopes)
             if max(abs(a), abs(b)) >= 2**22:
@@ -133,13 +129,16 @@ class IntegerNodes:
             if least <= most and 255 * (abs(a) + abs(b)) + abs(least) + (128 << shift) <= INT32_MAX:
                 node = ops.ShiftedSumParameters(name, factors=(a, b), offset=least, shift=shift, out_qs=[qtype])
                 node.activation = _clamp(line, qtype)
-                return self.add(node, first.tensor, second.tensor)
+                return Bytes(self.add(node, first.tensor, second.tensor), line.low, line.high)
         return None
 
     def _by_filter(self, line: Line, name: str, qtype: QType) -> Bytes | None:
         ((term, slopes),) = line.slopes.items()
         term = term if isinstance(term, Sums) else _identity_filter(term, name)
-        slopes, offsets = (np.broadcast_to(numbers, len(term.weights)) for numbers in (slopes, line.offset))
+        # Training leaves channels that never change, with slopes too small for any bias to fit.
+        lowest, highest = (np.array([*map(line.finish, heights)], object) for heights in line.heights())
+        slopes, offsets = np.where(lowest == highest, 0, slopes), np.where(lowest == highest, lowest, line.offset)
+        slopes, offsets = (np.broadcast_to(numbers, len(term.weights)) for numbers in (slopes, offsets))
         signs = np.sign(slopes).astype(np.int64)
         weights = term.weights * signs.reshape(-1, *[1] * (term.weights.ndim - 1))
         if weights.max() > 127:

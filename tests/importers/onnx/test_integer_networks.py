@@ -163,18 +163,23 @@ def test_qonnx_is_exact_on_integer_layers_ties_included(tmp_path, step):
         even = {QONNX}.Quant<narrow=0, signed=0, rounding_mode="ROUND">(r, step, zero, eight)
         shifted = {QONNX}.Quant<narrow=1, signed=0>(s, step, three, four)
         up = {QONNX}.Quant<narrow=0, signed=1, rounding_mode="CEIL">(s, step, zero, eight)
-        signs = {QONNX}.BipolarQuant(s, step) cut = {QONNX}.Trunc(even, step, zero, eight, four)"""
+        signs = {QONNX}.BipolarQuant(s, step) cut = {QONNX}.Trunc(even, step, zero, eight, four)
+        both = Add(even, up) double = Add(step, step) half = {QONNX}.Quant<narrow=0>(both, double, zero, eight)"""
     scales, weights = np.float32([1, 2, 4, 2]).reshape(4, 1, 1, 1) / 16, whole(-40, 40, 4, 4, 3, 3) / 64
     numbers = {"zero": 0, "three": 3, "four": 4, "eight": 8, "fine": 0.125, "step": step}
     numbers = {name: np.float32(number) for name, number in numbers.items()}
-    model = model_of(body, ["even", "shifted", "up", "signs", "cut", "s"], 13, w=weights, scales=scales, **numbers)
+    model = model_of(
+        body, ["even", "shifted", "up", "signs", "cut", "s", "half"], 13, w=weights, scales=scales, **numbers
+    )
     samples, step, expected = whole(-300, 300, 5, *IMAGE) / 16, numbers["step"], []
     for x in samples:
         s = sums_of(quant(x, np.float32(0.125), 0, -128, 127), quant(weights, scales, 0, -7, 7))
         even, shifted, up = quant(s, step, 0, 0, 255), quant(s, step, 3, 0, 14), quant(s, step, 0, -128, 127, np.ceil)
-        expected.append(np.float32([even, shifted, up, np.where(s >= 0, step, -step), even / step // 16 * step, s]))
+        signs, half = np.where(s >= 0, step, -step), quant(even + up, 2 * step, 0, -128, 127)
+        expected.append(np.float32([even, shifted, up, signs, even / step // 16 * step, s, half]))
     G = NNGraph.load_graph(saved(tmp_path, model))
     assert not float_filters(G)
+    assert not G.nodes(ops.RoundOpParameters)
     assert_gives(G, expected, samples=samples)
 
 

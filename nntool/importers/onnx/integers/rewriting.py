@@ -33,7 +33,7 @@ def make_integer(G: NNGraph, roundings: Roundings) -> None:
     if names := [node.name for node in G.nodes(FilterParameters) if _is_slowed(G, grids, node)]:
         warnings.warn(
             f"{len(names)} layer(s) with quantized weights stay in float, which is slow, first {names[0]}: "
-            "quantize each one's input and output, and give it symmetric 8-bit weights",
+            "quantize each one's input and output, and give it symmetric 8-bit weights, or use --calibrate",
             stacklevel=2,
         )
 
