@@ -10,7 +10,15 @@ from nntool.graph import Array, NNGraph, Parameters, QType, Tensor, ops
 from nntool.graph.components import reached
 from nntool.graph.passes.cleanup import remove_dead_nodes
 from nntool.graph.passes.fringes import head_of, tail_of
-from nntool.graph.passes.rewrite import for_each, input_factors, output_factors, rewrite, set_weights, weights_of
+from nntool.graph.passes.rewrite import (
+    for_each,
+    input_factors,
+    output_factors,
+    rewrite,
+    set_weights,
+    source_past_reshapes,
+    weights_of,
+)
 
 _DEVIATIONS = 3  # that normalized values reach
 _MOST_WASTE = 4  # the range of all channels over the narrowest one's: two bits
@@ -100,8 +108,8 @@ def _fold_into_writer(G: NNGraph, node: Parameters) -> bool:
     if not isinstance(node, ops.ClampedParameters) or not (affine := affine_step(G, node)):
         return False
     data, factors, offsets = affine
-    writer = G.in_edges(node)[data].from_node
-    if not _is_foldable(writer, G) or not (found := weights_of(G, writer)):
+    writer, _ = source_past_reshapes(G, G.in_edges(node)[data])
+    if not _is_foldable(writer, G) or not (found := weights_of(G, writer)) or len(found[1]) != len(factors):
         return False
     weights, bias = found
     set_weights(G, writer, weights * output_factors(weights, factors), bias * factors + offsets)

@@ -6,7 +6,7 @@ import numpy as np
 
 from nntool.graph import Array, NNGraph, PadDim, Parameters, QType, Tensor, ops
 from nntool.graph.ops.curves import every_byte
-from nntool.graph.passes.rewrite import for_each, remove_unread
+from nntool.graph.passes.rewrite import for_each, remove_unread, source_past_reshapes
 from nntool.graph.qtype import ascending_values
 
 
@@ -15,7 +15,7 @@ def fuse_activations(G: NNGraph, node: ops.ReluActivationParameters) -> bool:
     """Folds a ReLU that does not rescale into the convolution, dense layer, pool, add or multiply before it."""
     if node.in_qs != node.out_qs:
         return False
-    producer, output = G.in_edges(node)[0].tensor
+    producer, output = source_past_reshapes(G, G.in_edges(node)[0])
     if not isinstance(producer, ops.ClampedParameters) or output > 0 or G.reader_count(producer) > 1:
         return False
     producer.activation = producer.activation.then(node.activation)

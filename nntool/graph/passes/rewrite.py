@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from nntool.graph import Array, NNEdge, NNGraph, Parameters, QType
+from nntool.graph import Array, NNEdge, NNGraph, Parameters, QType, Tensor
 from nntool.graph.nngraph import Node
-from nntool.graph.ops import ConstantInputParameters, Conv2DParameters, FilterParameters
+from nntool.graph.ops import ConstantInputParameters, Conv2DParameters, FilterParameters, ReshapeParameters
 
 Pass = Callable[[NNGraph], bool]
 
@@ -55,6 +55,15 @@ def remove_unread(G: NNGraph, candidates: Iterable[Parameters]) -> None:
         if node in G and is_unread(G, node):
             stack.extend(edge.from_node for edge in G.in_edges(node))
             G.remove(node)
+
+
+def source_past_reshapes(G: NNGraph, edge: NNEdge) -> Tensor:
+    """Returns the tensor that an edge reads, seen through the reshapes that lead to nothing else."""
+    while isinstance(node := edge.from_node, ReshapeParameters) and node.in_qs == node.out_qs:
+        if G.reader_count(node) > 1:
+            break
+        edge = G.in_edges(node)[0]
+    return edge.tensor
 
 
 def replace_constant(G: NNGraph, edge: NNEdge, value: Array, qtype: QType | None = None) -> None:
