@@ -171,6 +171,10 @@ OPERATORS: dict[str, Row] = {
     "BATCH_MATMUL": Row(
         (ops.MatMulOpParameters, ops.FcParameters), Versions(1, 2, 0, 3), "BatchMatMul", max_rank=5, hybrid=True
     ),
+    "CONV_3D": Row(ops.Conv2DParameters, table="Conv3D"),
+    "CONV_3D_TRANSPOSE": Row((ops.TransposeConv2DParameters, ops.Conv2DParameters), table="Conv3D"),
+    "FlexAvgPool3D": Row(ops.AveragePoolParameters),
+    "FlexMaxPool3D": Row(ops.MaxPoolParameters),
     "AVERAGE_POOL_2D": Row(ops.AveragePoolParameters, Versions(1, 2, 1, 3), "Pool2D"),
     "MAX_POOL_2D": Row(ops.MaxPoolParameters, Versions(1, 2, 0, 3), "Pool2D"),
     "STABLEHLO_REDUCE_WINDOW": Row((ops.AveragePoolParameters, ops.MaxPoolParameters), table="StablehloReduceWindow"),

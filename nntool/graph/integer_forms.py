@@ -58,9 +58,22 @@ def form_of(node: Parameters, inputs: Mapping[int, QType | Stored], out_qs: Sequ
 
 def filter_inputs(in_q: QType, weights: Array, weights_q: QType, bias: Array) -> dict[int, QType | Stored]:
     """Returns the inputs of an integer convolution or dense layer. `bias` counts whole steps of its sums."""
-    bias_q = QType(np.int64 if in_q.dtype == np.int16 else np.int32, in_q.scale * weights_q.scale, 0, 0)
+    bias_q = _bias_type(in_q, weights_q)
     stored_bias = np.clip(bias, *bias_q.limits).astype(bias_q.dtype)
     return {0: in_q, 1: (weights.astype(np.int8), weights_q), 2: (stored_bias, bias_q)}
+
+
+def computed_filter_form(node: Parameters, in_q: QType, weights_q: QType, bias: Array, out_q: QType) -> Form | None:
+    """Returns the form of a filter whose weights are computed, or None if its sums cannot hold the real `bias`."""
+    bias_q = _bias_type(in_q, weights_q)
+    steps = np.rint(bias.ravel() / (in_q.tensor_scale * weights_q.scale.astype(np.float64)))
+    if np.abs(steps).max() >= (2**47 if bias_q.dtype == np.int64 else 2**30):
+        return None
+    return form_of(node, {0: in_q, 1: weights_q, 2: (steps.astype(bias_q.dtype), bias_q)}, [out_q])
+
+
+def _bias_type(in_q: QType, weights_q: QType) -> QType:
+    return QType(np.int64 if in_q.dtype == np.int16 else np.int32, in_q.scale * weights_q.scale, 0, 0)
 
 
 def mean_of_image(name: str) -> Parameters:

@@ -12,7 +12,7 @@ from nntool.graph.execution import execute
 from nntool.graph.integer_forms import mean_of_image, retyped
 from nntool.graph.passes import optimize
 from nntool.graph.passes.float_layers import fold_into_readers, fold_into_writers
-from nntool.graph.passes.rewrite import rewrite
+from nntool.graph.passes.rewrite import rewrite, weights_of
 from nntool.graph.qtype import round_half_away
 from nntool.graph.spectra import ROUGH, recognize_spectrograms
 from nntool.progress import progress
@@ -155,8 +155,8 @@ class _Calibrator:
 
 
 def mean_inputs(G: NNGraph, samples: Sequence[Sequence[Array]]) -> dict[str, Array]:
-    """Returns, for each filter of a float graph, its input's mean over the samples. One in a branch has none."""
-    sources = {node.name: G.in_edges(node)[0] for node in G.nodes(ops.FilterParameters) if node not in G.guards}
+    """Returns each float filter's mean input over the samples. One in a branch, or with computed weights, has none."""
+    sources = {node.name: G.in_edges(node)[0] for node in G.nodes() if weights_of(G, node) and node not in G.guards}
     means = {name: np.zeros(()) for name in sources}
     for sample in samples if sources else ():
         results = execute(G, sample)

@@ -6,7 +6,7 @@ from functools import singledispatch
 import numpy as np
 
 from nntool.graph import Array, Parameters, QType
-from nntool.graph.integer_forms import Form, Stored, as_int16, filter_inputs, form_of
+from nntool.graph.integer_forms import Form, Stored, as_int16, computed_filter_form, filter_inputs, form_of
 from nntool.graph.ops import (
     FilterParameters,
     PReluParameters,
@@ -63,8 +63,10 @@ def _spectrogram(node: SpectrogramParameters, site: Site) -> Form:
 
 @integer_form.register
 def _filter(node: FilterParameters, site: Site) -> Form | None:
-    if not {1, 2} <= site.values.keys():
+    if 2 not in site.values:
         return None
+    if 1 not in site.values:
+        return computed_filter_form(node, site.in_qs[0], site.in_qs[1], site.values[2], site.out_qs[0])
     weights = _rounded(node, site, 1, per_channel=True, bias=site.values[2].ravel())
     if (drift := site.origin.calibration.drifts.get(node.name)) and drift.input_q == site.in_qs[0]:
         weights = replace(weights, bias=weights.bias + drift.offsets)

@@ -64,6 +64,12 @@ LAYERS = {
     "dense rows": lambda b: b.dense(b.input([32, 64]), 64, **RELU),
     "LSTM of long inputs": lambda b: lstm(b, "int8", steps=8, depth=400),
     "matrix product": lambda b: b.op("BATCH_MATMUL", [b.input([32, 48]), b.input([48, 32])], scale=1.3),
+    "computed convolution": lambda b: b.op(
+        "CONV_2D", [b.input(IMAGE), b.input([16, 3, 3, 24]), constant([9] * 16)], scale=5.3
+    ),
+    "correlation": lambda b: b.op(
+        "DEPTHWISE_CONV_2D", [b.input(IMAGE), b.input([1, 4, 4, 24]), constant([9] * 24)], depth_multiplier=1, scale=1.3
+    ),
     "float convolution": lambda b: b.conv(b.input([1, 4, 4, 4], "float32"), 4),
     "4-bit convolution": lambda b: of_4_bits(b, b.conv(b.input([1, 8, 8, 32]), 32, (1, 3), **RELU)),
     "max pool": lambda b: b.op("MAX_POOL_2D", [b.input(IMAGE)], window=(3, 3)),

@@ -19,6 +19,8 @@ def _bias(node: ops.FilterParameters, out: Emitter) -> ExportTensor:
     """Returns the bias without the input's zero point, and with the scale that LiteRT checks."""
     if node.lines is not None:
         raise InexpressibleError("LiteRT cannot round as an integer network's layer does")
+    if out.inputs[2].value is None:
+        return out.inputs[2]
     (data, weights, qtype), value = node.in_qs, out.value(2).ravel()
     if node.zero_point_folded:
         value = wrap_int32(value + node.zero_point_share(out.value(1)))
@@ -37,7 +39,10 @@ def _filter(
     is_legacy = node.weight_zero_point != 0
     if is_legacy and node.in_qs[1].is_per_channel:
         raise InexpressibleError("in LiteRT, weights with a scale for each channel must have zero point 0")
-    if node.in_qs[0].dtype == np.int16 and not node.has_long_sums:
+    has_wide_weights = node.in_qs[1].dtype == np.int16
+    if has_wide_weights and opcode != "FULLY_CONNECTED":
+        raise InexpressibleError(f"LiteRT has no {opcode} with int16 weights")
+    if node.in_qs[0].dtype == np.int16 and (has_wide_weights or not node.has_long_sums):
         options["QuantizedBiasType"] = tensor_type(node.in_qs[2])
     return out.clamped(out.maybe_legacy(opcode, [*inputs, _bias(node, out)], is_legacy, shape, **options))
 
@@ -49,9 +54,13 @@ def _convolution(node: ops.Conv2DParameters, out: Emitter) -> ExportTensor:
     # LiteRT's int16 depthwise kernel has only int64 sums.
     if not node.is_depthwise or (image.type_name == "int16" and not node.has_long_sums):
         return _filter(node, out, "CONV_2D", [image, out.inputs[1]], None, **options)
-    qtype, weights = node.in_qs[1], out.value(1)
-    swapped = out.constant("weights", weights.swapaxes(0, 3), QType(qtype.dtype, qtype.scale, qtype.zero_point, 3))
-    options["DepthMultiplier"] = len(weights) // node.groups
+    qtype, weights = node.in_qs[1], out.inputs[1]
+    if weights.value is None:
+        swapped = out.transposed(weights, (3, 1, 2, 0))
+    else:
+        qtype = QType(qtype.dtype, qtype.scale, qtype.zero_point, 3)
+        swapped = out.constant("weights", weights.value.swapaxes(0, 3), qtype)
+    options["DepthMultiplier"] = weights.shape[0] // node.groups
     return _filter(node, out, "DEPTHWISE_CONV_2D", [image, swapped], None, **options)
 
 

@@ -90,6 +90,8 @@ def matmul(a: Value, b: Value, bias: Value | None = None) -> Value:
         result, bias = _dense(left, _swapped(right), own), None if own else bias
     elif _is_weights(left):
         result = _swapped(_dense(_swapped(right), left, None))
+    elif bias and bias.constant is not None and right.rank == 2:  # the bias joins the sums before they are rounded
+        result, bias = along_axis(FcParameters("", keep_dims=True), left, -1, _swapped(right), bias), None
     else:
         flips = _is_stored_swapped(left), _is_stored_swapped(right)
         factors = (_swapped(factor) if flip else factor for factor, flip in zip((left, right), flips, strict=True))

@@ -11,8 +11,9 @@ import numpy as np
 
 from nntool.graph import Array, DilationDim, DimError, PadDim, PoolFilterDim, StrideDim
 from nntool.graph.building import Value, moves
-from nntool.graph.building.arithmetic import multiply
+from nntool.graph.building.arithmetic import elementwise, multiply
 from nntool.graph.building.expansions import convolution_as_product
+from nntool.graph.ops.binary import MatrixAddParameters
 from nntool.graph.ops.filters import MAX_STRIDE, Conv2DParameters, TransposeConv2DParameters
 from nntool.graph.ops.recurrent.cells import Gate
 from nntool.graph.ops.window import MAX_WINDOW, MaxPoolParameters, PoolingParameters
@@ -87,8 +88,10 @@ def shaped_like(x: Value, image: Value) -> Value:
 
 def convolution(x: Value, weights: Value, bias: Value | None, sides: Sequence[Side], groups: int = 1) -> Value:
     """Adds a convolution in 1D or 2D. Negative padding crops."""
-    if groups == 1 and is_product(x, weights, sides):
+    if groups == 1 and _is_product(x, weights, sides):
         return convolution_as_product(x, weights, bias)
+    if bias and bias.constant is None:
+        return _plus_bias(convolution(x, weights, None, sides, groups), _checked_bias(x, weights, bias, groups))
     bias = _checked_bias(x, weights, bias, groups)
     # Kernels assume that every window overlaps the input.
     if not all(0 <= size < side.extent for side in sides for size in (side.before, side.after)):
@@ -106,6 +109,8 @@ def transposed_convolution(
     Padding is cropped from all that the inputs reach, and negative padding adds outputs that hold the bias.
     """
     bias = _checked_bias(x, weights, bias, groups)
+    if bias.constant is None:
+        return _plus_bias(transposed_convolution(x, weights, None, sides, groups), bias)
     steps = [side.stride for side in sides]
     is_plain = groups == 1 and all(side.dilation == 1 for side in sides) and 1 < max(steps) <= MAX_STRIDE
     if not is_plain or not all(side.before >= 0 and side.after > -side.stride for side in sides):
@@ -130,7 +135,7 @@ def transposed_convolution(
     return _bordered(shaped_like(x, x.builder.add(node, as_image(x), as_image(weights), bias)[0]), cropped)
 
 
-def is_product(x: Value, weights: Value, sides: Sequence[Side]) -> bool:
+def _is_product(x: Value, weights: Value, sides: Sequence[Side]) -> bool:
     """Tells whether a convolution of one group is built as a matrix product.
 
     One window over the whole image is a dense layer. A pointwise one with constant weights has that kernel already.
@@ -146,9 +151,14 @@ def _checked_bias(x: Value, weights: Value, bias: Value | None, groups: int) -> 
         raise DimError(f"a convolution must be 1D or 2D, so its input must have 3 or 4 axes, not {x.rank}")
     if weights.rank != x.rank or groups < 1:
         raise DimError(f"weights with {weights.rank} axes in {groups} group(s) do not fit an input with {x.rank} axes")
-    if weights.constant is None or (bias and bias.constant is None):
-        raise DimError("a convolution's weights and bias must be constant")
+    if bias and bias.size != weights.shape[0]:
+        raise DimError(f"{weights.shape[0]} output channels have {bias.size} biases")
     return bias or x.builder.constant(np.zeros(weights.shape[0], np.float32))
+
+
+def _plus_bias(x: Value, bias: Value) -> Value:
+    """Adds a computed bias in a node of its own, where it can be quantized as any other tensor is."""
+    return elementwise(MatrixAddParameters(""), x, moves.reshape(bias, [-1]))
 
 
 def _spread(x: Value, steps: Sequence[int]) -> Value:

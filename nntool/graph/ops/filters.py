@@ -13,7 +13,9 @@ from nntool.graph.ops.window import WindowParameters
 from nntool.graph.parameters import IMAGE, Example, check_size, rule
 from nntool.graph.qtype import Array, QType, round_half_away
 
-_FILTER_TYPES = {("float32",) * 3, ("int8", "int8", "int32"), ("int16", "int8", "int32"), ("int16", "int8", "int64")}
+_FILTER_TYPES = {("float32",) * 3, ("int8", "int8", "int32")} | {
+    ("int16", *pair) for pair in (("int8", "int32"), ("int8", "int64"), ("int16", "int64"))
+}
 MAX_STRIDE = 32  # each place in a stride becomes a convolution of its own
 
 
@@ -79,6 +81,8 @@ class ProductParameters(ClampedParameters):
 class FilterParameters(ProductParameters):
     """A filter reads data, weights with the output channel first, and one bias for each output channel.
 
+    Weights and biases may be computed at run time.
+
     The sum is `bias + sum(weight * (input - input zero point))`, with weights less their own zero point. With
     `zero_point_folded` the bias already holds the input zero point's share, and it is `bias + sum(weight * input)`.
 
@@ -112,7 +116,7 @@ class FilterParameters(ProductParameters):
         fits = self.lines[:, ::2].min() > 0 and np.abs(self.lines).max() <= fixed_point.INT32_MAX
         return None if fits else f"{self.lines.min()} to {self.lines.max()}"
 
-    @rule("weights and bias must be float32 for a float32 input, else int8 and int32; int64 may be int16's bias")
+    @rule("weights and bias must be float32, or int8 and int32; an int16 input also takes int8 or int16 and int64")
     def _check_weight_types(self) -> str | None:
         found = tuple(qtype.dtype.name for qtype in self.in_qs)
         return None if found in _FILTER_TYPES else "{} input, {} weights, {} bias".format(*found)
@@ -255,7 +259,8 @@ class FcParameters(FilterParameters):
 
     @property
     def rounding(self) -> Rounding:
-        return super().rounding if self.is_matmul or self.lines is not None else Rounding.DOUBLE
+        is_fixed_point = self.is_matmul or self.lines is not None or self.in_qs[1].dtype == np.int16
+        return super().rounding if is_fixed_point else Rounding.DOUBLE
 
     def _products(self, data: Array, weights: Array, real_zero: int) -> Array:
         return np.reshape(data.reshape(-1, weights.shape[1]) @ weights.T, self.out_dims[0].shape)

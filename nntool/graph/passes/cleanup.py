@@ -109,6 +109,8 @@ def fold_zero_points(G: NNGraph, node: Parameters) -> bool:
     weights, bias = weights_edge.from_node, bias_edge.from_node
     if not isinstance(weights, ops.ConstantInputParameters) or not isinstance(bias, ops.ConstantInputParameters):
         return False
+    if weights.is_mutated or bias.is_mutated:
+        return False
     folded = wrap_int32(bias.value.ravel() - node.zero_point_share(weights.value))
     if G.reader_count(bias) == 1:
         bias.value = folded

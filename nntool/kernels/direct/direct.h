@@ -14,6 +14,9 @@ typedef struct {
     struct { int group, depth; } input_strides;
     struct { int group, channel, tap_row, tap_column, depth; } weights_strides;
     struct { int group, channel; } records_strides;
+    const int8_t *biases; /* those of a filter with computed weights or biases, which its records then lack */
+    struct { int group, channel; } biases_strides;
+    nn_sum (*dot)(const int8_t *input, const int8_t *weights, int depth, int input_zero, int weight_zero); /* may be NULL */
     struct { float low, high; } real;
     struct { int input_zero, weight_zero, output_zero, low, high; } stored;
     nn_rounding rounding;
@@ -38,12 +41,21 @@ NN_INLINE void nn_direct_output(const nn_direct_args *restrict args, int row, in
     uint64_t sum = item == 4 || args->starts ? 0 : (uint64_t)((nn_long *)args->carried)[index];
     float real = item != 4 || args->starts ? 0 : ((nn_float *)args->carried)[index];
 
+    if (args->biases && args->starts) {
+        const int8_t *bias = args->biases + group * args->biases_strides.group + channel * args->biases_strides.channel;
+        if (item == 4) real = *(const nn_float *)bias;
+        if (item != 4) sum = (uint64_t)(args->has_long_sums ? *(const nn_long *)bias : *(const nn_int *)bias);
+    }
     for (int tap_row = 0, y = top; tap_row < args->window.rows; tap_row++, y += args->window.dilation_y) {
         if ((unsigned)y >= (unsigned)args->input.rows) continue;
         for (int tap = 0, x = left; tap < args->window.columns; tap++, x += args->window.dilation_x) {
             if ((unsigned)x >= (unsigned)args->input.columns) continue;
             const int8_t *input = nn_pixel(&args->input, y, x) + group * args->input_strides.group;
             const int8_t *weights = filter + tap_row * args->weights_strides.tap_row + tap * args->weights_strides.tap_column;
+            if (item == 1 && args->dot) {
+                sum += args->dot(input, weights, args->depth, args->stored.input_zero, args->stored.weight_zero);
+                continue;
+            }
             nn_sum narrow = 0;
             for (int count = args->depth, i = 0, j = 0; count > 0; count--, i += input_step, j += weight_step) {
                 const int weight = weight_item == 2 ? *(const nn_short *)(weights + j) : weights[j];
@@ -85,6 +97,15 @@ NN_INLINE void nn_direct(const nn_direct_args *restrict args, int core, int item
         if (group == args->groups) group = 0, column++;
         if (column == args->output.columns) column = 0, row++;
     }
+}
+
+/* Sums the products of adjacent int8 values, each less its zero point. xpulp/direct.inc has it in assembly. */
+NN_KERNEL nn_sum nn_centered_dot(const int8_t *input, const int8_t *weights, int depth, int input_zero, int weight_zero)
+{
+    nn_sum sum = 0;
+#pragma GCC unroll 4
+    for (int i = 0; i < depth; i++) sum += (nn_sum)((input[i] - input_zero) * (weights[i] - weight_zero));
+    return sum;
 }
 
 NN_KERNEL void nn_direct_int8_int8(const nn_direct_args *args, int core) { nn_direct(args, core, 1, 1, 0); }

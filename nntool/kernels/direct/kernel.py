@@ -1,24 +1,41 @@
 """Defines sums of products in any format and of any size. See direct.h."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nntool.graph import Array
 from nntool.graph.fixed_point import reduce_multiplier
 from nntool.graph.ops.filters import FilterParameters, ProductParameters, Rounding
-from nntool.kernels.base import CCall, CKernel, Fields, Symbol, reduction_fields
+from nntool.kernels.base import (
+    XPULP,
+    CCall,
+    CKernel,
+    Fields,
+    Microkernel,
+    Symbol,
+    fastest,
+    microkernels,
+    reduction_fields,
+)
+from nntool.kernels.shared.computed_filter import ComputedFilter
 from nntool.kernels.shared.filter import Filter
 from nntool.kernels.shared.packing import join_records, split_doubles
 from nntool.kernels.shared.windows import Window
 from nntool.kernels.tensors import Tensors
 from nntool.options import Budget
-from nntool.tiler.kernel import Axis, Sizes, Tile, ceil_div, dense_operand
+from nntool.tiler.kernel import Axis, Buffer, Operand, Sizes, Tile, ceil_div, dense_operand
 from nntool.tiler.plan import Call
 
 _SUM_BYTES = 8
 _PRODUCT_CYCLES = {"int8": 11, "int16": 16, "float32": 170}
+_SHORTEST_DOT = 8  # that pays for a call
+
+DOT = microkernels(  # a round is a product
+    Microkernel("centered_dot", 7),
+    Microkernel("centered_dot", 1.25, XPULP, "xpulp/direct.inc", "nn_define_centered_dot"),
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,6 +46,7 @@ class Direct(CKernel):
 
     node: ProductParameters  # has the types and the rounding
     window: Window
+    calls_dot: bool = False  # whether a microkernel sums each tap's int8 products
 
     def scratch_bytes(self, tile: Tile, cores: int) -> Sizes:
         reduced = self.nests[-1]
@@ -37,6 +55,8 @@ class Direct(CKernel):
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
         tap = 20 + tile["depth"] * _PRODUCT_CYCLES[self.node.in_qs[0].dtype.name]
+        if self.calls_dot:
+            tap = 50 + tile["depth"] * fastest(DOT, budget).cycles
         return 200 + ceil_div(_outputs(tile), budget.cores) * (120 + tile["tap_row"] * tile["tap_column"] * tap)
 
     def describe(self, call: Call, budget: Budget) -> CCall:
@@ -53,6 +73,8 @@ class Direct(CKernel):
             "weights": ("group", "channel", "tap_row", "tap_column", "depth"),
             "records": ("group", "channel"),
         }
+        if "biases" in call.views:
+            fields["biases"], followed["biases"] = call.views["biases"], followed["records"]
         for name, axes in followed.items():
             fields[f"{name}_strides"] = {axis: call.stride(name, axis) for axis in axes}
         low, high = node.output_range()
@@ -65,22 +87,34 @@ class Direct(CKernel):
             fields |= {"rounding": Symbol(f"NN_{node.rounding.name}"), "has_long_sums": node.has_long_sums}
         function = "_".join(["nn_direct", *(qtype.dtype.name for qtype in node.in_qs[:2])])
         function += "_sums" if node.out_qs[0].dtype == np.int32 else ""
-        return CCall(function, "nn_direct_args", ("direct.h",), fields)
+        loops = {"dot": fastest(DOT, budget)} if self.calls_dot else {}
+        return CCall(function, "nn_direct_args", ("direct.h",), fields, loops)
 
 
 def direct(layer: Filter, tensors: Tensors) -> Direct:
-    """Returns the direct kernel for any filter."""
+    """Returns the direct kernel for any filter with constant weights and biases."""
+    weights = tensors.constant(f"{layer.node.name} weights", layer.weights)
+    return _direct(layer, tensors, weights, layer.plain_bias())
+
+
+def computed_direct(layer: ComputedFilter) -> Direct:
+    """Returns the direct kernel for any filter whose weights or biases are computed."""
+    kernel = _direct(layer, layer.tensors, layer.weights, np.zeros(layer.groups * layer.channels), layer.biases())
+    return replace(kernel, calls_dot=layer.node.out_qs[0].dtype == np.int8 and layer.depth >= _SHORTEST_DOT)
+
+
+def _direct(layer: Filter | ComputedFilter, tensors: Tensors, weights: Buffer, bias: Array, *more: Operand) -> Direct:
     node, window = layer.node, layer.window
     groups, channels, depth = layer.groups, layer.channels, layer.depth
-    item, weight_item = node.in_qs[0].dtype.itemsize, layer.weights.itemsize
+    item, weight_item = node.in_qs[0].dtype.itemsize, node.in_qs[1].dtype.itemsize
     taps = {"tap_row": window.down.taps, "tap_column": window.across.taps}
-    weights = tensors.constant(f"{node.name} weights", layer.weights)
-    records = channel_records(node, layer.plain_bias()).reshape(groups, channels, -1)
+    records = channel_records(node, bias).reshape(groups, channels, -1)
     operands = (
         window.input(tensors.input(node), item, tiles_taps=True, group=groups, depth=depth),
         window.output(tensors.output(node), node.out_qs[0].dtype.itemsize, group=groups, channel=channels),
         dense_operand("weights", weights, weight_item, group=groups, channel=channels, **taps, depth=depth),
         tensors.table(node, "records", records, ("group", 1), ("channel", 1)),
+        *more,
     )
     return Direct(nests=direct_nests(window, groups, channels, depth), operands=operands, node=node, window=window)
 

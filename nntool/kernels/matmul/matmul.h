@@ -15,15 +15,14 @@ typedef struct {
 /* xpulp/matmul.inc reads the first two fields by offset. */
 typedef struct nn_matmul_args nn_matmul_args;
 struct nn_matmul_args {
-    union {
-        nn_centered_bent_line bent;
-        nn_scaling scaling;
-    } constants;
+    nn_shared_constants constants;
     int depth;
     nn_matrix first, second;
     int8_t *output;
     int output_stride;
     int8_t *panels;
+    const int8_t *biases; /* an int32 for each column, or NULL */
+    int rounds_once;      /* tells vector_matmul.h that the form is NN_HIGH_ONCE */
     /* Copies a line to every fourth word, filled up with zeros, and returns its sum. */
     int (*fill)(nn_word *to, const int8_t *from, int step, int depth);
     /* One block of the first matrix by `blocks` of the second. */
@@ -36,15 +35,15 @@ NN_INLINE int nn_panel_block_words(int depth) { return (depth + 7) & ~3; }
 /* The last block ends with the last line, and so may overlap the one before. A line is repeated if there are under four. */
 NN_INLINE int nn_block_start(int block, int lines) { return nn_max(nn_min(4 * block, lines - 4), 0); }
 
-NN_KERNEL void nn_fill_panel(const nn_matmul_args *args, nn_word *panel, const nn_matrix *matrix, int core)
+NN_KERNEL void nn_fill_panel(const nn_matmul_args *args, nn_word *panel, const nn_matrix *matrix, const int8_t *biases, int core)
 {
     const int size = nn_panel_block_words(args->depth), last = matrix->lines - 1;
 
     for (int line = NN_CORES - 1 - core; line <= (last | 3); line += NN_CORES) {
         nn_word *to = panel + (line >> 2) * size + (line & 3);
-        const int8_t *from = matrix->data + nn_min(nn_block_start(line >> 2, last + 1) + (line & 3), last) * matrix->line_stride;
-        const int sum = args->fill(to + 4, from, matrix->depth_stride, args->depth);
-        *to = (nn_sum)matrix->bias + (nn_sum)(matrix->factor * sum);
+        const int index = nn_min(nn_block_start(line >> 2, last + 1) + (line & 3), last);
+        const int sum = args->fill(to + 4, matrix->data + index * matrix->line_stride, matrix->depth_stride, args->depth);
+        *to = (nn_sum)matrix->bias + (nn_sum)(matrix->factor * sum) + (biases ? ((const nn_word *)biases)[index] : 0);
     }
 }
 
@@ -54,8 +53,8 @@ NN_KERNEL void nn_matmul(const nn_matmul_args *args, int core)
     const int down = (rows + 3) >> 2, across = (columns + 3) >> 2, end = nn_share(down * across, core + 1);
     nn_word *first = (nn_word *)args->panels, *second = first + down * size;
 
-    nn_fill_panel(args, first, &args->first, core);
-    nn_fill_panel(args, second, &args->second, core);
+    nn_fill_panel(args, first, &args->first, NULL, core);
+    nn_fill_panel(args, second, &args->second, args->biases, core);
     nn_meet();
     for (int item = nn_share(down * across, core), y = item / across, x = item - y * across; item < end;) {
         const int is_ragged = rows < 4 || columns < 4, blocks = is_ragged ? 1 : nn_clamp((columns >> 2) - x, 1, end - item);
@@ -126,6 +125,7 @@ NN_PANEL_PRODUCT(nn_panel_product_line, NN_LINE)
 NN_PANEL_PRODUCT(nn_panel_product_centered, NN_CENTERED)
 NN_PANEL_PRODUCT(nn_panel_product_centered_bent, NN_CENTERED_BENT)
 NN_PANEL_PRODUCT(nn_panel_product_high, NN_HIGH)
+NN_PANEL_PRODUCT(nn_panel_product_high_once, NN_HIGH_ONCE)
 NN_PANEL_PRODUCT(nn_panel_product_full, NN_FULL)
 
 #endif

@@ -62,6 +62,12 @@ typedef struct __attribute__((may_alias)) {
 NN_PIN_OFFSET(nn_scaling, multiplier, 0); NN_PIN_OFFSET(nn_scaling, shift, 4); NN_PIN_OFFSET(nn_scaling, zero_point, 5);
 NN_PIN_OFFSET(nn_scaling, low, 6); NN_PIN_OFFSET(nn_scaling, high, 7);
 
+/* The constants of a layer whose channels all have the same, in any form. */
+typedef union {
+    nn_centered_bent_line bent;
+    nn_scaling scaling;
+} nn_shared_constants;
+
 NN_INLINE int8_t nn_scale(nn_sum sum, const nn_scaling *scaling)
 {
     const uint32_t scaled = (uint32_t)nn_rescale((int32_t)sum, scaling->multiplier, scaling->shift);

@@ -55,7 +55,7 @@ def weights(shape, **quantization):
         (lambda b, x: b.input([4], "float64"), "found float64"),
         (lambda b, x: b.input([4], "string"), "type string"),
         (lambda b, x: b.op("FULLY_CONNECTED", [x, constant(np.ones((3, 2)), "float32")]), "float32 weights"),
-        (lambda b, x: b.op("FULLY_CONNECTED", [x, b.input([3, 2])]), "weights must be constant"),
+        (lambda b, x: b.op("FULLY_CONNECTED", [x, b.input([3, 2], "float32")]), "float32 weights"),
         (lambda b, x: b.op("FULLY_CONNECTED", [x, weights((3, 2), zero_point=4)]), "must have zero point 0"),
         (lambda b, x: b.op("FULLY_CONNECTED", [x, weights((3, 2), scale=[1, 2], axis=1)]), "another axis"),
         (lambda b, x: b.op("FULLY_CONNECTED", [x, weights((3, 5))]), "does not make rows of 5"),

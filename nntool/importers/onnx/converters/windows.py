@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from nntool.graph.building import Value, layers, moves
+from nntool.graph.building import Value, layers, moves, volumes
 from nntool.graph.ops.window import AveragePoolParameters, MaxPoolParameters, same_padding
 from nntool.importers.errors import UnsupportedError
 from nntool.importers.onnx.call import NodeCall
@@ -49,17 +49,11 @@ def _sliding_sides(call: NodeCall, x: Value, taps: Sequence[int]) -> list[layers
 
 
 def _taps(call: NodeCall, weights: Value) -> list[int]:
-    if len(taps := list(weights.shape[1:-1])) > 2:
-        raise UnsupportedError(f"only 1D and 2D are supported, not {len(taps)}D")
+    if len(taps := list(weights.shape[1:-1])) > 3:
+        raise UnsupportedError(f"only 1D to 3D are supported, not {len(taps)}D")
     if (stated := list(call.attribute("kernel_shape", taps))) != taps:
         raise call.invalid(f"kernel_shape {stated} is not that of the weights, {taps}")
     return taps
-
-
-def _check_constants(call: NodeCall) -> None:
-    for index, role in ((1, "weights"), (2, "bias")):
-        if call.has_input(index):
-            call.array(index, role)
 
 
 def _check_same_start(call: NodeCall, x: Value, sides: Sequence[layers.Side]) -> None:
@@ -69,23 +63,18 @@ def _check_same_start(call: NodeCall, x: Value, sides: Sequence[layers.Side]) ->
         raise UnsupportedError("auto_pad is ambiguous with a stride so much larger than the window: export with pads")
 
 
-@converts("Conv", attributes=f"{_WINDOW} group", note="1D and 2D; constant weights, unless it is a matrix product")
+@converts("Conv", attributes=f"{_WINDOW} group", note="1D to 3D")
 def _conv(call: NodeCall) -> Value:
     x, weights, bias, groups = _image(call), _image(call, 1), call.optional(2), call.attribute("group", 1)
     sides = _sliding_sides(call, x, _taps(call, weights))
     _check_same_start(call, x, sides)
-    if groups != 1 or not layers.is_product(x, weights, sides):
-        _check_constants(call)
-    return layers.channels_first(layers.convolution(x, weights, bias, sides, groups))
+    return layers.channels_first(volumes.convolution(x, weights, bias, sides, groups))
 
 
-@converts(
-    "ConvTranspose", attributes=f"{_WINDOW} group output_padding output_shape", note="1D and 2D; constant weights"
-)
+@converts("ConvTranspose", attributes=f"{_WINDOW} group output_padding output_shape", note="1D to 3D")
 def _conv_transpose(call: NodeCall) -> Value:
     x, stored, groups = _image(call), _image(call, 1), call.attribute("group", 1)
     taps = _taps(call, stored)
-    _check_constants(call)
     if groups < 1 or stored.shape[0] % groups:
         raise call.invalid(f"{stored.shape[0]} input channels do not make {groups} groups")
     if groups > 1:  # [group, inputs, taps, outputs] to [group, outputs, taps, inputs]
@@ -103,7 +92,7 @@ def _conv_transpose(call: NodeCall) -> Value:
             excess -= wanted[axis] if wanted else size * side.stride
             side = _shared_out(call, side, excess) if excess > 0 else side._replace(before=0, after=excess)
         sides.append(side._replace(after=side.after - extras[axis]))
-    return layers.channels_first(layers.transposed_convolution(x, weights, call.optional(2), sides, groups))
+    return layers.channels_first(volumes.transposed_convolution(x, weights, call.optional(2), sides, groups))
 
 
 def _pool_sides(call: NodeCall, x: Value) -> tuple[list[layers.Side], list[layers.Side]]:

@@ -7,7 +7,16 @@ from functools import singledispatch
 import numpy as np
 
 from nntool.graph import Array, NNGraph, Parameters, QType, ops
-from nntool.graph.integer_forms import Form, Stored, as_int16, filter_inputs, form_of, mean_of_image, retyped
+from nntool.graph.integer_forms import (
+    Form,
+    Stored,
+    as_int16,
+    computed_filter_form,
+    filter_inputs,
+    form_of,
+    mean_of_image,
+    retyped,
+)
 from nntool.graph.passes.float_layers import affine_step
 from nntool.graph.qtype import INT8_PROBABILITY, Q15
 from nntool.importers.onnx.integers.sites import Site, lies_on, rounded_type, users
@@ -121,6 +130,11 @@ class _Affine:
 
 @integer_form.register
 def _filter(node: ops.FilterParameters, site: Site) -> Form | None:
+    if site.constants.keys() == {2} and (out_q := rounded_type(site.G, node)):
+        qtypes = site.in_qs[0], site.in_qs[1], out_q
+        is_wide = any(qtype.dtype == np.int16 for qtype in qtypes)
+        in_q, weights_q, out_q = map(as_int16, qtypes) if is_wide else qtypes
+        return computed_filter_form(node, in_q, weights_q, site.constants[2], out_q)
     if site.constants.keys() != {1, 2} or not (weights := site.grids.find(site.constants[1], per_channel=True)):
         return None
     own = _Affine((node,), np.ones(len(weights[0])), site.constants[2].ravel().astype(np.float64))

@@ -1,5 +1,6 @@
 """Converts convolutions, the dense layer, the matrix product, pools and resizes."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -15,21 +16,32 @@ from nntool.importers.tflite.tensors import Operand
 _BIAS_TYPES = {"float32": "float32", "int16": "int64"}
 
 
-def _window_attributes(call: OperatorCall) -> dict[str, Any]:
+def is_same_padded(call: OperatorCall) -> bool:
+    """Tells whether an operator's padding is SAME, or else VALID."""
     if call.option("Padding") not in (tflite.Padding.SAME, tflite.Padding.VALID):
         raise call.invalid(f"padding kind {call.option('Padding')} is neither SAME nor VALID")
+    return bool(call.option("Padding") == tflite.Padding.SAME)
+
+
+def _window_attributes(call: OperatorCall) -> dict[str, Any]:
     return {
+        "padding": PadDim(is_same=is_same_padded(call)),
         "activation": fused_activation(call),
         "stride": StrideDim(call.option("StrideH"), call.option("StrideW")),
         "dilation": DilationDim(call.options.get("DilationHFactor", 1), call.options.get("DilationWFactor", 1)),
-        "padding": PadDim(is_same=call.option("Padding") == tflite.Padding.SAME),
     }
 
 
+def _is_computed(operand: Operand) -> bool:
+    return operand.value is None and not operand.is_refused
+
+
 def _weights(call: OperatorCall, rank: int) -> Operand:
-    weights = call.constant(1, "weights")
+    weights = call.input(1) if _is_computed(call.input(1)) else call.constant(1, "weights")
     if weights.dim.rank != rank:
         raise call.invalid(f"weights of shape {weights.dim} should have {rank} axes")
+    if weights.value is None:
+        return weights
     if call.output_qtype.is_float:
         return weights if weights.qtype.is_float else weights.dequantized()
     if not call.is_legacy and weights.qtype.zero_point.any():
@@ -37,12 +49,29 @@ def _weights(call: OperatorCall, rank: int) -> Operand:
     return weights
 
 
+def _without_zero_point(call: OperatorCall, weights: Operand) -> Operand:
+    """Drops the zero point of computed int8 weights, for the operators whose kernels in LiteRT never read it."""
+    if call.is_legacy or weights.qtype.is_per_channel or not weights.qtype.zero_point.any():
+        return weights
+    warnings.warn(
+        f"{call.name}: its computed weights have the zero point {weights.qtype.tensor_zero_point}, which LiteRT leaves "
+        "out, as nntool then does. The results differ from the float model's: convert in float, and use --calibrate",
+        stacklevel=2,
+    )
+    symmetric = [QType(weights.qtype.dtype, weights.qtype.scale)]
+    node = ops.ReshapeParameters(f"{call.name}_symmetric_weights", shape=tuple(weights.dim), out_qs=symmetric)
+    return call.add(node, [weights])[0]
+
+
 def _filter_inputs(call: OperatorCall, weights: Operand, data_index: int = 0, bias_index: int = 2) -> list[Operand]:
     data = call.input(data_index)
-    if call.has_input(bias_index):
-        value = call.array(bias_index, "bias").ravel()
-    else:
+    if not call.has_input(bias_index):
         value = np.zeros(weights.dim[0], _BIAS_TYPES.get(data.qtype.dtype.name, "int32"))
+    elif _is_computed(call.input(bias_index)):
+        return [data, weights, call.input(bias_index)]
+    else:
+        value = call.array(bias_index, "bias").ravel()
+        value = value.astype(np.int64) if weights.qtype.dtype == np.int16 and value.dtype == np.int32 else value
     qtype = QType(value.dtype)
     if not qtype.is_float:
         with np.errstate(all="ignore"):
@@ -50,39 +79,58 @@ def _filter_inputs(call: OperatorCall, weights: Operand, data_index: int = 0, bi
     return [data, weights, Operand.of(value, qtype)]
 
 
-def _convolution(call: OperatorCall, weights: Operand) -> Conversion:
-    channels = (call.input(0).dim.shape or [1])[-1]
-    return {**_window_attributes(call), "groups": max(channels // weights.dim[3], 1)}, _filter_inputs(call, weights)
+def _add_filter(call: OperatorCall, node: ops.FilterParameters, inputs: list[Operand]) -> list[Operand]:
+    """Adds a filter. A computed float bias is added after it, where it can be quantized as any other tensor is."""
+    data, weights, bias = inputs
+    node.out_qs = call.output_qtypes
+    if bias.value is not None or not bias.qtype.is_float:
+        return call.add(node, inputs)
+    total = ops.MatrixAddParameters(f"{call.name}_add", activation=node.activation)
+    node.activation = ops.Activation()
+    products = call.add(node, [data, weights, Operand.of(np.zeros(bias.dim.size(), np.float32))])
+    return call.add(total, [*products, *call.add(ops.ReshapeParameters(f"{call.name}_bias", shape=(-1,)), [bias])])
 
 
-@one_node("CONV_2D", note="Any kernel, stride, dilation and groups; constant weights")
-def _conv(call: OperatorCall) -> Conversion:
+def _convolution(call: OperatorCall, weights: Operand) -> list[Operand]:
+    groups = max((call.input(0).dim.shape or [1])[-1] // weights.dim[3], 1)
+    node = ops.Conv2DParameters(call.name, groups=groups, **_window_attributes(call))
+    return _add_filter(call, node, _filter_inputs(call, weights))
+
+
+@converts("CONV_2D", note="Any kernel, stride, dilation and groups")
+def _conv(call: OperatorCall) -> list[Operand]:
     return _convolution(call, _weights(call, rank=4))
 
 
-@one_node("DEPTHWISE_CONV_2D", note="Any multiplier; constant weights")
-def _depthwise(call: OperatorCall) -> Conversion:
-    weights = _weights(call, rank=4)
+@converts("DEPTHWISE_CONV_2D", note="Any multiplier")
+def _depthwise(call: OperatorCall) -> list[Operand]:
+    weights, order = _weights(call, rank=4), (3, 1, 2, 0)
     if weights.dim[0] != 1:
         raise call.invalid(f"depthwise weights of shape {weights.dim} should have a first axis of 1")
-    return _convolution(call, weights.transposed((3, 1, 2, 0)))
+    if weights.value is not None:
+        return _convolution(call, weights.transposed(order))
+    node = ops.TransposeParameters(f"{call.name}_weights", transpose=order)
+    return _convolution(call, _without_zero_point(call, call.add(node, [weights])[0]))
 
 
-@one_node("FULLY_CONNECTED", note="Any number of rows; constant, unshuffled weights")
-def _fully_connected(call: OperatorCall) -> Conversion:
+@converts("FULLY_CONNECTED", note="Any number of rows; unshuffled weights")
+def _fully_connected(call: OperatorCall) -> list[Operand]:
     if call.option("WeightsFormat"):
         raise UnsupportedError("shuffled weights are not supported")
-    return {}, _filter_inputs(call, _weights(call, rank=2))
+    inputs = _filter_inputs(call, _weights(call, rank=2))
+    node = ops.FcParameters(call.name, keep_dims=bool(call.option("KeepNumDims")), activation=fused_activation(call))
+    return _add_filter(call, node, inputs)
 
 
-@one_node("TRANSPOSE_CONV", note="Constant weights and output shape")
-def _transpose_conv(call: OperatorCall) -> Conversion:
+@converts("TRANSPOSE_CONV", note="Constant output shape")
+def _transpose_conv(call: OperatorCall) -> list[Operand]:
     window, shape = _window_attributes(call), call.integers(0, "output shape")
     if len(shape) != 4:
         raise call.invalid(f"the output shape {shape} should have 4 axes")
     attributes = {name: window[name] for name in ("activation", "stride")}
     attributes |= {"is_same": window["padding"].is_same, "output_size": tuple(shape[1:3])}
-    return attributes, _filter_inputs(call, _weights(call, rank=4), data_index=2, bias_index=3)
+    inputs = _filter_inputs(call, _without_zero_point(call, _weights(call, rank=4)), data_index=2, bias_index=3)
+    return _add_filter(call, ops.TransposeConv2DParameters(call.name, **attributes), inputs)
 
 
 @converts("BATCH_MATMUL", note="Broadcasts")

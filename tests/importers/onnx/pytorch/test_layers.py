@@ -54,8 +54,7 @@ def test_a_scale_that_is_not_the_ratio_of_sizes_is_kept(tmp_path):
 @pytest.mark.parametrize(
     ("build", "cause"),
     [
-        (lambda net: net.Conv(net.input(1, 2, 4, 4, 4), net.weights(2, 2, 3, 3, 3)), "only 1D and 2D .* not 3D"),
-        (lambda net: net.Conv(net.input(1, 2, 4, 4), net.input(2, 2, 3, 3)), "weights must be constant"),
+        (lambda net: net.Conv(net.input(1, 2, 4, 4, 4, 4), net.weights(2, 2, 3, 3, 3, 3)), "only 1D to 3D .* 4D"),
         (lambda net: net.Conv(net.input(1, 2, 4, 4), net.weights(2, 3, 3, 3)), "do not fit 2 channels"),
         (lambda net: net.Conv(net.input(1, 2, 4, 4), net.weights(2, 2, 3, 3), strides=[0, 1]), "must be 1 to"),
         (lambda net: net.MaxPool(net.input(1, 2, 4), kernel_shape=[2], pads=[2, 0]), "would miss the input"),

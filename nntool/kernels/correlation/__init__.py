@@ -1,0 +1,1 @@
+"""Holds the depthwise convolution whose weights are computed at run time."""
