@@ -249,6 +249,15 @@ class NNGraph(graph.NNGraph):
         """
         self.recipe = changes.set_microphone(self.recipe, spec, input_name)
 
+    def detect(self, spec: str) -> None:
+        """Makes a YOLO model give boxes, classes, scores and their count, as an SSD does, in place of its raw head.
+
+        `spec` is "yolov5" or "yolov8", with any fields, as in "yolov8,conf=0.4,max_det=20": see docs/models.md.
+        """
+        from nntool.model.detecting import add_detector  # most models are no detectors
+
+        self.recipe = add_detector(self.recipe, spec)
+
     def stream(self, steps: int | None, *, time_axis: int | None = None) -> None:
         """Makes a run take so many new steps of time, or new frames of sound, and keep the rest. None undoes that."""
         self.recipe = changes.set_stream(self.recipe, steps, time_axis)

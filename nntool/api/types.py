@@ -18,6 +18,7 @@ from nntool.graph.ops import (
     ReshapeParameters,
     SoftMaxParameters,
 )
+from nntool.graph.ops.detection import DetectorParameters as DetectorParameters
 from nntool.graph.ops.detection import SSDDetectorParameters
 from nntool.graph.ops.filters import MatMulOpParameters
 from nntool.graph.ops.layout import TransposeParameters

@@ -1,8 +1,8 @@
-"""Reads the NAME=VALUE fields of an audio SPEC."""
+"""Reads the NAME=VALUE fields of a SPEC, by default those of an audio front end."""
 
 import math
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 
 from nntool.errors import NNToolError
@@ -39,7 +39,6 @@ NAMES = {
     "dct_norm": (),
     "lifter": (),
 }
-_FIELD_OF = {spelling: name for name, others in NAMES.items() for spelling in (name, *others)}
 _HERTZ = {"": 1.0, "hz": 1.0, "k": 1e3, "khz": 1e3}
 _QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?) *([a-z]*)")
 
@@ -56,7 +55,8 @@ def one_of(word: str, choices: Collection[str], what: str) -> str:
 class Fields:
     """Fields hands out checked values by name, and notes which were asked for. A default of None makes one required."""
 
-    def __init__(self, items: Iterable[str]) -> None:
+    def __init__(self, items: Iterable[str], names: Mapping[str, tuple[str, ...]] = NAMES) -> None:
+        field_of = {spelling: name for name, others in names.items() for spelling in (name, *others)}
         self._texts: dict[str, str] = {}
         self._asked: set[str] = set()
         for item in items:
@@ -64,8 +64,8 @@ class Fields:
             if not text or "=" in text:
                 raise NNToolError(f"'{item}' is not one NAME=VALUE; commas separate the fields")
             spelling = spelling.replace("-", "_")
-            known = _FIELD_OF if get_close_matches(spelling, _FIELD_OF) else NAMES
-            name = _FIELD_OF[one_of(spelling, known, "a field")]
+            known = field_of if get_close_matches(spelling, field_of) else names
+            name = field_of[one_of(spelling, known, "a field")]
             if name in self._texts:
                 raise NNToolError(f"{name} is given twice, as {self._texts[name]} and as {text}")
             self._texts[name] = text

@@ -16,6 +16,7 @@ from nntool.model.flash import within_flash
 from nntool.model.recipe import Recipe
 from nntool.model.report import ReportFiles, is_page
 from nntool.options import OPTION_NAMES, Options
+from nntool.reports.detections import DetectorOutputs, detections_text, detector_outputs
 from nntool.reports.figures import graph_report
 from nntool.reports.outputs import outputs_text
 from nntool.reports.report import Report
@@ -42,12 +43,14 @@ class RunResult:
     trace: dict[str, Any] | None = field(default=None, repr=False)  # in the Chrome trace-event format
     output_nodes: Sequence[Parameters] = field(repr=False)
     plan: Plan | None = field(repr=False)
+    detections: Sequence[DetectorOutputs] = field(default=(), repr=False)
 
     def show(self) -> str:
-        """Returns the outputs, stored and real, and the table of layers."""
+        """Returns the outputs, stored and real, any detections, and the table of layers."""
         nodes = self.output_nodes
         samples = [array.reshape(-1, *node.out_dims[0].shape) for node, array in zip(nodes, self.outputs, strict=True)]
-        return f"{outputs_text(nodes, samples)}\n\n{self.report.show()}"
+        boxes = (detections_text(found, samples) for found in self.detections)
+        return "\n\n".join([outputs_text(nodes, samples), *boxes, self.report.show()])
 
 
 def split_keywords(on: str, keywords: Mapping[str, Any]) -> tuple[Options, InputOptions]:
@@ -104,7 +107,15 @@ def run(
         arrays = [array[0, ...] for array in arrays]
     nodes, names = G.output_nodes(), [node.name for node in G.input_nodes() if node.is_state]
     outputs, states = arrays[: len(nodes)], dict(zip(names, arrays[len(nodes) :], strict=True))
-    return RunResult(outputs=outputs, states=states, report=report, trace=timeline, output_nodes=nodes, plan=plan)
+    return RunResult(
+        outputs=outputs,
+        states=states,
+        report=report,
+        trace=timeline,
+        output_nodes=nodes,
+        plan=plan,
+        detections=detector_outputs(G),
+    )
 
 
 def write_page(

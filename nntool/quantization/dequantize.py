@@ -85,7 +85,7 @@ def _add_twin(twin: NNGraph, stored: NNGraph, node: Parameters, new: Parameters)
             tensor = _converted(twin, edge, wanted)
         twin.connect(tensor, new, edge.to_idx)
     twin.add_node(new)
-    if isinstance(node, ops.SSDDetectorParameters) and node.score_table is not None:
+    if isinstance(node, ops.DetectorParameters) and node.score_table is not None:
         curve = _interpolation(f"{node.name}_score_table", node.in_qs[1], np.array(node.score_table), FLOAT)
         twin.insert_node_before(curve, new, 1)
 
@@ -126,7 +126,7 @@ def _with_real_attributes(node: Parameters) -> Parameters:
             new.value = float(new.out_qs[0].dequantize(new.value))
         case ops.LSTMParameters() if not new.is_float:
             new.hidden_q, new.activation = None, "tanh"
-        case ops.SSDDetectorParameters():
+        case ops.DetectorParameters():
             new.score_table = None
     return new
 

@@ -124,7 +124,7 @@ def _measured(G: NNGraph, tensor: Tensor, sees_logits: bool) -> list[Tensor]:
     if node.is_constant:
         return []
     is_passed = isinstance(node, ops.SoftMaxParameters | ops.ReshapeParameters) and sees_logits
-    if is_real(tensor) and not is_passed and not isinstance(node, ops.SSDDetectorParameters):
+    if is_real(tensor) and not is_passed and not isinstance(node, ops.DetectorParameters):
         return [tensor]
     return [tensor for edge in G.in_edges(node) for tensor in _measured(G, edge.tensor, sees_logits)]
 

@@ -81,7 +81,7 @@ class _Quantizer:
         is_forced = qtype.is_float and next(iter(self._versions.get(tensor, ())), None) == qtype
         is_free = self._is_scaled(tensor[0]) and self._is_scaled(node) and _start(tensor[0]) is None
         is_converted = node.name in self._narrow_interface or (self._has_integer_interface and is_forced and is_free)
-        if not is_converted or isinstance(tensor[0], ops.SSDDetectorParameters):
+        if not is_converted or isinstance(tensor[0], ops.DetectorParameters):
             self._add(node, Form(retyped(node, []), {0: qtype}))
             return
         conversion = ops.QuantizeParameters(self._free_name(f"{node.name}_to_float32"), out_qs=[qtype])
@@ -90,7 +90,7 @@ class _Quantizer:
 
     def _output_type(self, node: ops.OutputParameters) -> QType:
         tensor = self._source.in_edges(node)[0].tensor
-        return node.in_qs[0] if isinstance(tensor[0], ops.SSDDetectorParameters) else self._interface_type(node, tensor)
+        return node.in_qs[0] if isinstance(tensor[0], ops.DetectorParameters) else self._interface_type(node, tensor)
 
     def _interface_type(self, node: Parameters, tensor: Tensor) -> QType:
         io = node_option(self._origin, node.name, "io")

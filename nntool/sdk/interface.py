@@ -18,7 +18,7 @@ from nntool.graph.ops import (
     ReshapeParameters,
     SoftMaxParameters,
 )
-from nntool.graph.ops.detection import SSDDetectorParameters
+from nntool.graph.ops.detection import DetectorParameters
 from nntool.graph.ops.layout import MoveParameters, TransposeParameters
 from nntool.graph.passes import optimize
 from nntool.graph.qtype import Q15
@@ -202,7 +202,7 @@ def _output_moves(name: str, own: list[int], order: tuple[int, ...]) -> list[Par
 
 
 def _is_detector_count(tensor: Tensor) -> bool:
-    return isinstance(tensor[0], SSDDetectorParameters) and tensor[1] == _COUNT_OUTPUT
+    return isinstance(tensor[0], DetectorParameters) and tensor[1] == _COUNT_OUTPUT
 
 
 def _drop_conversions(G: NNGraph, output: Parameters) -> list[Parameters]:
@@ -225,8 +225,9 @@ def _drop_conversions(G: NNGraph, output: Parameters) -> list[Parameters]:
 def _output_type(G: NNGraph, tensor: Tensor, options: InterfaceOptions, is_quantized: bool, is_pow2: bool) -> QType:
     node, index = tensor
     qtype = node.out_qs[index]
-    if isinstance(node, SSDDetectorParameters) and is_quantized:
-        return [_BOXES, QType(np.int8 if node.classes <= 128 else np.int16), _SCORES][index]
+    if isinstance(node, DetectorParameters) and is_quantized:
+        boxes = _BOXES if node.has_relative_boxes else qtype
+        return [boxes, QType(np.int8 if node.classes <= 128 else np.int16), _SCORES][index]
     if qtype.dtype.name not in ("int8", "int16"):
         return qtype
     while isinstance(node, MoveParameters | QuantizeParameters) and len(G.in_edges(node)) == 1:

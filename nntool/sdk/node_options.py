@@ -8,7 +8,7 @@ from typing import TypeVar
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.ops import ConstantInputParameters, InputParameters, OutputParameters
-from nntool.graph.ops.detection import SSDDetectorParameters
+from nntool.graph.ops.detection import DetectorParameters
 from nntool.graph.ops.recurrent import LSTMParameters, RecurrentParameters
 from nntool.model.changes import restructure
 from nntool.model.recipe import Recipe
@@ -111,7 +111,7 @@ def set_detectors(recipe: Recipe, key: str, value: float) -> Recipe:
     """Changes a parameter of every detector, such as a threshold."""
 
     def edit(G: NNGraph) -> None:
-        for node in G.nodes(SSDDetectorParameters):
+        for node in G.nodes(DetectorParameters):
             node.parameters[key] = value
         G.add_dimensions()
 
@@ -124,7 +124,7 @@ def option_values(recipe: Recipe, node: Parameters) -> dict[str, object]:
         return {}
     own = switches(recipe.source, recipe.source[node.name]) if node.name in recipe.source else {}
     values: dict[str, object] = {name: switch.is_on for name, switch in own.items()}
-    if isinstance(node, SSDDetectorParameters):
+    if isinstance(node, DetectorParameters):
         values |= {name: node.parameters[name.lower()] for name in THRESHOLDS}
     kept = (name for name, option in KEPT_OPTIONS.items() if isinstance(node, option.owners))
     return values | {name: node.at_options.get(name, False) for name in kept}

@@ -209,6 +209,7 @@ _CALIBRATE_HELP = "quantize a float model on these samples: files, folders or pa
 _INPUT_HELP = "an array, an image or a sound for each of the model's inputs"
 _TARGET_HELP = f"the machine, or an AutoTiler model (default: {_DEFAULT})"
 AUDIO_HELP = "micro-speech, micro-wake-word, mlperf-kws, or a library's features, such as torchaudio:log-mel,bands=40"
+DETECT_HELP = "yolov5 or yolov8, with any of conf, iou, max_det, max_nms and agnostic_nms, as in yolov8,conf=0.4"
 STEPS_HELP = "take so many new steps of time, or frames of sound, in a run, and keep the rest as state"
 TIME_AXIS = argument("--time-axis", type=int, metavar="AXIS", help="the inputs' axis of time, where it is not plain")
 LABELS = file(
@@ -221,6 +222,7 @@ _COMMON = several(
         TIME_AXIS,
         title="sound and streams",
     ),
+    argument("--detect", metavar="SPEC", help=f"give boxes in place of a raw head: {DETECT_HELP}"),
     *OPTION_FLAGS.values(),
     OPERATORS,
     file("--report", action="append", default=[], metavar="FILE", help=_REPORT_HELP),

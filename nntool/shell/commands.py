@@ -18,6 +18,7 @@ from nntool.model.operators import run_operator_file
 from nntool.model.quantizing import file_statistics, quantization_summary
 from nntool.model.report import ReportFiles, is_page
 from nntool.options import LEVELS, Options
+from nntool.reports.detections import detector_text
 from nntool.samples.sources import IMAGE_SUFFIXES
 from nntool.sdk.destination import Destination
 from nntool.sdk.interface import adjust
@@ -47,6 +48,8 @@ def compile_model(args: Namespace, write: Write, G: NNGraph | None = None) -> No
     report = G.compile(args.directory, options, reports)
     if args.calibrate or args.io:
         write(f"{quantization_summary(G)}\n")
+    if args.detect:
+        write(f"{detector_text(G)}\n")
     if G.recipe.graph is not G.recipe.windowed:
         write(f"{listener_text(G.recipe.listener)}\n")
     write(f"Wrote the {args.target} project to {args.directory}\n{report.summary()}\n\n{report.show_memory()}")
@@ -124,20 +127,17 @@ def _compile_for_autotiler(args: Namespace, write: Write, G: NNGraph | None) -> 
 
 
 def _prepared(args: Namespace, G: NNGraph | None) -> NNGraph:
-    """Returns the graph to work on, which is a copy if the arguments give it a front end or quantize it."""
+    """Returns the graph to work on, which is a copy if the arguments add to it or quantize it."""
     for file in args.operators or ():
         run_operator_file(file)
     if G is None:
         G = NNGraph.load_graph(args.model, **import_options(args))
     keep_state = getattr(args, "keep_state", False)
-    if (
-        args.calibrate
-        or args.io
-        or args.audio is not None
-        or args.stream is not None
-        or (keep_state and G.recipe.microphones)
-    ):
+    is_changed = any(given is not None for given in (args.calibrate, args.io, args.audio, args.stream, args.detect))
+    if is_changed or (keep_state and G.recipe.microphones):
         G = G.copy()
+    if args.detect is not None:
+        G.detect(args.detect)
     if args.audio is not None:
         G.audio(args.audio)
     if args.calibrate:

@@ -6,7 +6,7 @@ import numpy as np
 
 from nntool.graph import Array, NNGraph, Parameters
 from nntool.graph.ops.curves import LookupParameters
-from nntool.graph.ops.detection import SSDDetectorParameters
+from nntool.graph.ops.detection import DetectorParameters
 from nntool.quantization.options import checked_options
 from nntool.quantization.origin import Origin, tensor_key, weights_key
 from nntool.state.problems import MisfitError
@@ -39,7 +39,7 @@ def check_graph(G: NNGraph) -> None:
     for node in G.nodes(LookupParameters):
         if len(node.table) != 256 * node.out_qs[0].dtype.itemsize:
             raise MisfitError(f"the table of {node.name} does not have 256 values")
-    for node in G.nodes(SSDDetectorParameters):
+    for node in G.nodes(DetectorParameters):
         if node.score_table is not None and len(node.score_table) != 256:
             raise MisfitError(f"the score table of {node.name} does not have 256 values")
     for node in G.input_nodes():

@@ -22,11 +22,11 @@ from tests.support import identity_graph
 
 # The operators that LiteRT lacks, or lacks in a type that nntool has.
 LACKING = {
-    "float32": {"atan", "erf", "interpolation", "mish", "softplus"},
-    "int8": {"shifted_sum"},
-    "uint8": set(),
+    "float32": {"atan", "erf", "interpolation", "mish", "softplus", "yolo_detector"},
+    "int8": {"shifted_sum", "yolo_detector"},
+    "uint8": {"yolo_detector"},
     "int16": {"atan", "cepstrum", "erf", "micro_features", "mish", "peak_normalization", "softplus", "spectrogram"}
-    | {"signal_auto_scale", "signal_energy", "signal_fft", "signal_window"},
+    | {"signal_auto_scale", "signal_energy", "signal_fft", "signal_window", "yolo_detector"},
     "int32": {"signal_fft"},
     "int64": {"div", "floor_div", "resize_nearest", "split"},
     "bool": {"compare", "depth_to_space", "pack", "space_to_depth", "split"},

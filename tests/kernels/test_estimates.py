@@ -1,6 +1,7 @@
 """The planner chooses by its estimates, so each kernel's must stay near what a run counts."""
 
 import functools
+from inspect import isabstract
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from nntool.kernels.base import CKernel
 from nntool.runners import run_plan
 from tests.audio.micro_references import sounds
 from tests.compiling import graph_of, kernels_of, plan_of
-from tests.graph.ops import test_detection, test_ranking
+from tests.graph.ops import test_detection, test_ranking, test_yolo
 from tests.graph.ops import test_recurrent_integer as integer
 from tests.graph.ops.examples import one_node
 from tests.graph.ops.test_filters import Network
@@ -137,6 +138,9 @@ def networks():
     yield ["layer norm"], graph_of(model), random_inputs(model, 0, 1)
     model, inputs = test_detection.one_detector("uint8", count=1000)
     yield ["detector"], graph_of(model), inputs
+    node = test_yolo.detector(max_det=10, class_count=4, first_score=4)
+    G, _ = one_node(node, [((1, 1000, 8), QType("uint8", 1 / 255))] * 2)
+    yield ["YOLO detector"], G, [np.random.default_rng(0).integers(0, 65, (1, 1, 1000, 8), np.uint8)] * 2
     node = CepstrumParameters("dct", transform=np.eye(10, 40).tolist(), out_qs=[QType("int8", 0.03)])
     G, inputs = one_node(node, [((49, 40), QType("int16", 1e-4))])
     yield ["cepstrum"], G, [inputs[0][:1]]
@@ -172,7 +176,7 @@ def test_every_kernel_has_a_layer_here():
     """Some kernels serve only some targets. Nothing is known of a user's function."""
     plans = (plan for target in ESTIMATED for *_, plan in planned(*target.values))
     kinds = {type(kernel) for plan in plans for kernel in kernels_of(plan)}
-    assert kinds >= {kind for kind in CKernel.__subclasses__() if not kind.calls_user_code}
+    assert kinds >= {kind for kind in CKernel.__subclasses__() if not (kind.calls_user_code or isabstract(kind))}
 
 
 # The least and the most for an estimate over its count. Measured: 0.75 to 1.32 in cycles, 0.58 to 1.39 in instructions.

@@ -32,3 +32,4 @@ from nntool.graph.ops.suppression import *
 from nntool.graph.ops.svdf import *
 from nntool.graph.ops.top_k import *
 from nntool.graph.ops.window import *
+from nntool.graph.ops.yolo import *

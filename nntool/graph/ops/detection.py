@@ -1,4 +1,4 @@
-"""The detector is the last step of an SSD model: box decoding and non-maximum suppression."""
+"""A detector is a model's last step: box decoding and non-maximum suppression. This has its base, and an SSD's."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -25,31 +25,23 @@ DEFAULTS = {
 _FLOAT32 = np.finfo(np.float32)
 
 
-class SSDDetectorParameters(OperatorParameters):
-    """Gives boxes, classes, scores and their count, all in float32. See docs/models.md.
+class DetectorParameters(OperatorParameters):
+    """This is the base of a node that gives boxes, classes, scores and their count, all in float32.
 
     `score_table` replaces the scale of 8-bit scores: the real score of each stored value, lowest first.
     """
 
-    op_name = "ssd_detector"
-    input_count = 3
     is_quantizable = False  # the passes let it read 8-bit tensors in place of their conversions
-    example = Example(
-        (1, 6, 4),
-        (1, 6, 3),
-        constants=[(6, 4)],
-        is_positive=True,
-        parameters=dict.fromkeys(REQUIRED_KEYS, 1),
-        out_qs=[FLOAT] * 4,
-    )
-    INPUT_NAMES: ClassVar = ["boxes_offsets", "scores", "anchors"]
+    INPUT_NAMES: ClassVar[list[str]]
+    REQUIRED_KEYS: ClassVar[tuple[str, ...]]
+    DEFAULTS: ClassVar[dict[str, Any]]
 
     parameters: dict[str, Any]
     score_table: tuple[float, ...] | None = None
     out_qs: list[QType] = field(default_factory=lambda: [QType()] * 4)
 
     def __post_init__(self) -> None:
-        self.parameters = DEFAULTS | self.parameters
+        self.parameters = self.DEFAULTS | self.parameters
 
     @rule("each input must be float32, int8 or uint8")
     def _check_types(self) -> str | None:
@@ -58,22 +50,22 @@ class SSDDetectorParameters(OperatorParameters):
 
     @rule("the parameters must be those in docs/models.md")
     def _check_keys(self) -> str | None:
-        odd = sorted(self.parameters.keys() ^ {*REQUIRED_KEYS, *DEFAULTS})
+        odd = sorted(self.parameters.keys() ^ {*self.REQUIRED_KEYS, *self.DEFAULTS})
         return ", ".join(key if key in self.parameters else f"no {key}" for key in odd) or None
 
     @rule("the scales must be positive, the score threshold a number, and the IoU threshold above 0 and at most 1")
     def _check_reals(self) -> str | None:
         tiny, huge = float(_FLOAT32.tiny), float(_FLOAT32.max)
-        ranges = dict.fromkeys(SCALE_KEYS, (tiny, huge))
+        ranges = {key: (tiny, huge) for key in SCALE_KEYS if key in self.parameters}
         return self._first_outside(
             Real, ranges | {"nms_score_threshold": (-huge, huge), "nms_iou_threshold": (tiny, 1)}
         )
 
     @rule("numbers of detections, classes and boxes must be whole, from 1 to 2^25")
     def _check_counts(self) -> str | None:
-        keys = ["max_detections", "max_classes_per_detection"]
+        keys: list[str] = [key for key in ("max_detections", "max_classes_per_detection") if key in self.parameters]
         keys += ["detections_per_class"] if self.is_regular else []
-        keys += [key for key in ("num_classes", "max_bb_before_nms") if self.parameters[key] is not None]
+        keys += [key for key in ("num_classes", "max_bb_before_nms") if self.parameters.get(key) is not None]
         return self._first_outside(Integral, dict.fromkeys(keys, (1, MAX_ELEMENTS)))
 
     def _first_outside(self, kind: type, ranges: dict[str, tuple[float, float]]) -> str | None:
@@ -86,6 +78,56 @@ class SSDDetectorParameters(OperatorParameters):
     def input_role(self, index: int) -> str:
         return self.INPUT_NAMES[index]
 
+    def real_scores(self, stored: Array) -> Array:
+        if self.score_table is None:
+            return self.in_qs[1].dequantize(stored)
+        return np.asarray(np.array(self.score_table, np.float32)[stored.astype(np.int16) - self.in_qs[1].limits[0]])
+
+    def _output_dims(self) -> list[Dim]:
+        rows = self.parameters["max_detections"] * self.parameters.get("max_classes_per_detection", 1)
+        return [Dim.unnamed(shape) for shape in ([1, rows, 4], [1, rows], [1, rows], [1])]
+
+    @property
+    def classes(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def has_relative_boxes(self) -> bool:
+        """Says whether the boxes are fractions of the image's sides."""
+        return True
+
+    @property
+    def is_regular(self) -> bool:
+        """Says whether an anchor is a candidate once for each class."""
+        return bool(self.parameters.get("use_regular_nms"))
+
+    @property
+    def group_limit(self) -> int:
+        """Gives the most survivors among boxes that can suppress one another."""
+        return int(self.parameters["detections_per_class" if self.is_regular else "max_detections"])
+
+    @property
+    def rows_per_detection(self) -> int:
+        return 1 if self.is_regular else int(self.parameters.get("max_classes_per_detection", 1))
+
+
+class SSDDetectorParameters(DetectorParameters):
+    """Decodes an SSD's boxes from their anchors, and suppresses them. See docs/models.md."""
+
+    op_name = "ssd_detector"
+    input_count = 3
+    example = Example(
+        (1, 6, 4),
+        (1, 6, 3),
+        constants=[(6, 4)],
+        is_positive=True,
+        parameters=dict.fromkeys(REQUIRED_KEYS, 1),
+        out_qs=[FLOAT] * 4,
+    )
+    INPUT_NAMES: ClassVar = ["boxes_offsets", "scores", "anchors"]
+    REQUIRED_KEYS: ClassVar = REQUIRED_KEYS
+    DEFAULTS: ClassVar = DEFAULTS
+
     def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
         offsets, scores, anchors = in_dims
         is_one_image = all(dim.rank > 1 and math.prod(dim.shape[:-1]) == dim[-2] == anchors[0] for dim in in_dims[::-1])
@@ -96,8 +138,7 @@ class SSDDetectorParameters(OperatorParameters):
         classes = self._classes(scores[-1])
         if scores[-1] - classes not in (0, 1):
             raise DimError(f"has {classes} classes, but {scores[-1]} scores for each anchor")
-        rows = self.parameters["max_detections"] * self.parameters["max_classes_per_detection"]
-        return [Dim.unnamed(shape) for shape in ([1, rows, 4], [1, rows], [1, rows], [1])]
+        return self._output_dims()
 
     def _classes(self, columns: int) -> int:
         return int(self.parameters["num_classes"] or max(columns - 1, 1))
@@ -108,27 +149,8 @@ class SSDDetectorParameters(OperatorParameters):
         return self._classes(self.in_dims[1][-1])
 
     @property
-    def is_regular(self) -> bool:
-        """Says whether each class is suppressed on its own."""
-        return bool(self.parameters["use_regular_nms"])
-
-    @property
-    def group_limit(self) -> int:
-        """Gives the most survivors among boxes that can suppress one another."""
-        return int(self.parameters["detections_per_class" if self.is_regular else "max_detections"])
-
-    @property
-    def rows_per_detection(self) -> int:
-        return 1 if self.is_regular else int(self.parameters["max_classes_per_detection"])
-
-    @property
     def box_scales(self) -> Array:
         return np.array([self.parameters[key] for key in SCALE_KEYS], np.float32)
-
-    def real_scores(self, stored: Array) -> Array:
-        if self.score_table is None:
-            return self.in_qs[1].dequantize(stored)
-        return np.asarray(np.array(self.score_table, np.float32)[stored.astype(np.int16) - self.in_qs[1].limits[0]])
 
     def box_factors(self, stored: Array) -> Array:
         """Turns rows of four offsets into the centre's move and half of the sides, in anchor sides and float64."""

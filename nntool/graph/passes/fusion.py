@@ -123,14 +123,22 @@ def remove_identity_lookups(G: NNGraph, node: ops.LookupParameters) -> bool:
     return True
 
 
-@for_each(ops.SSDDetectorParameters)
-def fold_into_detectors(G: NNGraph, node: ops.SSDDetectorParameters) -> bool:
-    """Lets a detector read 8-bit tensors in place of their conversions, and of a rising function of its scores."""
+@for_each(ops.DetectorParameters)
+def fold_into_detectors(G: NNGraph, node: ops.DetectorParameters) -> bool:
+    """Lets a detector read integers in place of their conversions, and of a rising function of 8-bit scores."""
     offsets = _fold(G, node, 0, node.in_qs[0].dequantize, _is_conversion)
     scores = _fold(G, node, 1, node.real_scores, _never_falls)
     if scores is not None:
         node.score_table = tuple(scores.tolist())
-    return offsets is not None or scores is not None
+    takes_int16 = isinstance(node, ops.YoloDetectorParameters)
+    widened = [edge for edge in G.in_edges(node) if takes_int16 and _widens_int16(edge.from_node)]
+    for edge in widened:
+        G.reconnect(edge, G.in_edges(edge.from_node)[0].tensor)
+    return offsets is not None or scores is not None or bool(widened)
+
+
+def _widens_int16(node: Parameters) -> bool:
+    return isinstance(node, ops.QuantizeParameters) and node.is_float and node.in_qs[0].dtype == np.int16
 
 
 def _is_conversion(qtype: QType, table: Array) -> bool:

@@ -92,11 +92,14 @@ NN_INLINE int nn_beats(const nn_detection *earlier, const nn_detection *later, f
     return earlier->candidate.group == later->candidate.group && nn_boxes_overlap(&earlier->box, &later->box, threshold);
 }
 
-NN_KERNEL int nn_decode_and_compare(const nn_detect_args *args, const nn_detect_state *state, nn_detection *mine)
+/* Fills in a candidate's box. It may also move the candidate to another group. */
+typedef void nn_decoder(const nn_detect_args *args, nn_detection *found);
+
+NN_KERNEL int nn_decode_and_compare(const nn_detect_args *args, nn_decoder *decode, const nn_detect_state *state, nn_detection *mine)
 {
     const nn_detection *survivors = nn_survivors(args);
     if (nn_group_is_full(args, state, mine->candidate.group)) return 1;
-    nn_decode_box(&args->boxes, mine->candidate.anchor, &mine->box);
+    decode(args, mine);
     for (int index = 0; index < state->survivors; index++) {
         if (nn_beats(&survivors[index], mine, args->iou_threshold)) return 1;
     }
@@ -131,7 +134,8 @@ NN_KERNEL void nn_write_detection(const nn_detect_args *args, int number, const 
     }
 }
 
-NN_KERNEL void nn_detect(const nn_detect_args *args, int core)
+/* Finds the survivors, and writes and returns their count. */
+NN_KERNEL int nn_suppress_boxes(const nn_detect_args *args, nn_decoder *decode, int core)
 {
     nn_detect_state *state = (nn_detect_state *)args->scratch;
     nn_detection *mine = &state->batch[core];
@@ -146,7 +150,7 @@ NN_KERNEL void nn_detect(const nn_detect_args *args, int core)
         if (core == 0) nn_draw_batch(args, state);
         nn_meet();
         if (state->batch_size == 0) break;
-        state->is_beaten[core] = core >= state->batch_size || nn_decode_and_compare(args, state, mine);
+        state->is_beaten[core] = core >= state->batch_size || nn_decode_and_compare(args, decode, state, mine);
         nn_meet();
         state->rivals[core] = 0;
         for (int other = 0; other < core && !state->is_beaten[core]; other++) {
@@ -156,10 +160,21 @@ NN_KERNEL void nn_detect(const nn_detect_args *args, int core)
         nn_meet();
         if (core == 0) nn_settle_batch(args, state);
     }
-    for (int number = core; number * args->rows_per_detection < args->rows; number += NN_CORES) {
-        nn_write_detection(args, number, number < state->survivors ? &nn_survivors(args)[number] : NULL);
-    }
     if (core == 0) *(nn_float *)args->output_count = (float)state->survivors;
+    return state->survivors;
+}
+
+NN_KERNEL void nn_decode_ssd(const nn_detect_args *args, nn_detection *found)
+{
+    nn_decode_box(&args->boxes, found->candidate.anchor, &found->box);
+}
+
+NN_KERNEL void nn_detect(const nn_detect_args *args, int core)
+{
+    const int survivors = nn_suppress_boxes(args, nn_decode_ssd, core);
+    for (int number = core; number * args->rows_per_detection < args->rows; number += NN_CORES) {
+        nn_write_detection(args, number, number < survivors ? &nn_survivors(args)[number] : NULL);
+    }
 }
 
 #endif

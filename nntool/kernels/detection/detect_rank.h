@@ -2,17 +2,20 @@
 #ifndef NN_DETECT_RANK_H
 #define NN_DETECT_RANK_H
 
+#include "float_math.h"
 #include "top_byte.h"
 
 #define NN_NO_KEY INT32_MIN
 
-typedef enum { NN_STORED_int8, NN_STORED_uint8, NN_STORED_float32 } nn_stored;
+typedef enum { NN_STORED_int8, NN_STORED_uint8, NN_STORED_int16, NN_STORED_float32 } nn_stored;
 
 typedef struct {
     const int8_t *data;  /* the first class of the first anchor */
     const int8_t *table; /* the key of each byte, read as unsigned. It never falls as the stored value rises */
     nn_stored type;
     int classes, stride;
+    int zero_point; /* this and the scale are for int16, which has no table */
+    float scale;
 } nn_scores;
 
 /* NaN has no key. */
@@ -27,11 +30,28 @@ NN_INLINE uint32_t nn_float_bits_of_key(int32_t key)
     return key == NN_NO_KEY ? 0xff800000u : key < 0 ? 0x80000000u | (uint32_t)-key : (uint32_t)key;
 }
 
+NN_KERNEL int32_t nn_int16_key(int stored, int zero_point, float scale) { return nn_key_of(nn_bits_of((float)(stored - zero_point) * scale)); }
+
 NN_INLINE int32_t nn_score_key(const nn_scores *scores, int anchor, int label)
 {
     const int8_t *row = scores->data + anchor * scores->stride;
+    if (scores->table) return ((const nn_int *)scores->table)[(uint8_t)row[label]];
     if (scores->type == NN_STORED_float32) return nn_key_of(((const nn_word *)row)[label]);
-    return ((const nn_int *)scores->table)[(uint8_t)row[label]];
+    return nn_int16_key(((const nn_short *)row)[label], scores->zero_point, scores->scale);
+}
+
+NN_INLINE int32_t nn_best_key(const nn_scores *scores, int anchor, nn_top_finder *top)
+{
+    const int8_t *row = scores->data + anchor * scores->stride;
+    int32_t best = NN_NO_KEY;
+
+    if (scores->table) return ((const nn_int *)scores->table)[(uint8_t)top(row, scores->classes)];
+    if (scores->type == NN_STORED_float32) {
+        for (int label = 0; label < scores->classes; label++) best = nn_max(best, nn_key_of(((const nn_word *)row)[label]));
+        return best;
+    }
+    for (int label = 0; label < scores->classes; label++) best = nn_max(best, ((const nn_short *)row)[label]);
+    return nn_int16_key(best, scores->zero_point, scores->scale);
 }
 
 typedef struct {
@@ -48,14 +68,7 @@ NN_KERNEL void nn_rank(const nn_rank_args *args, int core)
     const int end = nn_share(args->anchors, core + 1);
 
     for (int anchor = nn_share(args->anchors, core); anchor < end; anchor++) {
-        const int8_t *row = scores.data + anchor * scores.stride;
-        int32_t key = NN_NO_KEY;
-        if (scores.type == NN_STORED_float32) {
-            for (int label = 0; label < scores.classes; label++) key = nn_max(key, nn_score_key(&scores, anchor, label));
-        } else {
-            key = ((const nn_int *)scores.table)[(uint8_t)args->top(row, scores.classes)];
-        }
-        ((nn_int *)args->output)[anchor] = key;
+        ((nn_int *)args->output)[anchor] = nn_best_key(&scores, anchor, args->top);
     }
 }
 

@@ -1,11 +1,13 @@
 """Defines a detector's last step: a pass over all scores, then non-maximum suppression. See detect.h."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nntool.graph import Array
-from nntool.graph.ops.detection import SCALE_KEYS, SSDDetectorParameters
+from nntool.graph.ops.detection import SCALE_KEYS, DetectorParameters, SSDDetectorParameters
+from nntool.graph.ops.yolo import YoloDetectorParameters
 from nntool.kernels.base import CCall, CKernel, Field, Fields, Symbol, fastest
 from nntool.kernels.shared.microkernels import TOP_BYTE
 from nntool.kernels.shared.vectors import has_vectors
@@ -27,26 +29,24 @@ class Rank(CKernel):
     node: SSDDetectorParameters
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
-        per_class = 15 if self.node.in_qs[1].is_float else fastest(TOP_BYTE, budget).cycles
-        per_anchor = 28 if has_vectors(budget) else 45
-        return 100 + ceil_div(tile["anchor"], budget.cores) * (per_anchor + per_class * self.node.classes)
+        return _rank_cycles(self.node, tile, budget, self.node.classes)
 
     def describe(self, call: Call, budget: Budget) -> CCall:
         fields = {"scores": _scores(self.node, call), "output": call.views["output"], **call.lengths("anchor")}
         scores = self.node.in_qs[1]
-        loops = {} if scores.is_float else {"top": fastest(TOP_BYTE, budget)}
+        loops = {"top": fastest(TOP_BYTE, budget)} if scores.dtype.itemsize == 1 else {}
         return CCall("nn_rank", "nn_rank_args", ("detect_rank.h",), fields, loops, {"type": scores.dtype.name})
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Detect(CKernel):
-    """A Detect decodes and suppresses boxes. It reads few of its inputs, so they stay where they are."""
+class Suppression(CKernel):
+    """A Suppression decodes and suppresses boxes. It reads few of its inputs, so they stay where they are."""
 
-    node: SSDDetectorParameters
+    node: DetectorParameters
 
     @property
     def anchors(self) -> int:
-        return self.node.in_dims[2][-2]
+        return self.node.in_dims[1][-2]
 
     @property
     def block_size(self) -> int:
@@ -66,11 +66,10 @@ class Detect(CKernel):
         candidates = 3 * self.node.parameters["max_detections"]
         return 20 * self.anchors // budget.cores + candidates * (1400 + 800 // budget.cores)
 
-    def describe(self, call: Call, budget: Budget) -> CCall:
+    def suppression_fields(self, call: Call, least_score: Array) -> Fields:
+        """Returns the fields of nn_detect_args that do not depend on how boxes and scores are stored."""
         node, parameters = self.node, self.node.parameters
-        fields: Fields = {
-            "scores": _scores(node, call),
-            "boxes": _boxes(node, call),
+        return {
             **{name: view for name, view in call.views.items() if name.startswith(("best", "output"))},
             "scratch": call.scratch,
             "anchors": self.anchors,
@@ -82,40 +81,125 @@ class Detect(CKernel):
             "group_limit": node.group_limit,
             "rows_per_detection": node.rows_per_detection,
             "rows": int(node.out_dims[1].size()),
-            "least_key": int(_keys(np.array(parameters["nms_score_threshold"], np.float32))),
+            "least_key": int(_keys(least_score)),
             "iou_threshold": float(parameters["nms_iou_threshold"]),
         }
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Detect(Suppression):
+    """A Detect decodes and suppresses an SSD's boxes."""
+
+    node: SSDDetectorParameters
+
+    def describe(self, call: Call, budget: Budget) -> CCall:
+        node = self.node
+        shared = self.suppression_fields(call, np.array(node.parameters["nms_score_threshold"], np.float32))
+        fields = {"scores": _scores(node, call), "boxes": _boxes(node, call), **shared}
         return CCall("nn_detect", "nn_detect_args", ("detect.h",), fields)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class YoloRank(CKernel):
+    """A YoloRank scores each anchor of a YOLO head."""
+
+    node: YoloDetectorParameters
+
+    def cycles(self, tile: Tile, budget: Budget) -> Sizes:
+        """Supposes that few anchors pass the gate."""
+        return _rank_cycles(self.node, tile, budget, 0 if self.node.has_objectness else self.node.classes)
+
+    def describe(self, call: Call, budget: Budget) -> CCall:
+        node, scores = self.node, self.node.in_qs[1]
+        fields = {
+            "scores": _columns(node, call, 1, node.first_class, node.classes),
+            "output": call.views["output"],
+            **call.lengths("anchor"),
+            "has_objectness": node.has_objectness,
+            "gate_key": int(_keys(node.gate)),
+            "divisor": float(node.score_divisor),
+        }
+        loops = {"top": fastest(TOP_BYTE, budget)} if scores.dtype.itemsize == 1 else {}
+        return CCall(
+            "nn_yolo_rank", "nn_yolo_rank_args", ("detect_yolo.h",), fields, loops, {"type": scores.dtype.name}
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class YoloDetect(Suppression):
+    """A YoloDetect decodes and suppresses a YOLO head's boxes."""
+
+    node: YoloDetectorParameters
+
+    def describe(self, call: Call, budget: Budget) -> CCall:
+        node = self.node
+        scores = _columns(node, call, 1, node.first_class, node.classes)
+        fields: Fields = {
+            "detect": {"scores": scores, **self.suppression_fields(call, node.least_score)},
+            "boxes": _columns(node, call, 0, 0, 4),
+            "is_agnostic": bool(node.parameters["agnostic_nms"]),
+            **dict(zip(("height", "width"), map(float, node.sides), strict=True)),
+        }
+        return CCall("nn_detect_yolo", "nn_yolo_args", ("detect_yolo.h",), fields)
 
 
 @lowers(SSDDetectorParameters)
 def lower_detector(node: SSDDetectorParameters, tensors: Tensors) -> list[Kernel]:
     """Lowers a detector to a `Rank` and a `Detect`, with tables that stand for quantized scores and offsets."""
-    offsets_q, scores_q, _ = node.in_qs
-    anchors, item = node.in_dims[2][-2], scores_q.dtype.itemsize
+    offsets_q, factors = node.in_qs[0], {}
+    if not offsets_q.is_float:
+        columns = node.box_factors(_BYTES.view(offsets_q.dtype).repeat(4).reshape(-1, 4)).T
+        factors = {f"{name}_table": column for name, column in zip("yxhw", columns, strict=True)}
+    return _kernels(node, tensors, Rank, Detect, factors)
+
+
+@lowers(YoloDetectorParameters)
+def lower_yolo_detector(node: YoloDetectorParameters, tensors: Tensors) -> list[Kernel]:
+    """Lowers a detector to a `YoloRank` and a `YoloDetect`, with a table for each input of bytes."""
+    boxes_q = node.in_qs[0]
+    tables = (
+        {"boxes_keys": _keys(boxes_q.dequantize(_BYTES.view(boxes_q.dtype)))} if boxes_q.dtype.itemsize == 1 else {}
+    )
+    return _kernels(node, tensors, YoloRank, YoloDetect, tables)
+
+
+def _kernels(
+    node: DetectorParameters,
+    tensors: Tensors,
+    rank: Callable[..., Kernel],
+    detect: Callable[..., Kernel],
+    values: dict[str, Array],
+) -> list[Kernel]:
+    """Returns the pass over the scores and the suppression, with their operands. `values` are the boxes' tables."""
+    anchors, item = node.in_dims[1][-2], node.in_qs[1].dtype.itemsize
     scores, best = tensors.input(node, 1), Buffer(f"{node.name} best scores", WORD * anchors)
     row = scores.size // anchors
-    tables = []
-    if not scores_q.is_float:
-        tables.append(tensors.table(node, "table", _keys(node.real_scores(_BYTES.view(scores_q.dtype)))))
+    if item == 1:
+        values = {"scores_keys": _keys(node.real_scores(_BYTES.view(node.in_qs[1].dtype))), **values}
+    tables = [tensors.table(node, name, table) for name, table in values.items()]
     # Whole rows move faster than rows without their background, so the kernels skip it.
     ranked = (
         Operand("scores", scores, dense_extents(row, anchor=anchors), row, alignment=item),
         dense_operand("output", best, WORD, anchor=anchors),
+        *(table for table in tables if table.name == "scores_keys"),
     )
-    rank = Rank(nests=((Axis("anchor", anchors),),), operands=(*ranked, *tables), node=node)
-
-    if not offsets_q.is_float:
-        factors = node.box_factors(_BYTES.view(offsets_q.dtype).repeat(4).reshape(-1, 4))
-        tables += [tensors.table(node, f"{name}_table", column) for name, column in zip("yxhw", factors.T, strict=True)]
     inputs = [
         _whole(name, tensors.input(node, index), node.in_qs[index].dtype.itemsize)
-        for index, name in enumerate(("offsets", "scores", "anchors"))
+        for index, name in enumerate(node.INPUT_NAMES)
     ]
     in_l2 = [replace(operand, bypasses_l1=True) for operand in (*inputs, _whole("best", best), *tables)]
     names = ("output_boxes", "output_classes", "output_scores", "output_count")
     outputs = [_whole(name, tensors.output(node, index)) for index, name in enumerate(names)]
-    return [rank, Detect(nests=((Axis("image", 1),),), operands=(*in_l2, *outputs), node=node)]
+    return [
+        rank(nests=((Axis("anchor", anchors),),), operands=ranked, node=node),
+        detect(nests=((Axis("image", 1),),), operands=(*in_l2, *outputs), node=node),
+    ]
+
+
+def _rank_cycles(node: DetectorParameters, tile: Tile, budget: Budget, classes: int) -> Sizes:
+    per_class = 15 if node.in_qs[1].dtype.itemsize > 1 else fastest(TOP_BYTE, budget).cycles
+    per_anchor = 28 if has_vectors(budget) or not classes else 45
+    return 100 + ceil_div(tile["anchor"], budget.cores) * (per_anchor + per_class * classes)
 
 
 def _whole(name: str, buffer: Buffer, alignment: int = WORD) -> Operand:
@@ -129,20 +213,28 @@ def _keys(scores: Array) -> Array:
 
 
 def _scores(node: SSDDetectorParameters, call: Call) -> Field:
-    view, dtype, columns = call.views["scores"], node.in_qs[1].dtype, node.in_dims[1][-1]
+    return _columns(node, call, 1, node.in_dims[1][-1] - node.classes, node.classes)
+
+
+def _columns(node: DetectorParameters, call: Call, index: int, first: int, count: int) -> Field:
+    """Returns the nn_scores that reads some columns of an input."""
+    name, qtype = node.INPUT_NAMES[index], node.in_qs[index]
+    dtype = qtype.dtype
     return {
-        "data": replace(view, offset=view.offset + (columns - node.classes) * dtype.itemsize),
-        "table": call.views.get("table"),
+        "data": replace(call.views[name], offset=call.views[name].offset + first * dtype.itemsize),
+        "table": call.views.get(f"{name}_keys"),
         "type": Symbol(f"NN_STORED_{dtype}"),
-        "classes": node.classes,
-        "stride": columns * dtype.itemsize,
+        "classes": count,
+        "stride": node.in_dims[index][-1] * dtype.itemsize,
+        **({"zero_point": qtype.tensor_zero_point, "scale": qtype.tensor_scale} if dtype == np.int16 else {}),
     }
 
 
 def _boxes(node: SSDDetectorParameters, call: Call) -> Field:
     offsets, _, anchors = node.in_qs
     return {
-        **{name: view for name, view in call.views.items() if name.endswith(("offsets", "anchors", "_table"))},
+        **{name: view for name, view in call.views.items() if name.endswith(("anchors", "_table"))},
+        "offsets": call.views["boxes_offsets"],
         "offsets_stride": node.in_dims[0][-1] * offsets.dtype.itemsize,
         "anchor_type": Symbol(f"NN_STORED_{anchors.dtype}"),
         "anchor_zero_point": anchors.tensor_zero_point,

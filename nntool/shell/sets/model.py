@@ -12,6 +12,7 @@ from nntool.model import changes
 from nntool.model.camera import camera_text
 from nntool.model.listening import listener_text
 from nntool.model.operators import run_operator_file
+from nntool.reports.detections import detector_text
 from nntool.reports.steps import steps_table
 from nntool.reports.table import Table
 from nntool.sdk import dsp
@@ -201,6 +202,13 @@ def do_audio(shell: ModelHolder, args: Namespace) -> None:
     G = shell.graph
     G.audio(args.spec, args.input and selectors.one_node(G, args.input).name)
     shell.poutput(listener_text(G.recipe.listener))
+
+
+@command("detect yolov8,conf=0.4", argument("spec", metavar="SPEC", help=arguments.DETECT_HELP))
+def do_detect(shell: ModelHolder, args: Namespace) -> None:
+    """Make a YOLO model give boxes, as an SSD does, in place of its raw head."""
+    shell.graph.detect(args.spec)
+    shell.poutput(detector_text(shell.graph))
 
 
 @command(

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import cmd2
 from cmd2.string_utils import is_quoted, quote, strip_quotes
 
-from nntool.api.types import SSDDetectorParameters
+from nntool.api.types import DetectorParameters
 from nntool.errors import NNToolError
 from nntool.reports.table import Table
 from nntool.sdk.node_options import KEPT_OPTIONS, THRESHOLDS, option_values, pass_over, set_detectors, set_option
@@ -96,8 +96,8 @@ def do_nodeoption(shell: ModelHolder, args: Namespace) -> None:
 )
 def do_ssd_setter(shell: ModelHolder, args: Namespace) -> None:
     """Change a setting of the open model's detector."""
-    if not shell.graph.nodes(SSDDetectorParameters):
-        raise NNToolError(f"{shell.graph.name} has no detector (TFLite_Detection_PostProcess)")
+    if not shell.graph.nodes(DetectorParameters):
+        raise NNToolError(f"{shell.graph.name} has no detector (TFLite_Detection_PostProcess, or that of `detect`)")
     kind = _DETECTOR_SETTINGS[args.setting]
     try:
         value = kind(args.value)
