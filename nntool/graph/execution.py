@@ -35,7 +35,7 @@ def run_graph(G: NNGraph, inputs: Sequence[Array], state: State | None = None) -
 
 def skipped_nodes(G: NNGraph, results: Sequence[Sequence[Array]]) -> set[Parameters]:
     """Returns the nodes that did not run, from the result of `execute`."""
-    return {node for node in G.guards if _is_skipped(G, node, lambda tensor: results[tensor[0].step_idx][tensor[1]])}
+    return {node for node in G.guards if is_skipped(G, node, lambda tensor: results[tensor[0].step_idx][tensor[1]])}
 
 
 def zeros_of(tensor: Tensor) -> Array:
@@ -44,7 +44,8 @@ def zeros_of(tensor: Tensor) -> Array:
     return np.full(node.out_dims[index].shape, node.out_qs[index].tensor_zero_point, node.out_qs[index].dtype)
 
 
-def _is_skipped(G: NNGraph, node: Parameters, value_of: Callable[[Tensor], Array]) -> bool:
+def is_skipped(G: NNGraph, node: Parameters, value_of: Callable[[Tensor], Array]) -> bool:
+    """Tells whether a node is on the side of a branch that a run with these values does not take."""
     return any(value_of(tensor).item() != value for tensor, value in G.guards.get(node, ()))
 
 
@@ -62,14 +63,15 @@ def _run_steps(
     conditions = {condition.tensor for guard in G.guards.values() for condition in guard}
     for step, node in enumerate(G.steps()):
         read = [edge.tensor for edge in G.in_edges(node)]
-        if isinstance(node, OpaqueParameters) if skips_opaque else _is_skipped(G, node, live.__getitem__):
+        runs = not (isinstance(node, OpaqueParameters) if skips_opaque else is_skipped(G, node, live.__getitem__))
+        if not runs:
             outputs = [zeros_of((node, index)) for index in range(len(node.out_dims))]
         else:
             with np.errstate(all="ignore"):  # infinities and NaNs pass through a float network silently
                 outputs = node.execute([given[node]] if isinstance(node, InputParameters) else [live[t] for t in read])
         if isinstance(node, ConstantInputParameters | InputParameters) and node.name in earlier:
             outputs = [earlier[node.name]]
-        state.update({read[index][0].name: outputs[output] for index, output in node.state_updates().items()})
+        state.update({read[index][0].name: outputs[output] for index, output in node.state_updates().items() if runs})
         written = {(node, index): value for index, value in enumerate(outputs)}
         live.update(written)
         for tensor in {*read, *written} - conditions:

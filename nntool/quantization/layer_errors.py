@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from nntool.graph import Array, NNGraph, Parameters, Tensor, ops
-from nntool.graph.execution import State, execute
+from nntool.graph.execution import State, execute, is_skipped, skipped_nodes
 from nntool.graph.passes.fringes import tail_of
 from nntool.quantization.dequantize import is_quantized
 from nntool.quantization.equalization import equalized
@@ -171,15 +171,26 @@ def layer_errors(
         if keep_state and number == warm_up:  # until now a stream's layers have read history that no sound gave
             sums = dict(zip(sums, empty, strict=True))
         results, floats = execute(reference.G, stored_inputs, state), reference.run(real_inputs, float_state)
-        alone = {
-            node: _run_alone(reference, node, floats, results) for node in dict.fromkeys(tensor[0] for tensor in sums)
-        }
+        nodes = dict.fromkeys(tensor[0] for tensor in sums)
+        skipped = _skipped_by_either(reference.G, results, floats)
+        alone = {node: _run_alone(reference, node, floats, results) for node in nodes if node not in skipped}
         for tensor, errors in sums.items():
             node, index = tensor
+            if node in skipped:
+                continue
             reals = (reference.real(tensor, stored[index]) for stored in (results[node.step_idx], alone[node]))
             wanted, accumulated, isolated = _as_read(reference, tensor, [floats[tensor], *reals])
             errors.add(wanted, accumulated, isolated, _within_range(reference, tensor, wanted))
-    return [_summary(tensor, errors) for tensor, errors in sums.items()]
+    return [_summary(tensor, errors) for tensor, errors in sums.items() if errors.values]
+
+
+def _skipped_by_either(G: NNGraph, results: Results, floats: Mapping[Tensor, Array]) -> set[Parameters]:
+    """Returns the nodes that the quantized run or the float one did not reach, which leaves nothing to compare."""
+
+    def in_float(tensor: Tensor) -> Array:
+        return floats.get(tensor, results[tensor[0].step_idx][tensor[1]])
+
+    return skipped_nodes(G, results) | {node for node in G.guards if is_skipped(G, node, in_float)}
 
 
 def _last_tensors(G: NNGraph) -> set[Tensor]:

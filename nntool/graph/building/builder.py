@@ -139,7 +139,7 @@ class PartialGraph(ABC, Generic[Input]):
             self.conditions.pop()
 
     def gate(self, node: Parameters) -> None:
-        """Keeps a node with an effect, which has just been added, from running unless its branch is taken."""
+        """Keeps a node with effects or state, which has just been added, from running unless its branch is taken."""
         for condition, side in self.conditions if self.graph.in_edges(node) else ():
             edge = self.graph.in_edges(node)[0]
             gate = GateParameters(self.graph.unique_name(f"{node.name}_gate"), opens_on=side)

@@ -46,7 +46,7 @@ class MergeParameters(BranchParameters):
 
 
 class GateParameters(BranchParameters):
-    """Hands the second input to a node with an effect, which then runs only if the first input equals `opens_on`."""
+    """Hands the second input to a node with effects or state, which runs only if the first equals `opens_on`."""
 
     op_name = "gate"
     input_count = 2

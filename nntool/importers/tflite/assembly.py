@@ -95,6 +95,8 @@ class Assembly(PartialGraph[Operand]):
         is_kept = not (is_constant and self.depth)  # a loop's counters leave no trace
         if is_kept:
             self._connect(node, operands)
+        if is_kept and node.state_updates():
+            self.gate(node)
         is_refused = any(operand.is_refused for operand in operands)
         return [
             Operand(dim, qtype, values[index], (node, index) if is_kept else None, is_refused=is_refused)

@@ -71,6 +71,7 @@ class TFLiteImporter:
         self._subgraphs = subgraphs
         self._runs = {0: SubgraphRun(subgraphs[0], self.assembly)}  # each subgraph's latest
         self._unrolled = 0
+        self._is_in_loop = False
         self._invariants: dict[object, list[Operand]] = {}  # what an operator in a loop made of the same constants
         self._joiner = Joiner(self.assembly)
         self._fallback = Fallback(self.assembly, self._joiner, batch)
@@ -232,8 +233,12 @@ class TFLiteImporter:
         call = FlowCall(
             name, inputs, qtypes, options, self.assembly.add_operation, operator.custom_options, importer=self
         )
-        may_fuse = operator.opcode == "WHILE" and not self.assembly.depth
-        results = (may_fuse and fuse_loop(call, operator, self._subgraphs)) or flow.expand(call)
+        outer, self._is_in_loop = self._is_in_loop, self._is_in_loop or operator.opcode == "WHILE"
+        try:
+            may_fuse = self._is_in_loop and not outer
+            results = (may_fuse and fuse_loop(call, operator, self._subgraphs)) or flow.expand(call)
+        finally:
+            self._is_in_loop = outer
         _check_output_count(name, operator, results)
         return [self._handed_over(result, qtypes[i], f"{name}_output_{i}") for i, result in enumerate(results)]
 

@@ -40,7 +40,7 @@ class _Walk(NamedTuple):
 
 
 def fuse_loop(call: FlowCall, operator: Operator, subgraphs: list[Subgraph]) -> list[Operand] | None:
-    """Returns the results of a WHILE in the main subgraph, or None if it must be unrolled, which reports its faults."""
+    """Returns the results of an outermost WHILE, or None if it must be unrolled, which reports its faults."""
     indexes = call.option("CondSubgraphIndex"), call.option("BodySubgraphIndex")
     try:
         require(all(0 < index < len(subgraphs) for index in indexes))
@@ -59,7 +59,7 @@ def _is_variable(start: Operand) -> bool:
 def _owns_variable(call: FlowCall, loop: Operator, place: int, subgraphs: list[Subgraph]) -> bool:
     """Tells whether the state is a variable that only this loop reads and updates, as a stateful layer's is."""
     main, old, new = subgraphs[0], loop.inputs[place], loop.outputs[place : place + 1]
-    if not (_is_variable(call.input(place)) and new):
+    if call.importer.assembly.depth or not (_is_variable(call.input(place)) and new):
         return False
     handles = list(map(variables_by_handle, subgraphs))
     read = next((op for op in main.operators if op.opcode == "READ_VARIABLE" and old in op.outputs), None)

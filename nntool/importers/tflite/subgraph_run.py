@@ -131,8 +131,8 @@ class SubgraphRun:
 
     def _state(self, tensor: FileTensor) -> Operand:
         """Adds a variable tensor, which starts as real zero. It is named once a node updates it."""
-        if self.subgraph.index:
-            raise UnsupportedError("an operator that keeps state is not supported inside a loop or a branch")
+        if self.number:
+            raise UnsupportedError("an operator that keeps state must not run twice, as it would inside a loop")
         dim, qtype = tensors.declared_dim(tensor), self.qtype(tensor.index)
         if qtype.dtype.kind not in "fiu":
             raise UnsupportedError(f"a variable tensor must hold numbers (found {tensor.type_name})")

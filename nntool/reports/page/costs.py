@@ -72,10 +72,11 @@ def costs_of(report: Report, plan: Plan | None, traffic: Sequence[Traffic], floa
     for layer in report.layers:
         cost, shares = getattr(layer, figure), _node_shares(layer, [step for step, _ in work[layer.name]])
         limits, cause, own = {}, None, [moves for _, moves in work[layer.name]]
-        may_be_skipped = layer.in_branch and figure != "estimated_cycles"  # then the count says nothing of its limits
-        if plan and figure == "instructions" and not may_be_skipped:
+        if layer.in_branch and figure in ("cycles", "instructions"):  # the run may have skipped it
+            limits, cause = dict.fromkeys(("compute", "l2", "external"), 0), "branch"
+        elif plan and figure == "instructions":
             limits = {"compute": _compute_limit(layer, own, plan.budget)}
-        elif plan and figure != "macs" and not may_be_skipped:
+        elif plan and figure != "macs":
             limits = _cycle_limits(layer, own, plan.budget)
             is_float = any(node in float_nodes for node in shares)
             cause = _cause(cost, limits, own, plan.budget, is_float)

@@ -24,7 +24,7 @@ from tests.graph.helpers import run_samples
 from tests.graph.ops.support import check_model
 from tests.graph.ops.test_control_flow import branch, like, relu, with_inputs
 from tests.graph.ops.test_variables import Program, handle, random_constant
-from tests.models import litert
+from tests.models import litert, recurrent_layers
 from tests.models.builder import ModelBuilder, Tensor, constant
 
 FLAGS = 3
@@ -78,6 +78,14 @@ def test_nested_branches_with_variables_equal_litert():
     model, inputs = random_model(3, (1, 6, 4, 4))
     assert max(map(len, graph_of(model).guards.values())) == 2
     check_model(model, inputs, keep_state=True)
+
+
+def test_a_recurrent_layer_keeps_its_state_while_its_branch_is_not_taken():
+    b = ModelBuilder()
+    flag, x = b.input([], "bool", None), b.input([1, 3, 4], "float32")
+    model = b.build([branch(b, flag, x, lambda inner, x: recurrent_layers.rnn(inner, x, 4)[0], relu)])
+    flags, steps = np.array([0, 1, 0, 0, 1, 1], bool), b.rng.normal(size=(6, 1, 3, 4)).astype(np.float32)
+    check_model(model, [flags, steps], keep_state=True)
 
 
 def two_stages(dtype="int8", shape=(1, 4, 4, 4)):
