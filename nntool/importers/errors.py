@@ -2,6 +2,20 @@
 
 from nntool.errors import NNToolError
 
+_UNBOUNDED = (
+    "the size of its output depends on the data, and every size must be known at compile time: "
+    "keep a fixed number of values, with a top-k or a mask"
+)
+_TREES = "tree ensembles are not compiled, only neural networks: use a code generator for trees"
+_WARPS = "sampling at computed positions is left out, since it may read any part of an image: do it in the application"
+# Why some operators are left out for good, by their names in either format.
+EXCLUDED = {
+    **dict.fromkeys(("NonZero", "Compress", "Unique", "WHERE", "UNIQUE"), _UNBOUNDED),
+    **dict.fromkeys(("FlexWhere", "FlexUnique", "FlexUniqueWithCounts", "FlexDynamicPartition"), _UNBOUNDED),
+    **dict.fromkeys(("TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor"), _TREES),
+    "GridSample": _WARPS,
+}
+
 
 class DamagedError(NNToolError):
     """The file contradicts itself or its format, so nothing of it is used."""

@@ -106,6 +106,12 @@ def channel_numbers(G: NNGraph, tensor: Tensor) -> Array:
                 first = int(parts[-1].max(initial=first)) // 2 * 2 + 2
             moved = node.execute(parts)[tensor[1]]
             return _renumbered(np.where((moved >= 0) & (moved < first), moved, first).astype(np.int64))
+        if reach and isinstance(node, ops.TopKParameters | ops.NonMaxSuppressionParameters):  # a rank is no channel
+            return np.asarray((traced(sources[-1], reach) % 2).min())
+        if reach and isinstance(node, ops.GatherParameters) and not sources[1][0].is_constant:
+            return node.execute([traced(sources[0], reach), np.zeros(node.in_dims[1].shape, np.int32)])[0]
+        if reach and isinstance(node, ops.SelectParameters) and sources[2][0].is_constant:
+            return traced(sources[1], reach)
         if reach and isinstance(node, ops.BinaryParameters):
             is_product = isinstance(node, ops.MatrixMulParameters | ops.MatrixDivParameters)
             left, right = (operand(source, reach, is_product) for source in sources)

@@ -10,6 +10,7 @@ from nntool.graph.passes.cleanup import remove_dead_nodes
 from nntool.quantization.error import Variation, channel_numbers
 from nntool.quantization.origin import Origin
 from nntool.quantization.quantizer import quantized
+from nntool.quantization.selection import descendants, selectors
 from nntool.quantization.statistics import Statistics
 from nntool.quantization.tensor_types import is_real
 
@@ -28,7 +29,14 @@ class Probe:
         """With `sees_logits` a final softmax is left out, since it hides all but the largest values."""
         cost = sum(_cost(node) for node in G.steps() if not node.is_constant)
         self.samples, self._keeps_state = statistics.probes[: max(int(effort / cost), fewest)], statistics.keeps_state
-        ends = (G.in_edges(node)[0].tensor for node in G.output_nodes())
+        choosing = selectors(G)
+        first = set(choosing) - descendants(G, choosing)
+        # A rounding that swaps two ranks swaps whole rows of the results. So every graph gets the float one's choices,
+        # and what those were made from is measured too.
+        self._choices = [(x.name, index) for x in choosing for index, q in enumerate(x.out_qs) if not q.is_float]
+        self._chosen = self._indexes(G)
+        ends = [G.in_edges(node)[0].tensor for node in G.output_nodes()]
+        ends += [edge.tensor for node in choosing if node in first for edge in G.in_edges(node)]
         tensors = dict.fromkeys(tensor for end in ends for tensor in _measured(G, end, sees_logits))
         self._tensors = [(node.name, index) for node, index in tensors]
         self.is_strict = False  # as in Variation.noise_ratio
@@ -57,9 +65,14 @@ class Probe:
         """Returns the decibels of the worst channel of the graph that is quantized from an origin."""
         return self.graph_qsnr(quantized(origin))
 
-    def _values(self, G: NNGraph) -> list[Array]:
+    def _indexes(self, G: NNGraph) -> list[list[Array]]:
+        if not self._choices:
+            return [[] for _ in self.samples]
         G = G.copy()
-        tensors = [_as_output(G, (G[name], index)) for name, index in self._tensors]
+        return self._run(G, [(G[name], index) for name, index in self._choices], self.samples)
+
+    def _run(self, G: NNGraph, tensors: Sequence[Tensor], samples: Sequence[Sequence[Array]]) -> list[list[Array]]:
+        """Makes some tensors a graph's only outputs, and returns their stored values for each sample."""
         for node in G.output_nodes():
             G.remove(node)
         for tensor in tensors:
@@ -67,7 +80,18 @@ class Probe:
         remove_dead_nodes(G)
         G.add_dimensions()
         state: State | None = {} if self._keeps_state else None
-        results = zip(*(run_graph(G, stored_sample(G, sample), state) for sample in self.samples), strict=True)
+        return [run_graph(G, stored_sample(G, sample), state) for sample in samples]
+
+    def _values(self, G: NNGraph) -> list[Array]:
+        G = G.copy()
+        tensors = [_as_output(G, (G[name], index)) for name, index in self._tensors]
+        for name, index in self._choices:
+            given = G.add_input(G[name].out_dims[index], G.unique_name("choice"), G[name].out_qs[index])
+            for edge in G.out_edges(name):
+                if edge.from_idx == index:
+                    G.reconnect(edge, (given, 0))
+        samples = [[*sample, *chosen] for sample, chosen in zip(self.samples, self._chosen, strict=True)]
+        results = zip(*self._run(G, tensors, samples), strict=True)
         reals = (
             node.in_qs[0].dequantize(np.stack(stored)) for node, stored in zip(G.output_nodes(), results, strict=True)
         )

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nntool.graph import Array, Dim, NNGraph, Parameters, QType, Tensor
+from nntool.graph.building.lists import Lists
 from nntool.graph.checks import Totals, folding_work
 from nntool.graph.ops.base import OperatorParameters
 from nntool.graph.ops.branches import GateParameters
@@ -127,6 +128,7 @@ class PartialGraph(ABC, Generic[Input]):
     def __init__(self, name: str) -> None:
         self.graph = NNGraph(name)
         self.totals = Totals()
+        self.lists = Lists(self.graph)
         self.conditions: list[tuple[Input, bool]] = []  # of the branches on run-time data that are being added
 
     @contextmanager
@@ -163,6 +165,7 @@ class PartialGraph(ABC, Generic[Input]):
     def _connect(self, node: Parameters, inputs: Sequence[Input]) -> None:
         self.totals.add(node)
         tensors = [self.tensor(value, f"{node.name}_{node.input_role(index)}") for index, value in enumerate(inputs)]
+        self.lists.follow(node, tensors)
         self.graph.add_node(node)
         for tensor, index in zip(tensors, node.input_indexes(len(inputs)), strict=True):
             self.graph.connect(tensor, node, index)
@@ -230,6 +233,7 @@ class GraphBuilder(PartialGraph[Value]):
 
     def finish(self) -> NNGraph:
         """Returns the graph, without the nodes that no output depends on."""
+        self.lists.fill_outputs()
         self.graph.add_dimensions()
         remove_dead_nodes(self.graph)
         return self.graph

@@ -1,5 +1,6 @@
 """Builds the graph by going through a file's nodes in the order in which they would run."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +16,7 @@ from nntool.graph.dim import DimError
 from nntool.graph.ops.boundary import INTERFACE_TYPES
 from nntool.graph.parameters import RuleError
 from nntool.graph.spectra import recognize_spectrograms
-from nntool.importers.errors import DamagedOnnxError, UnsupportedError, check_count
+from nntool.importers.errors import EXCLUDED, DamagedOnnxError, UnsupportedError, check_count
 from nntool.importers.input_shapes import InputShapes, bind_inputs
 from nntool.importers.input_values import InputValues, fixed_inputs, stored_value
 from nntool.importers.onnx import fallback, floats, reader
@@ -24,6 +25,7 @@ from nntool.importers.onnx.converters import CONVERTERS
 from nntool.importers.onnx.integers import between, dynamic, quantlab
 from nntool.importers.onnx.integers.rewriting import make_integer
 from nntool.importers.onnx.integers.rounding import Roundings
+from nntool.importers.onnx.lists import ListOperators
 from nntool.importers.onnx.tensors import TensorReader, declared_shape, graph_type
 from nntool.importers.opaque import free_name, reason_for
 from nntool.text import shown
@@ -39,7 +41,12 @@ def import_onnx(
     input_values: InputValues = (),
 ) -> NNGraph:
     """Returns the graph of an `.onnx` file's content. `folder` holds its external data."""
-    return OnnxImporter(reader.read_model(content), name, folder).build(input_shapes, input_values)
+    model = reader.read_model(content)
+    importer = OnnxImporter(model, name, folder, {})
+    G = importer.build(input_shapes, input_values)
+    # Only now is it known how many boxes the model reads of a suppression that sets no limit, as PyTorch's does not.
+    most_rows = importer.lists.rows_needed()
+    return OnnxImporter(model, name, folder, most_rows).build(input_shapes, input_values) if most_rows else G
 
 
 def _is_time_major(node: onnx.NodeProto) -> bool:
@@ -86,7 +93,7 @@ class Scope:
 class OnnxImporter:
     """An OnnxImporter converts a file's nodes one by one, and inlines its functions and branches."""
 
-    def __init__(self, model: onnx.ModelProto, name: str, folder: Path) -> None:
+    def __init__(self, model: onnx.ModelProto, name: str, folder: Path, most_rows: Mapping[str, int]) -> None:
         self._model, self._builder, self._tensors = model, GraphBuilder(name), TensorReader(folder)
         self._functions = {
             (reader.domain_of(function.domain), function.name, function.overload): function
@@ -94,6 +101,8 @@ class OnnxImporter:
         }
         self._symbols: dict[str, int] = {}
         self._unreadable: set[Operand | None] = set()  # outputs of opaque nodes that lack a shape or a type
+        suppresses = any(node.op_type == "NonMaxSuppression" for node in model.graph.node)
+        self.lists = ListOperators(self._builder, most_rows, suppresses=suppresses)
         self._node_count = 0
         self._roundings, self._narrowing = Roundings(), floats.Narrowing()
 
@@ -191,7 +200,7 @@ class OnnxImporter:
         operands = self._narrowing.operands(key, operands)
         try:
             if key not in CONVERTERS:
-                raise UnsupportedError("the operator is not supported")
+                raise UnsupportedError(EXCLUDED.get(shown(node.op_type), "the operator is not supported"))
             if self._unreadable.isdisjoint(operands):
                 return self._convert(scope, node, name, key, operands, is_read)
             reason = ""
@@ -222,7 +231,7 @@ class OnnxImporter:
         )
         try:
             with np.errstate(all="ignore"):
-                made = between.convert(converter, call)
+                made = self.lists.convert(call, functools.partial(between.convert, converter))
         except RuleError:
             raise
         except TypeError as error:

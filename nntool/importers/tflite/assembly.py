@@ -72,6 +72,7 @@ class Assembly(PartialGraph[Operand]):
 
     def finish(self) -> NNGraph:
         """Returns the graph, without what failed attempts have left and no later node has come to share."""
+        self.lists.fill_outputs()
         waiting = list(self._abandoned)
         while waiting:
             node = waiting.pop()

@@ -12,7 +12,7 @@ from nntool.graph.ops.filters import ProductParameters
 from nntool.graph.ops.opaque import SHARES_VARIABLES
 from nntool.graph.qtype import other_sign
 from nntool.graph.spectra import recognize_spectrograms
-from nntool.importers.errors import DamagedError, UnsupportedError
+from nntool.importers.errors import EXCLUDED, DamagedError, UnsupportedError
 from nntool.importers.input_shapes import InputShapes
 from nntool.importers.input_values import InputValues, fixed_inputs, stored_value
 from nntool.importers.opaque import Failure
@@ -24,6 +24,7 @@ from nntool.importers.tflite.compression import decompressed
 from nntool.importers.tflite.converters import CONVERTERS
 from nntool.importers.tflite.converters.base import Converter, Flow, Uint8
 from nntool.importers.tflite.fallback import Fallback
+from nntool.importers.tflite.lists import expand_with_lists
 from nntool.importers.tflite.loop_fusion import fuse_loop
 from nntool.importers.tflite.metadata import with_pixel_ranges
 from nntool.importers.tflite.reader import ABSENT, Operator, Subgraph, read_model
@@ -265,7 +266,7 @@ class TFLiteImporter:
         inner = [intermediate_qtype(run.subgraph.tensors[index]) for index in operator.intermediates]
         add = self.assembly.add_operation
         call = OperatorCall(name, inputs, qtypes, options, add, operator.custom_options, is_legacy, inner)
-        results = converter.expand(call)
+        results = expand_with_lists(self.assembly, operator.opcode, call, converter.expand)
         _check_output_count(name, operator, results)
         if operator.opcode in ("DEQUANTIZE", "CAST") and results[0].value is not None:  # many may name one buffer
             self.assembly.totals.hold(name, results[0].value.nbytes, run.origin(operator.outputs[0]))
@@ -302,6 +303,8 @@ class TFLiteImporter:
 
 
 def _unsupported(operator: Operator) -> str:
+    if cause := EXCLUDED.get(operator.custom_name or operator.opcode):
+        return cause
     return f"the operator{'' if operator.custom_name is None else f' {operator.custom_name!r}'} is not supported"
 
 

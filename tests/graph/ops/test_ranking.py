@@ -86,3 +86,20 @@ def test_gather_nd_takes_computed_indexes_and_stays_inside_its_table():
     wild = [with_extremes(b.rng, x) for x in b.inputs[1:]]
     expected = [*map(np.concatenate, zip(expected, run_samples(graph_of(model), [values, *wild]), strict=True))]
     check_model(model, [*map(np.concatenate, zip([values, *inside], [values, *wild], strict=True))], 3, expected)
+
+
+@pytest.mark.parametrize("opcode", ["SLICE", "STRIDED_SLICE"])
+def test_a_slice_by_the_count_is_padded_with_zeros_or_by_the_model(opcode):
+    b = ModelBuilder()
+    boxes, scores = b.input([90, 4], "float32"), b.input([90], "float32")
+    places, count = suppression(b, boxes, scores, 12, 0.1, 0.9)
+    cut = b.op(opcode, [places, [0], b.op("RESHAPE", [count, [1]]), *[[1]] * (opcode != "SLICE")])
+    rest = b.op("SUB", [[12], b.op("SHAPE", [cut], out_type=2)])
+    padding = b.op("RESHAPE", [b.op("CONCATENATION", [[0], rest]), [1, 2]])
+    filled = b.op("PADV2", [b.op("GATHER", [scores, cut]), padding, constant(-5, "float32")])
+    model = b.build([filled, b.op("GATHER", [boxes, cut])])
+    inputs = [crowd(b.rng, 4, 90) + np.float32([0, 0, 2, 2]), b.rng.random((4, 90), np.float32)]
+    for *sample, my_scores, my_boxes in zip(*inputs, *run_samples(graph_of(model), inputs), strict=True):
+        their_scores, their_boxes = litert.run(model, sample)
+        assert len(their_boxes) < 12
+        assert_same([my_scores, my_boxes], [their_scores, np.pad(their_boxes, [(0, 12 - len(their_boxes)), (0, 0)])])

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from nntool.graph.building import Value, moves
 from nntool.graph.ops.layout import checked_axis
-from nntool.importers.errors import UnsupportedError
+from nntool.importers.errors import EXCLUDED, UnsupportedError
 from nntool.importers.onnx.call import NodeCall, Operand
 from nntool.importers.onnx.converters.base import Results, converts, formulas
 from nntool.importers.onnx.reader import MAX_OPERANDS
@@ -62,9 +62,10 @@ def _eye_like(call: NodeCall) -> Value:
     return call.builder.constant(np.eye(rows, columns, call.attribute("k"), numpy_type(number) if number else x.dtype))
 
 
-@converts("NonZero", note="Of a constant")
+@converts("NonZero", note="Of a constant, or in a model that has NonMaxSuppression")
 def _non_zero(call: NodeCall) -> Value:
-    array = call.array(0, "input")
+    if (array := call.input(0).constant) is None:
+        raise UnsupportedError(EXCLUDED["NonZero"])
     call.builder.count_constant_work(array.size * array.ndim)
     return call.builder.constant(np.argwhere(array).T.astype(np.int64))
 
