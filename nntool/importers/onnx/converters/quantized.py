@@ -17,6 +17,7 @@ from nntool.graph.ops.layout import checked_axis
 from nntool.graph.ops.quantize import CastParameters
 from nntool.importers.errors import UnsupportedError
 from nntool.importers.onnx.call import NodeCall
+from nntool.importers.onnx.converters import numeric as n
 from nntool.importers.onnx.converters.base import converts
 from nntool.importers.onnx.converters.delegation import CONV_ATTRIBUTES, WINDOW_ATTRIBUTES, delegate, in_layout
 from nntool.importers.onnx.integers.rounding import ACTIVATION_TYPES, LIMITS, Scaling
@@ -100,6 +101,9 @@ def _bias(call: NodeCall, index: int, scale_indexes: tuple[int, int], factor: fl
     if not call.has_input(index):
         return []
     first, second = (call.array(place, "scale").ravel() for place in scale_indexes)
+    if call.input(index).constant is None:
+        steps = call.builder.constant((factor * first * second).astype(np.float32))
+        return [n.multiply(n.cast(call.input(index), np.float32), steps)]
     return [call.builder.constant((call.array(index, "bias") * (factor * first * second)).astype(np.float32))]
 
 
