@@ -11,6 +11,7 @@ from nntool.graph.ops.filters import TransposeConv2DParameters
 from nntool.kernels.correlation.kernel import correlation
 from nntool.kernels.direct.kernel import computed_direct, direct
 from nntool.kernels.matmul.patches import patch_product
+from nntool.kernels.planar.computed import packed_planars
 from nntool.kernels.shared.computed_filter import ComputedFilter
 from nntool.kernels.shared.filter import OFFERS, Filter
 from nntool.kernels.shared.windows import Window, WindowAxis
@@ -29,7 +30,7 @@ def lower_convolution(node: Conv2DParameters, tensors: Tensors) -> list[Kernel]:
     if window.is_pointwise:
         window = Window.of_points(node.out_dims[0].size() // node.out_dims[0][3])
     if not _can_pack(node, tensors):
-        return [_cheapest_computed(ComputedFilter(node, window, tensors.input(node, 1), tensors, node.groups))]
+        return _cheapest_computed(ComputedFilter(node, window, tensors.input(node, 1), tensors, node.groups))
     weights, bias = tensors.value(node, 1), tensors.value(node, 2).ravel()
     return [_cheapest_kernel(Filter(node, window, weights, bias, node.groups), tensors)]
 
@@ -39,7 +40,7 @@ def lower_dense(node: FcParameters, tensors: Tensors) -> list[Kernel]:
     """Lowers a dense layer as a 1x1 filter whose pixels are the input's rows."""
     window = Window.of_points(node.out_dims[0].size() // node.in_dims[1][0])
     if not _can_pack(node, tensors):
-        return [_cheapest_computed(ComputedFilter(node, window, tensors.input(node, 1), tensors))]
+        return _cheapest_computed(ComputedFilter(node, window, tensors.input(node, 1), tensors))
     weights = tensors.value(node, 1)[:, np.newaxis, np.newaxis]
     return [_cheapest_kernel(Filter(node, window, weights, tensors.value(node, 2).ravel()), tensors)]
 
@@ -76,7 +77,7 @@ def _computed_phases(node: TransposeConv2DParameters, tensors: Tensors) -> Itera
             used = source.array[:, rows[0] :: -node.stride.h, columns[0] :: -node.stride.w]
             weights = Buffer(name, used.nbytes)
             yield Stored.of(weights, used.shape, dtype).assign_all(source, used)
-        yield _cheapest_computed(ComputedFilter(node, Window(image[0], down, across), weights, tensors))
+        yield from _cheapest_computed(ComputedFilter(node, Window(image[0], down, across), weights, tensors))
 
 
 def _phases(size: int, is_blank: Array, stride: int, cropped: int, total: int) -> list[tuple[WindowAxis, Array]]:
@@ -97,10 +98,12 @@ def _can_pack(node: FilterParameters, tensors: Tensors) -> bool:
     return tensors.is_fixed(node, 1) and tensors.is_fixed(node, 2) and node.in_qs[1].dtype != np.int16
 
 
-def _cheapest_computed(layer: ComputedFilter) -> Kernel:
-    fallback = computed_direct(layer)
-    candidates = [kernel for kernel in (patch_product(layer), correlation(layer), fallback) if kernel]
-    return cheapest(candidates, layer.tensors.budget) or fallback
+def _cheapest_computed(layer: ComputedFilter) -> list[Kernel]:
+    """Returns the cheapest kernel, after any that packs its weights."""
+    fallback, packings = computed_direct(layer), packed_planars(layer)
+    candidates = [kernel for kernel in (*packings, patch_product(layer), correlation(layer), fallback) if kernel]
+    best = cheapest(candidates, layer.tensors.budget) or fallback
+    return [packings[best], best] if best in packings else [best]
 
 
 def _cheapest_kernel(layer: Filter, tensors: Tensors) -> Kernel:

@@ -5,11 +5,13 @@ import pytest
 
 from nntool.api import NNGraph
 from nntool.errors import NNToolError
+from nntool.exporters import export_tflite
 from nntool.graph import ops
 from nntool.graph.execution import run_graph
 from nntool.kernels.correlation.kernel import Correlation
 from nntool.kernels.direct.kernel import Direct
 from nntool.kernels.matmul.patches import PatchProduct
+from nntool.kernels.planar.computed import PlanarPacking
 from tests.compiling import assert_exact, graph_of, kernels_of
 from tests.exporters.support import check_round_trip
 from tests.importers.onnx.texts import by_onnxruntime, imported, parsed
@@ -73,8 +75,13 @@ def every_kind(b, dtype):
 )
 def test_int8_filters_are_exact_on_the_fast_kernels(target, budgets):
     b = ModelBuilder()
-    plan = assert_exact(b.build(every_kind(b, "int8")), samples(b), target, **budgets)
-    assert {type(kernel) for kernel in kernels_of(plan)} >= {PatchProduct, Correlation, Direct}
+    outputs = every_kind(b, "int8")
+    for zero_point in (0, 255):  # weights of nine bits
+        outputs.append(layer(b, "DEPTHWISE_CONV_2D", [1, 8, 8, 8], [1, 3, 3, 8], "uint8", depth_multiplier=1))
+        b.inputs[-1].zero_point = zero_point
+    plan = assert_exact(b.build(outputs), samples(b), target, **budgets)
+    depthwise = {Correlation} if target == "rvv" else {Correlation, PlanarPacking}
+    assert {type(kernel) for kernel in kernels_of(plan)} >= {PatchProduct, Direct, *depthwise}
 
 
 def test_int16_filters_are_exact():
@@ -115,9 +122,14 @@ def test_float_filters_take_calibration_and_are_stored(tmp_path):
     assert {node.in_qs[1].dtype.name for node in G.nodes(ops.FilterParameters)} == {"int8"}
     for found, expected in zip(G.run(inputs, on="python").outputs, litert.run_samples(model, inputs), strict=True):
         assert np.abs(found - expected).max() < 0.03 * np.ptp(expected)
-    G.quantize(G.collect_statistics(list(zip(*inputs, strict=True))), graph_options={"bits": 16})
+
+
+def test_a_convolution_with_int16_weights_is_not_exported():
+    b = ModelBuilder()
+    y = layer(b, "CONV_2D", [1, 3, 3, 2], [2, 2, 2, 2], "int16")
+    b.inputs[1].dtype = "int16"
     with pytest.raises(NNToolError, match="LiteRT has no CONV_2D with int16 weights"):
-        G.export(tmp_path / "wide.tflite")
+        export_tflite(graph_of(b.build([y])))
 
 
 ONNX_LAYERS = {
@@ -150,3 +162,20 @@ def test_onnx_layers_in_float_and_between_conversions(operator, shapes):
     G = imported(model := parsed(f"({given}) => ({result}) {{ {body} }}", **constants))
     assert {node.in_qs[1].dtype.name for node in G.nodes(ops.FilterParameters)} == {"int8"}
     np.testing.assert_allclose(run_graph(G, inputs[:2])[0], by_onnxruntime(model, inputs[:2])[0], atol=0.111)
+
+
+@pytest.mark.filterwarnings("ignore:.*stay in float")
+@pytest.mark.parametrize("has_computed_bias", [False, True])
+def test_qlinear_conv(has_computed_bias):
+    rng = np.random.default_rng(0)
+    inputs = [rng.integers(0, 256, shape, np.uint8) for shape in ((1, 2, 5, 5), (3, 2, 3, 3))]
+    bias, given = rng.integers(-9999, 9999, 3, np.int32), "uint8[1,2,5,5] x, uint8[3,2,3,3] w"
+    constants = {"s": np.float32(0.03), "step": np.float32(0.7), "z": np.uint8(120)}
+    if has_computed_bias:
+        given, inputs = f"{given}, int32[3] b", [*inputs, bias]
+    else:
+        constants["b"] = bias
+    model = parsed(f"({given}) => (uint8[1,3,3,3] y) {{ y = QLinearConv(x, s, z, w, s, z, step, z, b) }}", **constants)
+    np.testing.assert_allclose(
+        run_graph(imported(model), inputs)[0], by_onnxruntime(model, inputs)[0].astype(int), atol=1
+    )

@@ -90,7 +90,7 @@ def test_planar_windows_in_both_orientations(port):
         b.depthwise(b.op("PAD", [b.input([1, 6, 7, 3]), [[0, 0], [4, 4], [3, 3], [0, 0]]]), (5, 4), padding="VALID"),
     ]
     plan = check(b, outputs, port, cores=3, l1=3000)
-    assert {(type(each), each.is_transposed) for each in kernels_of(plan)} == {(Planar, False), (Planar, True)}
+    assert {(type(each), each.on_plane.is_transposed) for each in kernels_of(plan)} == {(Planar, False), (Planar, True)}
     assert any(each.on_plane.has_lone_column and each.form == "ramp" for each in kernels_of(plan))
 
 
@@ -109,7 +109,7 @@ def test_depthwise3_at_every_edge(port, l1, monkeypatch):
     assert {type(each) for each in kernels_of(plan)} == {Depthwise3}
     assert {each.form for each in kernels_of(plan)} >= {"ramp", "line"}
     assert {each.height for each in kernels_of(plan)} == {2, 3}
-    assert any(each.is_transposed for each in kernels_of(plan))
+    assert any(each.on_plane.is_transposed for each in kernels_of(plan))
 
 
 def test_depthwise3_takes_second_parts_only_in_the_channels_that_have_them(port):

@@ -8,20 +8,21 @@ import numpy as np
 from nntool.graph import Array
 from nntool.graph.fixed_point import wrap_int32
 from nntool.kernels.base import XPULP, CCall, CKernel, Fields, Microkernel, fastest, microkernels
+from nntool.kernels.shared.computed_filter import ComputedFilter
 from nntool.kernels.shared.filter import Filter, offers
 from nntool.kernels.shared.microkernels import XPULP_CHANNEL_FORMS
 from nntool.kernels.shared.packing import int8_parts, join_records
 from nntool.kernels.shared.windows import Window, WindowAxis, oriented, transposed
 from nntool.kernels.tensors import Tensors
 from nntool.options import Budget
-from nntool.tiler.kernel import WORD, Axis, Sizes, Tile, ceil_div, round_up
+from nntool.tiler.kernel import WORD, Axis, Operand, Sizes, Tile, ceil_div, round_up
 from nntool.tiler.plan import Call
 
 _TAP_REGISTERS = 8
 _ROWS_BESIDE_CONSTANTS = 7  # the sums of a taller band take the registers of the requantization
 _WIDEST_WINDOW = 32
 _MOST_UNROLLED = 220  # loads and dot products, which keeps the loop well within the instruction cache
-_LARGEST_MULTIPLIER = 64  # a tile holds all the outputs of an input channel
+LARGEST_MULTIPLIER = 64  # a tile holds all the outputs of an input channel
 _PLANE_BYTES = 800  # for each core, unless a band of four rows needs more
 
 _XPULP = XPULP, "xpulp/planar.inc", "nn_define_planar {form}, {arguments}", "_{suffix}"
@@ -38,6 +39,7 @@ class PlaneWindow:
     down: WindowAxis
     across: WindowAxis
     parts: int  # 2 where a weight has nine bits
+    is_transposed: bool  # the plane's rows are the image's columns
 
     @property
     def has_lone_column(self) -> bool:
@@ -60,7 +62,8 @@ class PlaneWindow:
         return self.down.reach(rows) * round_up(self.across.reach(columns)) + WORD
 
     def pack(self, weights: Array) -> Array:
-        """Returns each channel's taps in the order of planar.h, from [channel, row, column, part]."""
+        """Returns each channel's taps in the order of planar.h, from [channel, row, column, part] of the image."""
+        weights = weights.swapaxes(1, 2) if self.is_transposed else weights
         count, rows, window = len(weights), self.down.taps, self.across.window
         taps = np.zeros((count, rows, round_up(window), self.parts), np.int8)
         taps[:, :, : window : self.across.dilation] = weights
@@ -93,16 +96,15 @@ class Planar(CKernel):
     form: str
     multiplier: int
     zero_point: int
-    is_transposed: bool  # the plane's rows are the image's columns
     band_rows: int
 
     def scratch_bytes(self, tile: Tile, cores: int) -> Sizes:
-        _, columns = oriented(tile["row"], tile["column"], self.is_transposed)
+        _, columns = oriented(tile["row"], tile["column"], self.on_plane.is_transposed)
         return cores * self.on_plane.plane_bytes(self.band_rows, columns)
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
         down, across = self.on_plane.down, self.on_plane.across
-        rows, columns = oriented(tile["row"], tile["column"], self.is_transposed)
+        rows, columns = oriented(tile["row"], tile["column"], self.on_plane.is_transposed)
         bands = ceil_div(rows, self.band_rows)
         inputs = np.minimum(down.reach(ceil_div(rows, bands)), down.size - (bands > 1) * down.pad)
         copying = 20 + ceil_div(np.maximum(inputs, 0), 2) * (5 + 4 * np.minimum(across.reach(columns), across.size))
@@ -123,7 +125,7 @@ class Planar(CKernel):
     def describe(self, call: Call, budget: Budget) -> CCall:
         geometry, window = self.window.fields(call), self.on_plane
         fields: Fields = {
-            **(transposed(geometry) if self.is_transposed else geometry),
+            **(transposed(geometry) if window.is_transposed else geometry),
             **call.lengths("group"),
             "multiplier": self.multiplier,
             "band_rows": self.band_rows,
@@ -143,42 +145,51 @@ class Planar(CKernel):
 @offers
 def planar_filters(layer: Filter, tensors: Tensors) -> Iterator[Planar]:
     """Yields a candidate for each orientation and height of band that the kernel can take."""
-    node, groups, multiplier = layer.node, layer.groups, layer.channels
     row = fastest(FILTER, tensors.budget)
     # A plane pays only where a word of taps is one instruction, so the portable row just checks others' plans.
-    if not (row.features and layer.is_int8 and layer.depth == 1) or multiplier > _LARGEST_MULTIPLIER:
+    if not (row.features and layer.is_int8 and layer.depth == 1) or layer.channels > LARGEST_MULTIPLIER:
         return
     layer = _without_idle_taps(layer)
-    window = layer.window
     parts, requantization = int8_parts(layer.true_weights()[..., 0]), layer.requantization(row)
     if parts is None or requantization is None:
         return
+    for on_plane in plane_windows(layer.window, parts.shape[-1]):
+        records = join_records(1, on_plane.pack(parts), requantization.bias.astype("<i4"), requantization.constants)
+        weights = tensors.table(layer.node, "weights", records.reshape(layer.groups, -1), ("group", 1))
+        yield from planar_bands(layer, tensors, on_plane, requantization.form, weights)
+
+
+def plane_windows(window: Window, parts: int) -> Iterator[PlaneWindow]:
+    """Yields the orientations of a window that the kernel can take."""
     # Tiles and stripes cut the rows first. That cuts no transposed band short, so it goes first and wins a tie.
     for is_transposed in (True, False):
         down, across = oriented(window.down, window.across, is_transposed)
-        on_plane = PlaneWindow(down, across, parts.shape[-1])
-        if down.taps * on_plane.parts > _TAP_REGISTERS or max(across.window, across.stride) > _WIDEST_WINDOW:
-            continue
-        taps = on_plane.pack(parts.swapaxes(1, 2) if is_transposed else parts)
-        records = join_records(1, taps, requantization.bias.astype("<i4"), requantization.constants)
-        operands = (
-            window.input(tensors.input(node), group=groups),
-            window.output(tensors.output(node), multiplier, group=groups),
-            tensors.table(node, "weights", records.reshape(groups, -1), ("group", 1)),
+        if down.taps * parts <= _TAP_REGISTERS and max(across.window, across.stride) <= _WIDEST_WINDOW:
+            yield PlaneWindow(down, across, parts, is_transposed)
+
+
+def planar_bands(
+    layer: Filter | ComputedFilter, tensors: Tensors, on_plane: PlaneWindow, form: str, weights: Operand
+) -> Iterator[Planar]:
+    """Yields a candidate for each height of band."""
+    node, window, row = layer.node, layer.window, fastest(FILTER, tensors.budget)
+    operands = (
+        window.input(tensors.input(node), group=layer.groups),
+        window.output(tensors.output(node), layer.channels, group=layer.groups),
+        weights,
+    )
+    for band_rows in sorted(on_plane.band_heights(row.pixels), reverse=True):
+        yield Planar(
+            nests=(window.nest(), (Axis("group", layer.groups, WORD),)),
+            operands=operands,
+            filter=row,
+            window=window,
+            on_plane=on_plane,
+            form=form,
+            multiplier=layer.channels,
+            zero_point=node.in_qs[0].tensor_zero_point,
+            band_rows=band_rows,
         )
-        for band_rows in sorted(on_plane.band_heights(row.pixels), reverse=True):
-            yield Planar(
-                nests=(window.nest(), (Axis("group", groups, WORD),)),
-                operands=operands,
-                filter=row,
-                window=window,
-                on_plane=on_plane,
-                form=requantization.form,
-                multiplier=multiplier,
-                zero_point=node.in_qs[0].tensor_zero_point,
-                is_transposed=is_transposed,
-                band_rows=band_rows,
-            )
 
 
 def _without_idle_taps(layer: Filter) -> Filter:
