@@ -286,7 +286,7 @@ def _thresholds(node: FilterParameters, channels: _Channels, levels: Array) -> A
     """Returns the smallest accumulator that reaches each level; None if the reference disagrees with its estimate."""
     steps = levels - node.out_qs[0].tensor_zero_point
     real = (steps - 0.5) / node.scales()
-    if node.lines is not None:
+    if node.rounding is Rounding.FLOOR and node.lines is not None:
         real = (steps * node.lines[:, 2] - node.lines[:, 1]) / node.lines[:, 0]
     elif node.rounding is Rounding.TWICE:
         multipliers, shifts = node.multipliers()
