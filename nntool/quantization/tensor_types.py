@@ -1,5 +1,6 @@
 """Gives each tensor of a float graph a width and an integer type."""
 
+import functools
 import math
 from collections.abc import Container
 
@@ -10,11 +11,11 @@ from nntool.graph import NNGraph, Parameters, QType, Tensor, ops
 from nntool.graph.components import components
 from nntool.graph.interface import pow2_type
 from nntool.quantization.front_ends import microphone_type, sound_inputs
+from nntool.quantization.masks import AS_GOOD_AS_INFINITE, added_masks
 from nntool.quantization.options import graph_option, node_option
 from nntool.quantization.origin import Origin, Range, Value, extremes_key, tensor_key
 from nntool.quantization.ranges import HEADROOM_16, activation_type
 
-_AS_GOOD_AS_INFINITE = 1e4  # such padding or masking is only there to lose to a maximum
 _EVERYTHING = (-math.inf, math.inf)
 
 
@@ -120,20 +121,27 @@ class TensorTypes:
         readers = (edge.to_node for edge in self._G.out_edges(tensor[0]) if edge.tensor == tensor)
         return all(reader in self.floats and reader.is_operator for reader in readers)
 
+    @functools.cached_property
+    def _added_masks(self) -> set[Tensor]:
+        return added_masks(self._G, self._origin.calibration.ranges["minmax"])
+
     def is_masked(self, tensor: Tensor) -> bool:
-        """Returns whether it holds a softmax's scores, some so low that no scale suits them and the rest."""
+        """Returns whether it holds a softmax's mask or scores, some so low that no scale suits them and the rest."""
         group = self._groups[tensor]
+        if not self._added_masks.isdisjoint(group):
+            return True
         readers = (edge.to_node for node, _ in group for edge in self._G.out_edges(node) if edge.tensor in group)
         if not any(isinstance(reader, ops.SoftMaxParameters | ops.LogSoftMaxParameters) for reader in readers):
             return False
         ranges = self._origin.calibration.ranges["minmax"]
         lows = [ranges.get(tensor_key(node.name, index), (0, 0))[0] for node, index in group]
         sources = (edge.from_node for node, _ in group for edge in self._G.in_edges(node))
-        # A range leaves infinity out.
+        # A range leaves out infinity, and a constant that no sample chose.
         is_infinite = any(
-            isinstance(source, ops.ConstantInputParameters) and np.isinf(source.value).any() for source in sources
+            isinstance(source, ops.ConstantInputParameters) and (source.value <= -AS_GOOD_AS_INFINITE).any()
+            for source in sources
         )
-        return is_infinite or min(lows) <= -_AS_GOOD_AS_INFINITE
+        return is_infinite or min(lows) <= -AS_GOOD_AS_INFINITE
 
     def _chosen(self, tensor: Tensor, option: str) -> list[Value]:
         own = (self._origin.node_options.get(node.name, {}) for node, _ in self._groups[tensor])
@@ -148,7 +156,7 @@ class TensorTypes:
                 return 0, 0  # a bound that matters shows in the output's range, and a far one may saturate
             finite = node.value[np.isfinite(node.value)]
             return float(finite.min(initial=0)), float(finite.max(initial=0))
-        is_padding = isinstance(node, ops.PadParameters) and abs(node.fill_value) >= _AS_GOOD_AS_INFINITE
+        is_padding = isinstance(node, ops.PadParameters) and abs(node.fill_value) >= AS_GOOD_AS_INFINITE
         if is_padding or isinstance(node, ops.OutputParameters) or node.is_state:
             return 0, 0
         low, high = self.calibrated(tensor_key(node.name, index), clip_type)

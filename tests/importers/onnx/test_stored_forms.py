@@ -4,10 +4,11 @@ import numpy as np
 import onnx
 import pytest
 
+from nntool.api import NNGraph
 from nntool.errors import NNToolError
 from nntool.graph.execution import run_graph
 from nntool.importers import load_model
-from tests.importers.onnx.texts import by_onnxruntime, imported, parsed
+from tests.importers.onnx.texts import by_onnxruntime, imported, parsed, saved
 
 HALF, BFLOAT, INT4, UINT4, FLOAT8 = map(onnx.helper.tensor_dtype_to_np_dtype, (10, 16, 22, 21, 17))
 
@@ -73,6 +74,23 @@ def test_a_mask_of_the_lowest_number_hides_keys_inside_a_float32_model(number, d
     text = f"(float[4] x, int32[4] hide) => (float[4] y) {{ {body} y = Cast <to = 1> (p) }}"
     G = imported(parsed(text, low=np.finfo(dtype).min))
     np.testing.assert_array_equal(run_graph(G, [np.float32([1, 9, 1, 9]), np.int32([0, 1, 0, 1])])[0], [0.5, 0, 0.5, 0])
+
+
+@pytest.mark.parametrize(
+    "masking",
+    [
+        "f = Cast <to = 1> (mask) h = Sub(one, f) m = Mul(h, low) s = Add(a, m)",
+        "b = Cast <to = 9> (mask) m = Where(b, zero, low) u = Unsqueeze(m, axes) s = Add(a, u)",
+        "b = Cast <to = 9> (mask) s = Where(b, a, low)",
+    ],
+)
+def test_a_quantized_mask_hides_keys_although_no_calibration_sample_did(masking, tmp_path):
+    text = f"(float[1,4] x, int32[4] mask) => (y) {{ a = Tanh(x) {masking} y = Softmax(s) }}"
+    numbers = {"zero": np.float32(0), "one": np.float32(1), "low": np.float32(-65504)}
+    G = NNGraph.load_graph(saved(tmp_path, parsed(text, axes=[0], **numbers)))
+    G.quantize(G.collect_statistics([x, np.ones(4, np.int32)] for x in normal(8, 1, 4)))
+    result = G.run([np.float32([[1, 2, 1, 2]]), np.int32([1, 0, 1, 0])], on="python")
+    np.testing.assert_allclose(np.ravel(result.outputs[0]), [0.5, 0, 0.5, 0], atol=1 / 256)
 
 
 def test_constants_are_still_worked_out_in_float64():

@@ -1,0 +1,31 @@
+"""Finds the masks that are added to a softmax's scores, which stay float whatever the samples showed of them."""
+
+from collections.abc import Mapping
+
+from nntool.graph import NNGraph, Tensor, ops
+from nntool.quantization.origin import Range, tensor_key
+
+AS_GOOD_AS_INFINITE = 1e4  # such padding or masking is only there to lose to a maximum
+
+
+def added_masks(G: NNGraph, ranges: Mapping[str, Range]) -> set[Tensor]:
+    """Returns the computed masks, and the sums and moves that take them to a softmax.
+
+    A mask is all zeros in samples that hide nothing. No scale for that range could hide anything later.
+    """
+    carriers = set[Tensor]()
+    for node in G.steps():
+        passes_on = isinstance(node, ops.MatrixAddParameters | ops.MoveParameters)
+        is_fed = passes_on and any(edge.tensor in carriers for edge in G.in_edges(node))
+        for index, qtype in enumerate(node.out_qs):
+            low, high = ranges.get(tensor_key(node.name, index), (0, 1))
+            is_mask = high == 0 and (low == 0 or low <= -AS_GOOD_AS_INFINITE)
+            if qtype.is_float and not node.is_constant and (is_fed or is_mask):
+                carriers.add((node, index))
+    found = set[Tensor]()
+    waiting = G.nodes((ops.SoftMaxParameters, ops.LogSoftMaxParameters))
+    while waiting:
+        reached = {edge.tensor for edge in G.in_edges(waiting.pop())} & carriers - found
+        found |= reached
+        waiting += [node for node, _ in reached]
+    return found
