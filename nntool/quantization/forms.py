@@ -12,6 +12,7 @@ from nntool.graph.ops import (
     PReluParameters,
     RecurrentParameters,
     SpectrogramParameters,
+    SquaredDifferenceParameters,
     SVDFParameters,
 )
 from nntool.graph.passes.rewrite import output_factors
@@ -51,6 +52,12 @@ def integer_form(node: Parameters, site: Site) -> Form | None:
 def _prelu(node: PReluParameters, site: Site) -> Form:
     slopes = nearest(site.values[1], per_channel=False) if 1 in site.values else site.in_qs[1]
     return form_of(node, {0: site.in_qs[0], 1: slopes}, site.out_qs)
+
+
+@integer_form.register
+def _squared_difference(node: SquaredDifferenceParameters, site: Site) -> Form | None:
+    """Only TFLite Micro has it in 16 bits, where its large rescale may overflow."""
+    return form_of(node, dict(enumerate(site.in_qs)), site.out_qs) if site.bits == 8 else None
 
 
 @integer_form.register

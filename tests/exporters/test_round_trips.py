@@ -26,7 +26,7 @@ LACKING = {
     "int8": {"shifted_sum", "yolo_detector"},
     "uint8": {"yolo_detector"},
     "int16": {"atan", "cepstrum", "erf", "micro_features", "mish", "peak_normalization", "softplus", "spectrogram"}
-    | {"signal_auto_scale", "signal_energy", "signal_fft", "signal_window", "yolo_detector"},
+    | {"signal_auto_scale", "signal_energy", "signal_fft", "signal_window", "squared_difference", "yolo_detector"},
     "int32": {"signal_fft"},
     "int64": {"div", "floor_div", "resize_nearest", "split"},
     "bool": {"compare", "depth_to_space", "pack", "space_to_depth", "split"},

@@ -151,11 +151,11 @@ class SquaredDifferenceParameters(CommonScaleParameters):
 
     op_name = "squared_difference"
 
-    _check_types = types_rule("float32", "int8", "int32")
+    _check_types = types_rule("float32", "int8", "int16", "int32")
 
     @property
     def input_shift(self) -> int:
-        return 7
+        return 0 if self.is_int16 else 7
 
     def rescale_factors(self) -> float:
         return self._common_scale() ** 2 / ((1 << 2 * self.input_shift) * self.out_qs[0].tensor_scale)

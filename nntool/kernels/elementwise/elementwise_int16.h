@@ -115,6 +115,11 @@ NN_RUN(nn_int16_add_shifted)
 }
 
 NN_OF_INT16(nn_int16_mul, nn_short, nn_int16_times(x * y, &table->result))
+
+NN_INLINE int32_t nn_int16_squared(int32_t value) { return (int32_t)((nn_sum)value * (nn_sum)value); }
+
+NN_OF_INT16(nn_int16_squared_difference, nn_short,
+            nn_int16_times(nn_int16_squared(NN_INT16_TERM(x, first) - NN_INT16_TERM(y, second)), &table->result))
 NN_OF_INT16(nn_int16_div, nn_short, nn_quotient(x, y, table->result.multiplier, table->result.shift))
 NN_OF_INT16(nn_int16_prelu, int8_t,
             x < 0 ? nn_int16_times(x * (y - table->input_zero_point), &table->result) : nn_int16_times(x, &table->first))

@@ -229,6 +229,8 @@ def _lower_int16(node: BinaryParameters, tensors: Tensors) -> list[Kernel]:
         run, constants = "add", _Int16Constants(first, second, node.multiplier(), node.input_shift, node.SECOND_SIGN)
         if node.input_shift == 15 and all(-30 <= shift <= 0 for _, shift in (first, second, constants.result)):
             run = "add_shifted"
+    elif isinstance(node, binary.SquaredDifferenceParameters):
+        constants = constants._replace(first=node.input_multiplier(0), second=node.input_multiplier(1))
     elif isinstance(node, binary.PReluParameters):
         slopes_zero_point = node.in_qs[1].tensor_zero_point
         constants = constants._replace(first=node.positive_multiplier(), input_zero_point=slopes_zero_point)

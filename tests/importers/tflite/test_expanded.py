@@ -1,4 +1,4 @@
-"""CUMSUM, L2_POOL_2D, ONE_HOT and LOCAL_RESPONSE_NORMALIZATION, which become other nodes."""
+"""The operators that become several nodes, and the types that only TFLite Micro runs."""
 
 import itertools
 
@@ -25,25 +25,39 @@ def float_layers(b):
 
 def test_float_and_plain_integers_equal_litert():
     b = ModelBuilder()
-    _, outputs = float_layers(b)
+    x, outputs = float_layers(b)
     indices = b.input([2, 3], "int32", None)
     long_indices = b.op("CAST", [indices], "int64")
     outputs += [b.op("CUMSUM", [indices, 1]), b.op("CUMSUM", [long_indices, 0], exclusive=True)]
     for axis, dtype, scale in [(-1, "float32", None), (0, "int8", 0.1), (1, "int32", None), (2, "uint8", 0.1)]:
         values = (constant(value, dtype, scale and scale * (1 + value)) for value in (9, 2))
         outputs.append(b.op("ONE_HOT", [long_indices if axis else indices, 4, *values], dtype, scale, axis=axis))
-    inputs = [b.rng.normal(size=(2, 1, 5, 6, 7)).astype(np.float32), b.rng.integers(-2, 6, (2, 2, 3), np.int32)]
+    corner = b.op("SLICE", [b.op("RESHAPE", [indices, [6]]), [0], [4]])
+    outputs.append(b.op("DYNAMIC_UPDATE_SLICE", [x, b.op("SLICE", [outputs[0], [0] * 4, [1, 1, 3, 7]]), corner]))
+    inputs = [b.rng.normal(size=(4, 1, 5, 6, 7)).astype(np.float32), b.rng.integers(-2, 6, (4, 2, 3), np.int32)]
     check_model(b.build(outputs), inputs)
 
 
-def test_an_int8_running_sum_equals_tflite_micro():
+def test_types_that_litert_lacks_equal_tflite_micro():
     b, outputs, shape = ModelBuilder(), [], (2, 9)
     for way, (scale, zero_point) in zip(DIRECTIONS, [(0.1, 0), (0.37, -128), (0.05, 7), (0.8, 127)], strict=True):
         x = b.input(shape, "int8", 0.05, zero_point)
         outputs += b.add("CUMSUM", [x, 1], [Tensor(shape, "int8", scale, -zero_point // 2)], **way)
-    inputs = [b.rng.integers(-128, 128, (20, *shape), np.int8) for _ in b.inputs]
-    for x in inputs:
-        x[0], x[1] = -128, 127
+    terms = [b.input(shape, "int8", 0.05, -9) for _ in range(3)]
+    outputs += b.add("ADD_N", terms, [Tensor(shape, "int8", 0.1, 4)])
+    outputs += b.add("ZEROS_LIKE", terms[:1], [Tensor(shape, "int8", 0.05, -9)])
+    wide = [b.input(shape, "int16", scale) for scale in (0.001, 0.0007)]
+    outputs += b.add("SQUARED_DIFFERENCE", wide, [Tensor(shape, "int16", 0.03)])
+    weights, bias = (
+        constant(b.rng.integers(-127, 128, (2, 2, 2, 3)), "int8", 0.01),
+        constant([-900, 700], "int16", 1e-5),
+    )
+    image = b.input((1, 2, 2, 3), "int16", 0.001)
+    outputs += b.add("TRANSPOSE_CONV", [[1, 2, 2, 2], weights, image, bias], [Tensor((1, 2, 2, 2), "int16", 0.004)])
+    limits = [np.iinfo(x.dtype) for x in b.inputs]
+    inputs = [b.rng.integers(i.min, i.max + 1, (20, *x.shape), x.dtype) for x, i in zip(b.inputs, limits, strict=True)]
+    for number, (x, limit) in enumerate(zip(inputs, limits, strict=True)):
+        x[0], x[1], x[2] = limit.min, limit.max, limit.max if number % 2 else limit.min
     model = b.build(outputs)
     check_model(model, inputs, seed=1, expected=run_micro(model, inputs, len(outputs)))
 

@@ -48,15 +48,6 @@ def _cast(call: OperatorCall) -> list[Operand]:
     return _dequantize(call) if call.input(0).qtype.dtype.name == "float16" else _conversion(ops.CastParameters, call)
 
 
-@converts("ADD_N")
-def _add_n(call: OperatorCall) -> list[Operand]:
-    total, last = call.input(0), max(len(call.inputs) - 1, 1)
-    for index in range(1, last + 1):
-        name = call.name if index == last else f"{call.name}_sum_{index}"
-        (total,) = call.add(ops.MatrixAddParameters(name, out_qs=call.output_qtypes), [total, call.input(index)])
-    return [total]
-
-
 @converts("ATAN2", note="Float; a zero counts as positive")
 def _atan2(call: OperatorCall) -> list[Operand]:
     if any(call.input(index).qtype.dtype != np.float32 for index in range(2)):

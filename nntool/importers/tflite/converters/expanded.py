@@ -1,5 +1,7 @@
 """Converts the operators that have no node of their own, and become several others."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +19,7 @@ from nntool.importers.tflite.converters.base import Uint8, converts, one_integer
 from nntool.importers.tflite.converters.filters import pool_conversion
 from nntool.importers.tflite.tensors import Operand
 
-_SUM_FRACTION_BITS = 19  # that TFLite Micro gives the running sum of int8 values
+_SUM_FRACTION_BITS = 19  # that TFLite Micro gives a sum of int8 values
 
 
 def _typed_input(call: OperatorCall, *names: str) -> Operand:
@@ -33,21 +35,38 @@ def _add(first: Value, second: Value | float) -> Value:
     return elementwise(ops.MatrixAddParameters(""), first, second)
 
 
+def _summed(call: OperatorCall, total: Callable[..., Value], *terms: Operand) -> list[Operand]:
+    """Adds a `total` of the terms. In int8, which LiteRT lacks, it is an int32 sum that is rounded once."""
+
+    def quantized_total(*values: Value) -> Value:
+        qtype = terms[0].qtype
+        wide = QType(np.int32, qtype.tensor_scale / 2**_SUM_FRACTION_BITS)
+        sums = total(*(elementwise(ops.QuantizeParameters("", out_qs=[wide]), x) for x in values))
+        if qtype.tensor_zero_point:  # TFLite Micro starts from a stored 0, not from a real one
+            sums = _add(sums, -qtype.tensor_zero_point << _SUM_FRACTION_BITS)
+        return elementwise(ops.QuantizeParameters("", out_qs=call.output_qtypes), sums)
+
+    return composed(call, quantized_total if terms[0].qtype.dtype == np.int8 else total, *terms)
+
+
+@converts("ADD_N", note="int8 with one scale for all inputs is as in TFLite Micro")
+def _add_n(call: OperatorCall) -> list[Operand]:
+    total, last = call.input(0), max(len(call.inputs) - 1, 1)
+    if total.qtype.dtype == np.int8 and not call.is_legacy and all(x.qtype == total.qtype for x in call.all_inputs()):
+        return _summed(call, lambda *terms: functools.reduce(_add, terms), *call.all_inputs())
+    for index in range(1, last + 1):
+        name = call.name if index == last else f"{call.name}_sum_{index}"
+        (total,) = call.add(ops.MatrixAddParameters(name, out_qs=call.output_qtypes), [total, call.input(index)])
+    return [total]
+
+
 @converts("CUMSUM", note="Constant axis; as shifts by 1, 2, 4 and so on. int8 is as in TFLite Micro")
 def _cumulative_sum(call: OperatorCall) -> list[Operand]:
     def totals(x: Value) -> Value:
         axis, exclusive, reverse = one_integer(call, 1, "axis"), call.option("Exclusive"), call.option("Reverse")
         return running_totals(x, checked_axis(axis, x.rank), _add, 0, exclusive=exclusive, reverse=reverse)
 
-    def quantized_totals(x: Value) -> Value:
-        wide = QType(np.int32, x.qtype.tensor_scale / 2**_SUM_FRACTION_BITS)
-        sums = totals(elementwise(ops.QuantizeParameters("", out_qs=[wide]), x))
-        if zero_point := x.qtype.tensor_zero_point:  # TFLite Micro starts from a stored 0, not from a real one
-            sums = _add(sums, -zero_point << _SUM_FRACTION_BITS)
-        return elementwise(ops.QuantizeParameters("", out_qs=call.output_qtypes), sums)
-
-    x = _typed_input(call, "float32", "int8", "int32", "int64")
-    return composed(call, quantized_totals if x.qtype.dtype == np.int8 else totals, x)
+    return _summed(call, totals, _typed_input(call, "float32", "int8", "int32", "int64"))
 
 
 @converts("L2_POOL_2D", note="float32; padding is not counted")

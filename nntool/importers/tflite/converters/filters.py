@@ -71,7 +71,9 @@ def _filter_inputs(call: OperatorCall, weights: Operand, data_index: int = 0, bi
         return [data, weights, call.input(bias_index)]
     else:
         value = call.array(bias_index, "bias").ravel()
-        value = value.astype(np.int64) if weights.qtype.dtype == np.int16 and value.dtype == np.int32 else value
+        is_short = value.dtype == data.qtype.dtype == np.int16  # TFLite Micro widens it for a transposed convolution
+        if is_short or (weights.qtype.dtype == np.int16 and value.dtype == np.int32):
+            value = value.astype(np.int64)
     qtype = QType(value.dtype)
     if not qtype.is_float:
         with np.errstate(all="ignore"):

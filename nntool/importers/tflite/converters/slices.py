@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nntool.graph import Array, Dim, QType
+from nntool.graph.building.updates import updated_at
 from nntool.graph.ops import (
     CastParameters,
     GatherParameters,
@@ -13,9 +14,11 @@ from nntool.graph.ops import (
     MatrixMulParameters,
     ReshapeParameters,
     SplitParameters,
+    UpdateSliceParameters,
 )
 from nntool.graph.ops.layout import checked_axis
 from nntool.importers.tflite.call import OperatorCall
+from nntool.importers.tflite.composition import composed
 from nntool.importers.tflite.converters.base import (
     Conversion,
     Uint8,
@@ -160,11 +163,14 @@ def _broadcast_to(call: OperatorCall) -> Conversion:
     return {"multiples": multiples}, [call.input(0)]
 
 
-@moves("DYNAMIC_UPDATE_SLICE", note="Constant start")
-def _update_slice(call: OperatorCall) -> Conversion:
-    whole, part = call.input(0), call.input(1)
+@converts("DYNAMIC_UPDATE_SLICE", note="A computed start takes gathers and a select", uint8=Uint8.EITHER)
+def _update_slice(call: OperatorCall) -> list[Operand]:
+    whole, part, corner = map(call.input, range(3))
+    if corner.value is None:
+        return composed(call, updated_at, whole, part, corner)
     places = zip(_for_each_axis(call, 2, "start"), whole.dim, part.dim, strict=False)
-    return {"start": tuple(max(min(start, size - length), 0) for start, size, length in places)}, [whole, part]
+    start = tuple(max(min(start, size - length), 0) for start, size, length in places)
+    return add_if_needed(call, UpdateSliceParameters(call.name, out_qs=call.output_qtypes, start=start), [whole, part])
 
 
 def _check_indices(call: OperatorCall, indices: Array, sizes: int | list[int]) -> None:
