@@ -30,10 +30,11 @@ def running_totals(
     return total
 
 
-def local_response_norm(x: Value, size: int, *, alpha: float, beta: float, bias: float) -> Value:
-    """Returns x / (bias + alpha * the mean square of `size` values around it on the last axis) ** beta."""
+def local_response_norm(x: Value, reach: tuple[int, int], *, alpha: float, beta: float, bias: float) -> Value:
+    """Returns x / (bias + alpha * a mean square) ** beta, over so many channels before and after each value."""
+    size = sum(reach) + 1
     squares = moves.reshape(multiply(x, x), [1, -1, x.shape[-1], 1])
-    squares = moves.pad(squares, ((0, 0), (0, 0), ((size - 1) // 2, size // 2), (0, 0)))
+    squares = moves.pad(squares, ((0, 0), (0, 0), reach, (0, 0)))
     means = moves.reshape(pool(AveragePoolParameters, squares, window_sides(squares, [1, size])), x.shape)
     base = elementwise(MatrixAddParameters(""), elementwise(MatrixMulParameters(""), means, alpha), bias)
     return multiply(x, elementwise(PowOpParameters(""), base, -beta))

@@ -127,7 +127,7 @@ class OpaqueParameters(Parameters):
     example = Example(ROW, operator="OWN", reason="OWN: not supported", declared=(Declared(ROW),))
 
     operator: str  # what the user registers: a custom operator's name, an opcode or an ONNX op_type
-    reason: str = ""  # its line in a refusal, such as "ATAN2: the operator is not supported"
+    reason: str = ""  # its line in a refusal, such as "MATRIX_DIAG: the operator is not supported"
     declared: tuple[Declared, ...] = ()
     options: Mapping[str, Plain] = field(default_factory=dict)  # the operator's attributes
     custom_options: bytes = b""

@@ -190,7 +190,7 @@ def _lp_normalization(call: NodeCall) -> Value:
 def _local_response_norm(call: NodeCall) -> Value:
     alpha, beta, bias = call.attribute("alpha", 1e-4), call.attribute("beta", 0.75), call.attribute("bias", 1.0)
     x, size = channels_last(call.input(0)), call.attribute("size")
-    return channels_first(local_response_norm(x, size, alpha=alpha, beta=beta, bias=bias))
+    return channels_first(local_response_norm(x, ((size - 1) // 2, size // 2), alpha=alpha, beta=beta, bias=bias))
 
 
 @converts("Softmax", "LogSoftmax", attributes="axis", note="Before opset 13, over all axes from `axis` on")

@@ -85,9 +85,10 @@ def _local_response_norm(call: OperatorCall) -> list[Operand]:
     x, radius = _typed_input(call, "float32"), call.option("Radius")
     if radius < 0 or not x.dim.rank:
         raise call.invalid(f"a radius of {radius} does not fit an input of shape {x.dim}")
-    size = 2 * min(radius, x.dim.shape[-1] - 1) + 1
-    alpha, beta, bias = size * call.option("Alpha"), call.option("Beta"), call.option("Bias")
-    return composed(call, lambda x: local_response_norm(x, size, alpha=alpha, beta=beta, bias=bias), x)
+    # As in TensorFlow and LiteRT's default kernel. Its reference kernel stops one channel short of the radius.
+    reach = min(radius, x.dim.shape[-1]), min(radius, x.dim.shape[-1])
+    alpha, beta, bias = (sum(reach) + 1) * call.option("Alpha"), call.option("Beta"), call.option("Bias")
+    return composed(call, lambda x: local_response_norm(x, reach, alpha=alpha, beta=beta, bias=bias), x)
 
 
 @converts("ONE_HOT", note="Constant depth; an index outside it sets nothing", uint8=Uint8.STORED)
