@@ -194,7 +194,10 @@ class Tracer:
     def _rounded_floats(self, clip: ops.ReluActivationParameters) -> Line | None:
         """Makes bytes of floats that lie on no line, where the network rounds them and clips them to a byte."""
         rounding, (low, high) = self.G.in_edges(clip)[0].from_node, (clip.activation.low, clip.activation.high)
-        if type(rounding) not in _ROUNDERS or low % 1 or high % 1 or not (qtype := byte_type(low, high)):
+        is_whole = type(rounding) in _ROUNDERS or (
+            isinstance(rounding, ops.CastParameters) and not rounding.in_qs[0].is_float
+        )
+        if not is_whole or low % 1 or high % 1 or not (qtype := byte_type(low, high)):
             return None
         source = rounding, 0
         if isinstance(rounding, ops.RoundOpParameters):  # which the conversion does too, as it does a division

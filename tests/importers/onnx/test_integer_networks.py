@@ -93,7 +93,7 @@ def test_chains_are_right_in_float(network, tmp_path):
     assert_gives(NNGraph.load_graph(saved(tmp_path, chains())), network[1])
 
 
-@pytest.mark.parametrize("on", ["python", "host"])
+@pytest.mark.parametrize("on", ["python", "host", "rvv"])  # the last divides, where the others fit a line
 def test_whole_samples_put_chains_on_integer_layers(network, on):
     G, expected = network
     assert not float_filters(G)
@@ -152,6 +152,14 @@ def test_quantlab_and_deeploy_round_as_their_kernels_do_past_float32s_precision(
     assert_gives(G, expected)
 
 
+def test_deeploys_hardswish_and_its_numbers_for_each_channel_of_a_sequence(tmp_path):
+    body = """r = Reshape(x, shape) h = iHardswish<three=-30, six=60, one_over_six=5>(r)
+        y = RequantShift<div=8192, n_levels=256, signed=0>(h, k, l)"""
+    model = model_of(body, "y", shape=np.int64([1, 4, 36]), k=CONSTANTS["k"], l=CONSTANTS["l"])
+    heights = PIXELS.astype(float) * np.clip(PIXELS - 30, 0, 60) * 5 * CONSTANTS["k"] + CONSTANTS["l"]
+    assert_gives(NNGraph.load_graph(saved(tmp_path, model)), np.clip((heights + 4096) // 8192, 0, 255)[:, np.newaxis])
+
+
 def quant(x, scale, zero_point, low, high, rounder=np.rint):
     return (np.clip(rounder(x / scale + zero_point), low, high) - zero_point) * scale
 
@@ -181,6 +189,18 @@ def test_qonnx_is_exact_on_integer_layers_ties_included(tmp_path, step):
     assert not float_filters(G)
     assert not G.nodes(ops.RoundOpParameters)
     assert_gives(G, expected, samples=samples)
+
+
+def test_a_mostly_float_network_with_exact_layers_can_be_calibrated(tmp_path):
+    body = f"""s = Conv<pads=[1,1,1,1]>(x, w) a = {QONNX}.Quant(s, step, zero, eight)
+        q = {QONNX}.Quant(d, step, zero, eight) t = Conv<group=4>(a, q) b = {QONNX}.Quant(t, step, zero, eight)
+        y = Conv<group=4>(b, q)"""
+    numbers = {"step": np.float32(0.02), "zero": np.float32(0), "eight": np.float32(8)}
+    model, samples = model_of(body, "y", 13, w=WEIGHTS / 99, d=CONSTANTS["d"] / 99, **numbers), PIXELS / 255
+    (expected,) = NNGraph.load_graph(saved(tmp_path, model)).run([samples], on="python").outputs
+    G = exact(tmp_path, model, samples)
+    assert not float_filters(G)
+    np.testing.assert_allclose(G.run([samples], on="python").outputs[0], expected, atol=np.ptp(expected) / 30)
 
 
 def test_a_scale_before_a_floor_is_not_folded_into_the_weights():

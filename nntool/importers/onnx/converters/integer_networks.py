@@ -1,12 +1,13 @@
 """Converts the operators of QONNX, Deeploy and QuantLab to plain arithmetic, which `graph/integers` reads exactly."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from nntool.graph import ops
-from nntool.graph.building import Value
+from nntool.graph.building import Value, moves
 from nntool.graph.building.arithmetic import elementwise
 from nntool.importers.errors import UnsupportedError
 from nntool.importers.onnx.call import NodeCall
@@ -33,7 +34,7 @@ def _qonnx(*op_types: str) -> list[str]:
 
 
 def _deeploy(op_type: str) -> list[str]:
-    return [op_type, f"PACTOps.{op_type}"]
+    return [op_type, f"PACTOps.{op_type}", f"ai.onnx.contrib.{op_type}"]
 
 
 def _floats(call: NodeCall, index: int) -> Value:
@@ -128,14 +129,30 @@ def _levels(x: Value, count: int, is_signed: int) -> Value:
     return n.clip(n.cast(x, np.dtype(np.float32)), low, low + count - 1)
 
 
+def _by_channel(numbers: Value, x: Value) -> Value:
+    """Deeploy takes a number for each channel in any shape, even one that does not broadcast to the tensor's."""
+    sizes = zip(reversed(numbers.shape), reversed(x.shape), strict=False)
+    if math.prod(numbers.shape[: -x.rank]) == 1 and all(own in (1, size) for own, size in sizes):
+        return moves.reshape(numbers, numbers.shape[-x.rank :])
+    return moves.reshape(numbers, (x.shape[1], *[1] * (x.rank - 2)))
+
+
 @converts(*_deeploy("RequantShift"), attributes="div n_levels n_levels_out signed", note="Deeploy's; exact")
 def _requant_shift(call: NodeCall) -> Value:
     """Its products pass 2^24, so they are long integers even where the network stays in float."""
     if (divisor := _whole(call, "div")).bit_count() != 1 or divisor < 0:
         raise UnsupportedError(f"div={divisor} is no power of two")
-    x, factors, offsets = (_long(call.input(index)) for index in range(3))
+    x = _long(call.input(0))
+    factors, offsets = (_by_channel(_long(call.input(index)), x) for index in (1, 2))
     steps = _floor_divided(n.add(n.multiply(x, factors), n.add(offsets, divisor // 2)), divisor)
     return n.cast(_levels(steps, _whole(call, "n_levels", "n_levels_out"), _whole(call, "signed")), call.input(0).dtype)
+
+
+@converts(*_deeploy("iHardswish"), attributes="one_over_six six three", note="Deeploy's")
+def _integer_hardswish(call: NodeCall) -> Value:
+    x = _long(call.input(0))
+    gate = n.clip(n.add(x, _whole(call, "three")), 0, _whole(call, "six"))
+    return n.cast(n.multiply(x, n.multiply(gate, _whole(call, "one_over_six"))), call.input(0).dtype)
 
 
 _SUM_PARTS = [
