@@ -120,7 +120,7 @@ def _scatter(call: FlowCall) -> list[Operand]:
     call.importer.assembly.totals.fold(call.name, size + updates.dim.size())
     try:
         places = _scattered_places(call, indices, whole.dim.shape, updates.dim.shape).ravel()
-    except (IndexError, TypeError, ValueError):
+    except (IndexError, OverflowError, TypeError, ValueError):
         raise call.invalid("its options do not fit the shapes of its inputs") from None
     sources = np.arange(size + 1, dtype=np.int32)
     sources[places] = size + np.arange(places.size)
