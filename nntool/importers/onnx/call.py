@@ -31,7 +31,8 @@ class NodeCall:
     inputs: Sequence[Operand | None]  # None where an optional input is left out
     attributes: Mapping[str, Any]  # with this opset's defaults: numbers, text, arrays, graphs, and lists of them
     is_read: Sequence[bool]  # for each output
-    run_graph: Callable[[onnx.GraphProto], list[Operand]]  # adds a subgraph's nodes, and gives its outputs
+    # Adds a subgraph's nodes, and gives its outputs. A loop's body also takes its inputs, and a prefix for its names.
+    run_graph: Callable[..., list[Operand]]
     roundings: Roundings
 
     def all_inputs(self) -> list[Value]:

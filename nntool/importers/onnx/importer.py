@@ -157,7 +157,9 @@ class OnnxImporter:
         if scope.depth > reader.MAX_NESTING:
             raise NNToolError(f"functions and branches are nested past the limit of {reader.MAX_NESTING}")
         self._node_count += max(len(nodes), 1)
-        check_count(self._node_count, reader.MAX_NODES, "nodes or more, with its functions inlined")
+        check_count(
+            self._node_count, reader.MAX_NODES, "nodes or more, with its functions inlined and its loops unrolled"
+        )
         order, read = reader.running_order(nodes, results)
         # Nodes that have names choose first, so that none loses its own to a made-up one.
         names = {i: self._reserve(scope, nodes[i], i) for i in sorted(order, key=lambda i: not nodes[i].name)}
@@ -216,12 +218,13 @@ class OnnxImporter:
         schema = schema_of(node, opset)
         attributes = checked_attributes(node, name, schema, converter.attributes, self._tensors)
 
-        def run_graph(graph: onnx.GraphProto) -> list[Operand]:
-            inner = Scope(scope.opsets, scope.prefix, scope.depth + 1, scope, scope.arguments)
+        def run_graph(graph: onnx.GraphProto, inputs: Operands = (), prefix: str = scope.prefix) -> list[Operand]:
+            inner = Scope(scope.opsets, prefix, scope.depth + 1, scope, scope.arguments)
             inner.declare(graph)
+            inner.operands = {info.name: given for info, given in zip(graph.input, inputs, strict=False)}
             results = self._add_nodes(inner, graph.node, [info.name for info in graph.output])
-            if self._builder.conditions and not self._unreadable.isdisjoint(results):
-                raise UnsupportedError("a branch gives a tensor of unknown shape or type")
+            if (inputs or self._builder.conditions) and not self._unreadable.isdisjoint(results):
+                raise UnsupportedError(f"a {'step' if inputs else 'branch'} gives a tensor of unknown shape or type")
             if self._builder.conditions:  # a merge reads them
                 results = [self._narrowing.value(x) if isinstance(x, Value) else x for x in results]
             return [result for result in results if result is not None]

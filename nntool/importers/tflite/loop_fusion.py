@@ -10,8 +10,8 @@ from nntool.graph import Array, NNGraph, QType, ops
 from nntool.graph.nngraph import Tensor
 from nntool.graph.ops import ConstantInputParameters
 from nntool.graph.ops.slices import GatherParameters, StridedSliceParameters
+from nntool.importers.loop_cells import Cell, CellFinder, Mismatch, require
 from nntool.importers.tflite.call import FlowCall, OperatorCall
-from nntool.importers.tflite.loop_cells import Cell, CellFinder, Mismatch, require
 from nntool.importers.tflite.reader import Operator, Subgraph
 from nntool.importers.tflite.sequences import Sequence
 from nntool.importers.tflite.tensors import Operand, TensorList

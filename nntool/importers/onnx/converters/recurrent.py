@@ -97,7 +97,7 @@ def _layer(
         with call.builder.naming(f"{call.name}_start"):
             starts = {name: moves.index(_start(call, index, shape), [direction.number]) for index, name in states}
         inputs = {name: call.builder.constant(array) for name, array in constants.items()} | starts
-        walks.append(_walk(node, x, inputs, call.is_read))
+        walks.append(add_walk(node, x, inputs, call.is_read))
     outputs = zip(zip(*walks, strict=True), call.is_read, strict=False)
     joined = [_stacked(parts) if is_read else None for parts, is_read in outputs]
     orders = [(2, 1, 0, 3), (1, 0, 2)] if is_batch_first else [(1, 0, 2, 3), (0, 1, 2)]
@@ -143,7 +143,7 @@ def _start(call: NodeCall, index: int, shape: tuple[int, ...]) -> Value:
     return start
 
 
-def _walk(node: RecurrentParameters, x: Value, inputs: dict[str, Value], is_read: Sequence[bool]) -> list[Value]:
+def add_walk(node: RecurrentParameters, x: Value, inputs: dict[str, Value], is_read: Sequence[bool]) -> list[Value]:
     """Adds a node, and returns its sequence as time x batch x units, its last hidden state and any cell state."""
     node.time_major = x.order.index(0) < x.order.index(1) if min(x.shape[:2]) > 1 else x.source_shape[:1] == x.shape[:1]
     named = inputs | {"input": _swapped(x, not node.time_major)}
