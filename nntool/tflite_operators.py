@@ -245,6 +245,7 @@ OPERATORS: dict[str, Row] = {
     "STABLEHLO_SCATTER": Row((ops.ConcatParameters, ops.GatherParameters), table="StablehloScatter"),
     "GATHER": Row(ops.GatherParameters, Versions(1, 2, 1, 4, 1, 1, 3), "Gather"),
     "GATHER_ND": Row(ops.GatherParameters),
+    "SCATTER_ND": Row((ops.SelectParameters, ops.GlobalSumPoolParameters)),
     "EMBEDDING_LOOKUP": Row(ops.GatherParameters, hybrid=True),
     # Several nodes each
     "CUMSUM": Row((ops.StridedSliceParameters, ops.PadParameters, ops.MatrixAddParameters), table="Cumsum"),

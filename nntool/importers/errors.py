@@ -16,6 +16,8 @@ EXCLUDED = {
     "GridSample": _WARPS,
 }
 
+MAX_SCATTER_WORK = 2**20  # a scatter at computed indexes compares each of them with each place
+
 
 class DamagedError(NNToolError):
     """The file contradicts itself or its format, so nothing of it is used."""
@@ -48,3 +50,11 @@ def unlike_branches(first: object, second: object) -> UnsupportedError:
     return UnsupportedError(
         f"both branches must give the same shapes, unless --input-value decides which runs (found {first} and {second})"
     )
+
+
+def check_scatter_work(work: int) -> None:
+    """Refuses a scatter at computed indexes that would take too many comparisons."""
+    if work > MAX_SCATTER_WORK:
+        raise UnsupportedError(
+            f"with computed indexes, its places times its updates must be at most {MAX_SCATTER_WORK:,} (found {work:,})"
+        )

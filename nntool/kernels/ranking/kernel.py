@@ -134,7 +134,7 @@ def _most_survivors(node: NonMaxSuppressionParameters) -> int:
 
 
 def _suits_l1(size: int, budget: Budget) -> bool:
-    return not budget.target.is_tiled or size <= max(budget.most_l1 // 2, _SMALL_BYTES)
+    return not budget.target.is_tiled or size <= max(budget.l1 // 2, _SMALL_BYTES)
 
 
 def _whole(name: str, buffer: Buffer) -> Operand:

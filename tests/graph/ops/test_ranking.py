@@ -6,10 +6,11 @@ import pytest
 from nntool.exporters import export_tflite
 from nntool.graph import QType
 from nntool.graph.ops import TopKParameters
-from tests.compiling import assert_same, graph_of
+from nntool.runners import run_plan
+from tests.compiling import assert_same, graph_of, host_compiler, plan_of
 from tests.graph.helpers import run_samples
 from tests.graph.ops.examples import one_node, side_by_side
-from tests.graph.ops.support import check_graph, check_model
+from tests.graph.ops.support import assert_close, check_model
 from tests.models import litert
 from tests.models.builder import ModelBuilder, Tensor, constant
 
@@ -28,6 +29,13 @@ def crowd(rng, *shape):
     """Boxes on a coarse grid, so that some are equal, empty or flipped, and overlaps hit the thresholds."""
     corner = rng.integers(0, 8, (*shape, 2))
     return np.concatenate([corner, corner + rng.integers(-1, 5, (*shape, 2))], -1).astype(np.float32)
+
+
+def on_host(G, inputs):
+    """Under the sanitizers, which stop a read outside a tensor."""
+    outputs = run_plan(plan_of(G, "host"), "model", inputs, compiler=host_compiler()).outputs
+    assert_same(outputs, run_samples(G, inputs))
+    return outputs
 
 
 def with_extremes(rng, tensor):
@@ -53,7 +61,7 @@ def test_nan_is_neither_among_the_largest_nor_among_the_smallest():
     G, _ = side_by_side(one_node(node, [((5,), QType())]) for node in nodes)
     x = np.float32([[np.nan, 2, -np.inf, -np.nan, 2]])
     largest = np.float32([[2, 2, -np.inf, np.nan]]), np.int32([[1, 4, 2, 0]])
-    check_graph(G, [x, x], [*largest, np.float32([[-np.inf, 2, 2, np.nan]]), np.int32([[2, 1, 4, 0]])])
+    assert_same(on_host(G, [x, x]), [*largest, np.float32([[-np.inf, 2, 2, np.nan]]), np.int32([[2, 1, 4, 0]])])
 
 
 @pytest.fixture(scope="module")
@@ -82,10 +90,9 @@ def test_gather_nd_takes_computed_indexes_and_stays_inside_its_table():
         outputs.append(b.op("GATHER_ND", [table, b.input([2, 4, depth], dtype, None)]))
     model, values = b.build(outputs), b.rng.integers(-128, 128, (3, 5, 6, 7), np.int8)
     inside = [b.rng.integers(0, 5, (3, *x.shape), x.dtype) for x in b.inputs[1:]]
-    expected = litert.run_samples(model, [values, *inside])
     wild = [with_extremes(b.rng, x) for x in b.inputs[1:]]
-    expected = [*map(np.concatenate, zip(expected, run_samples(graph_of(model), [values, *wild]), strict=True))]
-    check_model(model, [*map(np.concatenate, zip([values, *inside], [values, *wild], strict=True))], 3, expected)
+    both = [*map(np.concatenate, zip([values, *inside], [values, *wild], strict=True))]
+    assert_same([output[:3] for output in on_host(graph_of(model), both)], litert.run_samples(model, [values, *inside]))
 
 
 @pytest.mark.parametrize("opcode", ["SLICE", "STRIDED_SLICE"])
@@ -103,3 +110,11 @@ def test_a_slice_by_the_count_is_padded_with_zeros_or_by_the_model(opcode):
         their_scores, their_boxes = litert.run(model, sample)
         assert len(their_boxes) < 12
         assert_same([my_scores, my_boxes], [their_scores, np.pad(their_boxes, [(0, 12 - len(their_boxes)), (0, 0)])])
+
+
+def test_scatter_nd_sums_the_updates_of_one_place():
+    b = ModelBuilder()
+    places, updates = b.input([2, 9, 2], "int32", None), b.input([2, 9, 5], "float32")
+    model = b.build([b.op("SCATTER_ND", [places, updates, [3, 4, 5]], "float32")])
+    inputs = [b.rng.integers(0, 3, (2, 2, 9, 2), np.int32), b.rng.random((2, 2, 9, 5), np.float32)]
+    assert_close(run_samples(graph_of(model), inputs), litert.run_samples(model, inputs))

@@ -77,6 +77,8 @@ def outcome(case, computed=None):
         return " ".join(line.strip() for line in str(error).split("\n")[1:-1]) or str(error)
     actual = run_graph(G, [in_float32(np.asarray(value)) for value in inputs[:computed]])
     for found, wanted in zip(actual, map(np.asarray, expected), strict=True):
+        if model.graph.node[0].op_type == "NonMaxSuppression":  # whose result is padded
+            wanted = np.pad(wanted, [(0, len(found) - len(wanted)), (0, 0)], constant_values=-1)
         assert (found.dtype, found.shape) == (in_float32(wanted).dtype, wanted.shape), case.name
         if found.dtype.kind == "f":
             with np.errstate(over="ignore"):

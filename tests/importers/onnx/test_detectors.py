@@ -76,6 +76,7 @@ def test_a_masked_suppression_ends_in_a_fixed_number_of_rows_and_picks_no_more()
     [
         ("y = NonMaxSuppression(boxes, x, l12, half, half)", 2),
         ("y = NonMaxSuppression<center_point_box=1>(boxes, x, all)", 2),
+        ("v, i = TopK<axis=1>(x, l2) j = Mod(i, l2) w = Neg(v) y = ScatterElements<axis=1>(x, j, w)", 2),
         (f"{TORCHVISION} y = Transpose(kept)", 1),
         (f"{TORCHVISION} y = Reshape(kept, back)", 1),
         (f"{TORCHVISION} y = Size(kept)", 1),

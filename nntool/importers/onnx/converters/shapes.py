@@ -9,7 +9,8 @@ from nntool.graph.building import Value, expansions, moves
 from nntool.graph.building.arithmetic import reduce
 from nntool.graph.building.layers import channels_first
 from nntool.graph.ops.layout import checked_axis
-from nntool.graph.ops.reductions import GlobalSumPoolParameters
+from nntool.graph.ops.reductions import GlobalMaxPoolParameters, GlobalSumPoolParameters
+from nntool.importers.errors import check_scatter_work
 from nntool.importers.onnx.call import NodeCall
 from nntool.importers.onnx.converters import numeric as n
 from nntool.importers.onnx.converters.base import converts, formulas
@@ -186,20 +187,30 @@ def _gather_nd(call: NodeCall) -> Value:
     return moves.take(moves.reshape(call.input(0), [-1, *call.input(0).shape[end:]]), rows, 0)
 
 
-@converts("ScatterND", "ScatterElements", "Scatter", attributes="axis", note="The indexes must be constant")
+@converts("ScatterND", "ScatterElements", "Scatter", attributes="axis", note="Slow with computed indexes")
 def _scatter(call: NodeCall) -> Value:
     x, updates = call.input(0), call.input(2)
-    if not call.array(1, "indexes").size:
+    if not call.input(1).size:
         return x
     places, end = _row_places(call, 0) if call.op_type == "ScatterND" else (_element_places(call), x.rank)
     count, row = math.prod(x.shape[:end]), x.shape[end:]
-    if box := _box(np.ravel(np.asarray(places.constant)), x.shape[:end]):
+    if places.constant is not None and (box := _box(np.ravel(places.constant), x.shape[:end])):
         return moves.update_slice(x, moves.reshape(updates, [*box[1], *row]), [*box[0], *[0] * len(row)])
     both = moves.concatenate([moves.reshape(x, [count, *row]), moves.reshape(updates, [places.size, *row])], 0)
     call.builder.count_constant_work(count)
-    sources = np.arange(count)
-    sources[np.ravel(np.asarray(places.constant))] = count + np.arange(places.size)
-    return moves.reshape(moves.take(both, call.builder.constant(sources), 0), x.shape)
+    return moves.reshape(moves.take(both, _sources(places, count), 0), x.shape)
+
+
+def _sources(places: Value, count: int) -> Value:
+    """Returns each row's own number, or `count` plus that of the last update that names it."""
+    builder, rows, updates = places.builder, np.arange(count, dtype=np.int32), count + np.arange(places.size)
+    if places.constant is not None:
+        rows[np.ravel(places.constant)] = updates
+        return builder.constant(rows)
+    check_scatter_work(count * places.size)
+    column = builder.constant(rows[:, np.newaxis])
+    is_named = n.equal(column, moves.reshape(places, [1, -1]))
+    return reduce(GlobalMaxPoolParameters, n.where(is_named, builder.constant(updates.astype(np.int32)), column), [1])
 
 
 def _box(places: Array, shape: tuple[int, ...]) -> tuple[list[int], list[int]] | None:

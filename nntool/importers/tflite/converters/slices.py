@@ -5,18 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nntool.graph import Array, Dim, QType
+from nntool.graph import Array, Dim, QType, ops
 from nntool.graph.building.updates import updated_at
 from nntool.graph.ops import (
-    CastParameters,
     GatherParameters,
-    GlobalSumPoolParameters,
-    MatrixMulParameters,
     ReshapeParameters,
     SplitParameters,
     UpdateSliceParameters,
 )
 from nntool.graph.ops.layout import checked_axis
+from nntool.importers.errors import UnsupportedError, check_scatter_work
 from nntool.importers.tflite.call import OperatorCall
 from nntool.importers.tflite.composition import composed
 from nntool.importers.tflite.converters.base import (
@@ -198,21 +196,47 @@ def _embedding_lookup(call: OperatorCall) -> list[Operand]:
     return _look_up(call, call.input(1), call.input(0))
 
 
+def _row_places(call: OperatorCall, indices: Operand, shape: list[int]) -> tuple[Operand, int, list[int]]:
+    """Makes one axis of the indexed ones. Returns each tuple's place along it, its size, and the shape of a row."""
+    depth = indices.dim[-1] if indices.dim.rank else 0
+    if indices.qtype.dtype.kind != "i" or not 1 <= depth <= len(shape):
+        raise call.invalid(
+            f"{indices.qtype.dtype} indices of shape {indices.dim} do not fit shape {Dim.unnamed(shape)}"
+        )
+    strides = np.array([math.prod(shape[axis + 1 : depth]) for axis in range(depth)], np.int32)
+    if indices.value is not None:
+        _check_indices(call, indices.value, shape[:depth])
+        places = known(np.asarray(indices.value @ strides), _INDEX)
+    else:
+        if indices.qtype != _INDEX:
+            (indices,) = call.add(ops.CastParameters(f"{call.name}_indices", out_qs=[_INDEX]), [indices])
+        terms = call.add(ops.MatrixMulParameters(f"{call.name}_terms"), [indices, Operand.of(strides)])
+        (places,) = call.add(ops.GlobalSumPoolParameters(f"{call.name}_places", axis=(-1,)), terms)
+    return places, math.prod(shape[:depth]), shape[depth:]
+
+
+def _reshaped(call: OperatorCall, operand: Operand, role: str, *shape: int) -> Operand:
+    return call.add(ReshapeParameters(f"{call.name}_{role}", shape=shape), [operand])[0]
+
+
 @converts("GATHER_ND", uint8=Uint8.EITHER)
 def _gather_nd(call: OperatorCall) -> list[Operand]:
-    """The indexed axes become one, and each tuple of indices one index."""
-    table, indices = call.input(0), call.input(1)
-    depth = indices.dim[-1] if indices.dim.rank else 0
-    if indices.qtype.dtype.kind != "i" or not 1 <= depth <= table.dim.rank:
-        raise call.invalid(f"{indices.qtype.dtype} indices of shape {indices.dim} do not fit shape {table.dim}")
-    indexed, rest = table.dim.shape[:depth], table.dim.shape[depth:]
-    strides = np.array([math.prod(indexed[axis + 1 :]) for axis in range(depth)], np.int32)
-    (entries,) = call.add(ReshapeParameters(f"{call.name}_entries", shape=(math.prod(indexed), *rest)), [table])
-    if indices.value is not None:
-        _check_indices(call, indices.value, indexed)
-        return _look_up(call, entries, known(np.asarray(indices.value @ strides), _INDEX))
-    if indices.qtype != _INDEX:
-        (indices,) = call.add(CastParameters(f"{call.name}_indices", out_qs=[_INDEX]), [indices])
-    (terms,) = call.add(MatrixMulParameters(f"{call.name}_terms"), [indices, Operand.of(strides)])
-    (places,) = call.add(GlobalSumPoolParameters(f"{call.name}_places", axis=(-1,), keep_dims=False), [terms])
-    return _look_up(call, entries, places)
+    places, count, row = _row_places(call, call.input(1), call.input(0).dim.shape)
+    return _look_up(call, _reshaped(call, call.input(0), "entries", count, *row), places)
+
+
+@converts("SCATTER_ND", note="Constant shape; float32 and int32. Slow")
+def _scatter_nd(call: OperatorCall) -> list[Operand]:
+    """Each row is the sum of the updates that name it."""
+    shape, updates = call.integers(2, "shape"), call.input(1)
+    if updates.qtype.dtype.name not in ("float32", "int32"):
+        raise UnsupportedError(f"the updates must be float32 or int32 (found {updates.qtype.dtype})")
+    places, count, row = _row_places(call, call.input(0), shape)
+    check_scatter_work(count * updates.dim.size())
+    rows = Operand.of(np.arange(count, dtype=np.int32).reshape(-1, 1, 1))
+    test = ops.ComparisonParameters(f"{call.name}_is_named", relation="equal", out_qs=[QType(bool)])
+    (is_named,) = call.add(test, [rows, _reshaped(call, places, "column", -1, 1)])
+    choices = _reshaped(call, updates, "updates", places.dim.size(), math.prod(row)), known(np.zeros(()), updates.qtype)
+    terms = call.add(ops.SelectParameters(f"{call.name}_named", out_qs=[updates.qtype]), [is_named, *choices])
+    (sums,) = call.add(ops.GlobalSumPoolParameters(call.name, axis=(1,)), terms)
+    return [_reshaped(call, sums, "result", *shape)]
