@@ -8,6 +8,7 @@ import numpy as np
 from nntool.graph import Array, Parameters, QType
 from nntool.graph.integer_forms import Form, Stored, as_int16, computed_filter_form, filter_inputs, form_of
 from nntool.graph.ops import (
+    Conv2DParameters,
     FilterParameters,
     PReluParameters,
     RecurrentParameters,
@@ -73,7 +74,9 @@ def _filter(node: FilterParameters, site: Site) -> Form | None:
     if 2 not in site.values:
         return None
     if 1 not in site.values:
-        return computed_filter_form(node, site.in_qs[0], site.in_qs[1], site.values[2], site.out_qs[0])
+        return computed_filter_form(
+            node, site.in_qs[0], _computed_weights_type(node, site), site.values[2], site.out_qs[0]
+        )
     weights = _rounded(node, site, 1, per_channel=True, bias=site.values[2].ravel())
     if (drift := site.origin.calibration.drifts.get(node.name)) and drift.input_q == site.in_qs[0]:
         weights = replace(weights, bias=weights.bias + drift.offsets)
@@ -84,6 +87,14 @@ def _filter(node: FilterParameters, site: Site) -> Form | None:
     stored = round_half_away(weights.stored * output_factors(weights.stored, weights.qtype.scale / qtype.scale))
     bias = round_half_away(weights.bias / (input_scale * qtype.scale.astype(np.float64)))
     return form_of(node, filter_inputs(site.in_qs[0], stored, qtype, bias), site.out_qs)
+
+
+def _computed_weights_type(node: FilterParameters, site: Site) -> QType:
+    """A depthwise layer is over twice as fast without the weights' zero point, which goes if that costs half a bit."""
+    qtype = site.in_qs[1]
+    widening = 1 + abs(qtype.tensor_zero_point) / 128
+    is_depthwise = isinstance(node, Conv2DParameters) and node.is_depthwise
+    return QType(qtype.dtype, qtype.scale * widening) if is_depthwise and widening <= 2**0.5 else qtype
 
 
 @integer_form.register

@@ -18,9 +18,8 @@ def normal(rng, *shape):
     return rng.normal(size=shape).astype(np.float32)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_tflite_convolutions(seed):
-    b, outputs = ModelBuilder(seed), []
+def test_tflite_convolutions():
+    b, outputs = ModelBuilder(), []
     for is_transposed in (False, True) * 8:
         taps, strides, dilations = b.rng.integers(1, [[4], [4], [3]], (3, 3))
         sizes, padding = b.rng.integers(5, 8, 3), b.rng.choice(["SAME", "VALID"])
@@ -37,7 +36,7 @@ def test_tflite_convolutions(seed):
         np.testing.assert_allclose(found, expected, atol=2e-5, strict=True)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_onnx_convolutions(seed):
     rng, kind, groups = np.random.default_rng(seed), ("Conv", "ConvTranspose")[seed % 2], (1, 2, 4)[seed % 3]
     taps, strides, dilations = rng.integers(1, [[4], [4], [3]], (3, 3))

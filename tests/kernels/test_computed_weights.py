@@ -120,6 +120,7 @@ def test_float_filters_take_calibration_and_are_stored(tmp_path):
     G.write_graph_state(tmp_path / "state.json")
     G = NNGraph.read_graph_state(tmp_path / "state.json")
     assert {node.in_qs[1].dtype.name for node in G.nodes(ops.FilterParameters)} == {"int8"}
+    assert {node.weight_zero_point for node in G.nodes(ops.Conv2DParameters) if node.is_depthwise} == {0}
     for found, expected in zip(G.run(inputs, on="python").outputs, litert.run_samples(model, inputs), strict=True):
         assert np.abs(found - expected).max() < 0.03 * np.ptp(expected)
 
