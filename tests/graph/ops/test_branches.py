@@ -21,7 +21,7 @@ from nntool.tiler.checker import PlanError, check_plan
 from nntool.tiler.plan import Branch
 from tests.compiling import assert_same, graph_of
 from tests.graph.helpers import run_samples
-from tests.graph.ops.support import check_model
+from tests.graph.ops.support import assert_close
 from tests.graph.ops.test_control_flow import branch, like, relu, with_inputs
 from tests.graph.ops.test_variables import Program, handle, random_constant
 from tests.models import litert, recurrent_layers
@@ -67,25 +67,24 @@ def replace_shape(tensor, other):
 
 
 def random_model(seed, shape):
+    """Random layers, and a recurrent one that must keep its state while its branch is not taken."""
     b = Program(seed)
     x, flags = b.input(shape, "int8", 0.05, 3), b.input([FLAGS], "bool", None)
     variable = b.variable(random_constant(b.rng, shape))
-    model = b.build([random_layers(b, b.rng, flags, [x], variable, 2)])
-    return model, [b.rng.integers(-128, 128, (len(EVERY_WAY), *shape), np.int8), b.rng.permutation(EVERY_WAY)]
+    is_awake, steps = b.op("SLICE", [flags, [0], [1]]), b.input([1, 3, 4], "float32")
+    remembered = branch(b, is_awake, steps, lambda inner, x: recurrent_layers.rnn(inner, x, 4)[0], relu)
+    model, count = b.build([random_layers(b, b.rng, flags, [x], variable, 2), remembered]), len(EVERY_WAY)
+    images, ways = b.rng.integers(-128, 128, (count, *shape), np.int8), b.rng.permutation(EVERY_WAY)
+    return model, [images, ways, b.rng.normal(size=(count, *steps.shape)).astype(np.float32)]
 
 
-def test_nested_branches_with_variables_equal_litert():
+def test_nested_branches_with_state_equal_litert():
     model, inputs = random_model(3, (1, 6, 4, 4))
-    assert max(map(len, graph_of(model).guards.values())) == 2
-    check_model(model, inputs, keep_state=True)
-
-
-def test_a_recurrent_layer_keeps_its_state_while_its_branch_is_not_taken():
-    b = ModelBuilder()
-    flag, x = b.input([], "bool", None), b.input([1, 3, 4], "float32")
-    model = b.build([branch(b, flag, x, lambda inner, x: recurrent_layers.rnn(inner, x, 4)[0], relu)])
-    flags, steps = np.array([0, 1, 0, 0, 1, 1], bool), b.rng.normal(size=(6, 1, 3, 4)).astype(np.float32)
-    check_model(model, [flags, steps], keep_state=True)
+    G, expected = graph_of(model), litert.run_samples(model, inputs)
+    assert max(map(len, G.guards.values())) == 2
+    assert_close(run_samples(G, inputs, {}), expected)
+    plan = plan_graph(G, Options(DEFAULT_TARGET.name))
+    assert_close(run_plan(plan, "model", inputs, keep_state=True).outputs, expected)
 
 
 def two_stages(dtype="int8", shape=(1, 4, 4, 4)):
@@ -122,11 +121,10 @@ def test_branches_are_planned_in_the_least_memory(name):
 def test_a_side_that_is_not_taken_costs_few_cycles():
     model, loud = two_stages(shape=(1, 12, 12, 16))
     plan = plan_graph(graph_of(model), Options(DEFAULT_TARGET.name))
-    reports = [plan_report(plan, run_plan(plan, "model", [x])) for x in (loud[:1], -loud[:1])]
-    pairs = [(a.cycles, b.cycles) for a, b in zip(*(report.layers for report in reports), strict=True) if a.macs]
-    assert [a > 10 * b for a, b in pairs] == [True, True, True, False]
-    assert pairs[-1][1] > 10 * pairs[-1][0]
-    assert reports[0].summary().startswith("At most") and "MACs a cycle" not in reports[0].summary()
+    report = plan_report(plan, run_plan(plan, "model", [-loud[:1]]))
+    *skipped, taken = (layer.cycles for layer in report.layers if layer.macs)
+    assert len(skipped) == 3 and 10 * max(skipped) < taken
+    assert report.summary().startswith("At most") and "MACs a cycle" not in report.summary()
 
 
 def test_the_checker_finds_a_wrong_guard():

@@ -9,7 +9,7 @@ from nntool.errors import NNToolError
 from nntool.graph.execution import run_graph
 from nntool.importers.onnx.importer import import_onnx
 from nntool.shell.main import main
-from tests.graph.ops.support import assert_close, check_graph
+from tests.graph.ops.support import assert_close
 from tests.importers.onnx.texts import by_onnxruntime, imported, parsed, saved
 
 RNG = np.random.default_rng(0)
@@ -46,8 +46,8 @@ def test_nested_branches_equal_onnx_runtime():
     G = imported(NESTED)
     optimize_graph(G)
     assert {len(guard) for guard in G.guards.values()} == {1, 2}
-    expected = [by_onnxruntime(NESTED, [np.array(rate), x]) for rate, x in zip(RATES, IMAGES, strict=True)]
-    check_graph(G, [RATES, IMAGES], [np.stack(each) for each in zip(*expected, strict=True)], seed=1)
+    for rate, x in zip(RATES, IMAGES, strict=True):
+        assert_close(run_graph(G, [np.array(rate), x]), by_onnxruntime(NESTED, [np.array(rate), x]))
 
 
 @pytest.mark.parametrize("given", [{"sr": 8000}, {"input_1": np.array([8000])}, ["sr = 8e3"], "sr=[8000],sr=8000"])
