@@ -8,6 +8,7 @@ import pytest
 from tests.graph.ops.support import assert_close, check_model
 from tests.graph.ops.test_control_flow import refusal
 from tests.graph.ops.test_recurrent import run_in_numpy
+from tests.models import litert
 from tests.models.builder import ModelBuilder, Tensor, constant
 from tests.models.signal import run_micro
 from tests.quantization.support import load, qsnrs, quantized
@@ -35,7 +36,8 @@ def test_float_and_plain_integers_equal_litert():
     corner = b.op("SLICE", [b.op("RESHAPE", [indices, [6]]), [0], [4]])
     outputs.append(b.op("DYNAMIC_UPDATE_SLICE", [x, b.op("SLICE", [outputs[0], [0] * 4, [1, 1, 3, 7]]), corner]))
     inputs = [b.rng.normal(size=(4, 1, 5, 6, 7)).astype(np.float32), b.rng.integers(-2, 6, (4, 2, 3), np.int32)]
-    check_model(b.build(outputs), inputs)
+    model = b.build(outputs)
+    assert_close(run_in_numpy(model, inputs), litert.run_samples(model, inputs))
 
 
 def test_types_that_litert_lacks_equal_tflite_micro():

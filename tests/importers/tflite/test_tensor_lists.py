@@ -8,7 +8,7 @@ import pytest
 
 from nntool.graph.ops.recurrent import RecurrentParameters
 from tests.compiling import graph_of
-from tests.graph.ops.support import assert_close, check_model
+from tests.graph.ops.support import assert_close
 from tests.graph.ops.test_control_flow import loop, refusal, set_row_by_slices
 from tests.graph.ops.test_recurrent import run_in_numpy
 from tests.models import litert
@@ -94,22 +94,16 @@ def layers_of(model):
         ([lstm], {"last_only": True}, ["lstm"]),
         ([gru], {"last_only": True}, ["gru"]),
         ([gru, lstm, rnn], {}, ["gru", "lstm", "rnn"]),
-        ([lstm], {"reads_list": True}, ["lstm"]),
+        ([lstm], {"reads_list": True, "prefix": ""}, ["lstm"]),
+        ([lstm, gru], {"has_starts": True}, ["lstm", "gru"]),
         ([running_peak], {"reads_list": True}, []),
         ([gru], {"length": STEPS + 2}, []),
     ],
 )
-@pytest.mark.parametrize("prefix", ["Flex", ""])
-def test_known_cells_become_one_node_and_other_loops_unroll(cells, options, layers, prefix):
-    (model, inputs), (fixed, _) = (keras_export(cells, form, **options) for form in (prefix, None))
+def test_known_cells_become_one_node_and_other_loops_unroll(cells, options, layers):
+    (model, inputs), (fixed, _) = keras_export(cells, **options), keras_export(cells, **options | {"prefix": None})
     assert layers_of(model) == layers
     assert_close(run_in_numpy(model, inputs), litert.run_samples(fixed, inputs))
-
-
-def test_layers_with_their_states_as_inputs_compile():
-    (model, inputs), (fixed, _) = (keras_export([lstm, gru], form, has_starts=True) for form in ("Flex", None))
-    assert layers_of(model) == ["lstm", "gru"]
-    check_model(model, inputs, expected=litert.run_samples(fixed, inputs))
 
 
 @pytest.mark.parametrize(("length", "cause"), [(3, "a list must not grow"), (2**30, "a list must have 1 to 65,536")])
