@@ -11,7 +11,7 @@ import numpy as np
 from nntool.graph import Array, NNGraph, Parameters, QType, Tensor, ops
 from nntool.graph.fixed_point import INT32_MAX
 from nntool.graph.integer_forms import filter_inputs
-from nntool.graph.integers.lines import Bytes, Line, Sums, byte_type, fractions
+from nntool.graph.integers.lines import Bytes, Line, Number, Sums, byte_type, fractions
 from nntool.graph.ops.curves import every_byte
 
 _LARGEST_SUM = 2**29  # of products, and of a bias: together they never wrap
@@ -135,10 +135,8 @@ class IntegerNodes:
     def _by_filter(self, line: Line, name: str, qtype: QType) -> Bytes | None:
         ((term, slopes),) = line.slopes.items()
         term = term if isinstance(term, Sums) else _identity_filter(term, name)
-        # Training leaves channels that never change, with slopes too small for any bias to fit.
-        lowest, highest = (np.array([*map(line.finish, heights)], object) for heights in line.heights())
-        slopes, offsets = np.where(lowest == highest, 0, slopes), np.where(lowest == highest, lowest, line.offset)
-        slopes, offsets = (np.broadcast_to(numbers, len(term.weights)) for numbers in (slopes, offsets))
+        arrays = np.broadcast_arrays(slopes, line.offset, *line.heights(), np.zeros(len(term.weights)))[:4]
+        slopes, offsets = np.array([_fitting(line, *own) for own in zip(*arrays, strict=True)], object).T
         signs = np.sign(slopes).astype(np.int64)
         weights = term.weights * signs.reshape(-1, *[1] * (term.weights.ndim - 1))
         if weights.max() > 127:
@@ -187,6 +185,14 @@ def _identity_filter(term: Bytes, name: str) -> Sums:
     if len(term.shape) == 2:
         return Sums(ops.FcParameters(name), term, np.eye(channels, dtype=np.int64))
     return Sums(ops.Conv2DParameters(name, groups=channels), term, np.ones((channels, 1, 1, 1), np.int64))
+
+
+def _fitting(
+    line: Line, slope: Fraction, offset: Fraction, lowest: Fraction, highest: Fraction
+) -> tuple[Number, Number]:
+    """Returns a channel's slope and offset. Training leaves some that never change, with slopes that no bias fits."""
+    is_dead = line.finish(lowest) == line.finish(highest) and not _channel(abs(slope), offset, line)
+    return (0, line.finish(lowest)) if is_dead else (slope, offset)
 
 
 def _channel(slope: Fraction, offset: Fraction, line: Line) -> Sequence[int] | None:
