@@ -108,6 +108,8 @@ def channel_numbers(G: NNGraph, tensor: Tensor) -> Array:
             return _renumbered(np.where((moved >= 0) & (moved < first), moved, first).astype(np.int64))
         if reach and isinstance(node, ops.TopKParameters | ops.NonMaxSuppressionParameters):  # a rank is no channel
             return np.asarray((traced(sources[-1], reach) % 2).min())
+        if reach and isinstance(node, ops.GlobalMaxPoolParameters) and (traced(sources[0], reach) == 1).all():
+            return np.ones((), np.int64)  # the best class's probability
         if reach and isinstance(node, ops.GatherParameters) and not sources[1][0].is_constant:
             return node.execute([traced(sources[0], reach), np.zeros(node.in_dims[1].shape, np.int32)])[0]
         if reach and isinstance(node, ops.SelectParameters) and sources[2][0].is_constant:
