@@ -23,7 +23,7 @@ class PlanarPacking(CKernel):
 
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
         taps, words = self.operand("weights").item, self.operand("output").item // WORD
-        return 200 + ceil_div(tile["group"] * tile["channel"], budget.cores) * (30 + 8 * words + 16 * taps * self.parts)
+        return 200 + ceil_div(tile["group"] * tile["channel"], budget.cores) * (30 + 6 * words + 11 * taps * self.parts)
 
     def describe(self, call: Call, budget: Budget) -> CCall:
         fields: Fields = {
