@@ -1,15 +1,26 @@
-"""Finds the masks that are added to a softmax's scores, which stay float whatever the samples showed of them."""
+"""Finds the masks that hide some scores, which stay float whatever the samples showed of them."""
 
 from collections.abc import Mapping
 
-from nntool.graph import NNGraph, Tensor, ops
+from nntool.graph import NNGraph, Parameters, Tensor, ops
 from nntool.quantization.origin import Range, tensor_key
 
 AS_GOOD_AS_INFINITE = 1e4  # such padding or masking is only there to lose to a maximum
+SOFTMAXES = (ops.SoftMaxParameters, ops.LogSoftMaxParameters)
+READERS_OF_SCORES = (*SOFTMAXES, ops.ArgExtremeParameters, ops.TopKParameters)
+
+
+def fills_mask(G: NNGraph, node: Parameters) -> bool:
+    """Returns whether a node chooses between a tensor and one far number, as PyTorch's masked_fill does."""
+    sides = (edge.from_node for edge in G.in_edges(node)[1:])
+    return isinstance(node, ops.SelectParameters) and any(
+        isinstance(side, ops.ConstantInputParameters) and (abs(side.value) >= AS_GOOD_AS_INFINITE).all()
+        for side in sides
+    )
 
 
 def added_masks(G: NNGraph, ranges: Mapping[str, Range]) -> set[Tensor]:
-    """Returns the computed masks, and the sums and moves that take them to a softmax.
+    """Returns the computed masks, and the sums and moves that take them to a softmax or a choice of the best.
 
     A mask is all zeros in samples that hide nothing. No scale for that range could hide anything later.
     """
@@ -23,7 +34,7 @@ def added_masks(G: NNGraph, ranges: Mapping[str, Range]) -> set[Tensor]:
             if qtype.is_float and not node.is_constant and (is_fed or is_mask):
                 carriers.add((node, index))
     found = set[Tensor]()
-    waiting = G.nodes((ops.SoftMaxParameters, ops.LogSoftMaxParameters))
+    waiting = G.nodes(READERS_OF_SCORES)
     while waiting:
         reached = {edge.tensor for edge in G.in_edges(waiting.pop())} & carriers - found
         found |= reached

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nntool.graph import Array, NNGraph, Parameters, QType, Tensor, ops
+from nntool.graph import Array, NNEdge, NNGraph, Parameters, QType, Tensor, ops
 from nntool.graph.execution import State, run_graph
 from nntool.graph.passes.cleanup import remove_dead_nodes
 from nntool.quantization.error import Variation, channel_numbers
@@ -35,13 +35,14 @@ class Probe:
         # and what those were made from is measured too.
         self._choices = [(x.name, index) for x in choosing for index, q in enumerate(x.out_qs) if not q.is_float]
         self._chosen = self._indexes(G)
-        ends = [G.in_edges(node)[0].tensor for node in G.output_nodes()]
-        ends += [edge.tensor for node in choosing if node in first for edge in G.in_edges(node)]
-        tensors = dict.fromkeys(tensor for end in ends for tensor in _measured(G, end, sees_logits))
-        self._tensors = [(node.name, index) for node, index in tensors]
+        ends = [G.in_edges(node)[0] for node in G.output_nodes()]
+        ends += [edge for node in choosing if node in first for edge in G.in_edges(node)]
+        # Values count as their reader gets them, which is after any conversion to its type.
+        edges = (edge for end in ends for edge in _measured(G, end, sees_logits))
+        self._read = {(edge.to_node.name, edge.to_idx): edge.tensor for edge in edges}
         self.is_strict = False  # as in Variation.noise_ratio
         self._wanted = self._values(G)
-        self._variations = [Variation(channel_numbers(G, tensor)) for tensor in tensors]
+        self._variations = [Variation(channel_numbers(G, tensor)) for tensor in self._read.values()]
         for variation, values in zip(self._variations, self._wanted, strict=True):
             for sample in values:
                 variation.add(sample)
@@ -84,7 +85,7 @@ class Probe:
 
     def _values(self, G: NNGraph) -> list[Array]:
         G = G.copy()
-        tensors = [_as_output(G, (G[name], index)) for name, index in self._tensors]
+        tensors = [edge.tensor for name, index in self._read for edge in G.in_edges(name) if edge.to_idx == index]
         for name, index in self._choices:
             given = G.add_input(G[name].out_dims[index], G.unique_name("choice"), G[name].out_qs[index])
             for edge in G.out_edges(name):
@@ -105,7 +106,7 @@ def stored_sample(G: NNGraph, sample: Sequence[Array]) -> list[Array]:
 
 
 def with_rounding(G: NNGraph, group: Sequence[Tensor], qtype: QType) -> NNGraph:
-    """Returns the float graph in which only these tensors pass through `qtype`. Their names stay at the end."""
+    """Returns the float graph in which only these tensors pass through `qtype`."""
     G = G.copy()
     for node, index in group:
         writer = G[node.name]
@@ -117,20 +118,8 @@ def with_rounding(G: NNGraph, group: Sequence[Tensor], qtype: QType) -> NNGraph:
         )
         G.insert_node_after(writer, there, index)
         G.insert_node_after(there, back)
-        if len(node.out_dims) == 1:
-            G.rename(writer, G.unique_name(f"{node.name}_exact"))
-            G.rename(back, node.name)
     G.add_dimensions()
     return G
-
-
-def _as_output(G: NNGraph, tensor: Tensor) -> Tensor:
-    """Returns the tensor after its conversion to an output's type, which may be narrower."""
-    for reader in (edge.to_node for edge in G.out_edges(tensor[0]) if edge.tensor == tensor):
-        is_output = any(isinstance(edge.to_node, ops.OutputParameters) for edge in G.out_edges(reader))
-        if is_output and isinstance(reader, ops.QuantizeParameters):
-            return reader, 0
-    return tensor
 
 
 def _cost(node: Parameters) -> float:
@@ -142,15 +131,15 @@ def _cost(node: Parameters) -> float:
     )
 
 
-def _measured(G: NNGraph, tensor: Tensor, sees_logits: bool) -> list[Tensor]:
-    """Returns the tensors to measure. Indexes and sorted detections have no useful QSNR, so their sources count."""
-    node = tensor[0]
+def _measured(G: NNGraph, end: NNEdge, sees_logits: bool) -> list[NNEdge]:
+    """Returns the edges to measure. Indexes and sorted detections have no useful QSNR, so their sources count."""
+    node = end.from_node
     if node.is_constant:
         return []
     is_passed = isinstance(node, ops.SoftMaxParameters | ops.ReshapeParameters) and sees_logits
-    if is_real(tensor) and not is_passed and not isinstance(node, ops.DetectorParameters):
-        return [tensor]
-    return [tensor for edge in G.in_edges(node) for tensor in _measured(G, edge.tensor, sees_logits)]
+    if is_real(end.tensor) and not is_passed and not isinstance(node, ops.DetectorParameters):
+        return [end]
+    return [found for edge in G.in_edges(node) for found in _measured(G, edge, sees_logits)]
 
 
 def decibels(noise: Array | float) -> Array:

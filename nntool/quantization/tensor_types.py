@@ -11,7 +11,7 @@ from nntool.graph import NNGraph, Parameters, QType, Tensor, ops
 from nntool.graph.components import components
 from nntool.graph.interface import pow2_type
 from nntool.quantization.front_ends import microphone_type, sound_inputs
-from nntool.quantization.masks import AS_GOOD_AS_INFINITE, added_masks
+from nntool.quantization.masks import AS_GOOD_AS_INFINITE, READERS_OF_SCORES, SOFTMAXES, added_masks, fills_mask
 from nntool.quantization.options import graph_option, node_option
 from nntool.quantization.origin import Origin, Range, Value, extremes_key, tensor_key
 from nntool.quantization.ranges import HEADROOM_16, activation_type
@@ -46,12 +46,13 @@ def _is_float_end(origin: Origin, node: Parameters) -> bool:
 
 
 def sharing_groups(G: NNGraph, floats: Container[Parameters] = ()) -> list[list[Tensor]]:
-    """Returns the float tensors, in sets that need one type. Moves that stay float tie nothing."""
+    """Returns the float tensors, in sets that need one type. Masks, and moves that stay float, tie nothing."""
     links = list[list[Tensor]]()
     for node in G.steps():
         outputs = list(filter(is_real, ((node, index) for index in range(len(node.out_dims)))))
         links += ([tensor] for tensor in outputs)
-        if node.keeps_type and (node not in floats or not isinstance(node, ops.MoveParameters)):
+        is_float_move = node in floats and isinstance(node, ops.MoveParameters)
+        if node.keeps_type and not is_float_move and not fills_mask(G, node):
             links.append([*filter(is_real, (edge.tensor for edge in G.in_edges(node))), *outputs])
     return [sorted(group, key=lambda tensor: (tensor[0].step_idx, tensor[1])) for group in components(links)]
 
@@ -126,22 +127,21 @@ class TensorTypes:
         return added_masks(self._G, self._origin.calibration.ranges["minmax"])
 
     def is_masked(self, tensor: Tensor) -> bool:
-        """Returns whether it holds a softmax's mask or scores, some so low that no scale suits them and the rest."""
+        """Returns whether it holds a mask or masked scores, some so far off that no scale suits them and the rest."""
         group = self._groups[tensor]
-        if not self._added_masks.isdisjoint(group):
+        if not self._added_masks.isdisjoint(group) or any(fills_mask(self._G, node) for node, _ in group):
             return True
-        readers = (edge.to_node for node, _ in group for edge in self._G.out_edges(node) if edge.tensor in group)
-        if not any(isinstance(reader, ops.SoftMaxParameters | ops.LogSoftMaxParameters) for reader in readers):
-            return False
-        ranges = self._origin.calibration.ranges["minmax"]
-        lows = [ranges.get(tensor_key(node.name, index), (0, 0))[0] for node, index in group]
+        readers = [edge.to_node for node, _ in group for edge in self._G.out_edges(node) if edge.tensor in group]
         sources = (edge.from_node for node, _ in group for edge in self._G.in_edges(node))
         # A range leaves out infinity, and a constant that no sample chose.
-        is_infinite = any(
-            isinstance(source, ops.ConstantInputParameters) and (source.value <= -AS_GOOD_AS_INFINITE).any()
+        if any(isinstance(reader, READERS_OF_SCORES) for reader in readers) and any(
+            isinstance(source, ops.ConstantInputParameters) and (abs(source.value) >= AS_GOOD_AS_INFINITE).any()
             for source in sources
-        )
-        return is_infinite or min(lows) <= -AS_GOOD_AS_INFINITE
+        ):
+            return True
+        ranges = self._origin.calibration.ranges["minmax"]
+        lows = (ranges.get(tensor_key(node.name, index), (0, 0))[0] for node, index in group)
+        return any(isinstance(reader, SOFTMAXES) for reader in readers) and min(lows) <= -AS_GOOD_AS_INFINITE
 
     def _chosen(self, tensor: Tensor, option: str) -> list[Value]:
         own = (self._origin.node_options.get(node.name, {}) for node, _ in self._groups[tensor])
@@ -152,7 +152,8 @@ class TensorTypes:
     def _range(self, tensor: Tensor, clip_type: str, bits: int) -> Range:
         node, index = tensor
         if isinstance(node, ops.ConstantInputParameters):  # for state, what it is given later counts too
-            if all(isinstance(edge.to_node, ops.ExtremeParameters) for edge in self._G.out_edges(node)):
+            readers = (edge.to_node for edge in self._G.out_edges(node))
+            if all(isinstance(reader, ops.ExtremeParameters) or fills_mask(self._G, reader) for reader in readers):
                 return 0, 0  # a bound that matters shows in the output's range, and a far one may saturate
             finite = node.value[np.isfinite(node.value)]
             return float(finite.min(initial=0)), float(finite.max(initial=0))

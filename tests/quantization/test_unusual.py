@@ -36,6 +36,36 @@ def test_raw_pixels_that_the_model_scales_itself(tmp_path):
         assert qsnrs(F, G, samples)[0] > 35
 
 
+@pytest.mark.parametrize("far", [-1e9, 1e9])
+def test_the_best_of_masked_scores_and_of_their_source_is_that_of_the_float_model(far):
+    b = ModelBuilder()
+    x, axis = b.input((1, 8), "float32"), constant(1, "int32")
+    scores, best = dense(b, x), "ARG_MAX" if far < 0 else "ARG_MIN"
+    filled = b.op("SELECT_V2", [constant(KEPT, "bool"), scores, number(far)], dtype="float32")
+    added = b.op("ADD", [dense(b, x), number(np.where(KEPT, 0, far))])
+    F = load(b.build([b.op(best, [each, axis], dtype="int32", output_type=2) for each in (scores, filled, added)]))
+    G = quantized(F, VECTORS)
+    np.testing.assert_array_equal(G.run(VECTORS, on="python").outputs, F.run(VECTORS, on="python").outputs)
+    assert G["FULLY_CONNECTED_0_0"].out_qs[0].dtype == np.int8
+
+
+def test_an_index_is_judged_by_the_values_that_its_layer_reads():
+    b = ModelBuilder()
+    x = b.input((1, 8), "float32")
+    joined = b.op("CONCATENATION", [x, b.op("MUL", [x, number(300)])], axis=1)
+    F = load(
+        b.build(
+            [
+                b.op("MEAN", [joined, constant([1], "int32")]),
+                b.op("ARG_MAX", [x, constant(1, "int32")], dtype="int32", output_type=2),
+            ]
+        )
+    )
+    with pytest.warns(UserWarning, match="nntool keeps"):
+        G = quantized(F, VECTORS)
+    np.testing.assert_array_equal(G.run(VECTORS, on="python").outputs[1], F.run(VECTORS, on="python").outputs[1])
+
+
 def test_masks_and_far_bounds_leave_the_other_values_their_precision():
     b = ModelBuilder()
     x, ends = b.input((1, 8), "float32"), []
