@@ -45,15 +45,19 @@ NN_INLINE int nn_precedes(nn_candidate a, nn_candidate b)
 NN_KERNEL void nn_enter_block(const nn_detect_args *args, int block, nn_candidate last)
 {
     const nn_int *best = (const nn_int *)args->best;
-    const int end = nn_min((block + 1) * args->block_size, args->anchors);
+    const int end = nn_min((block + 1) * args->block_size, args->anchors), is_regular = args->is_regular;
     nn_candidate first = {NN_NO_KEY, 0, 0};
     int32_t least = args->least_key;
 
     for (int anchor = block * args->block_size; anchor < end; anchor++) {
         const int32_t top = best[anchor];
         if (top < least) continue;
-        for (int group = 0; group < (args->is_regular ? args->scores.classes : 1); group++) {
-            const nn_candidate next = {args->is_regular ? nn_score_key(&args->scores, anchor, group) : top, group, anchor};
+        if (!is_regular) {
+            if (top > first.key && (top < last.key || (top == last.key && anchor > last.anchor))) first.key = top, first.anchor = anchor;
+            continue;
+        }
+        for (int group = 0; group < args->scores.classes; group++) {
+            const nn_candidate next = {nn_score_key(&args->scores, anchor, group), group, anchor};
             if (next.key >= least && nn_precedes(last, next) && nn_precedes(next, first)) first = next, least = next.key;
         }
     }
@@ -61,6 +65,19 @@ NN_KERNEL void nn_enter_block(const nn_detect_args *args, int block, nn_candidat
 }
 
 NN_INLINE void nn_play(nn_candidate *tree, int node) { tree[node] = tree[2 * node + nn_precedes(tree[2 * node + 1], tree[2 * node])]; }
+
+/* Plays again the matches from a leaf that has changed up to the root. */
+NN_INLINE void nn_replay(nn_candidate *tree, int leaf)
+{
+    int32_t key = tree[leaf].key, group = tree[leaf].group, anchor = tree[leaf].anchor;
+    for (int node = leaf; node > 1; node >>= 1) {
+        const nn_candidate *rival = &tree[node ^ 1];
+        if (rival->key >= key && nn_precedes(*rival, (nn_candidate){key, group, anchor})) {
+            key = rival->key, group = rival->group, anchor = rival->anchor;
+        }
+        tree[node >> 1] = (nn_candidate){key, group, anchor};
+    }
+}
 
 NN_KERNEL void nn_draw_batch(const nn_detect_args *args, nn_detect_state *state)
 {
@@ -72,7 +89,7 @@ NN_KERNEL void nn_draw_batch(const nn_detect_args *args, nn_detect_state *state)
         const int block = tree[1].anchor / args->block_size;
         state->batch[size].candidate = tree[1];
         nn_enter_block(args, block, tree[1]);
-        for (int node = (args->blocks + block) >> 1; node > 0; node >>= 1) nn_play(tree, node);
+        nn_replay(tree, args->blocks + block);
     }
     state->batch_size = size;
     state->drawn += size;
@@ -89,7 +106,10 @@ NN_KERNEL int nn_group_is_full(const nn_detect_args *args, const nn_detect_state
 
 NN_INLINE int nn_beats(const nn_detection *earlier, const nn_detection *later, float threshold)
 {
-    return earlier->candidate.group == later->candidate.group && nn_boxes_overlap(&earlier->box, &later->box, threshold);
+    const nn_box *a = &earlier->box, *b = &later->box;
+    if (earlier->candidate.group != later->candidate.group) return 0;
+    if (nn_lies_before(a, b, 1) || nn_lies_before(b, a, 1) || nn_lies_before(a, b, 0) || nn_lies_before(b, a, 0)) return 0;
+    return nn_boxes_overlap(a, b, threshold);
 }
 
 /* Fills in a candidate's box. It may also move the candidate to another group. */

@@ -69,16 +69,23 @@ NN_KERNEL void nn_decode_box(const nn_boxes *boxes, int anchor, nn_box *box)
 
 NN_INLINE int nn_is_below(float a, float b) { return nn_key_of(nn_bits_of(a)) < nn_key_of(nn_bits_of(b)); }
 
+/* Whether a box ends before another begins. It only tells for a positive start, whose bits are in the floats' order. */
+NN_INLINE int nn_lies_before(const nn_box *a, const nn_box *b, int axis)
+{
+    const int32_t start = (int32_t)nn_bits_of(b->corners[axis]);
+    return start >= 0 && (int32_t)nn_bits_of(a->corners[2 + axis]) <= start;
+}
+
 /* Boxes that lie apart take no float arithmetic. */
 NN_INLINE float nn_intersection_over_union(const nn_box *a, const nn_box *b)
 {
     float low[2], high[2];
     for (int axis = 0; axis < 2; axis++) {
-        low[axis] = (nn_is_below(a->corners[axis], b->corners[axis]) ? b : a)->corners[axis];
-        high[axis] = (nn_is_below(a->corners[2 + axis], b->corners[2 + axis]) ? a : b)->corners[2 + axis];
-        if (!nn_is_below(low[axis], high[axis])) return 0;
+        low[axis] = (nn_float_rank(a->corners[axis]) < nn_float_rank(b->corners[axis]) ? b : a)->corners[axis];
+        high[axis] = (nn_float_rank(a->corners[2 + axis]) < nn_float_rank(b->corners[2 + axis]) ? a : b)->corners[2 + axis];
+        if (nn_float_rank(low[axis]) >= nn_float_rank(high[axis])) return 0;
     }
-    if (!nn_is_below(0, a->area) || !nn_is_below(0, b->area)) return 0;
+    if (!nn_is_below(0, a->area) || !nn_is_below(0, b->area)) return 0; /* as with a corner of NaN */
     const float shared = (high[0] - low[0]) * (high[1] - low[1]);
     return shared / (a->area + b->area - shared);
 }

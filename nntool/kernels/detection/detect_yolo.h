@@ -42,8 +42,8 @@ typedef struct {
 
 NN_KERNEL int nn_best_class(const nn_scores *scores, int anchor)
 {
-    nn_int label;
-    nn_best_classes(scores, anchor, &label, 1);
+    nn_int label = 0;
+    if (scores->classes > 1) nn_best_classes(scores, anchor, &label, 1);
     return label;
 }
 
