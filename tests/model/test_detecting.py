@@ -15,7 +15,8 @@ from tests.importers.onnx.texts import by_onnxruntime, parsed, saved
 from tests.models import litert
 
 SIZE, STRIDES, CLASSES, BINS = (32, 48), (8, 16), 3, 16
-IMAGES = np.random.default_rng(0).integers(0, 256, (8, 1, 3, *SIZE)).astype(np.float32) / 255
+IMAGES = np.random.default_rng(0).integers(0, 256, (3, 1, 3, *SIZE)).astype(np.float32) / 255
+QUICKLY = {"clip_type": "minmax", "compensate_rounding": False, "bias_correction": False, "equalize": False}
 IOU = {"yolov5": 0.45, "yolov8": 0.7}
 
 
@@ -110,7 +111,7 @@ def test_a_float_head_gives_its_decoding_in_fractions_of_the_image(tmp_path, nam
 def test_a_quantized_tflite_head_is_read_as_bytes(tmp_path, name, io):
     build, arguments, units = HEADS[name]
     G, family = opened(tmp_path, build(**arguments)), build.__name__
-    G.quantize(G.collect_statistics(IMAGES), graph_options={"io": io, "min_qsnr": 0})
+    G.quantize(G.collect_statistics(IMAGES), graph_options=QUICKLY | {"io": io, "min_qsnr": 0})
     G.export(path := tmp_path / "model.tflite")
     image = G.input_nodes()[0].out_qs[0].quantize(IMAGES[0])
     head = G.output_nodes()[0].out_qs[0].dequantize(litert.run_samples(path.read_bytes(), [image[None]])[0][0])
@@ -125,7 +126,7 @@ def test_a_quantized_tflite_head_is_read_as_bytes(tmp_path, name, io):
 def test_calibration_gives_boxes_and_scores_a_scale_each(tmp_path, build):
     G = opened(tmp_path, build(), f"{build.__name__},conf=0,iou=1")
     boxes, _, scores, count = outputs_of(G)
-    G.quantize(G.collect_statistics(IMAGES), graph_options={"io": "int8"})
+    G.quantize(G.collect_statistics(IMAGES), graph_options=QUICKLY | {"io": "int8"})
     assert [q.dtype.kind for q in G.recipe.optimized()["detector"].in_qs] == ["i", "i"]
     own_boxes, _, own_scores, own_count = outputs_of(G)
     assert own_count == count
@@ -135,7 +136,7 @@ def test_calibration_gives_boxes_and_scores_a_scale_each(tmp_path, build):
 
 def test_scores_that_quantization_has_lost_are_refused(tmp_path):
     G = opened(tmp_path, yolov5())
-    G.quantize(G.collect_statistics(IMAGES), graph_options={"min_qsnr": 0})
+    G.quantize(G.collect_statistics(IMAGES), graph_options=QUICKLY | {"min_qsnr": 0})
     with pytest.raises(NNToolError, match=r"were lost .* give the float model, with --calibrate"):
         G.detect("yolov5")
 

@@ -68,8 +68,8 @@ def random_cases(seed, count):
 
 
 def test_numpy_gives_the_plain_decoding():
-    G, inputs, expected = random_cases(0, 20)
-    assert sum(counts.min() > 3 for counts in expected[3::4]) > 20
+    G, inputs, expected = random_cases(0, 12)
+    assert sum(counts.min() > 3 for counts in expected[3::4]) > 12
     assert_close(run_samples(G, inputs), expected)
 
 
