@@ -40,7 +40,7 @@ def _score_table(call: OperatorCall) -> tuple[float, ...] | None:
         return tuple((np.arange(256, dtype=np.float32) * qtype.scale - zero_point * qtype.scale).tolist())
 
 
-@converts(DETECTOR, note="Fast and regular; see [detectors](models.md#detectors)", uint8=Uint8.EITHER)
+@converts(DETECTOR, note="Fast and regular; see [detectors](detectors.md)", uint8=Uint8.EITHER)
 def _detect(call: OperatorCall) -> list[Operand]:
     """As in LiteRT, the outputs are float32 whatever the file declares."""
     node = SSDDetectorParameters(call.name, parameters=_parameters(call), score_table=_score_table(call))
