@@ -43,11 +43,11 @@ def test_float_and_plain_integers_equal_litert():
 def test_types_that_litert_lacks_equal_tflite_micro():
     b, outputs, shape = ModelBuilder(), [], (2, 9)
     for way, (scale, zero_point) in zip(DIRECTIONS, [(0.1, 0), (0.37, -128), (0.05, 7), (0.8, 127)], strict=True):
-        x = b.input(shape, "int8", 0.05, zero_point)
+        x = b.input(shape, "int8", 0.05, 0)
         outputs += b.add("CUMSUM", [x, 1], [Tensor(shape, "int8", scale, -zero_point // 2)], **way)
-    terms = [b.input(shape, "int8", 0.05, -9) for _ in range(3)]
+    terms = [b.input(shape, "int8", 0.05, 0) for _ in range(3)]
     outputs += b.add("ADD_N", terms, [Tensor(shape, "int8", 0.1, 4)])
-    outputs += b.add("ZEROS_LIKE", terms[:1], [Tensor(shape, "int8", 0.05, -9)])
+    outputs += b.add("ZEROS_LIKE", terms[:1], [Tensor(shape, "int8", 0.05, 0)])
     wide = [b.input(shape, "int16", scale) for scale in (0.001, 0.0007)]
     outputs += b.add("SQUARED_DIFFERENCE", wide, [Tensor(shape, "int16", 0.03)])
     weights, bias = (
@@ -73,6 +73,16 @@ def test_local_response_normalization_follows_its_definition(radius):
     x = b.rng.normal(size=(2, 1, 2, 3, 7)).astype(np.float32)
     is_near = np.abs(np.arange(7) - np.arange(7)[:, np.newaxis]) <= radius
     assert_close(run_in_numpy(b.build([y]), [x]), [x / (2 + 0.3 * x**2 @ is_near) ** 0.75])
+
+
+def test_int8_sums_start_from_real_zero():
+    b, shape = ModelBuilder(), (1, 4)
+    x = b.input(shape, "int8", 0.5, -9)
+    operators = {"CUMSUM": [x, 1], "ADD_N": [x, x, x], "ZEROS_LIKE": [x]}
+    outputs = [b.add(name, inputs, [Tensor(shape, "int8", 0.5, 4)])[0] for name, inputs in operators.items()]
+    steps = np.array([[[1, -2, 30, 0]]], np.int8)
+    expected = [steps.cumsum(-1), 3 * steps, 0 * steps]
+    np.testing.assert_array_equal(np.subtract(run_in_numpy(b.build(outputs), [steps - 9]), 4), expected)
 
 
 def test_float_layers_quantize():

@@ -39,17 +39,14 @@ def _summed(call: OperatorCall, total: Callable[..., Value], *terms: Operand) ->
     """Adds a `total` of the terms. In int8, which LiteRT lacks, it is an int32 sum that is rounded once."""
 
     def quantized_total(*values: Value) -> Value:
-        qtype = terms[0].qtype
-        wide = QType(np.int32, qtype.tensor_scale / 2**_SUM_FRACTION_BITS)
+        wide = QType(np.int32, terms[0].qtype.tensor_scale / 2**_SUM_FRACTION_BITS)
         sums = total(*(elementwise(ops.QuantizeParameters("", out_qs=[wide]), x) for x in values))
-        if qtype.tensor_zero_point:  # TFLite Micro starts from a stored 0, not from a real one
-            sums = _add(sums, -qtype.tensor_zero_point << _SUM_FRACTION_BITS)
         return elementwise(ops.QuantizeParameters("", out_qs=call.output_qtypes), sums)
 
     return composed(call, quantized_total if terms[0].qtype.dtype == np.int8 else total, *terms)
 
 
-@converts("ADD_N", note="int8 with one scale for all inputs is as in TFLite Micro")
+@converts("ADD_N", note="int8 with one scale for all inputs is rounded once")
 def _add_n(call: OperatorCall) -> list[Operand]:
     total, last = call.input(0), max(len(call.inputs) - 1, 1)
     if total.qtype.dtype == np.int8 and not call.is_legacy and all(x.qtype == total.qtype for x in call.all_inputs()):
@@ -60,7 +57,7 @@ def _add_n(call: OperatorCall) -> list[Operand]:
     return [total]
 
 
-@converts("CUMSUM", note="Constant axis; as shifts by 1, 2, 4 and so on. int8 is as in TFLite Micro")
+@converts("CUMSUM", note="Constant axis; as shifts by 1, 2, 4 and so on")
 def _cumulative_sum(call: OperatorCall) -> list[Operand]:
     def totals(x: Value) -> Value:
         axis, exclusive, reverse = one_integer(call, 1, "axis"), call.option("Exclusive"), call.option("Reverse")

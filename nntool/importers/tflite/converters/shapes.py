@@ -86,6 +86,5 @@ def _fill(call: OperatorCall) -> list[Operand]:
 
 @converts("ZEROS_LIKE", note="Becomes a constant")
 def _zeros_like(call: OperatorCall) -> list[Operand]:
-    is_stored_zero = call.output_qtype.dtype == np.int8 and not call.is_legacy  # as in TFLite Micro
-    zero = known(np.array(0 if is_stored_zero else call.output_qtype.zero_point[0]), call.output_qtype)
+    zero = known(np.array(call.output_qtype.zero_point[0]), call.output_qtype)
     return _repeated(call, zero, call.input(0).dim.shape)
