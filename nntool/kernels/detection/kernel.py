@@ -64,7 +64,7 @@ class Suppression(CKernel):
     def cycles(self, tile: Tile, budget: Budget) -> Sizes:
         """Supposes that one candidate in three survives."""
         candidates = 3 * self.node.parameters["max_detections"]
-        return 20 * self.anchors // budget.cores + candidates * (1400 + 800 // budget.cores)
+        return 20 * self.anchors // budget.cores + candidates * (1100 + 800 // budget.cores)
 
     def suppression_fields(self, call: Call, least_score: Array) -> Fields:
         """Returns the fields of nn_detect_args that do not depend on how boxes and scores are stored."""
