@@ -91,7 +91,7 @@ class Suppress(CKernel):
         """Supposes that one candidate in three survives."""
         scores, rows = self.node.in_dims[1].size(), self.node.rows
         cores = 1 if self.node.requeues else budget.cores
-        return 80 * scores + min(3 * rows, scores) * (600 + (500 + 40 * rows) // cores)
+        return 80 * scores + min(3 * rows, scores) * (600 + (500 + 32 * rows) // cores)
 
     def describe(self, call: Call, budget: Budget) -> CCall:
         node, (boxes, scores) = self.node, self.node.in_dims
