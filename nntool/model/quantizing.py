@@ -228,7 +228,7 @@ def _new_origin(
     from nntool.quantization.calibration import calibrate
     from nntool.quantization.front_ends import front_end_options
     from nntool.quantization.safeguard import safeguarded
-    from nntool.quantization.selection import steps_after_selection
+    from nntool.quantization.selection import exact_steps, steps_after_selection
     from nntool.quantization.statistics import Statistics
     from nntool.quantization.tensor_types import sharing_groups
     from nntool.quantization.widening import widened, with_float_nodes
@@ -259,7 +259,7 @@ def _new_origin(
     by_node = {name: own for name, own in by_node.items() if own}
     origin = replace(origin, graph_options=kept | options, node_options=by_node)
     if isinstance(statistics, Statistics):
-        origin = with_float_nodes(origin, [steps_after_selection(origin.graph)])
+        origin = with_float_nodes(origin, [steps_after_selection(origin.graph), exact_steps(origin.graph)])
         origin = calibrate(front_end_options(origin, sharing_groups(origin.graph)), statistics)
         if options.get("min_qsnr") != 0:
             origin = safeguarded(origin, statistics, may_widen=recipe.settings.get("backend") != "autotiler")

@@ -1,9 +1,13 @@
-"""Finds the nodes that choose among values by their rank, as a detector's head does, and the steps after them."""
+"""Finds the nodes that choose among values or branches, as a detector's head does, and the steps around them."""
 
 from collections.abc import Iterable
 
-from nntool.graph import NNGraph, Parameters, ops
+from nntool.graph import NNEdge, NNGraph, Parameters, ops
+from nntool.graph.components import reached
 from nntool.graph.ops import NonMaxSuppressionParameters
+from nntool.graph.passes.float_layers import rounds_to_whole
+
+_INDEX_TYPES = ("int32", "int64")
 
 
 def selectors(G: NNGraph) -> list[Parameters]:
@@ -14,12 +18,11 @@ def selectors(G: NNGraph) -> list[Parameters]:
 
 def descendants(G: NNGraph, nodes: Iterable[Parameters]) -> set[Parameters]:
     """Returns all the nodes that depend on some."""
-    found, waiting = set[Parameters](), list(nodes)
-    while waiting:
-        readers = {edge.to_node for edge in G.out_edges(waiting.pop())} - found
-        found |= readers
-        waiting += readers
-    return found
+
+    def readers(node: Parameters) -> list[Parameters]:
+        return [edge.to_node for edge in G.out_edges(node)]
+
+    return reached((reader for node in nodes for reader in readers(node)), readers)
 
 
 def steps_after_selection(G: NNGraph) -> list[Parameters]:
@@ -40,6 +43,26 @@ def steps_after_selection(G: NNGraph) -> list[Parameters]:
         if node in after and node.is_operator and any(qtype.is_float for qtype in node.out_qs)
         if isinstance(node, ops.JoinParameters | ops.ElementwiseParameters) or not node.keeps_type
     ]
+
+
+def exact_steps(G: NNGraph) -> set[Parameters]:
+    """Returns the float arithmetic that takes integers or single inputs to an index or a condition.
+
+    One step of error there picks another row or another branch, as when a place is split into its row and column.
+    """
+    exact = set[Parameters]()
+
+    def is_exact(edge: NNEdge) -> bool:
+        node, dim = edge.from_node, edge.from_node.out_dims[edge.from_idx]
+        is_setting = isinstance(node, ops.InputParameters) and dim.size() == 1
+        return node in exact or node.is_constant or is_setting or node.out_qs[edge.from_idx].dtype in _INDEX_TYPES
+
+    for node in G.steps():
+        is_plain = isinstance(node, ops.ElementwiseParameters | ops.MoveParameters)
+        if is_plain and any(q.is_float for q in (*node.in_qs, *node.out_qs)) and all(map(is_exact, G.in_edges(node))):
+            exact.add(node)
+    ends = (node for node in exact if rounds_to_whole(node) or isinstance(node, ops.ComparisonParameters))
+    return reached(ends, lambda node: exact.intersection(edge.from_node for edge in G.in_edges(node)))
 
 
 def _has(nodes: Iterable[Parameters], kind: type[Parameters]) -> bool:
