@@ -165,6 +165,7 @@ OPERATORS: dict[str, Row] = {
     "TRANSPOSE_CONV": Row(
         ops.TransposeConv2DParameters, Versions(3, 3, 3, 3), "TransposeConv", data_input=2, hybrid=True
     ),
+    "Convolution2DTransposeBias": Row(ops.TransposeConv2DParameters),
     "FULLY_CONNECTED": Row(
         ops.FcParameters, Versions(1, 4, 1, 7), "FullyConnected", {"KeepNumDims": "keep_dims", **_FUSED}, hybrid=True
     ),

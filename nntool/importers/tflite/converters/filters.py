@@ -1,5 +1,6 @@
 """Converts convolutions, the dense layer, the matrix product, pools and resizes."""
 
+import struct
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -14,6 +15,8 @@ from nntool.importers.tflite.converters.base import Conversion, Uint8, converts,
 from nntool.importers.tflite.tensors import Operand
 
 _BIAS_TYPES = {"float32": "float32", "int16": "int64"}
+_MEDIAPIPE_WINDOW = struct.Struct("<3i")  # the padding, and the strides across and down
+_MEDIAPIPE_SAME, _MEDIAPIPE_VALID = 1, 2
 
 
 def is_same_padded(call: OperatorCall) -> bool:
@@ -133,6 +136,23 @@ def _transpose_conv(call: OperatorCall) -> list[Operand]:
     attributes |= {"is_same": window["padding"].is_same, "output_size": tuple(shape[1:3])}
     inputs = _filter_inputs(call, _without_zero_point(call, _weights(call, rank=4)), data_index=2, bias_index=3)
     return _add_filter(call, ops.TransposeConv2DParameters(call.name, **attributes), inputs)
+
+
+@converts("Convolution2DTransposeBias", note="MediaPipe's custom operator; float32")
+def _mediapipe_transpose_conv(call: OperatorCall) -> list[Operand]:
+    """Its options are a C struct, and it works out its output's size."""
+    if not (call.input(0).qtype.is_float and call.output_qtype.is_float):
+        raise UnsupportedError("input and output must both be float32")
+    padding, across, down = _MEDIAPIPE_WINDOW.unpack_from(call.custom_options.ljust(_MEDIAPIPE_WINDOW.size, b"\0"))
+    if padding not in (_MEDIAPIPE_SAME, _MEDIAPIPE_VALID) or min(down, across) < 1:
+        raise call.invalid("its options should be a kind of padding and two strides")
+    if any(call.custom_options[_MEDIAPIPE_WINDOW.size :]):
+        raise UnsupportedError("options after the strides are not supported")
+    weights, is_same = _weights(call, rank=4), padding == _MEDIAPIPE_SAME
+    sides = zip(call.input(0).dim.shape[1:], weights.dim.shape[1:3], (down, across), strict=False)
+    size = tuple(n * stride if is_same else (n - 1) * stride + taps for n, taps, stride in sides)
+    node = ops.TransposeConv2DParameters(call.name, stride=StrideDim(down, across), is_same=is_same, output_size=size)
+    return _add_filter(call, node, _filter_inputs(call, weights))
 
 
 @converts("BATCH_MATMUL", note="Broadcasts")
