@@ -37,7 +37,7 @@ class Site:
     bits: int
     in_qs: list[QType]
     out_qs: list[QType]
-    values: dict[int, Array]  # of the inputs that are constant, and the start of those that are state
+    values: dict[int, Array]  # of the inputs that are constant, and the start of a recurrent layer's state
     origin: Origin
     types: TensorTypes
 

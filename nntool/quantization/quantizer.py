@@ -126,8 +126,10 @@ class _Quantizer:
             given = {qtype for qtype, tensor in zip(in_qs, inputs, strict=True) if is_real(tensor)}
             shared = given.pop() if len(given) == 1 else self._types.qtype(computed[0], bits)
             in_qs, out_qs = ([shared if q.is_float else q for q in side] for side in (node.in_qs, node.out_qs))
-        values = {index: start for index, (writer, _) in enumerate(inputs) if (start := _start(writer)) is not None}
-        values.pop(0, None)
+        # Only a layer with a memory gives state its type. To any other, weights in a variable are computed ones.
+        has_memory = isinstance(node, ops.RecurrentParameters | ops.SVDFParameters)
+        starts = (_start(writer) if writer.is_constant or has_memory else None for writer, _ in inputs)
+        values = {index: start for index, start in enumerate(starts) if index and start is not None}
         form = integer_form(node, Site(bits, in_qs, out_qs, values, self._origin, self._types))
         return form if form and form.binds(node) else None
 

@@ -14,9 +14,10 @@ from nntool.kernels.matmul.patches import PatchProduct
 from nntool.kernels.planar.computed import PlanarPacking
 from tests.compiling import assert_exact, graph_of, kernels_of
 from tests.exporters.support import check_round_trip
+from tests.graph.ops.test_variables import Program
 from tests.importers.onnx.texts import by_onnxruntime, imported, parsed
 from tests.models import litert
-from tests.models.builder import ModelBuilder, constant
+from tests.models.builder import ModelBuilder, Tensor, constant
 from tests.runners.tools import needs_for
 
 
@@ -123,6 +124,20 @@ def test_float_filters_take_calibration_and_are_stored(tmp_path):
     assert {node.weight_zero_point for node in G.nodes(ops.Conv2DParameters) if node.is_depthwise} == {0}
     for found, expected in zip(G.run(inputs, on="python").outputs, litert.run_samples(model, inputs), strict=True):
         assert np.abs(found - expected).max() < 0.03 * np.ptp(expected)
+
+
+def test_weights_in_a_variable_are_calibrated_for_all_that_it_holds(tmp_path):
+    b = Program()
+    x, new = b.input([2, 8], "float32"), b.input([6, 8], "float32")
+    weights = b.variable(constant(b.rng.normal(0, 0.01, new.shape), "float32", None))
+    outputs = b.add("FULLY_CONNECTED", [x, b.read(weights), None], [Tensor((2, 6), "float32")])
+    b.assign(weights, new)
+    (path := tmp_path / "model.tflite").write_bytes(model := b.build(outputs))
+    G, inputs = NNGraph.load_graph(path), [b.rng.normal(size=(6, *y.shape)).astype(np.float32) for y in b.inputs]
+    G.quantize(G.collect_statistics(list(zip(*inputs, strict=True)), keep_state=True))
+    assert [node.in_qs[1].dtype.name for node in G.nodes(ops.FcParameters)] == ["int8"]
+    (found,), (expected,) = G.run(inputs, on="python", keep_state=True).outputs, litert.run_samples(model, inputs)
+    assert np.abs(found - expected).max() < 0.03 * np.ptp(expected)
 
 
 def test_a_convolution_with_int16_weights_is_not_exported():
