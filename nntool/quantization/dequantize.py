@@ -5,8 +5,7 @@ import math
 
 import numpy as np
 
-from nntool.errors import NNToolError
-from nntool.graph import Array, NNEdge, NNGraph, Parameters, QType, ops
+from nntool.graph import Array, NNEdge, NNGraph, Parameters, QType, Tensor, ops
 from nntool.graph.components import reached
 from nntool.graph.fixed_point import wrap_int32
 from nntool.graph.passes.cleanup import fold_constants
@@ -78,9 +77,11 @@ def _add_twin(twin: NNGraph, stored: NNGraph, node: Parameters, new: Parameters)
         new = copy.copy(node)
     for index, edge in enumerate(stored.in_edges(node)):
         source, wanted = edge.from_node, new.in_qs[index]
-        if isinstance(source, ops.ConstantInputParameters):
+        if not source.is_constant and (scale := _bias_scales(node).get(index)) is not None:
+            tensor = _real_bias(twin, edge, scale)
+        elif isinstance(source, ops.ConstantInputParameters):
             value = _real_input(stored, node, index) if wanted.is_float else source.value
-            tensor: tuple[Parameters, int] = _constant(twin, source, value, wanted), 0
+            tensor = _constant(twin, source, value, wanted), 0
         else:
             tensor = _converted(twin, edge, wanted)
         twin.connect(tensor, new, edge.to_idx)
@@ -199,6 +200,20 @@ def _real_input(G: NNGraph, node: Parameters, index: int) -> Array:
     return np.asarray(value.ravel() * scale, np.float32).reshape(value.shape)
 
 
+def _real_bias(twin: NNGraph, edge: NNEdge, scale: Array) -> Tensor:
+    """Adds the nodes that give the real values of a bias that is computed at run time."""
+    source, name = edge.from_node, f"{edge.to_node.name}_bias"
+    if isinstance(source, ops.ConstantInputParameters):
+        source = _constant(twin, source, source.value, source.qtype)
+    cast = twin.add_node(ops.CastParameters(twin.unique_name(f"{name}_steps"), out_qs=[FLOAT]))
+    twin.connect((twin[source.name], edge.from_idx), cast)
+    product = twin.add_node(ops.MatrixMulParameters(twin.unique_name(name)))
+    twin.connect((cast, 0), product)
+    factors = twin.add_constant(name=twin.unique_name(f"{name}_scale"), value=scale.astype(np.float32))
+    twin.connect((factors, 0), product, 1)
+    return product, 0
+
+
 def _constant(twin: NNGraph, source: ops.ConstantInputParameters, value: Array, qtype: QType) -> Parameters:
     """Returns a constant of the twin, which readers share for as long as it means the same to them."""
     if source.name in twin:
@@ -208,13 +223,11 @@ def _constant(twin: NNGraph, source: ops.ConstantInputParameters, value: Array, 
     return twin.add_constant(name=source.name, value=value, qtype=qtype, is_mutated=source.is_mutated)
 
 
-def _converted(twin: NNGraph, edge: NNEdge, wanted: QType) -> tuple[Parameters, int]:
+def _converted(twin: NNGraph, edge: NNEdge, wanted: QType) -> Tensor:
     source = twin[edge.from_node.name]
     found = source.out_qs[edge.from_idx]
     if found == wanted:
         return source, edge.from_idx
-    if found.dtype.itemsize > 2 and not found.is_float:
-        raise NNToolError(f"{edge.to_node.name} has no float form: its bias is computed while the model runs")
     conversion = ops.QuantizeParameters(twin.unique_name(f"{edge.to_node.name}_conversion"), out_qs=[wanted])
     twin.connect((source, edge.from_idx), conversion)
     return conversion, 0

@@ -12,6 +12,7 @@ from nntool.kernels.correlation.kernel import Correlation
 from nntool.kernels.direct.kernel import Direct
 from nntool.kernels.matmul.patches import PatchProduct
 from nntool.kernels.planar.computed import PlanarPacking
+from nntool.quantization.dequantize import float_twin
 from tests.compiling import assert_exact, graph_of, kernels_of
 from tests.exporters.support import check_round_trip
 from tests.graph.ops.test_variables import Program
@@ -138,6 +139,15 @@ def test_weights_in_a_variable_are_calibrated_for_all_that_it_holds(tmp_path):
     assert [node.in_qs[1].dtype.name for node in G.nodes(ops.FcParameters)] == ["int8"]
     (found,), (expected,) = G.run(inputs, on="python", keep_state=True).outputs, litert.run_samples(model, inputs)
     assert np.abs(found - expected).max() < 0.03 * np.ptp(expected)
+
+
+def test_a_computed_integer_bias_has_a_float_form():
+    b = ModelBuilder()
+    G = graph_of(b.build([layer(b, "FULLY_CONNECTED", [4, 9], [5, 9], bias="computed", scale=8)]))
+    x, w, bias = (values[0] for values in samples(b))
+    x_q, w_q, _ = (node.out_qs[0] for node in G.input_nodes())
+    x, w = x_q.dequantize(x), w_q.dequantize(w)
+    np.testing.assert_allclose(run_graph(float_twin(G), [x, w, bias])[0], x @ w.T + bias / 2**10, atol=1e-3)
 
 
 def test_a_convolution_with_int16_weights_is_not_exported():
