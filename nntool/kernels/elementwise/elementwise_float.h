@@ -14,6 +14,17 @@ NN_INLINE float nn_softplus(float x)
     return (x > 0 ? x : 0) + (sum == 1 ? small : nn_logf(sum) * (small / (sum - 1)));
 }
 
+/* The table has the first input, the heights per unit of input, the last place, and the heights with the last twice. */
+NN_INLINE float nn_interpolated(float x, const nn_float *table)
+{
+    if (nn_isnan(x))
+        return x;
+    const float place = nn_clampf((x - table[0]) * table[1], 0, table[2]);
+    const int below = (int)place;
+    const nn_float *pair = table + 3 + below;
+    return pair[0] + (place - (float)below) * (pair[1] - pair[0]);
+}
+
 NN_INLINE float nn_mish(float x)
 {
     const float growth = nn_expf(x > 20 ? 20 : x), product = growth * (growth + 2);
@@ -42,6 +53,7 @@ NN_OF_FLOAT(floor, nn_floorf(x))
 NN_OF_FLOAT(gelu, 0.5f * x * (1 + nn_erff(x * 0.707106781f)))
 NN_OF_FLOAT(gelu_approximate, x * nn_logistic(1.59576912f * (x + 0.044715f * x * x * x)))
 NN_OF_FLOAT(hswish, x * nn_clampf(x + 3, 0, 6) / 6)
+NN_OF_FLOAT(interpolation, nn_interpolated(x, table))
 NN_OF_FLOAT(leaky, nn_bits_of(x) & NN_SIGN_BIT ? x * table[0] : x)
 NN_OF_FLOAT(log, nn_logf(x))
 NN_OF_FLOAT(mish, nn_mish(x))

@@ -142,8 +142,12 @@ def _from_float(node: UnaryParameters, tensors: Tensors) -> _Run:
             return "float32_leaky", np.array([node.leak_factor], np.float32)
         case activations.GeluActivationParameters(approximate=True):
             return "float32_gelu_approximate", None
-        case InterpolationParameters():
-            raise Unsupported("the float form of a table has no kernel, until it is quantized")
+        case InterpolationParameters(span=(low, high), heights=heights):
+            if not node.out_qs[0].is_float or len(heights) < 2 or not low < high:
+                raise Unsupported("this float form of a table has no kernel, until it is quantized")
+            last = len(heights) - 1
+            table = [low, last / (high - low), last, *heights, heights[-1]]
+            return "float32_interpolation", np.array(table, np.float32)
     return f"float32_{node.op_name}", None
 
 

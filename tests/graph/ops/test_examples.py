@@ -23,7 +23,6 @@ from tests.graph.ops.support import check_graph
 RUNNABLE = {tag: kind for tag, kind in OPERATORS.items() if tag != "opaque"}  # it needs a user's function
 # These run in NumPy, but have no kernel for the type.
 WITHOUT_KERNEL = {
-    "float32": {"interpolation"},
     "int32": {"global_average_pool"},
     "int64": {f"global_{kind}_pool" for kind in ("average", "sum", "prod", "max", "min")},
 }
