@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from nntool.errors import NNToolError
-from nntool.graph import NNGraph, ops
+from nntool.graph import NNGraph, Parameters, ops
 from nntool.graph.passes.float_layers import rounds_to_whole
 from nntool.graph.passes.rewrite import weights_of
 from nntool.model.recipe import Recipe
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 Span = tuple[int, int]
 
 _SPANS = {"uint8": (0, 255), "int8": (-128, 127)}
+_FEWEST_FINE_LEVELS = 127  # as a ReLU leaves of 8 signed bits
 
 
 def exact_recipe(
@@ -33,6 +34,9 @@ def exact_recipe(
     changed = [name for name, value in options.items() if value != OPTIONS[name].default]
     if _exact_load(G):
         _warn_of_unused([*changed, *by_node])
+        if floats := [node.name for node in G.nodes(ops.FilterParameters) if node.is_float]:
+            message = f"an integer network keeps its own arithmetic, so calibrating leaves {floats[0]} in float"
+            warnings.warn(f"{message}: quantize that layer's input and weights in training", stacklevel=2)
         return recipe
     if statistics is None and io not in _SPANS:
         raise NNToolError(f"{G.name} is an integer network: say which bytes it takes, with --io uint8 or --io int8")
@@ -68,14 +72,28 @@ def _exact_load(G: NNGraph) -> int:
 
 
 def _is_integer_network(G: NNGraph) -> bool:
-    """Tells whether a graph rounds to whole numbers, and most of its filters' products are with whole weights."""
+    """Tells whether a graph rounds to whole numbers, and most of its filters' products are with whole weights.
+
+    So is any with exact layers and activations of a few bits, since quantizing it anew would drop their rounding.
+    """
     if not (_exact_load(G) or any(map(rounds_to_whole, G))):
         return False
+    if _exact_load(G) and any(map(_has_few_levels, G)):
+        return True
 
     def is_whole(node: ops.FilterParameters) -> bool:
         return node.lines is not None or ((found := weights_of(G, node)) is not None and not np.any(found[0] % 1))
 
     return sum(node.compute_load() * (1 if is_whole(node) else -1) for node in G.nodes(ops.FilterParameters)) > 0
+
+
+def _has_few_levels(node: Parameters) -> bool:
+    if isinstance(node, ops.LookupParameters):
+        return len(np.unique(np.frombuffer(node.table, node.out_qs[0].dtype))) < _FEWEST_FINE_LEVELS
+    if isinstance(node, ops.ClampedParameters) and node.out_qs[0].dtype == np.int8:
+        low, high = node.output_range()
+        return high - low + 1 < _FEWEST_FINE_LEVELS
+    return False
 
 
 def _float_inputs(G: NNGraph) -> list[str]:

@@ -36,7 +36,9 @@ def make_exact(
         _read_as_bytes(tracer, G[name], span, io)
     for node in originals:
         tracer.trace(node)
-    _read_integers(tracer, io)
+    # Without an exact layer, a rounding gains nothing as a conversion, which calibrating would drop.
+    if spans or any(isinstance(term, Sums) for line in tracer.lines.values() for term in line.slopes):
+        _read_integers(tracer, io)
     remove_unread(G, list(G))
     for node, name in tracer.nodes.names.items():
         if node in G and name not in G:

@@ -203,6 +203,27 @@ def test_a_mostly_float_network_with_exact_layers_can_be_calibrated(tmp_path):
     np.testing.assert_allclose(G.run([samples], on="python").outputs[0], expected, atol=np.ptp(expected) / 30)
 
 
+def with_two_bits(folder, second_weights):
+    """Most of its products are in the first layer, whose input nothing rounds."""
+    body = f"""s = Conv<pads=[1,1,1,1]>(x, w) a = {QONNX}.Quant<narrow=0>(s, step, zero, two)
+        q = {QONNX}.Quant(d, fine, zero, eight) y = Conv<group=4>(a, {second_weights})"""
+    numbers = {name: np.float32(n) for name, n in {"step": 0.7, "fine": 0.01, "zero": 0, "two": 2, "eight": 8}.items()}
+    model, samples = model_of(body, "y", 13, w=WEIGHTS / 99, d=CONSTANTS["d"] / 99, **numbers), PIXELS / 255 - 0.5
+    (expected,) = NNGraph.load_graph(saved(folder, model)).run([samples], on="python").outputs
+    return exact(folder, model, samples).run([samples], on="python").outputs[0], expected
+
+
+def test_calibrating_keeps_exact_layers_with_activations_of_few_bits(tmp_path):
+    with pytest.warns(UserWarning, match="leaves Conv_0 in float"):
+        np.testing.assert_array_equal(*with_two_bits(tmp_path, "q"))
+
+
+@pytest.mark.filterwarnings("ignore:nntool keeps")
+def test_calibrating_float_layers_keeps_the_rounding_between_them(tmp_path):
+    actual, expected = with_two_bits(tmp_path, "d")
+    assert np.median(np.abs(actual - expected)) < np.ptp(expected) / 100
+
+
 def test_a_scale_before_a_floor_is_not_folded_into_the_weights():
     """41 * (1 / 41) is below 1 in float32, where 41 / 41 is not."""
     body, divisor = "s = Conv(x, w) q = Div(s, n) y = Floor(q)", np.float32(41)
