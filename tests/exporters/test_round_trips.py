@@ -22,12 +22,12 @@ from tests.support import identity_graph
 
 # The operators that LiteRT lacks, or lacks in a type that nntool has.
 LACKING = {
-    "float32": {"atan", "erf", "interpolation", "mish", "softplus", "yolo_detector"},
+    "float32": {"atan", "erf", "interpolation", "mish", "quantize", "softplus", "yolo_detector"},
     "int8": {"shifted_sum", "yolo_detector"},
     "uint8": {"yolo_detector"},
     "int16": {"atan", "cepstrum", "erf", "micro_features", "mish", "peak_normalization", "softplus", "spectrogram"}
     | {"signal_auto_scale", "signal_energy", "signal_fft", "signal_window", "squared_difference", "yolo_detector"},
-    "int32": {"signal_fft"},
+    "int32": {"quantize", "signal_fft"},
     "int64": {"div", "floor_div", "resize_nearest", "split"},
     "bool": {"compare", "depth_to_space", "pack", "space_to_depth", "split"},
 }
@@ -43,7 +43,7 @@ def test_each_node_in_each_type(dtype):
             assert "\n  node: LiteRT" in str(refusal)
             refused.add(G["node"].op_name)
     pools = {"average_pool"} if dtype in ("float32", "int8", "int16") else set()  # with uneven padding
-    assert refused == LACKING[dtype] | pools | {"opaque"}
+    assert refused == LACKING[dtype] | pools | {"opaque", "gate"}
 
 
 @pytest.mark.parametrize("make", [random_model, random_float_model])

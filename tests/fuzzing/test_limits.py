@@ -16,7 +16,8 @@ from nntool.graph import checks, parameters
 from nntool.graph.ops import window
 from nntool.importers.onnx import reader as onnx_reader
 from nntool.importers.onnx import tensors as onnx_tensors
-from nntool.importers.tflite import assembly, importer, reader
+from nntool.importers.tflite import assembly, compression, importer, reader
+from nntool.importers.tflite.converters import tensor_lists
 from nntool.kernels import lowering
 from nntool.state import arrays, codecs, document, graphs
 from nntool.targets import TARGETS
@@ -45,6 +46,9 @@ STATED = {
         "Operators": reader.MAX_OPERATORS,
         "Operators in all steps": importer.MAX_UNROLLED_OPERATORS,
         "Depth": importer.MAX_NESTING,
+        "Items": tensor_lists.MAX_LENGTH,
+        "Bytes of decompressed": checks.MAX_CONSTANT_BYTES,
+        "Bits": compression.MAX_HUFFMAN_BITS,
         "Tensors": reader.MAX_TENSORS,
         "Signatures": reader.MAX_SIGNATURES,
         "Scales": reader.MAX_SCALES,

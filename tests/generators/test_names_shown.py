@@ -49,7 +49,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def shell(folder):
     shell = NNToolShell()
-    shell.open_model(saved(folder, odd_names.chain(), f"{odd_names.FILE}.onnx"), ())
+    shell.open_model(saved(folder, odd_names.chain(), f"{odd_names.FILE}.onnx"))
     play(shell, f"aquant {folder}/x.npy")
     return shell
 

@@ -109,7 +109,7 @@ def test_depthwise3_at_every_edge(port, l1, monkeypatch):
     assert {type(each) for each in kernels_of(plan)} == {Depthwise3}
     assert {each.form for each in kernels_of(plan)} >= {"ramp", "line"}
     assert {each.height for each in kernels_of(plan)} == {2, 3}
-    assert any(each.on_plane.is_transposed for each in kernels_of(plan))
+    assert any(each.is_transposed for each in kernels_of(plan))
 
 
 def test_depthwise3_takes_second_parts_only_in_the_channels_that_have_them(port):

@@ -24,11 +24,11 @@ NN_KERNEL void nn_matmul_patches(const nn_matmul_patches_args *restrict args, in
         const int bottom = top + (args->window.rows - 1) * args->window.dilation_y;
         const int right = left + (args->window.columns - 1) * args->window.dilation_x;
         const int is_inside = (top | left) >= 0 && bottom < args->input.rows && right < args->input.columns;
-        const int is_run = is_inside && args->window.dilation_x * args->input.pixel_stride == depth;
+        const int is_dense = is_inside && args->window.dilation_x * args->input.pixel_stride == depth;
 
         for (int at = 0; !is_inside && at < args->pitch; at += 4) *(nn_word *)(to + at) = zeros;
         for (int y = top; y <= bottom; y += args->window.dilation_y) {
-            if (is_run) {
+            if (is_dense) {
                 nn_copy_bytes(to, nn_pixel(&args->input, y, left), args->window.columns * depth);
                 to += args->window.columns * depth;
                 continue;
