@@ -39,7 +39,8 @@ def find_guards(steps: Sequence[Parameters], inputs_of: _Inputs) -> Mapping[Para
     for node in reversed(steps):
         inputs = inputs_of(node)
         if node.has_effect or node.state_updates() or node not in guards:
-            need(node, max((gated(source) for source, _ in inputs), key=len, default=()))
+            gates = (gated(source) for source, _ in inputs if node.is_operator)  # an output is always written
+            need(node, max(gates, key=len, default=()))
         for index, (source, _) in enumerate(inputs):
             guard = guards[node]
             if isinstance(node, MergeParameters) and index:
