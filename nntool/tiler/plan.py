@@ -314,11 +314,12 @@ class Plan:
     @property
     def has_separate_ends(self) -> bool:
         """Tells whether writing the inputs leaves every output as it is, but for those that are updated inputs."""
+        updated = self.updated_inputs
         return not any(
             a.space is b.space and a.offset < b.offset + b.nbytes and b.offset < a.offset + a.nbytes
             for a in self.inputs
             for b in self.outputs
-            if (a, b) not in self.updated_inputs
+            if (a, b) not in updated
         )
 
     @property
