@@ -252,7 +252,7 @@ class NNGraph(graph.NNGraph):
     def detect(self, spec: str) -> None:
         """Makes a YOLO model give boxes, classes, scores and their count, as an SSD does, in place of its raw head.
 
-        `spec` is "yolov5" or "yolov8", with any fields, as in "yolov8,conf=0.4,max_det=20": see docs/models.md.
+        `spec` is "yolov5" or "yolov8", with any fields, as in "yolov8,conf=0.4,max_det=20": see docs/detectors.md.
         """
         from nntool.model.detecting import add_detector  # most models are no detectors
 

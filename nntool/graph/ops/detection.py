@@ -48,7 +48,7 @@ class DetectorParameters(OperatorParameters):
         is_valid = all(qtype.dtype.name in ("float32", "int8", "uint8") for qtype in self.in_qs)
         return None if is_valid else type_names(self.in_qs)
 
-    @rule("the parameters must be those in docs/models.md")
+    @rule("the parameters must be those in docs/detectors.md")
     def _check_keys(self) -> str | None:
         odd = sorted(self.parameters.keys() ^ {*self.REQUIRED_KEYS, *self.DEFAULTS})
         return ", ".join(key if key in self.parameters else f"no {key}" for key in odd) or None
@@ -112,7 +112,7 @@ class DetectorParameters(OperatorParameters):
 
 
 class SSDDetectorParameters(DetectorParameters):
-    """Decodes an SSD's boxes from their anchors, and suppresses them. See docs/models.md."""
+    """Decodes an SSD's boxes from their anchors, and suppresses them. See docs/detectors.md."""
 
     op_name = "ssd_detector"
     input_count = 3

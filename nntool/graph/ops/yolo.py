@@ -15,7 +15,7 @@ _KEYS = ("nms_score_threshold", "nms_iou_threshold", "max_detections")
 
 
 class YoloDetectorParameters(DetectorParameters):
-    """Gives what an SSD's detector gives, from a row of boxes and a row of scores for each anchor. See docs/models.md.
+    """Gives what an SSD's detector gives, from a row of boxes and a row of scores for each anchor.
 
     A box is the first four values of its row: centre x and y, width and height. Both inputs may be the whole head.
     """
