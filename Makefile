@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test test-quick lint clean
+.PHONY: demo test test-quick lint pytorch clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/fashion/demo.py
@@ -22,6 +22,10 @@ lint: $(VENV)/.installed-for-tests
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+# Without this, the test of the example notebook is skipped.
+pytorch: $(VENV)/.installed-for-tests
+	$(BIN)/pip install --quiet --editable '.[test,test-pytorch]'
 
 clean:
 	rm -rf build dist *.egg-info .*_cache
