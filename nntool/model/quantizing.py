@@ -212,7 +212,13 @@ def _calibration_inputs(recipe: Recipe, options: InputOptions, keep_state: bool)
         for node in G.input_nodes()
         if node.name in microphones
     }
-    model = ModelInputs(G, recipe.settings, channels_first=recipe.channels_first, front_ends=front_ends)
+    model = ModelInputs(
+        G,
+        recipe.settings,
+        channels_first=recipe.channels_first,
+        front_ends=front_ends,
+        quantized=recipe.network_inputs(),
+    )
     return model, KeptReading(options, recipe.settings, earlier, finds_rate=not front_ends)
 
 

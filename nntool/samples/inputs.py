@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from nntool.errors import NNToolError
-from nntool.graph import NNGraph, Parameters, QType
+from nntool.graph import Array, NNGraph, Parameters, QType
 from nntool.graph.ops import InputParameters
 from nntool.quantization.dequantize import first_quantization, is_quantized
 from nntool.quantization.origin import Origin, Range, Value, tensor_key
 from nntool.samples.pixels import WHITE, Pixels, span_text
-from nntool.samples.ranges import agrees, fits, real_range, usual_pixel_range, usual_range
+from nntool.samples.ranges import NEAR_RANGE, agrees, fits, lies_within, real_range, usual_pixel_range, usual_range
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class ModelInputs:
     camera_formats: Mapping[str, str] = field(default_factory=dict)  # of the inputs that take raw pixels
     time_axes: Mapping[str, int] = field(default_factory=dict)  # of the inputs that take a step of a stream
     front_ends: Mapping[str, NNGraph] = field(default_factory=dict)  # that make an input's features from sounds
+    quantized: "ModelInputs | None" = None  # the model that users hold, if `G` is its float form to calibrate
 
     @property
     def reading(self) -> Mapping[str, Value]:
@@ -33,6 +34,17 @@ class ModelInputs:
         """Returns the first quantization that an input came with, which tuning may have changed since."""
         imported = self.origin.calibration.interface if self.origin and node.name not in self.camera_formats else {}
         return imported.get(node.name) or first_quantization(self.G, node)
+
+    def stored_type(self, name: str, values: Array) -> QType | None:
+        """Returns the input's quantized type, if these are stored values of it and not real ones."""
+        if name not in self.G or not is_quantized(qtype := self.G[name].out_qs[0]) or values.dtype != qtype.dtype:
+            return None
+        calibrated = self.calibrated_range(self.G[name])
+        return (
+            None
+            if calibrated and lies_within((int(values.min()), int(values.max())), calibrated, NEAR_RANGE)
+            else qtype
+        )
 
     def calibrated_range(self, node: Parameters) -> Range | None:
         """Returns what an input's samples spanned, if nntool calibrated the graph."""

@@ -175,7 +175,12 @@ class Reader:
         if options.normalizes:
             return options.normalize if callable(options.norm_func) else partial(self._by_channel, options.normalize)
         pixels = options.pixels()
-        return pixels.real if pixels and values.dtype == np.uint8 else None
+        if pixels and values.dtype == np.uint8:
+            return pixels.real
+        # Calibration runs in float, but takes the arrays that a run of the quantized model takes.
+        held = self._model.quantized if self.node.out_qs[0].is_float else None
+        stored = held and held.stored_type(self.node.name, values)
+        return stored.dequantize if stored else None
 
     def _file_conversion(self, values: Array) -> Callable[[Array], Array] | None:
         """Returns a file's conversion: that of the options, or else that of images or of the calibration's files."""
@@ -186,7 +191,7 @@ class Reader:
         if self._calibrated and self._media_options.normalizes and self._are_real(values):
             normalize = partial(self._by_channel, self._media_options.normalize)
             return normalize if self._is_raw(values, normalize, self._calibrated) else None
-        return None
+        return self._conversion(values, self._options)
 
     def _is_raw(self, values: Array, normalize: Callable[[Array], Array], calibrated: Range) -> bool:
         """Tells by the calibrated range whether an array has yet to be normalized as the calibration's files were."""

@@ -158,3 +158,25 @@ def test_what_pixels_mean_when_nothing_says(play, tmp_path):
     assert play("set raw_pixels true", f"aquant ramp.png {QUICK}")["input_1_to_int8"].out_qs[0].tensor_scale == 1
     imported = NNGraph.load_graph(MODEL)
     assert imported.collect_statistics(IMAGES[0].parent / "*.png")["input_1"] == [(0, pytest.approx(1))]
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16"])
+def test_calibration_reads_stored_values_as_a_run_does(dtype, tmp_path):
+    b = ModelBuilder()
+    x = b.input((1, 8), dtype, 0.02, {"int8": -5, "uint8": 100, "int16": 0}[dtype])
+    G = load(b.build([b.op("ADD", [x, x])]))
+    stored = b.rng.integers(0, 128, (8, 1, 8)).astype(dtype)
+    np.save(tmp_path / "stored.npy", stored)
+    for _ in range(2):  # as it came, and as nntool calibrated it
+        expected = G.collect_statistics(G["input_1"].out_qs[0].dequantize(stored))
+        for samples in (stored, tmp_path / "stored.npy"):
+            assert G.collect_statistics(samples)["input_1"] == expected["input_1"]
+        G.quantize(expected)
+
+
+def test_whole_readings_stay_real_values_when_a_model_is_calibrated_again():
+    b = ModelBuilder()
+    x = b.input((1, 8), "float32")
+    G, readings = load(b.build([b.op("ADD", [x, x])])), b.rng.integers(-20, 20, (8, 1, 8), np.int8)
+    G.quantize(first := G.collect_statistics(readings), graph_options={"io": "int8"})
+    assert G.collect_statistics(readings)["input_1"] == first["input_1"]
