@@ -3,12 +3,15 @@
 from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import cached_property
 from numbers import Integral, Real
+from typing import Literal, TypedDict, get_args
 
 from nntool.errors import NNToolError
+from nntool.keywords import check_choice, did_you_mean
 from nntool.targets import DEFAULT_TARGET, TARGETS
 from nntool.targets.target import Target
 
-GOALS = ("speed", "memory")
+Goal = Literal["speed", "memory"]
+GOALS = get_args(Goal)
 LEVELS = ("l1", "l2", "l3")
 _SLOWEST_MHZ, _FASTEST_MHZ = 0.01, 10_000
 _CORE_COUNTS = range(1, max(target.most_cores for target in TARGETS.values()) + 1)
@@ -70,10 +73,11 @@ class Options:
     )
 
     def __post_init__(self) -> None:
-        if not isinstance(self.target, Target) and self.target not in tuple(TARGETS):
-            raise NNToolError(f"unknown target {self.target!r}: choose from {', '.join(TARGETS)}")
+        if not isinstance(self.target, Target):
+            check_choice("target", self.target, TARGETS)
         if self.optimize not in GOALS:
-            raise NNToolError(f"cannot optimize for {self.optimize!r}: choose from {', '.join(GOALS)}")
+            advice = f"choose from {', '.join(GOALS)}{did_you_mean(self.optimize, GOALS)}"
+            raise NNToolError(f"cannot optimize for {self.optimize!r}: {advice}")
         if self.clock is not None and not (isinstance(self.clock, Real) and _SLOWEST_MHZ <= self.clock <= _FASTEST_MHZ):
             raise NNToolError(f"--clock {self.clock!r}: give it in MHz, from {_SLOWEST_MHZ} to {_FASTEST_MHZ}")
         for name in ("cores", *LEVELS, "flash"):
@@ -95,6 +99,30 @@ class Options:
 
 
 OPTION_NAMES = tuple(option.name for option in fields(Options))
+
+
+class PlanKeywords(TypedDict, total=False):
+    """PlanKeywords are the fields of `Options` for a type checker, but for the target and the budget of flash."""
+
+    l1: int | None
+    l2: int | None
+    l3: int | None
+    cores: int | None
+    clock: float | None
+    optimize: Goal
+    keep_channels: bool
+
+
+class BudgetKeywords(PlanKeywords, total=False):
+    """BudgetKeywords are the compiler's options where the target is known. Budgets are in bytes, the clock in MHz."""
+
+    flash: int | None
+
+
+class CompileKeywords(BudgetKeywords, total=False):
+    """CompileKeywords are all the compiler's options. Targets are found at run time, so their names are any text."""
+
+    target: str
 
 
 def _check_number(target: Target, name: str, number: int) -> None:

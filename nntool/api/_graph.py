@@ -5,29 +5,33 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Literal, Self, Unpack
 
 from nntool import graph
+from nntool.api._keywords import DetectKeywords, ImageFormat, NoKeywords, PixelRule, ResizeMethod, RunKeywords
 from nntool.errors import NNToolError
 from nntool.graph import Array, Parameters
 from nntool.graph.nngraph import copy_node
 from nntool.graph.passes import PASSES
 from nntool.importers import InputShapes, InputValues
+from nntool.importers.in_memory import MemoryFile, ModelInMemory
+from nntool.keywords import check_choice, checks_keywords, did_you_mean, keyword_names
 from nntool.model import analysis, changes, compiling, files, quantizing
 from nntool.model.flash import fit_flash
 from nntool.model.partition import Partition
 from nntool.model.recipe import Recipe
 from nntool.model.report import ReportFiles
-from nntool.options import Options
+from nntool.options import CompileKeywords, Options, PlanKeywords
 from nntool.quantization.error import cos_sim, qsnr
 from nntool.quantization.layer_errors import LayerError, Results
+from nntool.quantization.options import QuantizeKeywords
 from nntool.quantization.origin import Value
 from nntool.reports.flash import FlashChoice
 from nntool.reports.report import Report
 from nntool.reports.steps import steps_table, types_table
 from nntool.reports.validation import Validation
 from nntool.samples.labels import Labels
-from nntool.samples.options import InputOptions
+from nntool.samples.options import InputKeywords, InputOptions
 from nntool.samples.sources import Source, Sources, naming
 from nntool.sdk import dsp, fusions, interface, node_options, projects
 from nntool.sdk.destination import Destination
@@ -106,7 +110,7 @@ class NNGraph(graph.NNGraph):
     @classmethod
     def load_graph(
         cls,
-        filepath_or_model: _Path,
+        filepath_or_model: _Path | ModelInMemory,
         load_quantization: bool = False,
         remove_quantize_ops: bool = True,
         use_hard_sigmoid: bool = False,
@@ -117,34 +121,42 @@ class NNGraph(graph.NNGraph):
         input_shapes: InputShapes | None = None,
         input_values: InputValues | None = None,
         signature: str | None = None,
-        **opts: object,
+        **opts: Unpack[NoKeywords],
     ) -> Self:
-        """Reads a .tflite or .onnx file, or a state. Its quantization and arithmetic are kept, whatever the flags say.
+        """Reads a TFLite or ONNX model, or a state. Its quantization and arithmetic are kept, whatever the flags say.
 
+        Give a path, bytes, a binary file, an `onnx.ModelProto` or what `torch.onnx.export` returns.
         `input_shapes`, such as {"image": (1, 3, 96, 96)}, gives the sizes that the model leaves open.
         `input_values`, such as {"sr": 16000}, replaces inputs by constants. `signature` chooses among a TFLite model's;
         the default is "serving_default", or the only one.
         """
-        if not isinstance(given := filepath_or_model, str | os.PathLike):
-            raise NNToolError(f"load_graph takes a path, not a {type(given).__name__}: save the model first")
+        known = keyword_names(NNGraph.load_graph)
         for name in (name for name, value in opts.items() if value):
-            if intended_name(name, ("input_shapes", "input_values", "subs", "substitutions", "fixed_inputs")):
+            if intended_name(name, ("subs", "substitutions", "fixed_inputs")):
                 raise NNToolError(f"load_graph has no {name}: give sizes as input_shapes, constants as input_values")
+            if intended_name(name, ("input_shapes", "input_values", "signature")):
+                check_choice("option", name, known)
         unused = {"use_hard_sigmoid": use_hard_sigmoid, "use_hard_tanh": use_hard_tanh, **opts}
         if names := [name for name, value in unused.items() if value]:
-            warnings.warn(f"the model is read as it is, without {' and '.join(names)}", stacklevel=2)
-        if not files.is_state_file(path := Path(given)):
-            return cls.of(files.read_model(path, input_shapes or (), signature, input_values or ()))
+            slips = "".join(did_you_mean(name, known) for name in names if name not in known)
+            warnings.warn(f"the model is read as it is, without {' and '.join(names)}{slips}", stacklevel=2)
+        source = files.source_of(filepath_or_model)
+        if not files.is_state_file(source):
+            return cls.of(files.read_model(source, input_shapes or (), signature, input_values or ()))
         if input_shapes or input_values or signature is not None:
             option = "--input-shape" if input_shapes else "--input-value" if input_values else "--signature"
-            raise NNToolError(f"{printable(path)}: {option} is for a model's file: a state keeps what it was given")
-        return cls.read_graph_state(path)
+            raise NNToolError(f"{printable(source)}: {option} is for a model's file: a state keeps what it was given")
+        return cls._of_state(source)
 
     @classmethod
     def read_graph_state(cls, graphpath: _Path) -> Self:
         """Reads a file of `write_graph_state`. It needs no other file, and runs no code."""
-        with naming(str(path := Path(graphpath))):
-            recipe = node_options.with_structure_of_network(files.read_state(path))
+        return cls._of_state(Path(graphpath))
+
+    @classmethod
+    def _of_state(cls, source: Path | MemoryFile) -> Self:
+        with naming(str(source)):
+            recipe = node_options.with_structure_of_network(files.read_state(source))
             return cls.of(replace(recipe, settings=checked_settings(recipe.settings)))
 
     def write_graph_state(
@@ -223,8 +235,8 @@ class NNGraph(graph.NNGraph):
     def imageformat(
         self,
         input_name: str,
-        image_format: str = "none",
-        rule: str = "none",
+        image_format: ImageFormat = "none",
+        rule: PixelRule = "none",
         *,
         norm_func: str | Callable[[Array], Array] | None = None,
         pixel_range: Sequence[float] | None = None,
@@ -237,7 +249,7 @@ class NNGraph(graph.NNGraph):
         self.recipe = changes.toggle_formatter(self.recipe, input_name, image_format, rule, given)
 
     def input_resizer(
-        self, input_name: str, method: str = "none", *, from_w: int | None = None, from_h: int | None = None
+        self, input_name: str, method: ResizeMethod = "none", *, from_w: int | None = None, from_h: int | None = None
     ) -> None:
         """Makes an input take frames of another size, which the chip resizes. If it does already, undoes that."""
         self.recipe = changes.toggle_resizer(self.recipe, input_name, method, from_w, from_h)
@@ -249,14 +261,15 @@ class NNGraph(graph.NNGraph):
         """
         self.recipe = changes.set_microphone(self.recipe, spec, input_name)
 
-    def detect(self, spec: str) -> None:
+    @checks_keywords
+    def detect(self, spec: Literal["yolov5", "yolov8"] | str, **fields: Unpack[DetectKeywords]) -> None:
         """Makes a YOLO model give boxes, classes, scores and their count, as an SSD does, in place of its raw head.
 
-        `spec` is "yolov5" or "yolov8", with any fields, as in "yolov8,conf=0.4,max_det=20": see docs/detectors.md.
+        Fields are keywords, as in `detect("yolov8", conf=0.4)`, or part of `spec`, as in "yolov8,conf=0.4".
         """
         from nntool.model.detecting import add_detector  # most models are no detectors
 
-        self.recipe = add_detector(self.recipe, spec)
+        self.recipe = add_detector(self.recipe, spec, fields)
 
     def stream(self, steps: int | None, *, time_axis: int | None = None) -> None:
         """Makes a run take so many new steps of time, or new frames of sound, and keep the rest. None undoes that."""
@@ -281,8 +294,13 @@ class NNGraph(graph.NNGraph):
         """Returns an option's value, which is False while it is off, or None if the node lacks it."""
         return node_options.option_values(self.recipe, self._named(name)).get(node_options.standard_name(option_name))
 
+    @checks_keywords
     def collect_statistics(
-        self, input_tensors_iterator: Source | Iterable[Sources], *, keep_state: bool = False, **input_options: Any
+        self,
+        input_tensors_iterator: Source | Iterable[Sources],
+        *,
+        keep_state: bool = False,
+        **input_options: Unpack[InputKeywords],
     ) -> quantizing.Ranges:
         """Runs the float graph on samples, one at a time, for `quantize`. The result maps names to outputs' ranges.
 
@@ -292,6 +310,7 @@ class NNGraph(graph.NNGraph):
         options = InputOptions.from_keywords(input_options)
         return quantizing.collect_statistics(self.recipe, input_tensors_iterator, options, keep_state)
 
+    @checks_keywords
     def quantize(
         self,
         statistics: quantizing.Ranges | None = None,
@@ -300,18 +319,26 @@ class NNGraph(graph.NNGraph):
         node_options: Mapping[str, Mapping[str, object]] | None = None,
         read_existing_options: bool = True,
         no_postprocess: bool = False,
+        **keywords: Unpack[QuantizeKeywords],
     ) -> None:
-        """Quantizes the graph. Without `statistics`, changes the options of one that is quantized already."""
-        options = graph_options or {}, node_options or {}
+        """Quantizes the graph. Without `statistics`, changes the options of one that is quantized already.
+
+        `keywords`, such as `bits=16`, are options of the whole graph, and override those in `graph_options`.
+        """
+        given = {name: value for name, value in keywords.items() if value is not None}
+        options = {**(graph_options or {}), **given}, node_options or {}
         self.recipe = quantizing.quantize(self.recipe, statistics, schemes, *options, read_existing_options)
 
-    def fit_flash(self, flash: int, *, labels: Labels = None, **keywords: Any) -> FlashChoice | None:
+    @checks_keywords
+    def fit_flash(
+        self, flash: int, *, labels: Labels = None, target: str = DEFAULT_TARGET.name, **keywords: Unpack[PlanKeywords]
+    ) -> FlashChoice | None:
         """Gives weights fewer bits, so that the constants fit in `flash` bytes with the keywords of `compile`.
 
         Returns what it chose and what that costs, or None if they fit as they are. It needs the statistics of
         `quantize`, which a state does not have. `labels` are those of the calibration samples, as for `validate`.
         """
-        options = Options(flash=flash, **keywords)
+        options = Options(target, flash=flash, **keywords)
         recipe, choice = fit_flash(self.recipe, options, labels)
         if choice is None:
             recipe.planned(options)  # which refuses what does not fit
@@ -340,11 +367,15 @@ class NNGraph(graph.NNGraph):
         """Returns the cosine similarities, as `qsnrs` does the QSNRs."""
         return analysis.compare_steps(cos_sim, tensors1, tensors2, idx)
 
-    def qerror(self, inputs: Sources, *, keep_state: bool = False, **input_options: Any) -> list[LayerError]:
+    @checks_keywords
+    def qerror(
+        self, inputs: Sources, *, keep_state: bool = False, **input_options: Unpack[InputKeywords]
+    ) -> list[LayerError]:
         """Returns each layer's error against float, over files, folders, patterns or arrays of samples."""
         errors = analysis.errors_by_layer(self.recipe, inputs, InputOptions.from_keywords(input_options), keep_state)
         return [replace(error, step=self[error.name].step_idx) for error in errors if error.name in self]
 
+    @checks_keywords
     def validate(
         self,
         inputs: Sources,
@@ -353,20 +384,19 @@ class NNGraph(graph.NNGraph):
         class_names: Sequence[str] = (),
         node: _Node | None = None,
         threshold: float = 0.5,
-        **input_options: Any,
+        **input_options: Unpack[InputKeywords],
     ) -> Validation:
         """Returns a classifier's answers in float and quantized, taken from `node` or else from the first output."""
         answer = self.output_nodes()[0] if node is None else self._find(node)
         options = InputOptions.from_keywords(input_options)
         return analysis.validate(self.recipe, inputs, options, labels, class_names, answer.name, threshold)
 
-    def compile(
-        self, directory: _Path, options: Options | None = None, reports: ReportFiles | None = None, **keywords: Any
-    ) -> Report:
-        """Writes a C project. `keywords` are the fields of `Options`, such as `target` and the budget `l1` in bytes."""
-        options = Options(**keywords) if options is None else replace(options, **keywords) if keywords else options
-        return compiling.compile_project(self.recipe, directory, options, reports or ReportFiles())
+    @checks_keywords
+    def compile(self, directory: _Path, **keywords: Unpack[CompileKeywords]) -> Report:
+        """Writes a C project. `keywords` are the compiler's options, such as `target` and the budget `l1` in bytes."""
+        return compiling.compile_project(self.recipe, directory, Options(**keywords), ReportFiles())
 
+    @checks_keywords
     def run(
         self,
         inputs: Sources,
@@ -375,7 +405,7 @@ class NNGraph(graph.NNGraph):
         keep_state: bool = False,
         simulator: str | None = None,
         trace: bool = False,
-        **keywords: Any,
+        **keywords: Unpack[RunKeywords],
     ) -> compiling.RunResult:
         """Runs the graph in NumPy (`on="python"`), or compiles it for a target and runs it there.
 
@@ -385,6 +415,7 @@ class NNGraph(graph.NNGraph):
         """
         return compiling.run(self.recipe, inputs, on, keywords, keep_state, simulator, trace)
 
+    @checks_keywords
     def write_report(
         self,
         path: _Path,
@@ -392,7 +423,7 @@ class NNGraph(graph.NNGraph):
         *,
         on: str = DEFAULT_TARGET.name,
         keep_state: bool = False,
-        **keywords: Any,
+        **keywords: Unpack[RunKeywords],
     ) -> Report:
         """Writes the HTML report, with the keywords of `run`. The first sample is run, and all are compared with float.
 
@@ -461,7 +492,7 @@ class NNGraph(graph.NNGraph):
         self,
         input_tensors: Sources | None = None,
         directory: _Path | None = None,
-        settings: Mapping[str, Any] | None = None,
+        settings: Mapping[str, object] | None = None,
         script: object = None,
         output_tensors: bool = False,
         performance: bool = True,

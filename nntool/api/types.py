@@ -1,6 +1,6 @@
 """Exports edges, and the classes by which `NNGraph.nodes` selects nodes."""
 
-from nntool.graph import NNEdge, Parameters  # noqa: F401
+from nntool.graph import NNEdge, Parameters
 from nntool.graph.ops import (
     ActivationParameters,
     ConcatParameters,
@@ -18,8 +18,7 @@ from nntool.graph.ops import (
     ReshapeParameters,
     SoftMaxParameters,
 )
-from nntool.graph.ops.detection import DetectorParameters as DetectorParameters
-from nntool.graph.ops.detection import SSDDetectorParameters
+from nntool.graph.ops.detection import DetectorParameters, SSDDetectorParameters
 from nntool.graph.ops.filters import MatMulOpParameters
 from nntool.graph.ops.layout import TransposeParameters
 from nntool.graph.ops.recurrent import GRUParameters, LSTMParameters, RNNParameters
@@ -48,3 +47,53 @@ ReshapeNode = ReshapeParameters
 SSDDetectorNode = SSDDetectorParameters
 SoftMaxNode = SoftMaxParameters
 TransposeNode = TransposeParameters
+
+__all__ = [
+    "ActivationNode",
+    "ActivationParameters",
+    "ConcatNode",
+    "ConcatParameters",
+    "ConstantInputNode",
+    "ConstantInputParameters",
+    "Conv2DNode",
+    "Conv2DParameters",
+    "DetectorParameters",
+    "FcNode",
+    "FcParameters",
+    "GRUNode",
+    "GRUParameters",
+    "GlobalPoolingNode",
+    "GlobalPoolingParameters",
+    "InputNode",
+    "InputParameters",
+    "LSTMNode",
+    "LSTMParameters",
+    "LinearNode",
+    "MatMulOpNode",
+    "MatMulOpParameters",
+    "MatrixAddNode",
+    "MatrixAddParameters",
+    "MatrixMulNode",
+    "MatrixMulParameters",
+    "NNEdge",
+    "NNNodeBase",
+    "OutputNode",
+    "OutputParameters",
+    "PadNode",
+    "PadParameters",
+    "Parameters",
+    "PoolingNode",
+    "PoolingParameters",
+    "QuantizeNode",
+    "QuantizeParameters",
+    "RNNNode",
+    "RNNParameters",
+    "ReshapeNode",
+    "ReshapeParameters",
+    "SSDDetectorNode",
+    "SSDDetectorParameters",
+    "SoftMaxNode",
+    "SoftMaxParameters",
+    "TransposeNode",
+    "TransposeParameters",
+]

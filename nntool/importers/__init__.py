@@ -8,6 +8,7 @@ from pathlib import Path
 
 from nntool.errors import NNToolError
 from nntool.graph import NNGraph
+from nntool.importers.in_memory import MemoryFile
 from nntool.importers.input_shapes import InputShapes as InputShapes
 from nntool.importers.input_values import InputValues as InputValues
 from nntool.importers.tflite import import_tflite
@@ -38,34 +39,37 @@ _BYTES_LOOKED_AT = 2048  # enough to pass a licence
 
 
 def load_model(
-    path: str | os.PathLike[str],
+    source: str | os.PathLike[str] | MemoryFile,
     input_shapes: InputShapes = (),
     signature: str | None = None,
     input_values: InputValues = (),
 ) -> NNGraph:
     """Returns the graph of a model file, named after the file. Raises `NNToolError` if the file cannot be used."""
-    path = Path(path)
+    file = source if isinstance(source, MemoryFile) else Path(source)
     try:
-        content = _read(path)
+        content, folder = (file.content, None) if isinstance(file, MemoryFile) else (_read(file), file.parent)
+        _check_content(content)
         if content[4:8] == b"TFL3":
-            return import_tflite(content, path.stem, input_shapes, signature, input_values)
+            return import_tflite(content, file.stem, input_shapes, signature, input_values)
         if signature is not None:
             raise NNToolError("an ONNX model has no signatures: leave out --signature")
-        return _import_onnx(content, path, input_shapes, input_values)
+        return _import_onnx(content, file.stem, folder, input_shapes, input_values)
     except OSError as error:
-        raise NNToolError(f"{printable(path)}: {error.strerror}") from None
+        raise NNToolError(f"{printable(file)}: {error.strerror}") from None
     except NNToolError as error:
-        raise NNToolError(f"{printable(path)}: {error}") from None
+        raise NNToolError(f"{printable(file)}: {error}") from None
 
 
-def _import_onnx(content: bytes, path: Path, input_shapes: InputShapes, input_values: InputValues) -> NNGraph:
+def _import_onnx(
+    content: bytes, name: str, folder: Path | None, input_shapes: InputShapes, input_values: InputValues
+) -> NNGraph:
     if not find_spec("onnx"):
         source = Path(__file__).parents[2]
         extra = shlex.quote(f"{source if (source / 'pyproject.toml').exists() else 'PATH/TO/nntool'}[onnx]")
         raise NNToolError(f"ONNX models need the onnx package; install it with: pip install {extra}")
     from nntool.importers.onnx.importer import import_onnx
 
-    return import_onnx(content, path.stem, path.parent, input_shapes, input_values)
+    return import_onnx(content, name, folder, input_shapes, input_values)
 
 
 def _read(path: Path) -> bytes:
@@ -73,16 +77,23 @@ def _read(path: Path) -> bytes:
         raise NNToolError("this folder is a TensorFlow SavedModel; convert it with the TFLite converter")
     if path.is_dir():
         raise NNToolError("this is a folder; give a .tflite or .onnx file, or a state")
-    if (size := path.stat().st_size) > MAX_FILE_BYTES:
-        raise NNToolError(f"the file has {size:,} bytes; the limit is {MAX_FILE_BYTES:,}")
+    _check_size(size := path.stat().st_size)
     note_input(path)
     with path.open("rb") as file:
-        content = file.read(size or MAX_FILE_BYTES)  # a pipe reports no size
+        return file.read(size or MAX_FILE_BYTES)  # a pipe reports no size
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise NNToolError(f"the file has {size:,} bytes; the limit is {MAX_FILE_BYTES:,}")
+
+
+def _check_content(content: bytes) -> None:
+    _check_size(len(content))
     if not content:
         raise NNToolError("the file is empty")
     if content[4:8] != b"TFL3" and ((kind := other_kind(content)) or not content.startswith(_ONNX_START)):
         raise NNToolError(f"not a TFLite or ONNX model: it looks like {kind}" if kind else "not a TFLite or ONNX model")
-    return content
 
 
 def other_kind(content: bytes) -> str | None:

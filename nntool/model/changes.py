@@ -1,7 +1,7 @@
 """Makes the recipe that follows from a change of structure: a front end, a stream, a cut, or an edit of nodes."""
 
 import warnings
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from numbers import Integral
 
@@ -11,6 +11,7 @@ from nntool.graph.cutting import cut_out, drop_run, nodes_after, nodes_before
 from nntool.graph.nngraph import Tensor
 from nntool.graph.ops import InputParameters
 from nntool.graph.ops.camera import FORMAT_CHANNELS, RULES
+from nntool.keywords import check_choice
 from nntool.model.camera import Camera, Formatter, Resizer, formatter_pixels
 from nntool.model.quantizing import requantized
 from nntool.model.recipe import Recipe
@@ -24,8 +25,8 @@ RESIZE_METHODS = ("bilinear", "nearest", "none")
 
 def toggle_formatter(recipe: Recipe, input_name: str, image_format: str, rule: str, given: InputOptions) -> Recipe:
     """Adds a formatter to an input or, if it has one, removes it. The network is quantized anew for its type."""
-    _check_choice("image format", image_format, IMAGE_FORMATS)
-    _check_choice("rule", rule, PIXEL_RULES)
+    check_choice("image format", image_format, IMAGE_FORMATS)
+    check_choice("rule", rule, PIXEL_RULES)
     if rule == "none":
         rule = "out_int16" if image_format.endswith("16") else "offset_int8"
     node, camera = _camera_input(recipe, input_name)
@@ -39,7 +40,7 @@ def toggle_formatter(recipe: Recipe, input_name: str, image_format: str, rule: s
 
 def toggle_resizer(recipe: Recipe, input_name: str, method: str, width: int | None, height: int | None) -> Recipe:
     """Adds a resizer from frames of this size to an input or, if it has one, removes it."""
-    _check_choice("method", method, RESIZE_METHODS)
+    check_choice("method", method, RESIZE_METHODS)
     _, camera = _camera_input(recipe, input_name)
     resizer = None
     if not camera.resizer and method == "none":
@@ -56,7 +57,7 @@ def set_microphone(recipe: Recipe, spec: str | None, input_name: str | None) -> 
     names = [node.name for node in recipe.network.input_nodes() if not node.is_state]
     if input_name is None and len(names) != 1:
         raise NNToolError(f"name the input that takes sound, with the shell's `audio SPEC INPUT`: {', '.join(names)}")
-    _check_choice("input", name := input_name or names[0], names)
+    check_choice("input", name := input_name or names[0], names)
     microphones = {other: own for other, own in recipe.microphones.items() if other != name}
     if spec not in (None, "none"):
         if not isinstance(spec, str):
@@ -115,15 +116,10 @@ def _camera_input(recipe: Recipe, name: str) -> tuple[InputParameters, Camera]:
 
 def _front_end_input(recipe: Recipe, name: str, front_end: str) -> InputParameters:
     inputs = {node.name: node for node in recipe.network.input_nodes() if not node.is_state}
-    _check_choice("input", name, inputs)
+    check_choice("input", name, inputs)
     if (dtype := inputs[name].out_qs[0].dtype.name) not in ("float32", "int8", "uint8", "int16"):
         raise NNToolError(f"{name} is {dtype}, and {front_end} needs a float32, int8, uint8 or int16 input")
     return inputs[name]
-
-
-def _check_choice(what: str, given: str, choices: Collection[str]) -> None:
-    if given not in choices:
-        raise NNToolError(f"unknown {what} {given!r}: choose from {', '.join(choices)}")
 
 
 def _with_own_source(recipe: Recipe) -> tuple[Recipe, NNGraph]:

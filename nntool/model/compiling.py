@@ -12,6 +12,7 @@ from nntool.compiler import plan_network
 from nntool.errors import NNToolError
 from nntool.graph import Array, NNGraph, Parameters
 from nntool.graph.execution import State, run_graph
+from nntool.keywords import did_you_mean
 from nntool.model.flash import within_flash
 from nntool.model.recipe import Recipe
 from nntool.model.report import ReportFiles, is_page
@@ -55,8 +56,8 @@ class RunResult:
 
 def split_keywords(on: str, keywords: Mapping[str, Any]) -> tuple[Options, InputOptions]:
     """Sorts a run's keywords into the options of the compilation and those for reading files."""
-    if on not in (NUMPY, *TARGETS):
-        raise NNToolError(f"cannot run on {on!r}: choose from {', '.join((NUMPY, *TARGETS))}")
+    if on not in (places := (NUMPY, *TARGETS)):
+        raise NNToolError(f"cannot run on {on!r}: choose from {', '.join(places)}{did_you_mean(on, places)}")
     own = {name: value for name, value in keywords.items() if name in OPTION_NAMES and name != "target"}
     reading = {name: value for name, value in keywords.items() if name not in own}
     return Options(NATIVE_TARGET if on == NUMPY else on, **own), InputOptions.from_keywords(reading)

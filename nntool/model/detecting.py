@@ -35,10 +35,11 @@ _MAX_DETECTIONS = 100  # each takes 56 bytes of L1, which is too much for Ultral
 _OUTPUT_NAMES = ("boxes", "classes", "scores", "count")
 
 
-def add_detector(recipe: Recipe, spec: str) -> Recipe:
+def add_detector(recipe: Recipe, spec: str, keywords: Mapping[str, object]) -> Recipe:
     """Replaces the head among the outputs with detections. If it has been, this sets the thresholds and counts anew."""
     if not isinstance(spec, str):
         raise NNToolError(f"a detector is named by a text, such as 'yolov8,conf=0.4', not {spec!r}")
+    spec += "".join(f",{name}={value}" for name, value in keywords.items() if value is not None)
     with naming(f"--detect {spec}"):
         family, *items = spec.lower().replace(":", ",").strip(", ").split(",")
         family, fields = one_of(family.strip(), _IOU_THRESHOLDS, "a kind of head"), Fields(items, _NAMES)

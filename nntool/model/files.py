@@ -10,6 +10,7 @@ from nntool.errors import NNToolError
 from nntool.graph import NNGraph, Parameters
 from nntool.graph.interface import InterfaceOptions
 from nntool.importers import InputShapes, InputValues, load_model
+from nntool.importers.in_memory import MemoryFile, ModelInMemory, memory_file
 from nntool.model.changes import set_microphone, set_stream
 from nntool.model.recipe import Recipe
 from nntool.reports.steps import listed_nodes
@@ -22,28 +23,42 @@ _GRAPHVIZ_SUFFIXES = (".dot", ".gv")
 _OTHER_PICTURES = (".pdf", ".png", ".jpg", ".jpeg")
 
 
-def is_state_file(path: Path) -> bool:
+def source_of(given: str | os.PathLike[str] | ModelInMemory) -> Path | MemoryFile:
+    """Returns the path of a model or a state, or a copy of one that is in memory."""
+    if isinstance(given, str | os.PathLike):
+        return Path(given)
+    from nntool.state.document import MAX_FILE_BYTES  # which is more than a model may have
+
+    return memory_file(given, MAX_FILE_BYTES)
+
+
+def is_state_file(source: Path | MemoryFile) -> bool:
     """Tells whether a file is to be opened as a state. Any other is taken for a model."""
-    start = b""
-    if os.access(path, os.R_OK) and path.is_file():  # a pipe can be read only once
-        with path.open("rb") as file:
+    start, is_named_so = b"", isinstance(source, Path) and source.suffix.lower() == _STATE_SUFFIX
+    if isinstance(source, MemoryFile):
+        start = source.content[:8]
+    elif os.access(source, os.R_OK) and source.is_file():  # a pipe can be read only once
+        with source.open("rb") as file:
             start = file.read(8)
     is_object = start.decode(json.detect_encoding(start), "replace").startswith("{")
-    return start[4:] != b"TFL3" and (path.suffix.lower() == _STATE_SUFFIX or is_object)
+    return start[4:] != b"TFL3" and (is_named_so or is_object)
 
 
-def read_model(path: Path, input_shapes: InputShapes, signature: str | None, input_values: InputValues = ()) -> Recipe:
-    """Imports a .tflite or .onnx file."""
-    return Recipe(load_model(path, input_shapes, signature, input_values), folder=path.absolute().parent)
+def read_model(
+    source: Path | MemoryFile, input_shapes: InputShapes, signature: str | None, input_values: InputValues = ()
+) -> Recipe:
+    """Imports a TFLite or ONNX model."""
+    return Recipe(load_model(source, input_shapes, signature, input_values), folder=_folder(source))
 
 
-def read_state(path: Path) -> Recipe:
+def read_state(source: Path | MemoryFile) -> Recipe:
     """Reads a state. Its settings are as the file has them, and not yet checked."""
     from nntool.state.document import decode_state
 
-    note_input(path)
-    state = decode_state(_contents(path))
-    interface, folder = state.edges or InterfaceOptions(), path.absolute().parent
+    if isinstance(source, Path):
+        note_input(source)
+    state = decode_state(_contents(source) if isinstance(source, Path) else source.content)
+    interface, folder = state.edges or InterfaceOptions(), _folder(source)
     recipe = Recipe(state.graph, state.origin, {}, interface, state.settings, folder).with_graph(state.graph)
     for name, spec in state.microphones.items():
         recipe = set_microphone(recipe, spec, name)
@@ -111,6 +126,11 @@ def _picture_path(path: Path, graph_name: str) -> Path:
         warnings.warn(f"no {path.suffix} file is drawn: the picture is SVG, which browsers show", stacklevel=4)
         return path.with_suffix(".svg")
     return path if path.suffix.lower() in (".svg", *_GRAPHVIZ_SUFFIXES) else path.with_name(f"{path.name}.svg")
+
+
+def _folder(source: Path | MemoryFile) -> Path:
+    """Returns where a state is saved by default: beside the file, or else in the working directory."""
+    return source.absolute().parent if isinstance(source, Path) else Path()
 
 
 def _contents(path: Path) -> bytes:

@@ -7,7 +7,8 @@ import textwrap
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from nntool.errors import NNToolError
 from nntool.generators.operators import file_name
@@ -23,7 +24,7 @@ _LINE_WIDTH = 120
 def register_operator(
     name: str,
     *,
-    numpy: Callable[..., Any] | None = None,
+    numpy: Callable[..., ArrayLike | Sequence[ArrayLike]] | None = None,
     c_function: str | None = None,
     c_sources: _Path | Sequence[_Path] = (),
     parallel: bool = False,

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar, Unpack
 
 from nntool.compiler import Network, flash_refusal
 from nntool.errors import BudgetError, NNToolError
@@ -17,8 +17,9 @@ from nntool.graph.partition import Border, Stage, split
 from nntool.graph.passes import optimize
 from nntool.identifiers import c_identifier
 from nntool.kernels.lowering import uncompilable
+from nntool.keywords import checks_keywords
 from nntool.model.recipe import Recipe
-from nntool.options import Options
+from nntool.options import BudgetKeywords, Options
 from nntool.reports.partition import partition_text
 from nntool.reports.report import Report
 from nntool.runners.fitting import linked_bytes
@@ -58,7 +59,8 @@ class Partition(Generic[Part]):
         """Returns the order of the stages, and a table of the borders."""
         return partition_text(self._split)
 
-    def compile(self, directory: str | os.PathLike[str], **keywords: Any) -> dict[str, Report]:
+    @checks_keywords
+    def compile(self, directory: str | os.PathLike[str], **keywords: Unpack[BudgetKeywords]) -> dict[str, Report]:
         """Writes one C project with all the parts, each with the options of `compile`, and returns their reports."""
         from nntool.generators.partition import border_bytes, partition_files, summed
 

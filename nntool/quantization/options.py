@@ -4,8 +4,10 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Literal, TypedDict
 
 from nntool.errors import NNToolError
+from nntool.keywords import did_you_mean
 from nntool.quantization.origin import Options, Origin, Value
 
 
@@ -17,12 +19,13 @@ class Option:
     parse: Callable[[str], Value | None]  # None for a wrong value
     wanted: str
     needs_samples: bool = False  # such an option belongs to the whole graph, too
+    words: tuple[str, ...] = ()  # all the spellings of a choice
 
 
 def _choice(*values: Value, needs_samples: bool = False, **aliases: Value) -> Option:
     """Returns an option with these values, of which the first is the default."""
     names = {str(value).lower(): value for value in values}
-    return Option(values[0], (names | aliases).get, f"one of {', '.join(names)}", needs_samples)
+    return Option(values[0], (names | aliases).get, f"one of {', '.join(names)}", needs_samples, (*names, *aliases))
 
 
 def _decibels(text: str) -> float | None:
@@ -49,6 +52,22 @@ OPTIONS = {
 }
 
 
+class QuantizeKeywords(TypedDict, total=False):
+    """QuantizeKeywords are the `OPTIONS` for a type checker. docs/quantization.md has the meanings."""
+
+    scheme: Literal["scaled", "float", "pow2", "sq8", "symmetric"]
+    bits: Literal[8, 16]
+    clip_type: Literal["auto", "minmax", "percentile", "mse", "std3", "std5", "none", "laplace", "gaus", "mix"]
+    allow_asymmetric_out: bool
+    quantized_dimension: Literal["channel", "tensor"]
+    weight_bits: Literal[8, 7, 6, 5, 4, 3, 2]
+    io: Literal["float", "int8", "uint8", "int16", "float32"]
+    equalize: Literal["auto"] | bool
+    compensate_rounding: Literal["auto"] | bool
+    bias_correction: bool
+    min_qsnr: float
+
+
 def checked_options(given: Mapping[str, object], *, has_samples: bool) -> Options:
     """Checks options given as Python values or as text, and returns them in their one spelling."""
     options = {}
@@ -60,7 +79,8 @@ def checked_options(given: Mapping[str, object], *, has_samples: bool) -> Option
             )
         option = OPTIONS[name]
         if (parsed := option.parse(str(value).lower())) is None:
-            raise NNToolError(f"{name} takes {option.wanted}, not {value!r}")
+            slip = did_you_mean(value, [word for word in option.words if not word.isdecimal()])
+            raise NNToolError(f"{name} takes {option.wanted}, not {value!r}{slip}")
         if option.needs_samples and not has_samples:
             raise NNToolError(f"{name} needs the samples, and is for the whole graph: give it when you calibrate")
         options[name] = parsed

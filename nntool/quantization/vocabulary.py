@@ -2,8 +2,10 @@
 
 import warnings
 from collections.abc import Mapping
+from typing import Literal
 
 from nntool.errors import NNToolError
+from nntool.quantization.options import QuantizeKeywords
 
 INTERFACE_OPTIONS = ("hwc", "softmax_out_8bits")
 _NE16 = ("use_ne16", "force_ne16")
@@ -19,6 +21,26 @@ WITHOUT_EFFECT = (
 )
 NNTOOL_OPTIONS = (*INTERFACE_OPTIONS, *_NE16, *_WIDTHS[1:], "float_type", *WITHOUT_EFFECT)
 _SWITCHES = {"1": True, "true": True, "0": False, "false": False}
+
+
+class NNToolQuantizeKeywords(QuantizeKeywords, total=False):
+    """NNToolQuantizeKeywords add the `NNTOOL_OPTIONS`, for a type checker."""
+
+    hwc: bool
+    softmax_out_8bits: bool
+    use_ne16: bool
+    force_ne16: bool
+    sq_bits: Literal[8, 16]
+    force_output_size: Literal[8, 16]
+    force_external_size: Literal[8, 16]
+    force_input_size: Literal[8, 16]
+    float_type: Literal["float32", "ieee32", "float16", "ieee16", "bfloat16"]
+    narrow_weights: bool
+    narrow_state: bool
+    force_rnn_1_minus_1_out: bool
+    max_precision_limit: int
+    pow2_biases: int
+    kernel_type: str
 
 
 def translated(given: Mapping[str, object]) -> tuple[dict[str, object], dict[str, bool]]:

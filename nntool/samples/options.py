@@ -3,23 +3,45 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, Literal, TypedDict, get_args
 
 import numpy as np
 
 from nntool.errors import NNToolError
 from nntool.graph import Array
+from nntool.keywords import check_choice, did_you_mean
 from nntool.samples.norm_func import parse_norm_func
 from nntool.samples.pixels import Pixels, fitted_pixels
 
 MAX_SIDE = 8192
 MAX_SHIFT = 31
 SAMPLE_RATES = range(1, 768_001)
-IMAGE_MODES = ("1", "L", "P", "RGB", "RGBA", "CMYK", "YCbCr", "LAB", "HSV", "I", "F")
-RAW_TYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "int64", "float16", "float32", "float64")
+ImageMode = Literal["1", "L", "P", "RGB", "RGBA", "CMYK", "YCbCr", "LAB", "HSV", "I", "F"]
+RawType = Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "int64", "float16", "float32", "float64"]
+IMAGE_MODES: tuple[str, ...] = get_args(ImageMode)
+RAW_TYPES: tuple[str, ...] = get_args(RawType)
 
 _SIZE_SETTINGS = {"width": "image_width", "height": "image_height", "mode": "image_mode"}
 _VALUE_SETTINGS = {"norm_func": "input_norm_func", "divisor": "input_divisor", "offset": "input_offset"}
+
+
+class InputKeywords(TypedDict, total=False):
+    """InputKeywords are the fields of `InputOptions` for a type checker. docs/inputs.md has the meanings."""
+
+    height: int | None
+    width: int | None
+    transpose: bool
+    divisor: float | None
+    offset: float | None
+    shift: int | None
+    mode: ImageMode | None
+    nptype: RawType | type[np.number[Any]] | np.dtype[Any] | None
+    norm_func: str | Callable[[Array], Array] | None
+    rgb888_rgb565: bool
+    zero_pad: bool
+    slices: str | None
+    pixel_range: Sequence[float] | None
+    sample_rate: int | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,10 +73,11 @@ class InputOptions:
             raise NNToolError(f"the shift must be from -{MAX_SHIFT} to {MAX_SHIFT} bits, not {self.shift}")
         if self.sample_rate is not None and self.sample_rate not in SAMPLE_RATES:
             raise NNToolError(f"the sample rate must be from 1 to {SAMPLE_RATES[-1]:,} Hz, not {self.sample_rate!r}")
-        if self.mode is not None and self.mode not in IMAGE_MODES:
-            raise NNToolError(f"unknown image mode {self.mode!r}: choose from {', '.join(IMAGE_MODES)}")
+        if self.mode is not None:
+            check_choice("image mode", self.mode, IMAGE_MODES)
         if self.nptype is not None and self.nptype not in (*RAW_TYPES, *map(np.dtype, RAW_TYPES)):
-            raise NNToolError(f"unknown type {self.nptype!r} for raw files: choose from {', '.join(RAW_TYPES)}")
+            advice = f"choose from {', '.join(RAW_TYPES)}{did_you_mean(self.nptype, RAW_TYPES)}"
+            raise NNToolError(f"unknown type {self.nptype!r} for raw files: {advice}")
         if isinstance(self.norm_func, str):
             parse_norm_func(self.norm_func)
         self.index()
@@ -72,9 +95,8 @@ class InputOptions:
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> "InputOptions":
         """Returns the options that Python's keywords give, and refuses an unknown one."""
-        known = [field.name for field in fields(cls)]
-        if unknown := [name for name in keywords if name not in known]:
-            raise NNToolError(f"unknown option {unknown[0]!r}: the input options are {', '.join(known)}")
+        for name in keywords:
+            check_choice("option", name, [field.name for field in fields(cls)])
         return cls(**keywords)
 
     @property

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self, Unpack
 
 import numpy as np
 
@@ -14,14 +14,14 @@ from nntool.graph.ops.camera import pack_rgb565, unpack_rgb565
 from nntool.quantization.origin import Options
 from nntool.samples.arrays import archived_array, map_array, map_raw, read_table
 from nntool.samples.kept import KeptReading
-from nntool.samples.options import InputOptions
+from nntool.samples.options import InputKeywords, InputOptions
 from nntool.samples.sounds import normalized_sound, read_frames
 from nntool.samples.sources import RAW_SUFFIXES, SOUND_SUFFIXES, file_suffix, find_files, naming
 
 FileName = str | os.PathLike[str]
 
 
-def import_data(filename: FileName, **input_options: Any) -> Array:
+def import_data(filename: FileName, **input_options: Unpack[InputKeywords]) -> Array:
     """Returns a file's values. An image is rows by columns by channels, from 0 to 255 unless it is normalized."""
     return _import(Path(filename), InputOptions.from_keywords(input_options))
 
@@ -29,18 +29,18 @@ def import_data(filename: FileName, **input_options: Any) -> Array:
 class FileImporter:
     """A FileImporter reads one sample at a time, as a list with an array for each input, and can be used again."""
 
-    def __init__(self, files: Sequence[FileName | Sequence[FileName]], **input_options: Any) -> None:
+    def __init__(self, files: Sequence[FileName | Sequence[FileName]], **input_options: Unpack[InputKeywords]) -> None:
         """Takes a file for each sample or, with several inputs, a list of them."""
         self._files = [[given] if isinstance(given, str | os.PathLike) else list(given) for given in files]
         self._options = InputOptions.from_keywords(input_options)
 
     @classmethod
-    def from_wildcard(cls, wildcard: FileName, **input_options: Any) -> Self:
+    def from_wildcard(cls, wildcard: FileName, **input_options: Unpack[InputKeywords]) -> Self:
         """Reads the files of a pattern or folder, in sorted order."""
         return cls.from_wildcards([wildcard], **input_options)
 
     @classmethod
-    def from_wildcards(cls, wildcards: Sequence[FileName], **input_options: Any) -> Self:
+    def from_wildcards(cls, wildcards: Sequence[FileName], **input_options: Unpack[InputKeywords]) -> Self:
         """Reads a pattern or folder for each input. Their files pair up in sorted order."""
         found = [find_files(wildcard) for wildcard in wildcards]
         if len(set(map(len, found))) > 1:

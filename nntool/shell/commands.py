@@ -9,7 +9,7 @@ from dataclasses import replace
 from nntool.api import NNGraph, RunResult
 from nntool.errors import NNToolError
 from nntool.identifiers import first_free
-from nntool.model.compiling import split_keywords
+from nntool.model.compiling import compile_project, split_keywords
 from nntool.model.dumps import array_key, npz_bytes
 from nntool.model.flash import fit_flash
 from nntool.model.integers import require_integer_network
@@ -45,7 +45,7 @@ def compile_model(args: Namespace, write: Write, G: NNGraph | None = None) -> No
     G, options = _prepared(args, G), Options(args.target, **option_keywords(args))
     reports = ReportFiles(args.report, args.calibrate, input_options(args), are_calibration_samples=True)
     G = _fitted(G, options, args, reports, write)
-    report = G.compile(args.directory, options, reports)
+    report = compile_project(G.recipe, args.directory, options, reports)
     if args.calibrate or args.io:
         write(f"{quantization_summary(G)}\n")
     if args.detect:

@@ -36,11 +36,11 @@ Operands = Sequence[Operand | None]
 def import_onnx(
     content: bytes,
     name: str = "model",
-    folder: Path = Path(),
+    folder: Path | None = None,
     input_shapes: InputShapes = (),
     input_values: InputValues = (),
 ) -> NNGraph:
-    """Returns the graph of an `.onnx` file's content. `folder` holds its external data."""
+    """Returns the graph of an `.onnx` file's content. `folder` holds its external data, unless it is in memory."""
     model = reader.read_model(content)
     importer = OnnxImporter(model, name, folder, {})
     G = importer.build(input_shapes, input_values)
@@ -93,7 +93,7 @@ class Scope:
 class OnnxImporter:
     """An OnnxImporter converts a file's nodes one by one, and inlines its functions and branches."""
 
-    def __init__(self, model: onnx.ModelProto, name: str, folder: Path, most_rows: Mapping[str, int]) -> None:
+    def __init__(self, model: onnx.ModelProto, name: str, folder: Path | None, most_rows: Mapping[str, int]) -> None:
         self._model, self._builder, self._tensors = model, GraphBuilder(name), TensorReader(folder)
         self._functions = {
             (reader.domain_of(function.domain), function.name, function.overload): function

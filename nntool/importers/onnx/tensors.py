@@ -54,7 +54,7 @@ def stored_type(number: int) -> np.dtype[Any]:
 class TensorReader:
     """A TensorReader decodes a model's tensors, and keeps their external and sparse data within a limit."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path | None) -> None:
         self._folder = folder
         self._external_bytes = 0
 
@@ -90,6 +90,11 @@ class TensorReader:
         relative = Path(location.replace("\\", "/"))
         if relative.is_absolute() or ".." in relative.parts or "\0" in location:
             raise NNToolError(f"{name} is stored in {shown(location)}, outside the model's folder")
+        if self._folder is None:
+            raise NNToolError(
+                f"its weights are in {shown(location)}, and a model in memory has no folder to find that in: "
+                "give the model's path, or what onnx.load(PATH) returns"
+            )
         path = self._folder / relative
         if not path.is_file():
             raise NNToolError(f"its weights are in {shown(location)}, which is missing: put that file beside the model")
