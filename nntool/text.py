@@ -1,6 +1,8 @@
 """Makes any text fit to be shown. Terminals, tables and pictures all go through here."""
 
 import re
+import shlex
+import sys
 import unicodedata
 import zlib
 
@@ -40,6 +42,23 @@ def display_width(text: str) -> int:
 def is_plain_word(text: str) -> bool:
     """Tells whether nntool's shell and the system's both take a text, unquoted, as one argument that is no option."""
     return bool(re.fullmatch(r"[\w/.][\w/.:+@-]*", text))
+
+
+def shell_word(text: str) -> str:
+    """Quotes one argument for the system's shell. On Windows, cmd.exe and PowerShell share only double quotes."""
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    if re.fullmatch(r"[\w\\/.:+=-]+", text):
+        return text
+    # Backslashes are special only before a quote.
+    return '"' + re.sub(r'(\\*)("|$)', lambda end: 2 * end[1] + 2 * end[2], text) + '"'
+
+
+def command_words(command: str) -> list[str]:
+    """Splits a command at spaces outside quotes. On Windows a backslash is part of a path, and escapes nothing."""
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", "" if sys.platform == "win32" else "\\"
+    return list(lexer)
 
 
 def _spelt(letter: str) -> str:

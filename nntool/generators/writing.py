@@ -58,6 +58,8 @@ def _changes(manifest: Path, wanted: dict[str, bytes], editable: Set[str]) -> li
     digests = {path: _digest(path, content) for path, content in wanted.items()}
     found = {path: _digest_on_disk(root / path) for path in {*wanted, *listed} if os.path.lexists(root / path)}
     unedited = {path for path, _ in recorded & found.items()}
+    for path in _respelt(root, unedited - wanted.keys(), found.keys() - listed):
+        del found[path]
     changed = {path for path in wanted if found.get(path) != digests[path]}
     users = (changed & found.keys()) - unedited
     if in_the_way := sorted(users - editable):
@@ -73,6 +75,12 @@ def _changes(manifest: Path, wanted: dict[str, bytes], editable: Set[str]) -> li
         *(Change(root / path, wanted[path]) for path in sorted(changed - users)),
         Change(manifest, _listing(ours)),
     ]
+
+
+def _respelt(root: Path, outdated: Set[str], unlisted: Set[str]) -> list[str]:
+    """Finds the unlisted files that are only outdated ones in another case, on a disk that ignores it."""
+    old = {path.lower(): root / path for path in outdated}
+    return [path for path in unlisted if path.lower() in old and old[path.lower()].samefile(root / path)]
 
 
 def _refusal(manifest: Path, paths: list[str], *, has_list: bool) -> str:
@@ -112,7 +120,7 @@ def install_launcher() -> None:
 
     Without it, the Makefile uses python3.
     """
-    script = os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    script = os.fsencode(f'#!/bin/sh\nexec {shlex.quote(Path(sys.executable).as_posix())} "$@"\n')
     with contextlib.suppress(OSError), scratch_folder(cache_location()) as scratch:
         (scratch / "python").write_bytes(script)
         (scratch / "python").chmod(0o755)

@@ -7,16 +7,18 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
 from nntool.errors import NNToolError
+from nntool.runners.confinement import confined
 from nntool.runners.firmware import LINES_SHOWN, other_output
 
 MAX_OTHER_OUTPUT_BYTES = 64 * 2**20
 _QUOTED_BYTES = 2**16
 _SECONDS_BETWEEN_LOOKS = 0.05
+_WINDOWS_FAULTS = range(0xC000_0000, 0xD000_0000)  # the exit statuses of a crash
 
 
 def execute(
@@ -33,13 +35,11 @@ def execute(
         tempfile.TemporaryFile() as output,
         tempfile.TemporaryFile() as errors,
     ):
-        with contextlib.ExitStack() as reaping, _process_group() as group:
+        with contextlib.ExitStack() as running:
             try:
-                process = subprocess.Popen(command, stdin=source, stdout=output, stderr=errors, process_group=group)
+                process = running.enter_context(confined(command, stdin=source, stdout=output, stderr=errors))
             except OSError as error:
                 raise NNToolError(f"cannot start {command[0]}: {error.strerror}") from error
-            reaping.callback(process.wait)
-            reaping.callback(process.kill)  # it may have left the group
             fault = _watch(process, lambda: _size(output) + _size(errors) - result_bytes, seconds, silent_seconds)
         if fault is None:
             return f"{_text(output)}\n{_text(errors)}"
@@ -47,18 +47,6 @@ def execute(
         lines = other_output(_text(output, max(_size(output) - _QUOTED_BYTES, 0)))[-LINES_SHOWN:]
         lines += other_output(_text(errors, 0, _QUOTED_BYTES))[:LINES_SHOWN]
         raise NNToolError("\n  ".join([f"the firmware {fault}", *lines]))
-
-
-@contextlib.contextmanager
-def _process_group() -> Iterator[int]:
-    """Opens a process group whose leader kills it when the pipe from this process closes, even by SIGKILL."""
-    script = "trap '' TERM; read _; kill -s KILL 0"
-    with subprocess.Popen(["/bin/sh", "-c", script], stdin=subprocess.PIPE, process_group=0) as leader:
-        try:
-            yield leader.pid
-        finally:  # a child that the application forked meanwhile would hold the pipe open
-            with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS, when only zombies are left
-                os.killpg(leader.pid, signal.SIGKILL)
 
 
 def _watch(
@@ -82,6 +70,8 @@ def _watch(
 def _describe(status: int) -> str | None:
     if status < 0:
         return f"crashed: {signal.strsignal(-status)}"
+    if status in _WINDOWS_FAULTS:
+        return f"crashed: exception {status:#x}"
     return f"failed with exit status {status}" if status else None
 
 
@@ -91,4 +81,4 @@ def _size(file: IO[bytes]) -> int:
 
 def _text(file: IO[bytes], start: int = 0, most: int = -1) -> str:
     file.seek(start)
-    return file.read(most).decode(errors="replace")
+    return file.read(most).decode(errors="replace").replace("\r\n", "\n")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from nntool.errors import NNToolError
 from nntool.options import LEVELS, Options
 from nntool.storage.inputs import note_input
+from nntool.storage.names import typed_path
 from nntool.targets import DEFAULT_TARGET, TARGETS
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def path(text: str) -> Path:
     """Parses a path. It expands a home directory, since scripts have no Unix shell to do that."""
     if not text:
         raise ArgumentTypeError("the path is empty")
-    return Path(text).expanduser() if text.startswith("~/") else Path(text)
+    return typed_path(text)
 
 
 def byte_count(text: str) -> int:

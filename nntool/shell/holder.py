@@ -145,7 +145,7 @@ class ModelHolder(cmd2.Cmd):
         with command_inputs(self._model_files):
             check_writable([path])
         # A real file, which `shell` can hand to its program.
-        with tempfile.TemporaryFile("w+", buffering=1, encoding="utf-8", errors="backslashreplace") as printed:
+        with tempfile.TemporaryFile("w+", 1, "utf-8", newline="\n", errors="backslashreplace") as printed:
             try:
                 self.stdout = printed
                 yield

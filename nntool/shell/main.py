@@ -1,5 +1,6 @@
 """Runs the `nntool` command."""
 
+import errno
 import gc
 import io
 import os
@@ -64,7 +65,7 @@ class _PrintVersion(Action):
 
 class _PrintMakefile(Action):
     def __call__(self, parser: ArgumentParser, *_: object, **__: object) -> None:
-        print(Path(__file__).parents[1] / "model_rules.mk")
+        print((Path(__file__).parents[1] / "model_rules.mk").as_posix())
         parser.exit()
 
 
@@ -154,12 +155,25 @@ def _stop(number: int) -> None:
     raise KeyboardInterrupt(number)
 
 
+def _is_broken_pipe(error: Exception) -> bool:
+    """Tells whether nobody reads the output any more. Windows says only EINVAL, so the output is tried again."""
+    if isinstance(error, OSError) and error.errno == errno.EINVAL and not error.filename:
+        try:
+            print(flush=True)
+        except OSError:
+            return True
+    return isinstance(error, BrokenPipeError)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command line, and returns 0 on success and 1 for a refused model or input. A wrong call exits with 2."""
     argv = sys.argv[1:] if argv is None else argv
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a name's letters
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows would write a pipe or file in a code page. Elsewhere too the locale may lack a name's letters.
+            is_utf8 = sys.platform == "win32" and "PYTHONIOENCODING" not in os.environ
+            stream.reconfigure(encoding="utf-8" if is_utf8 else None, errors="backslashreplace")
     try:
         with (
             stops_handled(_stop),
@@ -170,11 +184,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt as stop:
         return _SIGNALLED + int(stop.args[0] if stop.args else signal.SIGINT)
-    except BrokenPipeError:
-        # The reader has left, as `head` does. Python flushes once more at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except Exception as error:
+        if _is_broken_pipe(error):  # the reader has left, as `head` does. Python flushes once more at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
         _print(f"nntool: {describe(error)}", sys.stderr)
         return REFUSED
     return status

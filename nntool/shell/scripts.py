@@ -12,6 +12,7 @@ from cmd2.string_utils import is_quoted, quote, strip_quotes
 
 from nntool.errors import NNToolError
 from nntool.storage.inputs import note_input
+from nntool.storage.names import SEPARATORS
 
 # A quoted string is matched first, so that a # inside it stays.
 _QUOTED_OR_COMMENT = re.compile(r"""("[^"]*"|'[^']*')|(?<!\S)#.*""")
@@ -64,7 +65,7 @@ def _expand_word(word: str) -> str:
         return word
     for variable in variables:
         if (name := variable[1] or variable[2]) not in os.environ:
-            if expand(strip_quotes(word)).startswith("/") and strip_quotes(word).startswith(variable[0]):
+            if expand(strip_quotes(word)).startswith(SEPARATORS) and strip_quotes(word).startswith(variable[0]):
                 raise NNToolError(f"{name} is not set, so {word} would lie in the root folder: export {name}")
             warnings.warn(f"{name} is not set, so {variable[0]} expands to nothing", stacklevel=1)
     if is_quoted(word):

@@ -16,7 +16,10 @@ from typing import NamedTuple
 from nntool.errors import NNToolError
 from nntool.storage.folders import locked, make_folder, scratch_folder
 from nntool.storage.inputs import refuse_input
+from nntool.storage.names import identity
 from nntool.storage.signals import stops_delayed
+
+_IN_USE = (5, 32)  # Windows replaces no open file: ERROR_ACCESS_DENIED and ERROR_SHARING_VIOLATION
 
 
 class Change(NamedTuple):
@@ -64,7 +67,8 @@ def apply(*updates: Update) -> None:
         postponed.extend(updates)
         return
     with ExitStack() as locks, ExitStack() as new_folders:
-        for folder in sorted({update.folder.resolve() for update in updates}):  # in one order, against deadlock
+        folders = {identity(update.folder): update.folder.resolve() for update in updates}
+        for _, folder in sorted(folders.items()):  # each once and in one order, against deadlock
             with _naming(folder):
                 make_folder(folder, new_folders)
                 locks.enter_context(locked(folder))
@@ -85,13 +89,18 @@ def _make(changes: Sequence[tuple[Path, Change]]) -> None:
         for number, (folder, change) in enumerate(changes):
             refuse_input(change.path)
             with _naming(change.path):
-                path = change.path.resolve()  # a link stays, and may lead to another file system
+                path = _destination(change.path)
                 scratch = scratch_in(folder if path.is_relative_to(folder) else path.parent)
                 staged.append(_stage(change._replace(path=path), scratch / str(number)))
         for swap in staged:
             with _naming(swap.path):
                 _swap_in(swap, undo)
         undo.pop_all()
+
+
+def _destination(path: Path) -> Path:
+    """Follows links, which stay and may lead to another file system. Any other file gets the case that is asked for."""
+    return path.resolve() if path.is_symlink() else path.parent.resolve() / path.name
 
 
 def _stage(change: Change, stem: Path) -> _Staged:
@@ -134,4 +143,6 @@ def _naming(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise NNToolError(f"cannot write {path}: {error.strerror or error}") from error
+        may_be_open = getattr(error, "winerror", None) in _IN_USE and path.is_file()
+        advice = "; close it, if another program has it open" if may_be_open else ""
+        raise NNToolError(f"cannot write {path}: {error.strerror or error}{advice}") from error

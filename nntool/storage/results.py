@@ -6,22 +6,23 @@ from pathlib import Path
 
 from nntool.errors import NNToolError
 from nntool.storage.inputs import refuse_input
+from nntool.storage.names import identity
 from nntool.storage.replacing import Change, Update, apply, together
 
 
 def check_writable(paths: Iterable[Path | None], other_paths: Iterable[Path | None] = ()) -> None:
     """Refuses, before the work, a result file that cannot be written or that the command also uses otherwise."""
-    taken = {path.resolve() for path in other_paths if path}
+    taken = {identity(path) for path in other_paths if path}
     for path in filter(None, paths):
         if _is_stream(path):
             continue
-        if path.resolve() in taken:
+        if identity(path) in taken:
             raise NNToolError(f"{path} is named twice and would be overwritten: choose another file")
         refuse_input(path)
-        taken.add(path.resolve())
+        taken.add(identity(path))
         if path.is_dir():
             raise NNToolError(f"{path} is a folder: name a file")
-        folder = next(parent for parent in path.resolve().parents if parent.exists())
+        folder = next((parent for parent in path.resolve().parents if parent.exists()), Path(path.anchor))
         if not folder.is_dir():
             raise NNToolError(f"cannot write {path}: {folder} is not a folder")
         if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
@@ -59,5 +60,5 @@ def _send(stream: Path, data: bytes) -> None:
 
 
 def _is_stream(path: Path) -> bool:
-    """Tells whether a path is like /dev/stdout, which must be written to and never replaced, wherever it leads."""
+    """Tells whether a path is like /dev/stdout or NUL, which is written to and never replaced, wherever it leads."""
     return path.is_char_device() or path.is_fifo() or str(path.parent) in ("/dev", "/dev/fd")

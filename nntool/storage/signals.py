@@ -1,11 +1,15 @@
-"""Handles the signals that ask a process to stop: Ctrl-C, `kill` and a closed terminal."""
+"""Handles the signals that ask a process to stop: Ctrl-C, Ctrl-Break, `kill` and a closed terminal."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+if sys.platform == "win32":
+    _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK)
+else:
+    _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @contextmanager

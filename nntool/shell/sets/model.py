@@ -22,6 +22,7 @@ from nntool.shell import arguments, selectors
 from nntool.shell.arguments import argument, file, switch
 from nntool.shell.holder import ModelHolder
 from nntool.shell.parsing import MODEL, SOME_NODES, command, table_command
+from nntool.storage.names import SEPARATORS
 from nntool.storage.results import check_writable
 
 _INPUT = argument("input", metavar="INPUT", help="the input's name or step")
@@ -39,7 +40,7 @@ _DSP_OPTIONS = {
 
 def _file_or_folder(text: str) -> str:
     """Parses a path, and keeps a final slash, which names a folder that is not there yet."""
-    return f"{arguments.path(text)}{os.sep if text.endswith(os.sep) else ''}"
+    return f"{arguments.path(text)}{os.sep if text.endswith(SEPARATORS) else ''}"
 
 
 def _steps(text: str) -> int | None:
