@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from nntool.compiler import plan_network
 from nntool.errors import NNToolError
 from nntool.graph import Array, NNGraph, Parameters
 from nntool.graph.execution import State, run_graph
@@ -16,12 +15,12 @@ from nntool.keywords import did_you_mean
 from nntool.model.flash import within_flash
 from nntool.model.recipe import Recipe
 from nntool.model.report import ReportFiles, is_page
+from nntool.model.runnable import runnable
 from nntool.options import OPTION_NAMES, Options
 from nntool.reports.detections import DetectorOutputs, detections_text, detector_outputs
 from nntool.reports.figures import graph_report
 from nntool.reports.outputs import outputs_text
 from nntool.reports.report import Report
-from nntool.runners import run_plan
 from nntool.samples.options import InputOptions
 from nntool.samples.samples import Samples, read_inputs
 from nntool.samples.sources import Sources
@@ -29,7 +28,6 @@ from nntool.storage.replacing import together
 from nntool.storage.results import check_writable, write_files
 from nntool.targets import NATIVE_TARGET, TARGETS
 from nntool.tiler.plan import Plan
-from nntool.tiler.planner import check_weights
 
 NUMPY = "python"  # where a graph runs without being compiled
 
@@ -93,16 +91,13 @@ def run(
     if trace and (not options.machine.runner.simulator or simulator is not None):
         others = " or ".join(repr(name) for name, target in TARGETS.items() if target.runner.simulator)
         raise NNToolError(f"only the built-in simulator makes a trace: run on {others}, and name no other simulator")
-    recipe = recipe.keeping_state() if keep_state else recipe
-    recipe = within_flash(recipe, options)
-    check_weights(recipe.graph, options.machine)
-    G = recipe.optimized()
-    samples, has_sample_axis = read_inputs(recipe.in_own_layout().inputs(G), sources, reading, keep_state=keep_state)
+    G = (ready := runnable(recipe, options, keep_state)).graph
+    samples, has_sample_axis = read_inputs(ready.inputs, sources, reading, keep_state=keep_state)
     if on == NUMPY:
         arrays, report, plan, timeline = _run_in_numpy(G, samples, keep_state), graph_report(G), None, None
     else:
-        network = plan_network(G, options)
-        done = run_plan(network.plan, G.name, samples, keep_state=keep_state, simulator=simulator, trace=trace)
+        G, network, firmware, _ = ready.compiled()
+        done = firmware.run(samples, keep_state=keep_state, simulator=simulator, trace=trace)
         arrays, report, plan, timeline = list(done.outputs), network.report(done), network.plan, done.timeline
     if not has_sample_axis:
         arrays = [array[0, ...] for array in arrays]

@@ -26,6 +26,71 @@ from nntool.storage.folders import scratch_folder
 from nntool.tiler.plan import Plan
 
 
+class Firmware:
+    """A Firmware is a plan with the test program around it. Its first run builds it, and it then stays in memory.
+
+    `compiler` is a GCC-like command to use in place of zig.
+    """
+
+    def __init__(self, plan: Plan, name: str, compiler: Sequence[str] | None = None) -> None:
+        self._plan, self._name, self._compiler = plan, c_identifier(name), compiler
+        self._program = b""
+
+    def run(
+        self,
+        inputs: Sequence[NDArray[Any]],
+        *,
+        keep_state: bool = False,
+        simulator: str | None = None,
+        trace: bool = False,
+    ) -> FirmwareRun:
+        """Runs it on `inputs`, which have the plan's types and a leading sample axis.
+
+        `simulator` is a command with `{elf}` and `{flash}` in it. `trace` asks the built-in simulator for the first
+        sample's timeline.
+        """
+        require_sources(plan := self._plan)
+        batches = _batches(plan, len(inputs[0]) if inputs else 1, keep_state)
+        results = []
+        try:
+            with scratch_folder(Path(tempfile.gettempdir())) as directory:
+                flash, record = directory / "flash.bin", directory / "trace.txt"
+                command = machine_command(plan.budget, simulator, directory / PROGRAM, flash)
+                self._place_program(directory)
+                for batch in batches:
+                    flash.write_bytes(firmware.flash_image(plan, inputs, batch, keep_state))
+                    is_traced = trace and batch.start == 0
+                    printed = execute(
+                        [command[0], "--trace", str(record), *command[1:]] if is_traced else command,
+                        time_limit(plan, len(batch)),
+                        flash if plan.target.runner.is_native else None,
+                        # Each sample prints its outputs, but the user's simulator may hold them back.
+                        silent_seconds=time_limit(plan) if simulator is None else math.inf,
+                        result_bytes=firmware.printed_bytes(plan, len(batch)),
+                    )
+                    results.append(firmware.parse_results(plan, len(batch), printed))
+                if trace:
+                    results[0] = replace(results[0], timeline=timeline(plan, record.read_text().splitlines()))
+        except ProgramTooLargeError as error:
+            if not plan.target.code_in_l2:
+                raise
+            raise NNToolError(size_advice(plan, error.excess)) from error
+        except OSError as error:
+            raise NNToolError(f"cannot build and run the firmware: {error}") from error
+        outputs = [np.concatenate(parts) for parts in zip(*(result.outputs for result in results), strict=True)]
+        return replace(results[0], outputs=outputs)
+
+    def _place_program(self, directory: Path) -> None:
+        plan, name, program = self._plan, self._name, directory / PROGRAM
+        if self._program:
+            program.write_bytes(self._program)
+            program.chmod(0o700)
+        else:
+            files = project_files(plan, name) | {EXAMPLE: firmware.firmware_source(plan, name)}
+            build_program(files, plan.target, directory, compiler=self._compiler, flags=firmware.FLAGS)
+            self._program = program.read_bytes()
+
+
 def run_plan(
     plan: Plan,
     name: str,
@@ -36,42 +101,8 @@ def run_plan(
     trace: bool = False,
     compiler: Sequence[str] | None = None,
 ) -> FirmwareRun:
-    """Builds the test firmware and runs it on `inputs`, which have the plan's types and a leading sample axis.
-
-    `simulator` is a command with `{elf}` and `{flash}` in it. `compiler` is a GCC-like command to use in place of zig.
-    `trace` asks the built-in simulator for the first sample's timeline.
-    """
-    require_sources(plan)
-    batches = _batches(plan, len(inputs[0]) if inputs else 1, keep_state)
-    name = c_identifier(name)
-    files = project_files(plan, name) | {EXAMPLE: firmware.firmware_source(plan, name)}
-    results = []
-    try:
-        with scratch_folder(Path(tempfile.gettempdir())) as directory:
-            flash, record = directory / "flash.bin", directory / "trace.txt"
-            command = machine_command(plan.budget, simulator, directory / PROGRAM, flash)
-            build_program(files, plan.target, directory, compiler=compiler, flags=firmware.FLAGS)
-            for batch in batches:
-                flash.write_bytes(firmware.flash_image(plan, inputs, batch, keep_state))
-                printed = execute(
-                    [command[0], "--trace", str(record), *command[1:]] if trace and batch.start == 0 else command,
-                    time_limit(plan, len(batch)),
-                    flash if plan.target.runner.is_native else None,
-                    # Each sample prints its outputs, but the user's simulator may hold them back.
-                    silent_seconds=time_limit(plan) if simulator is None else math.inf,
-                    result_bytes=firmware.printed_bytes(plan, len(batch)),
-                )
-                results.append(firmware.parse_results(plan, len(batch), printed))
-            if trace:
-                results[0] = replace(results[0], timeline=timeline(plan, record.read_text().splitlines()))
-    except ProgramTooLargeError as error:
-        if not plan.target.code_in_l2:
-            raise
-        raise NNToolError(size_advice(plan, error.excess)) from error
-    except OSError as error:
-        raise NNToolError(f"cannot build and run the firmware: {error}") from error
-    outputs = [np.concatenate(parts) for parts in zip(*(result.outputs for result in results), strict=True)]
-    return replace(results[0], outputs=outputs)
+    """Builds a plan's `Firmware` and runs it once."""
+    return Firmware(plan, name, compiler).run(inputs, keep_state=keep_state, simulator=simulator, trace=trace)
 
 
 def _batches(plan: Plan, samples: int, keep_state: bool) -> list[range]:
