@@ -27,7 +27,9 @@ _LIBRARY_HEADERS = """
 """
 # The project's other files, and the C library's own NAME_init, NAME_read and NAME_write functions.
 _TAKEN = "main makefile runtime aio eventfd fanotify inotify obstack cnd mtx sem"
-_RESERVED_PREFIXES = frozenset(f"{_KEYWORDS} {_LIBRARY_HEADERS} {_TAKEN}".split())
+# On Windows these are devices, whatever suffix follows.
+_DEVICES = " ".join(["aux con nul prn", *(f"com{digit} lpt{digit}" for digit in range(1, 10))])
+_RESERVED_PREFIXES = frozenset(f"{_KEYWORDS} {_LIBRARY_HEADERS} {_TAKEN} {_DEVICES}".split())
 _RESERVED_START = re.compile(r"\d|(nn|pthread|posix)(_|$)")
 
 # What compilers predefine or call, and what generated code calls.

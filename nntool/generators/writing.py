@@ -16,6 +16,7 @@ from pathlib import Path
 
 from nntool.errors import NNToolError
 from nntool.generators.project import is_editable
+from nntool.storage import names
 from nntool.storage.folders import scratch_folder
 from nntool.storage.replacing import Change, Update, apply
 
@@ -41,6 +42,10 @@ def write_listed(files: Mapping[str, str | bytes], manifest: Path, editable: Set
     root = manifest.parent
     if root.exists() and not root.is_dir():
         raise NNToolError(f"{root} is a file: choose a directory")
+    spellings: dict[str, str] = {}
+    for path in files if names.IGNORES_CASE else ():
+        if (other := spellings.setdefault(path.lower(), path)) != path:
+            raise NNToolError(f"{other} and {path} would be one file, since this system ignores case: rename one")
     wanted = {path: as_bytes(content) for path, content in files.items()}
     apply(Update(root, lambda: _changes(manifest, wanted, editable)))
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from nntool.importers.input_shapes import InputShapes as InputShapes
 from nntool.importers.input_values import InputValues as InputValues
 from nntool.importers.tflite import import_tflite
 from nntool.storage.inputs import note_input
-from nntool.text import printable
+from nntool.text import printable, shell_word
 
 MAX_FILE_BYTES = 128 * 2**20
 
@@ -65,7 +64,7 @@ def _import_onnx(
 ) -> NNGraph:
     if not find_spec("onnx"):
         source = Path(__file__).parents[2]
-        extra = shlex.quote(f"{source if (source / 'pyproject.toml').exists() else 'PATH/TO/nntool'}[onnx]")
+        extra = shell_word(f"{source if (source / 'pyproject.toml').exists() else 'PATH/TO/nntool'}[onnx]")
         raise NNToolError(f"ONNX models need the onnx package; install it with: pip install {extra}")
     from nntool.importers.onnx.importer import import_onnx
 

@@ -75,4 +75,4 @@ def _passes() -> Iterable[Sequence[str]]:
 
 if __name__ == "__main__":
     path = Path(sys.argv[1])
-    path.write_text(with_current_tables(path.read_text()))
+    path.write_text(with_current_tables(path.read_text("utf-8")), "utf-8", newline="\n")

@@ -2,12 +2,11 @@
 
 import operator
 import re
-import shlex
 from collections.abc import Collection, Mapping, Sequence
 
 from nntool.errors import NNToolError
 from nntool.graph.building.builder import Shape
-from nntool.text import is_plain_word, shown
+from nntool.text import is_plain_word, shell_word, shown
 
 InputShapes = Mapping[str, str | int | Sequence[int]] | Sequence[str]  # by name, or as typed: "NAME=1x3x96x96"
 
@@ -67,7 +66,7 @@ def bind_inputs(
         bound[name] = list(given[name]) if name in given else own and sizes
     if unbound := {name: own for name, own in bound.items() if own is None or str in map(type, own)}:
         settings = (f"{_typed_name(name, declared)}={_text(own)}" for name, own in unbound.items())
-        flags = " ".join(f"--input-shape {shlex.quote(setting)}" for setting in settings)
+        flags = " ".join(f"--input-shape {shell_word(setting)}" for setting in settings)
         raise NNToolError(f"the model leaves sizes of its inputs open: give them as numbers in {flags}")
     return {name: tuple(map(int, shape or ())) for name, shape in bound.items()}, symbols
 

@@ -37,6 +37,7 @@ from nntool.text import printable
 
 MAX_DUMP_BYTES = 2**30
 _SCALE, _ZERO_POINT = "/scale", "/zero_point"
+_UNIX = 3  # in a zip file's header
 _MISREAD = re.compile(r"[%\\]|\.(?=\./|npy$)|/(?=(scale|zero_point)$)")
 _HEADER_BYTES = 2**24  # for the arrays' headers and scales
 
@@ -142,7 +143,9 @@ def npz_bytes(arrays: Mapping[str, ArrayLike]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for key, values in arrays.items():
-            with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
+            entry = zipfile.ZipInfo(f"{key}.npy")
+            entry.create_system = _UNIX  # so that the bytes are the same on Windows
+            with archive.open(entry, "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(values), allow_pickle=False)
     return buffer.getvalue()
 

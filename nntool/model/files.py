@@ -16,6 +16,7 @@ from nntool.model.recipe import Recipe
 from nntool.reports.steps import listed_nodes
 from nntool.samples.sources import naming
 from nntool.storage.inputs import forget_input, note_input
+from nntool.storage.names import SEPARATORS
 from nntool.storage.results import check_writable, write_files
 
 _STATE_SUFFIX = ".json"
@@ -71,7 +72,7 @@ def write_state(recipe: Recipe, destination: str | os.PathLike[str] | None) -> P
 
     text = f"{recipe.folder}{os.sep}" if destination is None else os.fspath(destination)
     path = Path(text)
-    if text.endswith(os.sep) or path.is_dir():
+    if text.endswith(SEPARATORS) or path.is_dir():
         path /= f"{recipe.network.name}{_STATE_SUFFIX}"
     elif not (path.suffix or path.exists()):
         path = path.with_suffix(_STATE_SUFFIX)

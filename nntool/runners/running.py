@@ -70,7 +70,7 @@ class Firmware:
                     )
                     results.append(firmware.parse_results(plan, len(batch), printed))
                 if trace:
-                    results[0] = replace(results[0], timeline=timeline(plan, record.read_text().splitlines()))
+                    results[0] = replace(results[0], timeline=timeline(plan, record.read_text("utf-8").splitlines()))
         except ProgramTooLargeError as error:
             if not plan.target.code_in_l2:
                 raise

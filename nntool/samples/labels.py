@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
@@ -166,7 +167,8 @@ def _lines(text: str) -> list[str]:
 
 
 def _as_key(name: object) -> str:
-    return str(name).replace("\\", "/").removeprefix("./")
+    """Spells a path in one way, whichever system wrote it. macOS may keep an accent apart from its letter."""
+    return unicodedata.normalize("NFC", str(name)).replace("\\", "/").removeprefix("./")
 
 
 def _from_values(values: object, places: Sequence[Place]) -> Sequence[object]:
@@ -192,7 +194,7 @@ def _flat_labels(values: Array) -> list[object]:
 
 def _look_up(labels: Mapping[str, object], place: Place) -> object:
     """Finds a label by the longest end of the file's path that is a key, or else by its name without the suffix."""
-    for key in _keys(place):
+    for key in map(_as_key, _keys(place)):
         if key in labels:
             return labels[key]
     raise NNToolError(

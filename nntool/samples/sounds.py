@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -132,7 +133,8 @@ def _opened(path: Path) -> Iterator[Any]:
         content = (
             io.BytesIO(path.read_bytes().replace(_NO_LENGTH, b"data\xff\xff\xff\xff", 1)) if is_unfinished else None
         )
-        with soundfile.SoundFile(content or os.fsencode(path)) as sound:
+        name = str(path) if sys.platform == "win32" else os.fsencode(path)  # the form that can spell any name there
+        with soundfile.SoundFile(content or name) as sound:
             # libsndfile reads as much as there is, and only logs that the header promised more.
             stated = re.search(r"^data : (\d+) \(should be \d+\)", sound.extra_info, re.MULTILINE)
             if stated and int(stated[1]) < _UNKNOWN_LENGTH:

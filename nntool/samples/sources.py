@@ -14,6 +14,7 @@ from nntool.errors import NNToolError
 from nntool.graph import Array
 from nntool.graph.ops import InputParameters
 from nntool.storage.inputs import note_input
+from nntool.storage.names import typed_path
 from nntool.text import printable
 
 Source = Array | str | os.PathLike[str]
@@ -85,13 +86,14 @@ def warn_once(remarks: set[str]) -> Warn:
 def find_files(source: str | os.PathLike[str]) -> list[Path]:
     """Returns the sorted files of a name, a folder (at any depth) or a pattern. Strays are left out with a warning."""
     name = os.fspath(source)
-    path = Path(name).expanduser() if name.startswith("~/") else Path(name)
+    path = typed_path(name)
     if name and path.exists() and not path.is_dir():
         return [path]
     matches = [path] if name and path.is_dir() else _matches(str(path) if name else "")
     if not matches:
         raise NNToolError(f"{name}: {'no file matches' if re.search(r'[*?[]', name) else 'No such file or folder'}")
-    found = sorted({file for match in matches for file in (_within(match) if match.is_dir() else [match])})
+    unique = {file for match in matches for file in (_within(match) if match.is_dir() else [match])}
+    found = sorted(unique, key=lambda file: file.parts)  # on Windows, paths themselves sort without case
     present = {file.suffix.lower() for file in found}.intersection(SUFFIXES)
     suffixes = present.difference(_LAST_CHOICES) or [suffix for suffix in _LAST_CHOICES if suffix in present][:1]
     files = [file for file in found if file.suffix.lower() in suffixes]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Set
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TextIO, cast
 
 import cmd2
 from cmd2.constants import REDIRECTION_APPEND, REDIRECTION_OVERWRITE
@@ -147,7 +147,7 @@ class ModelHolder(cmd2.Cmd):
         # A real file, which `shell` can hand to its program.
         with tempfile.TemporaryFile("w+", 1, "utf-8", newline="\n", errors="backslashreplace") as printed:
             try:
-                self.stdout = printed
+                self.stdout = cast(TextIO, printed)
                 yield
             finally:
                 self.stdout = before

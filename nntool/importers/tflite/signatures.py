@@ -1,13 +1,12 @@
 """Chooses which of a file's signatures to compile, and finds the names and shapes of its inputs and outputs."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from nntool.errors import NNToolError
 from nntool.importers.input_shapes import DeclaredShape, InputShapes, bind_inputs
 from nntool.importers.tflite.reader import FileTensor, Model, Operator, Signature, Subgraph
-from nntool.text import shown
+from nntool.text import shell_word, shown
 
 DEFAULT_KEY = "serving_default"
 
@@ -46,7 +45,7 @@ def _chosen(signatures: Sequence[Signature], key: str | None) -> Signature:
     if not signatures:
         raise NNToolError("the model has no signatures: leave out --signature")
     fault = "several signatures" if key is None else f"no signature {shown(key)!r}"
-    raise NNToolError(f"the model has {fault}: give {' or '.join(f'--signature {shlex.quote(k)}' for k in by_key)}")
+    raise NNToolError(f"the model has {fault}: give {' or '.join(f'--signature {shell_word(k)}' for k in by_key)}")
 
 
 def _with_main(subgraphs: list[Subgraph], main: int) -> list[Subgraph]:

@@ -47,7 +47,7 @@ class ModelBuilder:
         self.fused: set[Parameters] = set()  # nodes whose work an earlier call does
         self.transposes: dict[tuple[object, ...], ModelTensor] = {}  # by source and strides, for readers to share
         self._planned = _planned_types(G)
-        self.names, self._taken = Names(G), Identifiers()
+        self.names, self._taken = Names(G), Identifiers(ignores_case=True)  # they also name files
 
     def source(self, node: Parameters, index: int) -> Parameters:
         """Returns the node behind an input."""

@@ -81,7 +81,7 @@ def _declaration(tensor: ModelTensor, is_written: bool, settings: Mapping[str, A
         case Role.CONSTANT:
             home = settings["default_global_home_location"]
             home = settings["l3_flash_device"] if home == "AT_MEM_L3_HFLASH" else home
-            start = f"ConstInfo({c_string(str(_path(tensor, folder)))}, 1, 1, {8 * tensor.dtype.itemsize}, 0)"
+            start = f"ConstInfo({c_string(_path(tensor, folder).as_posix())}, 1, 1, {8 * tensor.dtype.itemsize}, 0)"
             place = settings["default_global_exec_location"]
             return Declaration(pointer, tensor.name, "GLOBAL", "CONSTIN", home, place, start)
         case Role.STATE:
