@@ -27,6 +27,16 @@ class Level:
     def peak_task(self) -> int:
         return self.live.index(max(self.live))
 
+    @property
+    def topmost(self) -> Occupant:
+        """Returns the occupant that ends highest, and so sets the peak. What is always there only adds to it."""
+        return max(self.occupants, key=lambda block: (len(block.tasks) < len(self.live), block.offset + block.size))
+
+    @property
+    def topmost_task(self) -> int:
+        """Returns the fullest of the tasks during which the topmost occupant is live."""
+        return max((task for task in self.topmost.tasks if task < len(self.live)), key=self.live.__getitem__, default=0)
+
     def held_during(self, task: int) -> list[tuple[tuple[str, str], int]]:
         """Returns the bytes by name and use, the most first."""
         sizes = Counter[tuple[str, str]]()

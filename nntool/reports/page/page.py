@@ -137,4 +137,6 @@ class Page:
         keys = {node.name: f"node-{node.step_idx}" for node in self.graph}
         for number, cost in enumerate(self.costs.layers):
             keys |= dict.fromkeys([*cost.node_shares, cost.layer.name], f"layer-{number}")
+            if len(cost.node_shares) > 1:
+                keys |= {node: f"layer-{number}-{place}" for place, node in enumerate(cost.node_shares)}
         return keys

@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from nntool.options import Budget
 from nntool.reports.page import costs, features, strips
+from nntool.reports.page.labels import short_labels, wrapped
 from nntool.reports.page.page import Page
 from nntool.reports.report import duration, significant
 from nntool.reports.steps import operation_text, output_texts
@@ -20,15 +21,21 @@ from nntool.text import printable
 
 _TEMPLATES = Path(__file__).parents[2] / "templates" / "report"
 _COMMAND = re.compile(r"`((?:aquant|qtune|bits=|input_norm_func)[^`]*)`")
+_BREAK = re.compile(r"(?<=\w/)|(?<=\w\.\.)")
+_SCRIPTS = ("page.js", "tips.js", "tables.js", "zoom.js", "panel.js", "selection.js")
 _TICKS = 4
 
 
 def page_html(page: Page) -> str:
     """Returns the HTML of a page."""
-    style, script = (Markup((_TEMPLATES / name).read_text(encoding="utf-8")) for name in ("page.css", "page.js"))
+    style, script = _joined("page.css"), _joined(*_SCRIPTS)
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     template = _environment().get_template("page.html.j2")
     return template.render(page=page, style=style, script=script, script_hash=script_hash)
+
+
+def _joined(*names: str) -> Markup:
+    return Markup("".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in names))
 
 
 @functools.cache
@@ -48,7 +55,9 @@ def _environment() -> jinja2.Environment:
         "significant": significant,
         "brief": _brief,
         "decibels": _decibels,
-        "shortened": _shortened,
+        "breakable": _breakable,
+        "short_labels": short_labels,
+        "wrapped": wrapped,
         "with_commands": _with_commands,
         "operation": operation_text,
     }
@@ -86,10 +95,9 @@ def _decibels(value: float) -> str:
     return f"{value:.1f}".replace("inf", "∞")
 
 
-def _shortened(text: str, length: int) -> str:
-    """Cuts out the middle of a long name, since names differ most at their ends."""
-    head = (length - 1) // 2
-    return text if len(text) <= length else f"{text[:head]}…{text[head + 1 - length :]}"
+def _breakable(name: str) -> Markup:
+    """Lets a long name wrap between the parts of its path, and between the ends of a depth-first step."""
+    return Markup("<wbr/>").join(_BREAK.split(printable(name)))
 
 
 def _ticks(highest: float) -> list[int]:

@@ -7,8 +7,9 @@ from itertools import pairwise
 from nntool.graph import NNGraph, Parameters
 from nntool.reports.layering import Place, lay_out
 
-BOX_WIDTH, BOX_HEIGHT = 164, 36
-_ROW_GAP = 18
+BOX_WIDTH, BOX_HEIGHT = 164, 42
+LINE_LENGTH = 23  # characters. A name has two lines
+_ROW_GAP = 14
 _ROW_HEIGHT = BOX_HEIGHT + _ROW_GAP
 _MARGIN = 6
 _STRIPS_ACROSS = 5
