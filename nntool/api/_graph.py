@@ -5,10 +5,18 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, Self, Unpack
+from typing import Literal, Self, Unpack, overload
 
 from nntool import graph
-from nntool.api._keywords import DetectKeywords, ImageFormat, NoKeywords, PixelRule, ResizeMethod, RunKeywords
+from nntool.api._keywords import (
+    DetectKeywords,
+    ImageFormat,
+    NoKeywords,
+    PixelRule,
+    ResizeMethod,
+    RunKeywords,
+    TargetKeywords,
+)
 from nntool.errors import NNToolError
 from nntool.graph import Array, Parameters
 from nntool.graph.nngraph import copy_node
@@ -488,6 +496,26 @@ class NNGraph(graph.NNGraph):
         sample = projects.one_sample(recipe, input_tensors, InputOptions()) if has_sample else None
         projects.write_application(recipe, Path(directory), sample, test_results, tolerance)
 
+    @overload
+    def execute_on_target(
+        self,
+        input_tensors: Sources | None = None,
+        directory: _Path | None = None,
+        settings: Mapping[str, object] | None = None,
+        *,
+        dont_run: Literal[False] = False,
+        **keywords: Unpack[TargetKeywords],
+    ) -> projects.TargetResult: ...
+    @overload
+    def execute_on_target(
+        self,
+        input_tensors: Sources | None = None,
+        directory: _Path | None = None,
+        settings: Mapping[str, object] | None = None,
+        *,
+        dont_run: bool,
+        **keywords: Unpack[TargetKeywords],
+    ) -> projects.TargetResult | None: ...
     def execute_on_target(
         self,
         input_tensors: Sources | None = None,

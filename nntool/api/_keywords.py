@@ -26,5 +26,26 @@ class DetectKeywords(TypedDict, total=False):
     full_score: float | None
 
 
+class TargetKeywords(TypedDict, total=False):
+    """TargetKeywords are the arguments of `execute_on_target` that do not decide whether it has a result."""
+
+    script: object
+    output_tensors: bool
+    performance: bool
+    pretty: bool
+    at_log: bool
+    jobs: int | None
+    profile: bool
+    at_loglevel: int
+    print_output: bool
+    pmsis_os: str
+    source: str
+    platform: str
+    do_clean: bool
+    cmake: bool
+    write_out_to_file: bool
+    simulator: str | None
+
+
 class NoKeywords(TypedDict):
     """NoKeywords makes a checker flag the further keywords that a call only warns of, for NNTool's scripts."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -21,7 +21,8 @@ from nntool.graph.ops.softmax import LogSoftMaxParameters, SoftMaxParameters
 from nntool.graph.ops.window import AveragePoolParameters, MaxPoolParameters, PoolingParameters, same_padding
 
 Steps = int | Sequence[int]  # one for all sides, or one for each
-Padding = str | int | Sequence[int] | Sequence[tuple[int, int]]
+RnnActivation = Literal["tanh", "sigmoid", "relu", "relu6", "relu_n1_to_1", "sign_bit", "none"]
+Padding = Literal["valid", "same"] | int | Sequence[int] | Sequence[tuple[int, int]]
 
 
 def dense(x: Tensor, kernel: Operand, bias: Operand | None = None, *, name: str | None = None) -> Tensor:
@@ -89,7 +90,7 @@ def average_pool(x: Tensor, size: Steps, *, strides: Steps | None = None, paddin
     return record("average_pool", _pool, [x], AveragePoolParameters, size, strides, padding)
 
 
-def resize(x: Tensor, size: Steps, method: str = "bilinear") -> Tensor:
+def resize(x: Tensor, size: Steps, method: Literal["bilinear", "nearest"] = "bilinear") -> Tensor:
     """Resizes the one or two sides of `x` to `size`, by "bilinear" or "nearest", with pixel centres at halves."""
     return record("resize", _resize, [x], size, method)
 
@@ -186,7 +187,7 @@ def rnn(
     recurrent_kernel: Operand,
     bias: Operand | None = None,
     *,
-    activation: str = "tanh",
+    activation: RnnActivation = "tanh",
     reverse: bool = False,
     stateful: bool = False,
     name: str | None = None,
@@ -237,7 +238,7 @@ def tanh(x: Tensor) -> Tensor:
     return _activation("tanh", activations.TanHActivationParameters, x)
 
 
-def gelu(x: Tensor, approximate: str = "none") -> Tensor:
+def gelu(x: Tensor, approximate: Literal["none", "tanh"] = "none") -> Tensor:
     """Returns the Gaussian error linear unit: exactly, or with `approximate="tanh"` by that approximation."""
     return record("gelu", expansions.gelu, [x], approximate)
 

@@ -9,7 +9,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -24,7 +24,7 @@ from nntool.api.builder._recording import (
     record_all,
     refusing,
 )
-from nntool.api.builder._tensor import Axes, Operand, Tensor, implements
+from nntool.api.builder._tensor import COUNTERPARTS, Axes, Operand, Tensor, implements
 from nntool.errors import NNToolError
 from nntool.graph import Array, Parameters, QType
 from nntool.graph.building import Value, expansions, moves
@@ -33,6 +33,7 @@ from nntool.graph.ops import Activation, ReluActivationParameters, activations, 
 from nntool.graph.ops.quantize import CastParameters
 from nntool.graph.parameters import check_size
 
+PadMode = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 Sizes = int | Sequence[int | None]
 
 # In integers, these nodes do not give what NumPy does.
@@ -168,7 +169,7 @@ def _concatenated(parts: Sequence[Value], axis: int | None) -> Value:
 
 
 @implements(np.pad)
-def pad(array: Tensor, pad_width: ArrayLike, mode: str = "constant", *, constant_values: float = 0) -> Tensor:
+def pad(array: Tensor, pad_width: ArrayLike, mode: PadMode = "constant", *, constant_values: float = 0) -> Tensor:
     """Pads a tensor as `np.pad` does, in the mode constant, edge, reflect, symmetric or wrap, with one constant."""
     return record("pad", _padded, [array], pad_width, mode, constant_values)
 
@@ -181,7 +182,8 @@ def _padded(x: Value, pad_width: Any, mode: str, value: float) -> Value:
 
 
 @implements(np.stack)
-def _stack(arrays: Sequence[Operand], axis: int = 0) -> Tensor:
+def stack(arrays: Sequence[Operand], axis: int = 0) -> Tensor:
+    """Joins tensors of one shape along a new axis, as `np.stack` does."""
     return record("stack", lambda *parts: _stacked(parts, axis), list(arrays))
 
 
@@ -211,12 +213,14 @@ def _squeeze(a: Tensor, axis: Axes = None) -> Tensor:
 
 
 @implements(np.expand_dims)
-def _expand_dims(a: Tensor, axis: int | Sequence[int]) -> Tensor:
+def expand_dims(a: Tensor, axis: int | Sequence[int]) -> Tensor:
+    """Adds axes of size 1, as `np.expand_dims` does."""
     return record("expand_dims", lambda x, places: _reshaped_by(np.expand_dims, x, places), [a], axis)
 
 
 @implements(np.take)
-def _take(a: Tensor, indices: Operand, axis: int | None = None) -> Tensor:
+def take(a: Tensor, indices: Operand, axis: int | None = None) -> Tensor:
+    """Picks entries along an axis, as `np.take` does."""
     return record("take", _taken, [a, _indexes(a, indices)], axis)
 
 
@@ -285,13 +289,14 @@ def _astype(x: Tensor, dtype: DTypeLike, /) -> Tensor:
 
 
 @implements(np.clip)
-def _clip(a: Tensor, a_min: Operand | None = None, a_max: Operand | None = None) -> Tensor:
+def clip(a: Tensor, a_min: Operand | None = None, a_max: Operand | None = None) -> Tensor:
+    """Limits each element to the bounds that are given, as `np.clip` does."""
     low, high = -np.inf if a_min is None else a_min, np.inf if a_max is None else a_max
     if isinstance(low, Real) and isinstance(high, Real) and float(low) < float(high) and a.dtype.kind == "f":
         bounds = Activation(float(low), float(high))
         return record("clip", lambda x: elementwise(ReluActivationParameters("", activation=bounds), x), [a])
-    raised = a if a_min is None else _maximum(a, a_min)
-    return raised if a_max is None else _minimum(raised, a_max)
+    raised = a if a_min is None else maximum(a, a_min)
+    return raised if a_max is None else minimum(raised, a_max)
 
 
 @implements(np.square)
@@ -303,8 +308,33 @@ def _square(x: Tensor, /) -> Tensor:
 def _power(x1: Operand, x2: Operand, /) -> Tensor:
     """Raises to a power. Squares and roots get their own nodes, which have an integer form that other powers lack."""
     if isinstance(x2, Real) and float(x2) in (2, 0.5):
-        return _multiply(x1, x1) if x2 == 2 else _sqrt(x1)
+        return _multiply(x1, x1) if x2 == 2 else sqrt(x1)
     return _float_power(x1, x2)
+
+
+def maximum(x1: Operand, x2: Operand, /) -> Tensor:
+    """Returns the larger of each pair of elements."""
+    return COUNTERPARTS[np.maximum](x1, x2)
+
+
+def minimum(x1: Operand, x2: Operand, /) -> Tensor:
+    """Returns the smaller of each pair of elements."""
+    return COUNTERPARTS[np.minimum](x1, x2)
+
+
+def sqrt(x: Operand, /) -> Tensor:
+    """Returns the square root of each element."""
+    return COUNTERPARTS[np.sqrt](x)
+
+
+def exp(x: Operand, /) -> Tensor:
+    """Returns e to the power of each element."""
+    return COUNTERPARTS[np.exp](x)
+
+
+def log(x: Operand, /) -> Tensor:
+    """Returns the natural logarithm of each element."""
+    return COUNTERPARTS[np.log](x)
 
 
 def _check_type(kind: type[Parameters], x: Value) -> None:
@@ -334,9 +364,9 @@ def _registered(ufunc: np.ufunc, kind: type[Parameters]) -> Callable[..., Tensor
 
 _float_power = _ufunc(np.power, binary.PowOpParameters)
 _multiply = _registered(np.multiply, binary.MatrixMulParameters)
-_maximum = _registered(np.maximum, binary.MaxOpParameters)
-_minimum = _registered(np.minimum, binary.MinOpParameters)
-_sqrt = _registered(np.sqrt, maths.SqrtOpParameters)
+_registered(np.maximum, binary.MaxOpParameters)
+_registered(np.minimum, binary.MinOpParameters)
+_registered(np.sqrt, maths.SqrtOpParameters)
 _registered(np.add, binary.MatrixAddParameters)
 _registered(np.subtract, binary.MatrixSubParameters)
 _registered(np.divide, binary.MatrixDivParameters)

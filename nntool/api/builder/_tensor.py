@@ -6,7 +6,7 @@ import inspect
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -21,7 +21,7 @@ Shape = tuple[int | None, ...]
 Function = TypeVar("Function", bound=Callable[..., Any])
 Axes = int | tuple[int, ...] | None
 
-COUNTERPARTS: dict[object, Callable[..., Any]] = {}  # for each of NumPy's functions, ours on tensors
+COUNTERPARTS: dict[object, Callable[..., Tensor]] = {}  # for each of NumPy's functions, ours on tensors
 
 
 def implements(*originals: object) -> Callable[[Function], Function]:
@@ -34,7 +34,7 @@ def implements(*originals: object) -> Callable[[Function], Function]:
     return register
 
 
-def _operators(ufunc: np.ufunc) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
+def _operators(ufunc: np.ufunc) -> tuple[Callable[[Tensor, Operand], Tensor], Callable[[Tensor, Operand], Tensor]]:
     """Returns the operator for a ufunc, and its reflection."""
     return lambda self, other: COUNTERPARTS[ufunc](self, other), lambda self, other: COUNTERPARTS[ufunc](other, self)
 
@@ -96,13 +96,13 @@ class Tensor:
     def T(self) -> Tensor:
         return self.transpose()
 
-    def reshape(self, *shape: Any) -> Tensor:
+    def reshape(self, *shape: int | Sequence[int | None] | None) -> Tensor:
         return self._call(np.reshape, shape[0] if len(shape) == 1 and shape[0] is not None else shape)
 
     def flatten(self) -> Tensor:
         return self.reshape(-1)
 
-    def transpose(self, *axes: Any) -> Tensor:
+    def transpose(self, *axes: int | Sequence[int] | None) -> Tensor:
         return self._call(np.transpose, axes[0] if len(axes) == 1 else axes or None)
 
     def swapaxes(self, axis1: int, axis2: int) -> Tensor:
@@ -111,7 +111,7 @@ class Tensor:
     def squeeze(self, axis: Axes = None) -> Tensor:
         return self._call(np.squeeze, axis)
 
-    def repeat(self, repeats: Any, axis: int | None = None) -> Tensor:
+    def repeat(self, repeats: int | Sequence[int], axis: int | None = None) -> Tensor:
         return self._call(np.repeat, repeats, axis)
 
     def sum(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
@@ -129,12 +129,12 @@ class Tensor:
     def astype(self, dtype: DTypeLike) -> Tensor:
         return self._call(np.astype, dtype)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: object) -> Tensor:
         if method != "__call__":
             raise NNToolError(f"the builder has no {ufunc.__name__}.{method}")
         return self.__array_function__(ufunc, (), inputs, options)
 
-    def __array_function__(self, function: Any, types: object, arguments: Any, options: Any) -> Any:
+    def __array_function__(self, function: Any, types: object, arguments: Any, options: Any) -> Tensor:
         if function not in COUNTERPARTS:
             raise NNToolError(f"the builder has no {function.__name__}: docs/builder.md lists what it takes of NumPy")
         try:
@@ -149,7 +149,7 @@ class Tensor:
     __bool__ = __array__
 
     def _call(self, original: object, *arguments: object, **options: object) -> Tensor:
-        return cast(Tensor, COUNTERPARTS[original](self, *arguments, **options))
+        return COUNTERPARTS[original](self, *arguments, **options)
 
 
 @dataclass(eq=False)
