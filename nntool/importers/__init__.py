@@ -46,7 +46,7 @@ def load_model(
     """Returns the graph of a model file, named after the file. Raises `NNToolError` if the file cannot be used."""
     file = source if isinstance(source, MemoryFile) else Path(source)
     try:
-        content, folder = (file.content, None) if isinstance(file, MemoryFile) else (_read(file), file.parent)
+        content, folder = (file.content, file.folder) if isinstance(file, MemoryFile) else (_read(file), file.parent)
         _check_content(content)
         if content[4:8] == b"TFL3":
             return import_tflite(content, file.stem, input_shapes, signature, input_values)

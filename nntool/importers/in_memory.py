@@ -1,8 +1,10 @@
 """Copies a model that is in memory into the bytes of its file, so that it is read just as a file is."""
 
+import contextlib
 import io
+import os
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from nntool.errors import NNToolError
@@ -39,14 +41,15 @@ ModelInMemory = bytes | bytearray | memoryview | BinaryFile | OnnxModel | OnnxPr
 
 @dataclass(frozen=True)
 class MemoryFile:
-    """A MemoryFile is the content of a model's file or a state, with no folder. Its text is what refusals call it."""
+    """A MemoryFile is the content of a model's file or a state. Its text is what refusals call it."""
 
     content: bytes = field(repr=False)
     name: str = ""  # of the open file that it was read from
+    folder: Path | None = None  # of that file, if it is on a disk
 
     @property
     def stem(self) -> str:
-        return PurePath(self.name).stem or "model"
+        return Path(self.name).stem or "model"
 
     def __str__(self) -> str:
         return self.name or "the model in memory"
@@ -61,12 +64,20 @@ def memory_file(given: ModelInMemory, limit: int) -> MemoryFile:
     if isinstance(given, OnnxModel):
         return memory_file(_serialized(given), limit)
     if isinstance(given, BinaryFile):
-        name = getattr(given, "name", None)
-        return MemoryFile(_read(given, limit), name if isinstance(name, str) else "")
+        name = name if isinstance(name := getattr(given, "name", None), str) else ""
+        return MemoryFile(_read(given, limit), name, _folder(given, name))
     raise NNToolError(
         "load_graph takes a path, bytes, a binary file, an onnx.ModelProto or the ONNXProgram of torch.onnx.export, "
         f"not a {type(given).__name__}: export the model to TFLite or ONNX, and give that"
     )
+
+
+def _folder(file: BinaryFile, name: str) -> Path | None:
+    """Returns the folder of an open file. Its name alone does not tell: a member of an archive has one too."""
+    with contextlib.suppress(OSError, AttributeError):  # it has no descriptor, or the name leads nowhere
+        if isinstance(file, io.IOBase) and os.path.samestat(os.fstat(file.fileno()), Path(name).stat()):
+            return Path(name).absolute().parent
+    return None
 
 
 def _serialized(model: OnnxModel) -> bytes:

@@ -131,7 +131,7 @@ def _picture_path(path: Path, graph_name: str) -> Path:
 
 def _folder(source: Path | MemoryFile) -> Path:
     """Returns where a state is saved by default: beside the file, or else in the working directory."""
-    return source.absolute().parent if isinstance(source, Path) else Path()
+    return source.absolute().parent if isinstance(source, Path) else source.folder or Path()
 
 
 def _contents(path: Path) -> bytes:
