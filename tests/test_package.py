@@ -13,6 +13,7 @@ import zipfile
 import numpy as np
 import pytest
 
+from tests.manual.pages import PAGES, blocks
 from tests.support import BOOT, EXAMPLE, MODEL, ROOT, litert_output, stored_pixels
 
 
@@ -86,6 +87,19 @@ def test_one_line_of_a_makefile_uses_the_installed_rules(installed, in_sdk, tmp_
     assert "netCNN_Construct(int Warm)" in header
     assert int(re.search(r"_net_L1_Memory_SIZE (\d+)", header)[1]) <= 16000
     assert "nntool-isolated" not in in_sdk("make")
+
+
+def test_a_checker_sees_the_installed_types_and_catches_misspelt_options(installed, tmp_path):
+    """The script's `type: ignore` lines are the mistakes. The manual and the examples must be clean too."""
+    scripts = [(ROOT / "tests" / "api" / "user_script.py").read_text()]
+    scripts += [code for page in PAGES for language, code in blocks(page) if language == "python"]
+    scripts += [path.read_text() for path in ROOT.glob("examples/**/*.py")]
+    for number, code in enumerate(scripts):
+        if "from nntool.api" in code and "import torch" not in code:  # PyTorch is optional, and slow to check
+            (tmp_path / f"script_{number}.py").write_text(code)
+    interpreter = ("--python-executable", installed / "python")
+    printed = python("-I", "-m", "mypy", "--strict", *interpreter, ".", cwd=tmp_path, env={"PATH": os.environ["PATH"]})
+    assert int(re.search(r"no issues found in (\d+) source files", printed)[1]) > 10
 
 
 def test_setup_tells_an_old_python_what_to_do(monkeypatch):

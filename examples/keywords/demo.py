@@ -46,6 +46,7 @@ def main() -> None:
     for target in TARGETS:
         result = G.run([recording], on=target, keep_state=True)
         probabilities = scores.dequantize(result.outputs[0]).reshape(-1, len(LABELS))
+        assert result.report.sound_milliseconds  # a model that hears sound has them
         step_seconds = result.report.sound_milliseconds / 1000
         found = keywords_in(probabilities, G.output_nodes()[0].warm_up)
         heard = ", ".join(f"{word} at {step * step_seconds:.1f} s" for step, word in found)
