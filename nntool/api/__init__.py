@@ -30,6 +30,7 @@ from nntool.options import BudgetKeywords, CompileKeywords, PlanKeywords
 from nntool.quantization.layer_errors import LayerError, Results
 from nntool.quantization.options import QuantizeKeywords
 from nntool.reports.flash import FlashChoice, NarrowedLayer
+from nntool.reports.layer_errors import LayerErrors
 from nntool.reports.report import InterfaceTensor, Layer, Peak, Report
 from nntool.reports.validation import Validation
 from nntool.samples.labels import Labels
@@ -57,6 +58,7 @@ __all__ = [
     "Labels",
     "Layer",
     "LayerError",
+    "LayerErrors",
     "ModelInMemory",
     "NNEdge",
     "NNGraph",

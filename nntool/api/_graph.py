@@ -17,6 +17,7 @@ from nntool.api._keywords import (
     RunKeywords,
     TargetKeywords,
 )
+from nntool.display import Block, Displayed, counted, listed
 from nntool.errors import NNToolError
 from nntool.graph import Array, Parameters
 from nntool.graph.nngraph import copy_node
@@ -31,10 +32,11 @@ from nntool.model.recipe import Recipe
 from nntool.model.report import ReportFiles
 from nntool.options import CompileKeywords, Options, PlanKeywords
 from nntool.quantization.error import cos_sim, qsnr
-from nntool.quantization.layer_errors import LayerError, Results
+from nntool.quantization.layer_errors import Results
 from nntool.quantization.options import QuantizeKeywords
 from nntool.quantization.origin import Value
 from nntool.reports.flash import FlashChoice
+from nntool.reports.layer_errors import LayerErrors
 from nntool.reports.report import Report
 from nntool.reports.steps import steps_table, types_table
 from nntool.reports.validation import Validation
@@ -54,7 +56,7 @@ _Path = str | os.PathLike[str]
 _Node = Parameters | str | int  # a node, its name or its step
 
 
-class NNGraph(graph.NNGraph):
+class NNGraph(graph.NNGraph, Displayed):
     """An NNGraph is a network that can be inspected, quantized, compiled and run. Every refusal is an `NNToolError`.
 
     Its nodes show a recipe. A method that fails or is interrupted has changed nothing. Arguments that are accepted for
@@ -378,10 +380,13 @@ class NNGraph(graph.NNGraph):
     @checks_keywords
     def qerror(
         self, inputs: Sources, *, keep_state: bool = False, **input_options: Unpack[InputKeywords]
-    ) -> list[LayerError]:
+    ) -> LayerErrors:
         """Returns each layer's error against float, over files, folders, patterns or arrays of samples."""
+        from nntool.reports.quantization import errors_table  # it brings the quantizer
+
         errors = analysis.errors_by_layer(self.recipe, inputs, InputOptions.from_keywords(input_options), keep_state)
-        return [replace(error, step=self[error.name].step_idx) for error in errors if error.name in self]
+        errors = [replace(error, step=self[error.name].step_idx) for error in errors if error.name in self]
+        return LayerErrors(errors, errors_table(self, errors, below=None, is_imported=self.recipe.origin is None))
 
     @checks_keywords
     def validate(
@@ -560,6 +565,17 @@ class NNGraph(graph.NNGraph):
         if print_output or pretty:
             print(result.stdout)
         return result
+
+    def _headline(self) -> str:
+        ends = self.input_nodes(), self.output_nodes()
+        takes, gives = (listed(text for node in nodes for text in node.output_types) for nodes in ends)
+        layers = [node for node in self.nodes() if node.is_operator]
+        macs = sum(node.compute_load() for node in layers if node.out_dims)
+        return f"{listed([self.name])}: {takes} to {gives}; {counted(len(layers), 'layer')}, {counted(macs, 'MAC')}"
+
+    def _blocks(self) -> list[Block]:
+        self._updated_view()
+        return steps_table(self).blocks()
 
     def _updated_view(self) -> View:
         if (edited := self._view.edited(self)) is not self._view.recipe:

@@ -8,9 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, dataclass_transform
 
+import numpy as np
+
+from nntool.display import Block, Column, Displayed, listed
 from nntool.errors import NNToolError
 from nntool.graph.dim import Dim, DimError
 from nntool.graph.qtype import Array, QType
+from nntool.text import printable, shown
 
 if TYPE_CHECKING:
     from nntool.graph.nngraph import NNGraph
@@ -79,7 +83,7 @@ class Example:
 
 @dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
 @dataclass(eq=False, repr=False)
-class Parameters:
+class Parameters(Displayed):
     """Parameters is a node. A subclass is a dataclass of an operator's attributes, with its rules and arithmetic.
 
     `out_qs` belongs to the node; left empty, it becomes the first input's type. `NNGraph.add_dimensions` fills in
@@ -216,8 +220,31 @@ class Parameters:
         except DimError as error:
             raise GraphError(f"{self.name}: {error}") from None
 
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.name!r})"
+    @property
+    def output_types(self) -> list[str]:
+        """Gives each output's type and shape in words, such as "int8 1x10"."""
+        return [f"{qtype.dtype.name} {dim}" for qtype, dim in zip(self.out_qs, self.out_dims, strict=False)]
+
+    def _headline(self) -> str:
+        name = shown(self.full_name)
+        return f"{name}: step {self.step_idx}, {listed(self.output_types)}" if self.out_dims else name
+
+    def _blocks(self) -> list[Block]:
+        sides = {"input": (self.in_dims, self.in_qs), "output": (self.out_dims, self.out_qs)}
+        tensors = [
+            (f"{side} {index}", str(dim), str(qtype))
+            for side, (dims, qtypes) in sides.items()
+            for index, (dim, qtype) in enumerate(zip(dims, qtypes, strict=False))
+        ]
+        attributes = [(name, printable(_brief(value))) for name, value in (self.attributes() | self.at_options).items()]
+        return [
+            list(map(Column, ("tensor", "shape", "type"), zip(*tensors, strict=True))),
+            list(map(Column, ("attribute", "value"), zip(*attributes, strict=True))),
+        ]
+
+
+def _brief(value: object) -> object:
+    return f"{value.dtype.name} array of shape {value.shape}" if isinstance(value, np.ndarray) else value
 
 
 def _checked(dims: Sequence[Dim], hints: Sequence[Sequence[str]] | None) -> list[Dim]:

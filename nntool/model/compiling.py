@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from nntool.display import Block, Displayed, listed
 from nntool.errors import NNToolError
-from nntool.graph import Array, NNGraph, Parameters
+from nntool.graph import Array, Dim, NNGraph, Parameters
 from nntool.graph.execution import State, run_graph
 from nntool.keywords import did_you_mean
 from nntool.model.flash import within_flash
@@ -32,24 +33,33 @@ from nntool.tiler.plan import Plan
 NUMPY = "python"  # where a graph runs without being compiled
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class RunResult:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class RunResult(Displayed):
     """A RunResult holds a run's outputs, in the model's order and types, and its report."""
 
     outputs: list[Array]
     states: dict[str, Array]  # the inputs that are state, by name and in order, as the run left them
     report: Report
-    trace: dict[str, Any] | None = field(default=None, repr=False)  # in the Chrome trace-event format
-    output_nodes: Sequence[Parameters] = field(repr=False)
-    plan: Plan | None = field(repr=False)
-    detections: Sequence[DetectorOutputs] = field(default=(), repr=False)
+    trace: dict[str, Any] | None = None  # in the Chrome trace-event format
+    output_nodes: Sequence[Parameters]
+    plan: Plan | None
+    detections: Sequence[DetectorOutputs] = ()
 
     def show(self) -> str:
         """Returns the outputs, stored and real, any detections, and the table of layers."""
+        return "\n\n".join([*self._output_texts(), self.report.show()])
+
+    def _headline(self) -> str:
+        outputs = listed(f"{array.dtype.name} {Dim.unnamed(array.shape)}" for array in self.outputs)
+        return f"{outputs}; {self.report._headline()}"
+
+    def _blocks(self) -> list[Block]:
+        return [*self._output_texts(), *self.report._blocks()]
+
+    def _output_texts(self) -> list[str]:
         nodes = self.output_nodes
         samples = [array.reshape(-1, *node.out_dims[0].shape) for node, array in zip(nodes, self.outputs, strict=True)]
-        boxes = (detections_text(found, samples) for found in self.detections)
-        return "\n\n".join([outputs_text(nodes, samples), *boxes, self.report.show()])
+        return [outputs_text(nodes, samples), *(detections_text(found, samples) for found in self.detections)]
 
 
 def split_keywords(on: str, keywords: Mapping[str, Any]) -> tuple[Options, InputOptions]:

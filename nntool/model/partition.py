@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Generic, Protocol, TypeVar, Unpack
 
 from nntool.compiler import Network, flash_refusal
+from nntool.display import Block, Displayed, counted
 from nntool.errors import BudgetError, NNToolError
 from nntool.generators.writing import write_project
 from nntool.graph import NNGraph
@@ -38,7 +39,7 @@ class _HasRecipe(Protocol):
 Part = TypeVar("Part", bound=_HasRecipe)
 
 
-class Partition(Generic[Part]):
+class Partition(Displayed, Generic[Part]):
     """A Partition is a graph as `stages` that run in order: `parts` that compile, and the application's operators."""
 
     def __init__(self, recipe: Recipe, target: str, as_part: Callable[[NNGraph], Part]) -> None:
@@ -58,6 +59,13 @@ class Partition(Generic[Part]):
     def show(self) -> str:
         """Returns the order of the stages, and a table of the borders."""
         return partition_text(self._split)
+
+    def _headline(self) -> str:
+        others = counted(len(self.stages) - len(self.parts), "operator")
+        return f"{counted(len(self.parts), 'part')}, and {others} for the application"
+
+    def _blocks(self) -> list[Block]:
+        return [self.show()]
 
     @checks_keywords
     def compile(self, directory: str | os.PathLike[str], **keywords: Unpack[BudgetKeywords]) -> dict[str, Report]:

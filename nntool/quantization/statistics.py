@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nntool.display import Block, Column, Displayed, counted
 from nntool.errors import NNToolError
 from nntool.graph import Array, NNGraph, Parameters, Tensor
 from nntool.graph.execution import State, execute, skipped_nodes
@@ -27,7 +28,7 @@ def measured_tensors(G: NNGraph) -> list[Tensor]:
     return [(node, index) for node in writers for index, qtype in enumerate(node.out_qs) if qtype.is_float]
 
 
-class Statistics(Mapping[str, list[Range]]):
+class Statistics(Displayed, Mapping[str, list[Range]]):
     """Statistics maps a node's name to the lowest and highest value of each float output, zero included."""
 
     def __init__(self, G: NNGraph, reading: Options, *, keeps_state: bool) -> None:
@@ -56,6 +57,13 @@ class Statistics(Mapping[str, list[Range]]):
 
     def __len__(self) -> int:
         return len(self._keys)
+
+    def _headline(self) -> str:
+        return f"of {counted(len(self), 'node')}, from {counted(self.count, 'sample')}"
+
+    def _blocks(self) -> list[Block]:
+        rows = [(name, f"{low:.4g}", f"{high:.4g}") for name, ranges in self.items() for low, high in ranges]
+        return [list(map(Column, ("name", "min", "max"), zip(*rows, strict=True), (False, True, True)))]
 
     def suits(self, G: NNGraph) -> bool:
         """Tells whether the samples still fit a graph, whose states may since have become inputs."""

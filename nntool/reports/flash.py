@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from nntool.display import Block, Displayed, counted
 from nntool.reports.table import Row, Table
 from nntool.reports.validation import Validation
 
@@ -18,8 +19,8 @@ class NarrowedLayer(NamedTuple):
     bytes: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class FlashChoice:
+@dataclass(frozen=True, repr=False, kw_only=True)
+class FlashChoice(Displayed):
     """A FlashChoice has the layers that got fewer bits. Its bytes are the fewest that a plan can take."""
 
     budget: int
@@ -32,6 +33,16 @@ class FlashChoice:
 
     def show(self) -> str:
         """Returns a table of the layers, and the loss."""
+        return f"To fit in {self.budget:,} bytes of flash, these weights get fewer bits:\n{self._table().show()}"
+
+    def _headline(self) -> str:
+        size, loss = f"{self.bytes_before:,} to {self.bytes:,} bytes", f"{self.qsnr_before:.1f} to {self.qsnr:.1f} dB"
+        return f"fewer bits in {counted(len(self.layers), 'layer')}: {size}, {loss}"
+
+    def _blocks(self) -> list[Block]:
+        return self._table().blocks()
+
+    def _table(self) -> Table:
         rows: list[Row] = [
             {"layer": layer.name, "weight bits": layer.bits, "bytes before": layer.bytes_before, "bytes": layer.bytes}
             for layer in self.layers
@@ -47,4 +58,4 @@ class FlashChoice:
             )
         if self.qsnr < _USELESS_DB:
             notes.append("Little of the model is left at that QSNR: check it with `validate`, or give it more flash.")
-        return f"To fit in {self.budget:,} bytes of flash, these weights get fewer bits:\n{Table(rows, notes).show()}"
+        return Table(rows, notes)

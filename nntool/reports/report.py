@@ -4,7 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from nntool.reports.table import Cell, format_table
+from nntool.display import Block, Displayed, counted
+from nntool.reports.table import Cell, Table, format_table
 from nntool.text import printable
 
 MEMORY_LABELS = {"l1": "L1", "l2": "L2", "l3": "L3", "flash": "flash", "activations": "activations"}
@@ -47,8 +48,8 @@ class Peak:
     step: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class Report:
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Report(Displayed):
     """A Report has the operations, the bytes in each memory and, after a simulated run, what an inference took."""
 
     inputs: list[InterfaceTensor] = field(default_factory=list)
@@ -117,6 +118,20 @@ class Report:
             return format_table(rows)
         bound = f"the lower bound is {self.peak.lower_bound:,}, set by {self.peak.step}"
         return f"{format_table(rows)}\n\nActivations peak at {self.peak.bytes:,} bytes; {bound}"
+
+    def _headline(self) -> str:
+        facts = [counted(self.macs, "MAC")]
+        if self.cycles:
+            facts.append(counted(self.cycles, "simulated cycle"))
+        elif self.instructions:
+            facts.append(counted(self.instructions, "simulated instruction"))
+        if self.milliseconds and self.clock_mhz:
+            facts.append(duration(self.milliseconds, self.clock_mhz))
+        return ", ".join(facts)
+
+    def _blocks(self) -> list[Block]:
+        layers = Table([self._row(layer) for layer in self.layers], list(map(str, self.inputs + self.outputs)))
+        return [*layers.blocks(), self.summary()]
 
     def _row(self, layer: Layer) -> dict[str, Cell]:
         return {

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from nntool.display import Block, Column
 from nntool.text import display_width, printable, printable_lines
 
 Cell = str | int | float | None
@@ -38,6 +39,10 @@ class Table:
         """Returns the table as aligned text."""
         return "\n\n".join(filter(None, (format_table(self.rows), "\n".join(map(printable_lines, self.notes)))))
 
+    def blocks(self) -> list[Block]:
+        """Returns the table and its notes, for a notebook."""
+        return [_columns(self.rows), "\n".join(self.notes)]
+
     def to_csv(self) -> str:
         """Returns the rows as CSV."""
         text = io.StringIO()
@@ -57,17 +62,24 @@ def _csv_cell(cell: Cell) -> Cell:
 
 
 def format_table(rows: Sequence[Mapping[str, Cell]]) -> str:
-    """Aligns rows of cells under their headings. Numbers go to the right, and an empty column is left out."""
-    columns = []
-    for heading in dict.fromkeys(heading for row in rows for heading in row):
-        cells = [row.get(heading) for row in rows]
-        if all(cell is None for cell in cells):
-            continue
-        texts = list(map(_text, [heading, *cells]))
-        width = max(map(display_width, texts))
-        align = str.ljust if any(isinstance(cell, str) for cell in cells) else str.rjust
-        columns.append([align(text, width + len(text) - display_width(text)) for text in texts])
-    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+    """Aligns rows of cells under their headings. Numbers go to the right."""
+    aligned = []
+    for column in _columns(rows):
+        texts = [column.heading, *column.texts]
+        width, align = max(map(display_width, texts)), str.rjust if column.is_numeric else str.ljust
+        aligned.append([align(text, width + len(text) - display_width(text)) for text in texts])
+    return "\n".join("  ".join(line).rstrip() for line in zip(*aligned, strict=True))
+
+
+def _columns(rows: Sequence[Mapping[str, Cell]]) -> list[Column]:
+    """Returns the cells as text, and leaves out a column that is empty."""
+    headings = dict.fromkeys(heading for row in rows for heading in row)
+    by_heading = {heading: [row.get(heading) for row in rows] for heading in headings}
+    return [
+        Column(_text(heading), list(map(_text, cells)), not any(isinstance(cell, str) for cell in cells))
+        for heading, cells in by_heading.items()
+        if any(cell is not None for cell in cells)
+    ]
 
 
 def _text(cell: Cell) -> str:

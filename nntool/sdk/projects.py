@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from nntool.display import Block, Displayed
 from nntool.errors import NNToolError
 from nntool.generators.writing import write_project
 from nntool.graph import Array, NNGraph
@@ -37,8 +38,8 @@ _SDK_HEADERS = ("Gap", "GapBuiltins", "GapSystem", "at_api", "at_api_emul", "at_
 _LOWEST_HERTZ = 1_000_000
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class TargetResult:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TargetResult(Displayed):
     """A TargetResult is a simulated run. `output_tensors` is as `execute` gives it, with only inputs and outputs."""
 
     output_tensors: list[list[Array]]
@@ -53,6 +54,12 @@ class TargetResult:
         rows = [(layer.name, layer.cycles, layer.macs) for layer in self.report.layers]
         rows.append(("Total", self.report.cycles, self.report.macs))
         return [(name, cycles, macs, macs / cycles) for name, cycles, macs in rows if cycles]
+
+    def _headline(self) -> str:
+        return self.report._headline()
+
+    def _blocks(self) -> list[Block]:
+        return self.report._blocks()
 
 
 def one_sample(recipe: Recipe, sources: Sources | None, options: InputOptions) -> list[Array]:
