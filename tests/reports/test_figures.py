@@ -1,6 +1,7 @@
 """The page's figures are those of the JSON report, the plan and `qerror`."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -47,8 +48,8 @@ def test_a_run_shows_what_its_json_and_qerror_say(tmp_path):
     assert [(row["Layer"], row["Operator"], row["MACs"], row["Cycles"]) for row in rows] == [
         (each["name"], each["operator"], each["macs"], each["cycles"]) for each in layers
     ]
-    bars = page["speed"].find("rect", "cost")
-    assert [int(bar.attributes["height"]) for bar in bars] == [each["cycles"] for each in layers]
+    bars = page["speed"].find("path", "cost")
+    assert [int(re.search(r"v(\d+)", bar.attributes["d"])[1]) for bar in bars] == [each["cycles"] for each in layers]
     assert [row["Tiles"] for row in page["steps"].rows()] == [each["tiles"] for each in layers]
     assert [row["Bytes"] for row in page["bytes"].rows()] == [
         size for uses in report["memory_map"].values() for size in uses.values() if size

@@ -1,11 +1,13 @@
 """Shortens names to fit a box or an axis, so that no two read the same."""
 
 import re
+import string
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 _WORD = re.compile(r"[\W_]*[^\W_]+|[\W_]+")  # with the separators before it
 _SEPARATORS = "/._:;"
+_LINE_STARTS = ("/…", _SEPARATORS, string.ascii_uppercase)  # the best first
 
 
 def short_labels(names: Iterable[str], length: int) -> dict[str, str]:
@@ -25,11 +27,11 @@ def short_labels(names: Iterable[str], length: int) -> dict[str, str]:
 
 
 def wrapped(label: str, length: int) -> list[str]:
-    """Breaks a label of up to twice `length` characters into lines, before a separator if there is one."""
+    """Breaks a label of up to twice `length` characters into lines, between words if it can."""
     if len(label) <= length:
         return [label]
     places = range(length, len(label) - length - 1, -1)
-    cut = next((place for marks in ("/…", _SEPARATORS) for place in places if label[place] in marks), length)
+    cut = next((place for marks in _LINE_STARTS for place in places if label[place] in marks), length)
     return [label[:cut], label[cut:]]
 
 

@@ -28,14 +28,16 @@ class Level:
         return self.live.index(max(self.live))
 
     @property
-    def topmost(self) -> Occupant:
-        """Returns the occupant that ends highest, and so sets the peak. What is always there only adds to it."""
-        return max(self.occupants, key=lambda block: (len(block.tasks) < len(self.live), block.offset + block.size))
+    def topmost(self) -> tuple[Occupant, int]:
+        """Returns the occupant that ends highest, and so sets the peak, with the fullest task of its life."""
 
-    @property
-    def topmost_task(self) -> int:
-        """Returns the fullest of the tasks during which the topmost occupant is live."""
-        return max((task for task in self.topmost.tasks if task < len(self.live)), key=self.live.__getitem__, default=0)
+        def rank(pair: tuple[Occupant, int]) -> tuple[bool, int, int]:
+            occupant, task = pair
+            comes_and_goes = len(occupant.tasks) < len(self.live)  # what is always there only adds to the peak
+            return comes_and_goes, occupant.offset + occupant.size, self.live[task]
+
+        pairs = ((occupant, task) for occupant in self.occupants for task in occupant.tasks if task < len(self.live))
+        return max(pairs, key=rank)
 
     def held_during(self, task: int) -> list[tuple[tuple[str, str], int]]:
         """Returns the bytes by name and use, the most first."""

@@ -33,10 +33,10 @@ function distance(start, end, viewStart, viewEnd) {
   return clamp(0, Math.min(...shifts), Math.max(...shifts));
 }
 
-function scrollBoxTo(part) {
+function scrollBoxTo(part, margin = part.matches("g") ? 12 : 0) {
   const box = part.closest(".rows, .pan, .details");
   if (!box) return;
-  const inner = boundsOf(part), view = viewOf(box), margin = part.matches("g") ? 12 : 0;
+  const inner = boundsOf(part), view = viewOf(box);
   box.scrollLeft += distance(inner.left - margin, inner.right + margin, view.left, view.right);
   box.scrollTop += distance(inner.top - margin, inner.bottom + margin, view.top, view.bottom);
 }

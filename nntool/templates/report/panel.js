@@ -3,10 +3,11 @@
 const panel = document.getElementById("selection");
 const nameOf = (part) => part.dataset.tip?.split("\n")[0] ?? part.cells[0].textContent;
 
+const breakable = (name) => element("bdi", {}, ...name.split(/(?<=\w\/|\w\.\.)/).flatMap((part) => [part, element("wbr")]));
+
 function linkTo(key, name) {
-  const text = element("bdi", {}, name);
-  if (!key) return text;
-  const link = element("a", { href: `#${key}` }, text);
+  if (!key) return breakable(name);
+  const link = element("a", { href: `#${key}` }, breakable(name));
   link.dataset.key = key;
   return link;
 }
@@ -53,5 +54,5 @@ function describe(key) {
   const levels = ["#l2", "#l3", "#l1"].flatMap((id) => all(id)).flatMap(liveIn);
   const details = panel.querySelector(".details");
   details.replaceChildren(element("div", {}, ...summary, ...rows.map(figuresOf)), ...levels);
-  panel.querySelector("h2").replaceChildren(element("bdi", {}, nameOf(own ?? document.querySelector(".column.selected"))));
+  panel.querySelector("h2").replaceChildren(breakable(nameOf(own ?? document.querySelector(".column.selected"))));
 }

@@ -24,7 +24,7 @@ function select(key, source) {
   for (const part of all(".selected")) part.classList.remove("selected");
   for (const part of parts.toReversed()) {
     part.classList.add("selected");
-    if (!part.closest(".rows, .pan")?.contains(source)) scrollBoxTo(part);
+    if (!part.closest(".rows, .pan")?.contains(source)) scrollBoxTo(part, 60);
   }
   panel.hidden = !key;
   if (key) describe(key);

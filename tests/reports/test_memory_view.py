@@ -1,0 +1,26 @@
+"""The page says what sets each memory's peak, without a script."""
+
+import re
+
+import pytest
+
+from tests.reports.document import read_page
+from tests.reports.test_figures import wide_then_dense
+
+
+@pytest.mark.parametrize("budgets", [{"l1": 9000, "optimize": "memory"}, {"l1": 4000, "l2": 5000}])
+def test_what_is_held_at_a_peak_adds_up_to_it(tmp_path, budgets):
+    report = wide_then_dense(tmp_path).write_report(tmp_path / "r.html", **budgets)
+    page = read_page(tmp_path / "r.html")
+    for level in ("l1", "l2"):
+        (cause,), (held,) = page[level].find("p", "cause"), page[level].find("details", "live")
+        peak, *parts = (int(text.replace(",", "")) for text in re.findall(r"(?<= )\d[\d,]*", cause.text))
+        assert peak == report.memory[level] == sum(int(size.text.replace(",", "")) for size in held.find("b"))
+        assert 0 <= peak - sum(parts) < 8, "the address and what lies above it make the peak, but for alignment"
+        assert list(cause.find("bdi"))[-1].text in [name.text for name in held.find("bdi")]
+
+
+def test_each_node_of_a_depth_first_step_has_an_anchor_of_its_own(tmp_path):
+    wide_then_dense(tmp_path).write_report(tmp_path / "r.html", l1=9000, optimize="memory")
+    nodes = read_page(tmp_path / "r.html")["graph"].find("g", "shared")
+    assert [node.attributes["id"] for node in nodes] == ["layer-0-0", "layer-0-1", "layer-0-2"]
