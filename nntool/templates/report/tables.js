@@ -29,7 +29,7 @@ function stackIfNarrow(box) {
 
 for (const table of all("table")) {
   const headings = all("thead th", table).map((heading) => heading.textContent);
-  for (const cell of all("td", table)) cell.dataset.heading = headings[cell.cellIndex];
+  for (const cell of all("thead th, td", table)) cell.dataset.heading = headings[cell.cellIndex];
   makeSortable(table);
   stackIfNarrow(table.parentNode);
   addEventListener("resize", () => stackIfNarrow(table.parentNode));
