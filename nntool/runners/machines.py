@@ -4,23 +4,22 @@ import hashlib
 import os
 import platform
 import re
-import shlex
 import shutil
-import subprocess
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from nntool.errors import NNToolError
 from nntool.options import Budget
-from nntool.runners.toolchain import cache_directory, zig_cc
+from nntool.runners.toolchain import PROGRAM_SUFFIX, cache_directory, check, keep, link_with_zig, zig_cc
 from nntool.storage.folders import scratch_folder
+from nntool.text import command_words
 
 _SHARED_SOURCES = Path(__file__).parents[1] / "targets" / "simulation"
 _SIMULATOR_FLAGS = [
-    *("-std=c11", "-O2", "-flto", "-Wall", "-Wextra", "-s"),
+    *("-std=c11", "-O2", "-Wall", "-Wextra", "-s"),
     *("-fomit-frame-pointer", "-fno-stack-protector"),  # zig's defaults cost a fifth of the speed
     "-mcpu=baseline",  # machines with different processors may share a cache
-    "-rtlib=none",  # not needed, and zig takes ten seconds to build it
 ]
 
 
@@ -43,7 +42,7 @@ def machine_command(budget: Budget, simulator: str | None, program: Path, flash:
 
 def _users_command(simulator: str, paths: dict[str, str]) -> list[str]:
     try:
-        words = shlex.split(simulator)
+        words = command_words(simulator)
     except ValueError as error:
         raise NNToolError(f"--simulator {simulator!r}: {str(error).lower()}") from error
     if "{elf}" not in simulator:
@@ -56,27 +55,37 @@ def _users_command(simulator: str, paths: dict[str, str]) -> list[str]:
 
 def simulator_command(folders: tuple[Path, ...]) -> list[str]:
     """Returns the command that takes `[--profile | --trace FILE] ELF FLASH`. The first call on a machine builds it."""
-    name, sources = f"{folders[-1].parent.name}sim", _simulator_sources(folders)
-    inputs = (platform.system(), platform.machine(), _SIMULATOR_FLAGS, sources)
-    program = cache_directory() / f"{name}-{hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]}"
+    inputs = (platform.system(), platform.machine(), _simulator_flags(), _simulator_sources(folders))
+    digest = hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
+    program = cache_directory() / f"{_name(folders)}-{digest}{PROGRAM_SUFFIX}"
     if not program.exists():
-        _build(name, sources, program)
+        with scratch_folder(program.parent) as scratch:
+            keep(build_simulator(folders, scratch), program)
     return [str(program)]
+
+
+def build_simulator(folders: tuple[Path, ...], directory: Path, flags: Sequence[str] = ()) -> Path:
+    """Builds a simulator in an empty directory, and returns the program. `flags` may name another system."""
+    sources = _simulator_sources(folders)
+    for file, text in sources.items():
+        (directory / file).write_bytes(text)
+    name = _name(folders)
+    compiled = sorted(file for file in sources if file.endswith(".c"))
+    command = [*zig_cc(), *_simulator_flags(), *flags, f'-DSIMULATOR_NAME="{name}"', *compiled]
+    check(link_with_zig([*command, "-o", name + PROGRAM_SUFFIX], directory), "build the simulator")
+    return directory / (name + PROGRAM_SUFFIX)
+
+
+def _simulator_flags() -> list[str]:
+    # Link-time optimization saves a tenth of the work, but zig's linker for macOS has none.
+    return [*_SIMULATOR_FLAGS, *(["-flto"] if platform.system() == "Linux" else [])]
+
+
+def _name(folders: tuple[Path, ...]) -> str:
+    return f"{folders[-1].parent.name}sim"
 
 
 @cache
 def _simulator_sources(folders: tuple[Path, ...]) -> dict[str, bytes]:
     paths = (path for folder in (_SHARED_SOURCES, *folders) for path in sorted(folder.glob("*.[ch]")))
     return {path.name: path.read_bytes() for path in paths}
-
-
-def _build(name: str, sources: dict[str, bytes], program: Path) -> None:
-    with scratch_folder(program.parent) as scratch:
-        for file, text in sources.items():
-            (scratch / file).write_bytes(text)
-        compiled = sorted(file for file in sources if file.endswith(".c"))
-        command = [*zig_cc(), *_SIMULATOR_FLAGS, f'-DSIMULATOR_NAME="{name}"', *compiled, "-o", name]
-        result = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
-        if result.returncode:
-            raise NNToolError(f"cannot build the simulator:\n{result.stderr.strip()}")
-        (scratch / name).replace(program)  # atomic, so that a parallel run never sees half a program

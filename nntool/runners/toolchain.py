@@ -18,7 +18,8 @@ from nntool.generators.writing import as_bytes, cache_location
 from nntool.storage.folders import scratch_folder
 from nntool.targets.target import Target
 
-PROGRAM = "program.elf"
+PROGRAM = "program.elf"  # Windows, too, starts a program of any suffix by its path
+PROGRAM_SUFFIX = ".exe" if os.name == "nt" else ""
 _LINES_SHOWN = 8
 
 
@@ -32,7 +33,7 @@ class ProgramTooLargeError(NNToolError):
 
 def zig_cc() -> list[str]:
     """Returns the command of the C compiler that is installed with nntool."""
-    return [str(Path(ziglang.__file__).with_name("zig")), "cc"]
+    return [str(Path(ziglang.__file__).with_name(f"zig{PROGRAM_SUFFIX}")), "cc"]
 
 
 def cache_directory() -> Path:
@@ -78,14 +79,29 @@ def build_program(
         PROGRAM,
         *(toolchain.zig_link_flags if compiler is None else toolchain.gcc_link_flags),
     ]
-    # zig takes ten seconds to build its arithmetic library the first time, and integer networks do not need it.
-    linked = _call([*link, "-rtlib=none"] if compiler is None else link, directory)
-    if compiler is None and "undefined symbol: __" in linked.stdout:
-        linked = _call(link, directory)
+    linked = link_with_zig(link, directory) if compiler is None else _call(link, directory)
     if excess := re.findall(r"overflowed by (\d+) bytes", linked.stdout):
         raise ProgramTooLargeError(target.name, max(map(int, excess)))
-    _check(linked, "link the program")
+    check(linked, "link the program")
     return program
+
+
+def link_with_zig(command: list[str], directory: Path) -> subprocess.CompletedProcess[str]:
+    """Runs a command that links, with zig's arithmetic library only if the program needs it.
+
+    zig takes ten seconds to build that library the first time, and most programs do without.
+    """
+    linked = _call([*command, "-rtlib=none"], directory)
+    return _call(command, directory) if "undefined symbol: __" in linked.stdout else linked
+
+
+def keep(fresh: Path, cached: Path) -> None:
+    """Moves a file into the cache in one step, so that a parallel run never sees half of it."""
+    try:
+        fresh.replace(cached)
+    except PermissionError:
+        if not cached.exists():  # otherwise a parallel run was first, and Windows replaces no file that is in use
+            raise
 
 
 def _locate(compiler: str) -> str:
@@ -98,7 +114,7 @@ def _locate(compiler: str) -> str:
 def _compile(command: list[str], target: Target, directory: Path, source: str) -> str:
     """Returns the object's path. The runtime is the same for every network, so its objects are cached."""
     if not source.startswith("runtime/"):
-        _check(_call([*command, "-c", source, "-o", f"{source}.o"], directory), f"compile {source}")
+        check(_call([*command, "-c", source, "-o", f"{source}.o"], directory), f"compile {source}")
         return f"{source}.o"
     installed = Path(command[0]).stat()
     texts = ((directory / source).read_bytes(), _runtime_digest(), target.renamed_runtime)
@@ -107,8 +123,8 @@ def _compile(command: list[str], target: Target, directory: Path, source: str) -
     if not cached.exists():
         with scratch_folder(cached.parent) as scratch:
             fresh = scratch / cached.name
-            _check(_call([*command, "-c", source, "-o", str(fresh)], directory), f"compile {source}")
-            fresh.replace(cached)
+            check(_call([*command, "-c", source, "-o", str(fresh)], directory), f"compile {source}")
+            keep(fresh, cached)
     return str(cached)
 
 
@@ -129,13 +145,18 @@ def _call(command: list[str], directory: Path) -> subprocess.CompletedProcess[st
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        text=True,
+        encoding="utf-8",
         errors="replace",
     )
 
 
-def _check(result: subprocess.CompletedProcess[str], action: str) -> None:
+def check(result: subprocess.CompletedProcess[str], action: str) -> None:
+    """Refuses a compiler's failure, and quotes its errors."""
     if result.returncode != 0:
         lines = result.stdout.splitlines()
         errors = [line for line in lines if re.search(r"error|undefined", line, re.IGNORECASE)] or lines
-        raise NNToolError("\n  ".join([f"{Path(result.args[0]).name} cannot {action}:", *errors[:_LINES_SHOWN]]))
+        raise NNToolError(
+            "\n  ".join(
+                [f"{Path(result.args[0]).name.removesuffix(PROGRAM_SUFFIX)} cannot {action}:", *errors[:_LINES_SHOWN]]
+            )
+        )

@@ -12,7 +12,7 @@ _ZIG_FLAGS = ("-g0", "-fno-sanitize=undefined", "-fomit-frame-pointer")
 NATIVE = Toolchain(
     flags=(*_FLAGS, "-pthread"),
     zig_flags=("-mcpu=baseline", *_ZIG_FLAGS),
-    zig_link_flags=("-rtlib=none",),  # not needed, and zig takes ten seconds to build it
+    zig_link_flags=(),
     gcc="gcc",
 )
 

@@ -7,6 +7,7 @@
 
 #include "profile.h"
 #include "simulator.h"
+#include "system.h"
 #include "trace.h"
 
 enum { MOST_FILE_BYTES = 128 << 20 };
@@ -25,7 +26,7 @@ void fail(const char *format, ...)
 
 static File read_file(const char *path)
 {
-    FILE *file = fopen(path, "rb");
+    FILE *file = open_file(path, "rb");
     uint8_t *content = malloc(MOST_FILE_BYTES + 1);
     const size_t bytes = file && content ? fread(content, 1, MOST_FILE_BYTES + 1, file) : 0;
     if (!file || !content || ferror(file)) fail("cannot read %s: %s", path, strerror(errno));
@@ -36,6 +37,7 @@ static File read_file(const char *path)
 
 int main(int count, char **arguments)
 {
+    arguments = start_process(&count, arguments);
     is_profiling = count == 4 && !strcmp(arguments[1], "--profile");
     if (count == 5 && !strcmp(arguments[1], "--trace")) {
         open_trace(arguments[2]);

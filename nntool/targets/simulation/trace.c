@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "system.h"
+
 bool is_tracing;
 
 static FILE *file;
@@ -12,7 +14,7 @@ static Cycle origin;
 
 void open_trace(const char *path)
 {
-    file = fopen(path, "w");
+    file = open_file(path, "wb");
     if (!file) fail("cannot write %s: %s", path, strerror(errno));
 }
 

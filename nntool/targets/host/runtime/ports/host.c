@@ -7,7 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
 
 #include "nn_port.h"
 
@@ -149,10 +152,11 @@ static void postpone(transfer wanted, transfer **list)
 static void read_flash(char *to, uint32_t address, size_t bytes)
 {
     memset(to, ERASED, bytes);
-    for (ssize_t count; bytes && (count = pread(STDIN_FILENO, to, bytes, address)) > 0; bytes -= (size_t)count) {
-        to += count;
-        address += (uint32_t)count;
-    }
+#ifdef _WIN32
+    _setmode(_fileno(stdin), _O_BINARY);
+#endif
+    if (fseek(stdin, (long)address, SEEK_SET) == 0 && fread(to, 1, bytes, stdin) < bytes)
+        clearerr(stdin);
 }
 
 /* The latest transfer goes first, so one that relies on an earlier one copies poison. */
