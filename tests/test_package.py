@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 from tests.manual.pages import PAGES, blocks
+from tests.runners.tools import needs
 from tests.support import BOOT, EXAMPLE, MODEL, ROOT, litert_output, stored_pixels
 
 
@@ -73,6 +74,14 @@ def test_an_installed_wheel_compiles_and_runs_the_example(installed, in_sdk, tmp
     in_sdk(launcher, "run", MODEL, "--input", BOOT, "--output", "out.npz")
     with np.load(tmp_path / "out.npz") as outputs:
         np.testing.assert_array_equal(outputs["output_1"], litert_output(stored_pixels(BOOT)))
+
+
+@needs("cmake")
+def test_a_project_of_an_installed_wheel_runs_through_cmake(installed, in_sdk):
+    in_sdk(installed / "nntool-isolated", "compile", MODEL, "-o", "project", "--l2", "20000")
+    printed = in_sdk("cmake", "-P", "project/run.cmake")
+    expected = litert_output(np.full_like(stored_pixels(BOOT), -128))  # the input's zero point
+    assert f"output_1: {' '.join(map(str, expected.ravel()))}\ncycles: " in printed
 
 
 def test_one_line_of_a_makefile_uses_the_installed_rules(installed, in_sdk, tmp_path):

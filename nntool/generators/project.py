@@ -34,16 +34,16 @@ def with_builds(
     """Adds the port and the build files to a project's `own` files. `plan` may be the sum of `parts`."""
     files = own | port_files(plan.target, is_external=plan.uses_external_memory)
     sources = compiled_paths(files, plan.target)
-    files["Makefile"] = render(
-        "Makefile.j2",
-        plan=plan,
-        name=name,
-        sources=sources,
-        included=sorted(path for path in files.keys() - sources if not path.endswith((".md", ".bin"))),
-        too_large=too_large_format(plan),
-        code_growth=CODE_GROWTH_BYTES,
-        seconds=math.ceil(_BUILDING_SECONDS + math.fsum(time_limit(part) for part in parts or [plan])),
-    )
+    context = {
+        "plan": plan,
+        "name": name,
+        "sources": sources,
+        "included": sorted(path for path in files.keys() - sources if not path.endswith((".md", ".bin"))),
+        "too_large": too_large_format(plan),
+        "code_growth": CODE_GROWTH_BYTES,
+        "seconds": math.ceil(_BUILDING_SECONDS + math.fsum(time_limit(part) for part in parts or [plan])),
+    }
+    files |= {path: render(f"{path}.j2", **context) for path in ("Makefile", "run.cmake")}
     return dict(sorted(_with_other_builds(files, plan, name).items()))
 
 
