@@ -32,7 +32,7 @@ def within_flash(recipe: Recipe, options: Options) -> Recipe:
     """Returns the recipe to compile with these options, and warns of any bits that its weights had to give up."""
     recipe, choice = fit_flash(recipe, options)
     if choice:
-        warnings.warn(choice.show(), stacklevel=4)
+        warnings.warn(choice.show(), stacklevel=5)
     return recipe
 
 

@@ -67,7 +67,7 @@ def runnable(recipe: Recipe, options: Options, keep_state: bool) -> Runnable:
     if found is None:
         kept.append((key, found := Runnable(stepped, options)))
     if found.flash_choice:
-        warnings.warn(found.flash_choice.show(), stacklevel=4)
+        warnings.warn(found.flash_choice.show(), stacklevel=5)
     return found
 
 

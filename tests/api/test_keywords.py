@@ -125,3 +125,16 @@ def test_a_slip_is_refused_with_what_was_meant(G, tmp_path, monkeypatch, call, m
     with pytest.raises(NNToolError, match=rf"did you mean {meant}\?$"):
         call(G)
     assert not list(tmp_path.iterdir())
+
+
+def classes_in(hint):
+    own = [origin] if inspect.isclass(origin := get_origin(hint) or hint) else []
+    return {*own, *(found for part in get_args(hint) for found in classes_in(part))}
+
+
+def test_what_a_graphs_methods_return_can_be_imported():
+    methods = [method for name, method in vars(NNGraph).items() if inspect.isfunction(method) and name[0] != "_"]
+    returned = {found for method in methods for found in classes_in(get_type_hints(method)["return"])}
+    assert {api.Report, api.Partition, api.TargetResult} <= returned
+    ours = (found for found in returned if found.__module__.startswith("nntool"))
+    assert [found for found in ours if getattr(api, found.__name__, None) is not found] == []
