@@ -61,7 +61,9 @@ addEventListener("click", (event) => {
   if (!key || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   select(key === selectedKey && !part.matches(":not(th) > a") ? null : key, part);
-  if (part.isConnected) scrollPageTo(part);
+  const row = part.closest("tbody tr");
+  if (row) reveal(row);
+  else if (part.isConnected) scrollPageTo(part);
 });
 
 addEventListener("keydown", (event) => {
@@ -93,4 +95,5 @@ panel.append(
   button("×", "Clear the selection", () => select(null)),
   element("div", { className: "details", tabIndex: 0 }),
 );
-followAddress();
+// The browser's own jump to the address, which may come first, leaves a row under its table's heading.
+addEventListener("load", () => requestAnimationFrame(followAddress));

@@ -10,6 +10,16 @@ function overlapOf(a, b) {
   return left < right && top < bottom ? { left, right, top, bottom } : null;
 }
 
+// Returns the point of any part that is nearest to a given one, with that part. Without parts, it is the point itself.
+function nearestPoint(parts, { x, y }) {
+  const points = parts.map((part) => {
+    const { left, right, top, bottom } = boundsOf(part);
+    return { part, x: clamp(x, left, right), y: clamp(y, top, bottom) };
+  });
+  const away = (point) => Math.hypot(point.x - x, point.y - y);
+  return points.sort((a, b) => away(a) - away(b))[0] ?? { x, y };
+}
+
 // Shows as many of the names under a chart as have room.
 function labelColumns(pan) {
   const width = pan.firstElementChild.clientWidth;
@@ -78,23 +88,22 @@ function makeZoomable(pan) {
     const most = Math.floor(2 * Math.log2(isMap ? MOST_ZOOM : across));
     const seen = (part) => overlapOf(boundsOf(part), viewOf(pan));
     const chosen = [...all(".block.selected, g.selected", pan), ...all(".column.selected", pan)].map(seen).find(Boolean);
-    const centre = middleOf(chosen ?? viewOf(pan)), before = boundsOf(content);
+    // Above a map's blocks there is only the room that its budget leaves.
+    const view = viewOf(pan), top = blocks.reduce((top, block) => Math.min(top, boundsOf(block).top), Infinity);
+    const filled = overlapOf(view, { ...view, top });
+    const centre = middleOf(chosen ?? filled ?? view), before = boundsOf(content);
+    // What stays in place is the nearest thing drawn, since a gap at the centre would grow to fill the view.
+    const parts = isMap ? blocks : nodes, anchor = nearestPoint(parts, centre);
 
     level = clamp(wanted, least, most);
     pan.style.setProperty("--zoom", Math.min(2 ** (level / 2), across));
     if (isMap) pan.style.setProperty("--zoom-up", 2 ** (level / 2));
     const after = boundsOf(content), middle = middleOf(viewOf(pan));
-    pan.scrollLeft += Math.round(after.left + ((centre.x - before.left) * after.width) / before.width - middle.x);
-    pan.scrollTop += Math.round(after.top + ((centre.y - before.top) * after.height) / before.height - middle.y);
-
-    const parts = isMap ? blocks : nodes;
-    if (parts.length && !parts.some(seen)) {
-      const away = (part) => {
-        const { left, right, top, bottom } = boundsOf(part);
-        return Math.hypot(middle.x - clamp(middle.x, left, right), middle.y - clamp(middle.y, top, bottom));
-      };
-      scrollBoxTo(parts.reduce((nearest, part) => (away(part) < away(nearest) ? part : nearest)));
-    }
+    const x = after.left + ((anchor.x - before.left) * after.width) / before.width;
+    const y = after.top + ((anchor.y - before.top) * after.height) / before.height;
+    pan.scrollLeft += Math.round(x - middle.x - (anchor.x - centre.x));
+    pan.scrollTop += Math.round(y - middle.y - (anchor.y - centre.y));
+    if (anchor.part && !parts.some(seen)) scrollBoxTo(anchor.part);
     // A button that was really disabled would lose the focus.
     [zoomOut.ariaDisabled, zoomIn.ariaDisabled, reset.ariaDisabled] = [level === least, level === most, level === 0];
     labelColumns(pan);
