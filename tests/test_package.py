@@ -29,7 +29,7 @@ def installed(tmp_path_factory):
     """The bin folder of an environment of its own, which borrows only the dependencies of this one."""
     folder = tmp_path_factory.mktemp("package")
     source, environment = folder / "source", folder / "environment"
-    for name in ("nntool", "bin"):
+    for name in ("nntool", "bin", "examples"):
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "setup.py", "MANIFEST.in"):
         shutil.copy(ROOT / name, source)
@@ -74,6 +74,17 @@ def test_an_installed_wheel_compiles_and_runs_the_example(installed, in_sdk, tmp
     in_sdk(launcher, "run", MODEL, "--input", BOOT, "--output", "out.npz")
     with np.load(tmp_path / "out.npz") as outputs:
         np.testing.assert_array_equal(outputs["output_1"], litert_output(stored_pixels(BOOT)))
+
+
+def test_an_installed_wheel_writes_the_examples_and_keeps_the_users_edits(installed, in_sdk, tmp_path):
+    edited = tmp_path / "examples" / "fashion" / "demo.py"
+    edited.parent.mkdir(parents=True)
+    edited.write_text("mine")
+    assert "and kept 1 that" in in_sdk(installed / "nntool-isolated", "examples")
+    assert edited.read_text() == "mine"
+    for path in (MODEL, BOOT):
+        assert (tmp_path / path.relative_to(ROOT)).read_bytes() == path.read_bytes()
+    assert not [*(tmp_path / "examples").rglob("*.pyc")]
 
 
 @needs("cmake")

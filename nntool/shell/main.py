@@ -12,7 +12,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NoReturn, TextIO
 
-from nntool.shell import arguments
+from nntool.shell import arguments, examples
 from nntool.shell.arguments import BUILDING, argument, file, several, switch
 from nntool.shell.messages import describe, warnings_to
 from nntool.storage.inputs import command_inputs
@@ -28,6 +28,7 @@ USAGE = """\
 nntool compile MODEL -o DIR [OPTIONS]
        nntool run MODEL --input FILE... [OPTIONS]
        nntool partition MODEL [-o DIR] [OPTIONS]
+       nntool examples
        nntool [MODEL] [-s SCRIPT] [-q]
        nntool -g STATE [-M DIR] [--L1 BYTES] [--L2 BYTES] [--L3 BYTES] [OPTIONS]"""
 
@@ -38,6 +39,7 @@ commands (each has its own --help):
   compile    {BUILDING["compile"].summary}
   run        {BUILDING["run"].summary}
   partition  {BUILDING["partition"].summary}
+  examples   {examples.SUMMARY}
 
 Without a command, nntool starts its shell, or runs the script on standard input."""
 
@@ -83,6 +85,13 @@ def _build(name: str, argv: Sequence[str]) -> int:
     return 0
 
 
+def _examples(name: str, argv: Sequence[str]) -> int:
+    _Parser(f"nntool {name}", examples.SUMMARY, f"nntool {name}").parse_args(argv)
+    _print(examples.copy_examples(Path("examples")))
+    return 0
+
+
+_COMMANDS = dict.fromkeys(BUILDING, _build) | {"examples": _examples}
 _SHELL_ARGUMENTS = several(
     file("model", nargs="?", metavar="MODEL", help=arguments.MODEL_HELP),
     file("-s", "--script_file", metavar="SCRIPT", help="run this script and exit"),
@@ -110,10 +119,10 @@ def _parse_shell_arguments(argv: Sequence[str]) -> Namespace:
 def _answer_unknown_word(parser: ArgumentParser, argv: Sequence[str]) -> None:
     """Answers a first argument that is no file and looks like none, and so was meant as a command."""
     if argv[0] == "help":
-        if argv[1:] and argv[1] in BUILDING:
-            _build(argv[1], ["--help"])
+        if argv[1:] and argv[1] in _COMMANDS:
+            _COMMANDS[argv[1]](argv[1], ["--help"])
         parser.parse_args(["--help"])
-    similar = get_close_matches(argv[0], BUILDING, n=1)
+    similar = get_close_matches(argv[0], _COMMANDS, n=1)
     advice = f"did you mean {similar[0]}?" if similar else "the shell's commands go in the shell, or in a script"
     parser.error(f"{argv[0]!r} is neither a command nor a file: {advice}")
 
@@ -180,7 +189,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             command_inputs(),
             warnings_to(lambda text: _print(f"nntool: {text}", sys.stderr)),
         ):
-            status = _build(argv[0], argv[1:]) if argv and argv[0] in BUILDING else _shell(argv)
+            status = _COMMANDS[argv[0]](argv[0], argv[1:]) if argv and argv[0] in _COMMANDS else _shell(argv)
         sys.stdout.flush()
     except KeyboardInterrupt as stop:
         return _SIGNALLED + int(stop.args[0] if stop.args else signal.SIGINT)
