@@ -30,6 +30,7 @@ from nntool.model.flash import fit_flash
 from nntool.model.partition import Partition
 from nntool.model.recipe import Recipe
 from nntool.model.report import ReportFiles
+from nntool.model.validating import Scoring, validate
 from nntool.options import CompileKeywords, Options, PlanKeywords
 from nntool.quantization.error import cos_sim, qsnr
 from nntool.quantization.layer_errors import Results
@@ -39,10 +40,11 @@ from nntool.reports.flash import FlashChoice
 from nntool.reports.layer_errors import LayerErrors
 from nntool.reports.report import Report
 from nntool.reports.steps import steps_table, types_table
-from nntool.reports.validation import Validation
+from nntool.reports.validation import Task, Validation
+from nntool.samples.datasets import Data
 from nntool.samples.labels import Labels
 from nntool.samples.options import InputKeywords, InputOptions
-from nntool.samples.sources import Source, Sources, naming
+from nntool.samples.sources import Sources, naming
 from nntool.sdk import dsp, fusions, interface, node_options, projects
 from nntool.sdk.destination import Destination
 from nntool.sdk.settings import checked_settings, merged_settings
@@ -307,15 +309,15 @@ class NNGraph(graph.NNGraph, Displayed):
     @checks_keywords
     def collect_statistics(
         self,
-        input_tensors_iterator: Source | Iterable[Sources],
+        input_tensors_iterator: Data,
         *,
         keep_state: bool = False,
         **input_options: Unpack[InputKeywords],
     ) -> quantizing.Ranges:
         """Runs the float graph on samples, one at a time, for `quantize`. The result maps names to outputs' ranges.
 
-        Give a folder, a pattern or an array of samples; or iterate over samples, each an array, a file or a list with
-        one for each input.
+        Give a folder, a pattern, an array of samples or a pair (X, Y); a list, loader or dataset of samples, batches or
+        pairs; or a function that returns an iterator, such as the TFLite converter's `representative_dataset`.
         """
         options = InputOptions.from_keywords(input_options)
         return quantizing.collect_statistics(self.recipe, input_tensors_iterator, options, keep_state)
@@ -379,7 +381,7 @@ class NNGraph(graph.NNGraph, Displayed):
 
     @checks_keywords
     def qerror(
-        self, inputs: Sources, *, keep_state: bool = False, **input_options: Unpack[InputKeywords]
+        self, inputs: Data, *, keep_state: bool = False, **input_options: Unpack[InputKeywords]
     ) -> LayerErrors:
         """Returns each layer's error against float, over files, folders, patterns or arrays of samples."""
         from nntool.reports.quantization import errors_table  # it brings the quantizer
@@ -391,18 +393,22 @@ class NNGraph(graph.NNGraph, Displayed):
     @checks_keywords
     def validate(
         self,
-        inputs: Sources,
+        inputs: Data,
         labels: Labels = None,
         *,
         class_names: Sequence[str] = (),
         node: _Node | None = None,
         threshold: float = 0.5,
+        task: Task | None = None,
         **input_options: Unpack[InputKeywords],
     ) -> Validation:
-        """Returns a classifier's answers in float and quantized, taken from `node` or else from the first output."""
-        answer = self.output_nodes()[0] if node is None else self._find(node)
-        options = InputOptions.from_keywords(input_options)
-        return analysis.validate(self.recipe, inputs, options, labels, class_names, answer.name, threshold)
+        """Scores a classifier, a regressor or a detector in float and quantized, against `labels` or those of pairs.
+
+        The answers are `node`'s, or else a detector's or the first output's. The model and labels tell the `task`.
+        """
+        name = None if node is None else self._find(node).name
+        scoring = Scoring(labels=labels, class_names=class_names, node=name, threshold=threshold, task=task)
+        return validate(self.recipe, inputs, InputOptions.from_keywords(input_options), scoring)
 
     @checks_keywords
     def compile(self, directory: _Path, **keywords: Unpack[CompileKeywords]) -> Report:
@@ -432,7 +438,7 @@ class NNGraph(graph.NNGraph, Displayed):
     def write_report(
         self,
         path: _Path,
-        samples: Sources | None = None,
+        samples: Data | None = None,
         *,
         on: str = DEFAULT_TARGET.name,
         keep_state: bool = False,

@@ -25,9 +25,9 @@ from nntool.quantization.origin import tensor_key
 from nntool.quantization.spread import Spread
 from nntool.reports.steps import listed_nodes
 from nntool.reports.table import Row
-from nntool.reports.validation import Validation
+from nntool.samples.batches import Dataset
+from nntool.samples.datasets import Data
 from nntool.samples.inputs import ModelInputs
-from nntool.samples.labels import Labels, read_labels
 from nntool.samples.options import InputOptions
 from nntool.samples.pixels import WHITE, Pixels
 from nntool.samples.samples import Sample, Samples, read_inputs
@@ -61,13 +61,13 @@ class Pairs:
     rounding an input, or in a camera's format, counts as error too.
     """
 
-    def __init__(self, recipe: Recipe, sources: Sources, options: InputOptions, G: NNGraph | None = None) -> None:
+    def __init__(self, recipe: Recipe, sources: Data, options: InputOptions, G: NNGraph | None = None) -> None:
         self.reference, inputs = reference_of(recipe, G), recipe.graph.input_nodes()
         self.samples = Samples(recipe.inputs(G), sources, options)
         self._own_reading: Samples | None = None
         if formatter := next(iter(formatters(recipe.cameras).values()), None):
-            are_images = all(path and path.suffix.lower() in IMAGE_SUFFIXES for _, path in self.samples.places())
-            reads_itself = are_images and len(inputs) == 1
+            suffixes = {path and path.suffix.lower() for _, path in self.samples.places()}
+            reads_itself = bool(suffixes) and suffixes <= set(IMAGE_SUFFIXES) and len(inputs) == 1
             # Scripts set "x: x" once a formatter is there, which says nothing of the float model.
             stated = options.with_settings(recipe.settings)
             if not stated.says_values or stated.pixels() == Pixels(((0, WHITE),)):
@@ -77,24 +77,31 @@ class Pairs:
         if reads_itself and not recipe.microphones and not any(camera.resizer for camera in recipe.cameras.values()):
             floats = replace(recipe.network_inputs(), G=self.reference.graph, time_axes=recipe.listener.time_axes)
             with warnings.catch_warnings(action="ignore"):  # the first reading gave them
-                self._own_reading = Samples(floats, sources, options)
+                self._own_reading = Samples(floats, Dataset([]), options)
 
     def __len__(self) -> int:
         return len(self.samples)
 
     def __iter__(self) -> Iterator[tuple[list[Array], list[Array]]]:
-        own = iter(self._own_reading or ())
-        for sample in self.samples:
-            real = None
+        return ((sample.arrays, self.real_inputs(sample)) for sample in self.samples)
+
+    def shown(self, description: str) -> Iterator[tuple[list[Array], list[Array]]]:
+        """Yields the same, with a progress bar."""
+        return progress(iter(self), description, self.samples.total)
+
+    def real_inputs(self, sample: Sample) -> list[Array]:
+        """Returns what the float model takes for a sample."""
+        if self._own_reading is not None:
             # Only the quantized input's type may say what the files mean.
             with warnings.catch_warnings(action="ignore"), suppress(NNToolError):
-                real = next(own, None)
-            is_usable = real is not None and (self.reference.has_camera or self._rounds_to(real, sample))
-            yield sample.arrays, real.arrays if real and is_usable else self.reference.float_inputs(sample.arrays)
+                real = self._own_reading.read(sample.entry)
+                if self.reference.has_camera or self._rounds_to(real, sample):
+                    return real
+        return self.reference.float_inputs(sample.arrays)
 
-    def _rounds_to(self, real: Sample, stored: Sample) -> bool:
+    def _rounds_to(self, real: list[Array], stored: Sample) -> bool:
         """Tells whether both readings agree. They differ for stored values, or pixels that the type explains."""
-        inputs = zip(self.reference.G.input_nodes(), real.arrays, stored.arrays, strict=True)
+        inputs = zip(self.reference.G.input_nodes(), real, stored.arrays, strict=True)
         return all(np.array_equal(self.reference.stored((node, 0), given), wanted) for node, given, wanted in inputs)
 
 
@@ -127,46 +134,11 @@ def compare_steps(
     ]
 
 
-def errors_by_layer(recipe: Recipe, sources: Sources, options: InputOptions, keep_state: bool) -> list[LayerError]:
+def errors_by_layer(recipe: Recipe, sources: Data, options: InputOptions, keep_state: bool) -> list[LayerError]:
     """Returns each layer's error against float, over all the samples."""
     _require_quantized(recipe)
     pairs = Pairs(recipe.keeping_state() if keep_state else recipe.unstreamed(), sources, options)
-    return layer_errors(pairs.reference, progress(pairs, "Comparing"), keep_state=keep_state)
-
-
-def validate(
-    recipe: Recipe,
-    sources: Sources,
-    options: InputOptions,
-    labels: Labels,
-    class_names: Sequence[str],
-    name: str,
-    threshold: float,
-) -> Validation:
-    """Returns a classifier's answers in float and quantized, which the node of that name gives."""
-    if not math.isfinite(threshold):
-        raise NNToolError(f"the threshold must be a number, such as 0.5, not {threshold}")
-    recipe = recipe.unstreamed()
-    if name not in (G := recipe.graph):
-        raise NNToolError(f"{name} only serves the graph's interface: choose the output, or an earlier node")
-    answer, classes = G[name], _class_count(G[name])
-    pairs = Pairs(recipe, sources, options)
-    reference, places = pairs.reference, pairs.samples.places()
-    if (answer, 0) not in reference.counterparts:
-        raise NNToolError(f"the float model has no {answer.name}: choose a later node")
-    truth = read_labels(labels, places, classes, class_names)
-    has_integers, floats, quantized = recipe.is_quantized, [], []
-    for stored, real in progress(pairs, "Validating"):
-        floats.append(_prediction(reference.run(real)[answer, 0], threshold))
-        if has_integers:
-            scores = reference.real((answer, 0), execution.execute(G, stored)[answer.step_idx][0])
-            quantized.append(_prediction(scores, threshold))
-    return Validation(
-        samples=[label for label, _ in places],
-        labels=truth,
-        float_predictions=np.array(floats),
-        quantized_predictions=np.array(quantized) if has_integers else None,
-    )
+    return layer_errors(pairs.reference, pairs.shown("Comparing"), keep_state=keep_state)
 
 
 def equalized_nodes(recipe: Recipe) -> set[str]:
@@ -209,7 +181,7 @@ def activation_spreads(
         for index, dim in enumerate(node.out_dims)
         if (node, index) in reference.counterparts and (nodes or not isinstance(node, OutputParameters))
     }
-    for _, real in progress(pairs, "Measuring"):
+    for _, real in pairs.shown("Measuring"):
         values = reference.run(real)
         for tensor, spread in spreads.items():
             spread.add(values[tensor])
@@ -228,21 +200,3 @@ def _one_sample(model: ModelInputs, sources: Sources) -> list[Array]:
     if counts := [len(batch) for batch in batches if len(batch) > 1]:
         raise NNToolError(f"execute takes one sample, not {counts[0]:,}: call it for each, or use run")
     return [np.array(batch[0]) for batch in batches]
-
-
-def _class_count(node: Parameters) -> int | None:
-    """Returns how many classes a node tells apart, or None if it gives the class itself."""
-    dim, qtype = node.out_dims[0], node.out_qs[0]
-    if max(dim.shape, default=1) != dim.size():
-        raise NNToolError(
-            f"{node.name} is {dim}, and validate needs one score for each class: "
-            "--prediction_step_idx chooses another node, and qerror measures any model"
-        )
-    is_index = dim.size() == 1 and qtype.dtype.name in ("int32", "int64")
-    return None if is_index else max(dim.size(), 2)
-
-
-def _prediction(scores: Array, threshold: float) -> int:
-    if scores.size > 1:
-        return int(scores.argmax())
-    return int(scores.item() > threshold if scores.dtype.kind == "f" else scores.item())

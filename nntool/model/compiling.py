@@ -22,6 +22,8 @@ from nntool.reports.detections import DetectorOutputs, detections_text, detector
 from nntool.reports.figures import graph_report
 from nntool.reports.outputs import outputs_text
 from nntool.reports.report import Report
+from nntool.samples.batches import Dataset, rereadable
+from nntool.samples.datasets import Data, sources_of
 from nntool.samples.options import InputOptions
 from nntool.samples.samples import Samples, read_inputs
 from nntool.samples.sources import Sources
@@ -125,7 +127,7 @@ def run(
 
 
 def write_page(
-    recipe: Recipe, path: Path, samples: Sources | None, on: str, keywords: Mapping[str, Any], keep_state: bool
+    recipe: Recipe, path: Path, samples: Data | None, on: str, keywords: Mapping[str, Any], keep_state: bool
 ) -> Report:
     """Writes the HTML report. The first sample is run for its cycles, and the error is measured on many."""
     if not is_page(path):
@@ -134,6 +136,8 @@ def write_page(
     options, reading = split_keywords(on, keywords)
     keep_state = keep_state or recipe.stream_steps is not None  # a step from reset says nothing of a stream's error
     recipe = recipe.keeping_state() if keep_state else recipe
+    if samples is not None and isinstance(samples := sources_of(recipe.inputs(), samples, reading), Dataset):
+        samples = rereadable(samples, is_sequence=keep_state)
     page = ReportFiles([path], samples, reading, keep_state)
     with page.explaining_refusal(recipe, options):
         recipe = within_flash(recipe, options)

@@ -12,12 +12,12 @@ from nntool.model.listening import microphones_of
 from nntool.model.microphone import features_name
 from nntool.model.recipe import Recipe
 from nntool.reports.page.features import Features
+from nntool.samples.datasets import Data
 from nntool.samples.options import InputOptions
 from nntool.samples.samples import Samples
-from nntool.samples.sources import Sources
 
 
-def first_features(recipe: Recipe, sources: Sources, options: InputOptions) -> list[Features]:
+def first_features(recipe: Recipe, sources: Data, options: InputOptions) -> list[Features]:
     """Returns the features of the first clip, or of the whole first recording of a stream, for each sound input."""
     samples, inputs = Samples(recipe.inputs(), sources, options), recipe.graph.input_nodes()
     first, microphones = next(iter(samples)), microphones_of(recipe.windowed, recipe.microphones)

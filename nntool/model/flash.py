@@ -10,15 +10,17 @@ from nntool.compiler import flash_refusal
 from nntool.errors import NNToolError
 from nntool.graph.passes.channels import remove_channels
 from nntool.kernels.compaction import layer_prices
-from nntool.model.analysis import validate
 from nntool.model.quantizing import requantized
 from nntool.model.recipe import Observations, Recipe
+from nntool.model.validating import Scoring, validate
 from nntool.options import Options
 from nntool.quantization.options import graph_option
 from nntool.quantization.origin import Origin
 from nntool.reports.flash import FlashChoice, NarrowedLayer
 from nntool.reports.validation import Validation
+from nntool.samples.batches import Dataset
 from nntool.samples.labels import FOLDERS, Labels
+from nntool.samples.sources import is_path
 from nntool.tiler.knapsack import Price, cheapest_within
 
 _PACKED_BITS = (4, 2)
@@ -153,21 +155,24 @@ def _qsnr(origin: Origin, seen: Observations, least: float = 0) -> float:
 
 
 def _validation(recipe: Recipe, seen: Observations, labels: Labels) -> Validation | None:
-    """Scores the samples by the labels given, or else by folders or names that the float model bears out."""
-    if seen.statistics.files is None:
-        if labels is not None:
-            raise NNToolError("labels need calibration samples that are files: score arrays with validate")
-        return None
+    """Scores the samples by the labels given or their own, or else by folders or names that float bears out."""
     sources, reading = seen.statistics.files
+    is_dataset = isinstance(sources, Dataset)
+    if is_dataset and labels is not None and not sources.is_whole:
+        raise NNToolError("the calibration kept only some of its many samples: give them as (x, y) pairs, not `labels`")
+    if is_dataset or not all(map(is_path, sources)):
+        recipe = replace(recipe, cameras={})  # arrays calibrate the network itself
 
     def scored(labels: Labels) -> Validation:
         with warnings.catch_warnings(action="ignore"):  # the calibration has read these files
-            return validate(recipe, sources, reading, labels, (), recipe.graph.output_nodes()[0].name, 0.5)
+            return validate(recipe, sources, reading, Scoring(labels=labels))
 
     if labels is not None:
         return scored(labels)
+    are_pairs = is_dataset and sources.batches[0].labels is not None
     for guess in (FOLDERS, None):
         with suppress(NNToolError, OSError):
-            if (validation := scored(guess)).beats_chance:
+            validation = scored(guess)
+            if are_pairs or (validation.beats_chance if validation.task == "classification" else validation.has_labels):
                 return validation
     return None

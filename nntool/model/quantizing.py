@@ -2,12 +2,10 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
-
-import numpy as np
 
 from nntool.errors import NNToolError
 from nntool.graph import Array, NNGraph
@@ -23,11 +21,13 @@ from nntool.quantization.dequantize import float_twin
 from nntool.quantization.options import OPTIONS, checked_options, weight_bits
 from nntool.quantization.origin import Calibration, Options, Origin, Range
 from nntool.quantization.vocabulary import translated
+from nntool.samples.batches import Dataset, Keeper, in_numpy, is_tensor
+from nntool.samples.datasets import Data, sources_of
 from nntool.samples.inputs import ModelInputs
 from nntool.samples.kept import KeptReading
 from nntool.samples.options import InputOptions
 from nntool.samples.samples import Samples, read_inputs
-from nntool.samples.sources import Source, is_path, source_list
+from nntool.samples.sources import Source, is_path
 from nntool.samples.standalone import FileImporter
 
 if TYPE_CHECKING:
@@ -55,23 +55,25 @@ def float_graph(recipe: Recipe) -> NNGraph:
     return G
 
 
-def collect_statistics(
-    recipe: Recipe, given: Source | Iterable[Source | Sequence[Source]], options: InputOptions, keep_state: bool
-) -> "Statistics":
-    """Runs the float graph on one source of many samples, or on each sample that an iterator gives."""
+def collect_statistics(recipe: Recipe, given: Data, options: InputOptions, keep_state: bool) -> "Statistics":
+    """Runs the float graph on one source of many samples, or on each batch of a dataset."""
     from nntool.quantization.statistics import collect
 
-    if isinstance(given, np.ndarray | str | os.PathLike | Mapping) or not isinstance(given, Iterable):
-        return file_statistics(recipe, source_list(given), options, keep_state)
+    if is_path(given) or is_tensor(given):
+        return file_statistics(recipe, [in_numpy(given)], options, keep_state)
     model, kept = _calibration_inputs(recipe, options, keep_state)
+    dataset = sources_of(model, given, options, "calibration")
+    assert isinstance(dataset, Dataset)
+    keeper = Keeper(dataset)
 
     def samples() -> Iterator[Sequence[Array]]:
-        for sources in map(source_list, progress(given, "Calibrating")):
+        for sources, _ in progress(keeper, "Calibrating", dataset.length):
             files = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
             yield from zip(*read_inputs(model, sources, kept.options_for(files))[0], strict=True)
 
     statistics = collect(model.G, samples(), {}, keep_state=keep_state)
     statistics.reading = given.kept_reading(options) if isinstance(given, FileImporter) else kept.reading()
+    statistics.files = keeper.kept, options
     return statistics
 
 
@@ -94,7 +96,7 @@ def file_statistics(
             samples = Samples(model, sources, own)
     arrays = (sample.arrays for sample in progress(samples, "Calibrating"))
     statistics = collect(model.G, arrays, kept.reading(), keep_state=keep_state)
-    statistics.files = (sources, own) if all(map(is_path, sources)) else None
+    statistics.files = sources, own
     return statistics
 
 

@@ -16,8 +16,8 @@ from nntool.quantization.layer_errors import layer_errors
 from nntool.reports.figures import graph_report
 from nntool.reports.float_warning import float_layers
 from nntool.reports.report import Report
+from nntool.samples.datasets import Data
 from nntool.samples.options import InputOptions
-from nntool.samples.sources import Sources
 from nntool.storage.results import write_files
 from nntool.tiler.plan import Plan
 
@@ -39,7 +39,7 @@ class ReportFiles:
     """ReportFiles are the reports that a command was asked for, with the samples that a page measures the error on."""
 
     paths: Sequence[Path] = ()
-    samples: Sources | None = None
+    samples: Data | None = None
     reading: InputOptions = field(default_factory=InputOptions)
     keep_state: bool = False
     are_calibration_samples: bool = False

@@ -51,7 +51,9 @@ class FlashChoice(Displayed):
             f"The constants need {self.bytes:,} bytes in place of {self.bytes_before:,}.",
             f"QSNR of the outputs on the calibration samples: {self.qsnr:.1f} dB in place of {self.qsnr_before:.1f}.",
         ]
-        if scores := self.validation:
+        if (scores := self.validation) and scores.task != "classification":
+            notes.append(scores.summary())
+        elif scores:
             notes.append(
                 f"Top-1 accuracy on {len(scores.labels):,} labelled sample(s): {scores.quantized_accuracy:.2%}, "
                 f"against {scores.float_accuracy:.2%} in float."

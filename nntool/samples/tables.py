@@ -4,7 +4,7 @@ import csv
 import json
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,14 @@ def read_text(path: Path) -> str:
         return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError:
         raise NNToolError('it is not UTF-8 text: save it so, in Excel as "CSV UTF-8"') from None
+
+
+def read_json(path: Path) -> Any:
+    """Reads a JSON file that is within the limit for text."""
+    try:
+        return json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise NNToolError(f"it is not JSON ({error})") from None
 
 
 def split_rows(text: str) -> list[Row]:
@@ -78,7 +86,7 @@ def table_numbers(rows: list[Row]) -> Array:
         if None in numbers:
             raise NNToolError(f"line {line}: {cells[has_index + numbers.index(None)]!r} is not a number")
         values.append(numbers)
-    _check_commas(body)
+    check_commas(body)
     return np.array(values, np.float64)
 
 
@@ -99,7 +107,8 @@ def _is_numbered_heading(row: Row, below: list[Row]) -> bool:
     return not row.cells[0] or (len(names) > 1 and all("." in cell for cell in below[0].cells))
 
 
-def _check_commas(rows: list[Row]) -> None:
+def check_commas(rows: list[Row]) -> None:
+    """Refuses numbers whose commas may all be decimal marks, or all group thousands."""
     with_comma = [(line, cell) for line, cells in rows for cell in cells if "," in cell]
     if with_comma and all(_GROUPED.fullmatch(cell) for _, cell in with_comma):
         line, cell = with_comma[0]

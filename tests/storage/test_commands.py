@@ -220,7 +220,7 @@ def test_two_shells_add_to_one_history(tmp_path, monkeypatch):
     assert (tmp_path / "history").stat().st_mode & 0o077 == 0
 
 
-@pytest.mark.parametrize("given", [None, {"x": samples()}, 3.5])
+@pytest.mark.parametrize("given", [None, {"no input": samples()}, 3.5])
 @pytest.mark.parametrize("method", ["run", "execute", "qerror", "validate", "collect_statistics"])
 def test_what_holds_no_samples_is_refused(G, method, given):
     with pytest.raises(NNToolError, match=f"{type(given).__name__} cannot hold samples"):

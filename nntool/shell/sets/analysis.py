@@ -3,13 +3,14 @@
 import math
 import warnings
 from argparse import SUPPRESS, ArgumentTypeError, Namespace
+from typing import get_args
 
 from nntool.errors import NNToolError
 from nntool.model import analysis
 from nntool.reports.quantization import errors_table, spreads_table
 from nntool.reports.steps import live_tensors_table, operations_table, types_table
 from nntool.reports.table import Table
-from nntool.reports.validation import validation_table
+from nntool.reports.validation import Task
 from nntool.samples.labels import FOLDERS, read_class_names
 from nntool.shell import arguments, selectors
 from nntool.shell.arguments import KEEP_STATE, READING, argument, file, input_options, option_keywords, several, switch
@@ -104,7 +105,12 @@ def do_qerror(shell: ModelHolder, args: Namespace) -> Table:
     READING,
     several(
         file("--dataset_dir", metavar="DIR", help="in place of FILES: a folder for each class"),
-        file("--labels", "--label_json", metavar="FILE", help=".npy or text in order, or .json by name"),
+        file(
+            "--labels",
+            "--label_json",
+            metavar="FILE",
+            help="classes, targets, or COCO's or YOLO's boxes",
+        ),
         argument("--class_number", type=int, metavar="N", help="the class of every sample"),
         are_exclusive=True,
     ),
@@ -115,10 +121,11 @@ def do_qerror(shell: ModelHolder, args: Namespace) -> Table:
     argument(
         "--class_thr", type=float, default=0.5, metavar="T", help="a single score above this is class 1 (default: 0.5)"
     ),
+    argument("--task", choices=get_args(Task), help="what the model does (default: told from it and the labels)"),
     switch("-q", "--quantize", help="accepted for NNTool's scripts: both are always measured"),
 )
 def do_validate(shell: ModelHolder, args: Namespace) -> Table:
-    """Measure a classifier's accuracy, in float and quantized. A label is by default a file name's last digits."""
+    """Score a classifier, regressor or detector, in float and quantized. A class is by default a name's last digits."""
     G = shell.graph
     if bool(args.files) == bool(args.dataset_dir):
         raise NNToolError("validate takes either FILES or --dataset_dir DIR (see `help validate`)")
@@ -132,9 +139,10 @@ def do_validate(shell: ModelHolder, args: Namespace) -> Table:
         class_names=names,
         node=nodes[0],
         threshold=args.class_thr,
+        task=args.task,
         **vars(input_options(args)),
     )
-    return validation_table(result, names, is_imported=G.recipe.origin is None)
+    return result.table()
 
 
 @table_command("stats -s CONV_2D_0_0 -d", _SPREADS)
