@@ -114,11 +114,14 @@ class _Parser:
         if sources is None or not (count := self._count(sources)):
             return False
         rows = len(labels) if _is_group(labels) or (is_tensor(labels) and np.ndim(in_numpy(labels))) else 1
-        if _is_group(labels) and not _holds_numbers(labels) and self._is_sample(labels) and self._is_sample(inputs[0]):
+        if self._is_sample(labels) and self._is_sample(inputs[0]):
             return False
         is_tuple = isinstance(given, tuple)
         if rows != count and not (is_tuple and (count == 1 or not self._fits(labels))):
             return False
+        is_number = is_tensor(labels) and in_numpy(labels).size == 1
+        if count == 1 and not (is_tuple or is_number or self._purpose == "labels"):
+            return False  # more likely a second sample, in the wrong shape
         if len(given) % len(self.nodes) or not self._fits(labels, -1):
             return True
         if len(self.nodes) > 1:

@@ -200,6 +200,6 @@ def test_what_could_be_misread_is_refused(graphs, name, given, labels, message):
 
 
 def test_a_sample_of_the_wrong_shape_is_no_label(graphs):
-    for given in ([X, X[:3, :2]], [X[0], X[1, :3]]):
+    for given in ([X, X[:3, :2]], [X[0], X[1, :3]], [X[:1], X[:1, :3]], [[X[0]], [X[1, :3]]]):
         with pytest.raises(NNToolError, match="its shape is"):
             graphs["one"].collect_statistics(given)
