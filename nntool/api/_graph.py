@@ -380,9 +380,7 @@ class NNGraph(graph.NNGraph, Displayed):
         return analysis.compare_steps(cos_sim, tensors1, tensors2, idx)
 
     @checks_keywords
-    def qerror(
-        self, inputs: Data, *, keep_state: bool = False, **input_options: Unpack[InputKeywords]
-    ) -> LayerErrors:
+    def qerror(self, inputs: Data, *, keep_state: bool = False, **input_options: Unpack[InputKeywords]) -> LayerErrors:
         """Returns each layer's error against float, over files, folders, patterns or arrays of samples."""
         from nntool.reports.quantization import errors_table  # it brings the quantizer
 

@@ -148,7 +148,7 @@ class _Parser:
             is_pair = isinstance(first, tuple) and len(first) == 2 and self._fits(first[0])
             return not is_pair
         if len(given) == inputs and self._count(given) and self._is_sample(first):
-            if _holds_numbers(first):
+            if _holds_numbers(first) or (len(first) != inputs and self._purpose != "labels"):
                 return True
             raise NNToolError(
                 f"{inputs} lists of {len(first)} may be one for each sample, or one for each input of {self._name}: "
