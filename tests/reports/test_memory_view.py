@@ -17,7 +17,7 @@ def test_what_is_held_at_a_peak_adds_up_to_it(tmp_path, budgets):
         (cause,), (held,) = page[level].find("p", "cause"), page[level].find("details", "live")
         peak, *parts = (int(text.replace(",", "")) for text in re.findall(r"(?<= )\d[\d,]*", cause.text))
         assert peak == report.memory[level] == sum(int(size.text.replace(",", "")) for size in held.find("b"))
-        assert 0 <= peak - sum(parts) < 8, "the address and what lies above it make the peak, but for alignment"
+        assert sum(parts) == peak, "the address and what lies above it make the peak"
         assert list(cause.find("bdi"))[-1].text in [name.text for name in held.find("bdi")]
 
 

@@ -48,7 +48,7 @@ function describe(key) {
   const lines = all(`#graph [data-key="${key}"]`).map((node) => node.dataset.tip.split("\n").slice(1).filter(Boolean));
   const summary = lines.map((text) => element("p", {}, text.slice(0, rows[0]?.id === key ? 1 : 2).join(" · ")));
   const linksTo = (parts) => parts.flatMap((part) => [", ", linkTo(part.dataset.key, nameOf(part))]).slice(1);
-  if (rows.length && rows[0] !== own) summary.push(element("p", {}, "The whole step, ", ...linksTo([rows[0]]), ":"));
+  if (rows.length && rows[0].dataset.key !== key) summary.push(element("p", {}, "The whole step, ", ...linksTo([rows[0]]), ":"));
   else if (nodes.length > 1) summary.push(element("p", {}, "Runs depth-first: ", ...linksTo(nodes)));
   // L2 comes first, since it decides whether a model fits.
   const levels = ["#l2", "#l3", "#l1"].flatMap((id) => all(id)).flatMap(liveIn);
