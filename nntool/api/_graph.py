@@ -1,7 +1,6 @@
 """Defines the graph that users hold. Each method reads its recipe, or swaps in a new one."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -53,6 +52,7 @@ from nntool.sdk.view import View, take_fields
 from nntool.storage.signals import stops_delayed
 from nntool.targets import DEFAULT_TARGET
 from nntool.text import printable
+from nntool.warning import warn
 
 _Path = str | os.PathLike[str]
 _Node = Parameters | str | int  # a node, its name or its step
@@ -151,7 +151,7 @@ class NNGraph(graph.NNGraph, Displayed):
         unused = {"use_hard_sigmoid": use_hard_sigmoid, "use_hard_tanh": use_hard_tanh, **opts}
         if names := [name for name, value in unused.items() if value]:
             slips = "".join(did_you_mean(name, known) for name in names if name not in known)
-            warnings.warn(f"the model is read as it is, without {' and '.join(names)}{slips}", stacklevel=2)
+            warn(f"the model is read as it is, without {' and '.join(names)}{slips}")
         source = files.source_of(filepath_or_model)
         if not files.is_state_file(source):
             return cls.of(files.read_model(source, input_shapes or (), signature, input_values or ()))
@@ -556,7 +556,7 @@ class NNGraph(graph.NNGraph, Displayed):
         projects.check_platform(platform, source)
         projects.refuse_script(script)
         if profile:
-            warnings.warn("profile has no effect: the result has the cycles by layer", stacklevel=2)
+            warn("profile has no effect: the result has the cycles by layer")
         if dont_run and directory is None:
             raise NNToolError("dont_run only writes the project, so it needs a directory")
         if directory is not None:

@@ -10,7 +10,6 @@ import os
 import re
 import shlex
 import sys
-import warnings
 from collections.abc import Iterable, Mapping, Set
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from nntool.generators.project import is_editable
 from nntool.storage import names
 from nntool.storage.folders import scratch_folder
 from nntool.storage.replacing import Change, Update, apply
+from nntool.warning import warn
 
 MANIFEST = ".nntool-files"  # in the format of sha256sum
 _MANIFEST_LINE = re.compile(r"^([0-9a-f]{64})  (\w[\w.-]*(?:/\w[\w.-]*)*)$", re.MULTILINE)  # never leaves the project
@@ -70,7 +70,7 @@ def _changes(manifest: Path, wanted: dict[str, bytes], editable: Set[str]) -> li
     if in_the_way := sorted(users - editable):
         raise NNToolError(_refusal(manifest, in_the_way, has_list=bool(listed)))
     for path in sorted(users):
-        warnings.warn(f"kept your own {root / path}; delete it to get a new one", stacklevel=1)
+        warn(f"kept your own {root / path}; delete it to get a new one")
     # A file that was there before nntool stays the user's, even while it has the same text.
     ours = {(path, digests[path]) for path in wanted if path in listed or path not in found}
     outdated = [path for path in listed - wanted.keys() if path in unedited or path not in found]

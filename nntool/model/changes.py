@@ -1,6 +1,5 @@
 """Makes the recipe that follows from a change of structure: a front end, a stream, a cut, or an edit of nodes."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from numbers import Integral
@@ -17,6 +16,7 @@ from nntool.model.quantizing import requantized
 from nntool.model.recipe import Recipe
 from nntool.quantization.origin import Origin, extremes_key, tensor_key
 from nntool.samples.options import MAX_SIDE, InputOptions
+from nntool.warning import warn
 
 IMAGE_FORMATS = (*FORMAT_CHANNELS, "none")
 PIXEL_RULES = (*RULES, "none")
@@ -32,7 +32,7 @@ def toggle_formatter(recipe: Recipe, input_name: str, image_format: str, rule: s
     node, camera = _camera_input(recipe, input_name)
     formatter = None
     if not camera.formatter and image_format == "none":
-        warnings.warn(f"{input_name} has no formatter, so nothing changed", stacklevel=3)
+        warn(f"{input_name} has no formatter, so nothing changed")
     elif not camera.formatter:
         formatter = Formatter(image_format, rule, formatter_pixels(recipe.network_inputs(), node, given))
     return requantized(replace(recipe, cameras={**recipe.cameras, input_name: replace(camera, formatter=formatter)}))
@@ -44,7 +44,7 @@ def toggle_resizer(recipe: Recipe, input_name: str, method: str, width: int | No
     _, camera = _camera_input(recipe, input_name)
     resizer = None
     if not camera.resizer and method == "none":
-        warnings.warn(f"{input_name} has no resizer, so nothing changed", stacklevel=3)
+        warn(f"{input_name} has no resizer, so nothing changed")
     elif not camera.resizer:
         if width is None or height is None or any(side not in range(1, MAX_SIDE + 1) for side in (width, height)):
             raise NNToolError(f"a resizer needs the frame's size: from_w and from_h, each from 1 to {MAX_SIDE}")

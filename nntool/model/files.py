@@ -2,7 +2,6 @@
 
 import json
 import os
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from nntool.samples.sources import naming
 from nntool.storage.inputs import forget_input, note_input
 from nntool.storage.names import SEPARATORS
 from nntool.storage.results import check_writable, write_files
+from nntool.warning import warn
 
 _STATE_SUFFIX = ".json"
 _GRAPHVIZ_SUFFIXES = (".dot", ".gv")
@@ -124,7 +124,7 @@ def _picture_path(path: Path, graph_name: str) -> Path:
     if path.is_dir():
         return path / f"{graph_name}.svg"
     if path.suffix.lower() in _OTHER_PICTURES:
-        warnings.warn(f"no {path.suffix} file is drawn: the picture is SVG, which browsers show", stacklevel=4)
+        warn(f"no {path.suffix} file is drawn: the picture is SVG, which browsers show")
         return path.with_suffix(".svg")
     return path if path.suffix.lower() in (".svg", *_GRAPHVIZ_SUFFIXES) else path.with_name(f"{path.name}.svg")
 

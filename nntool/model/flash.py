@@ -22,6 +22,7 @@ from nntool.samples.batches import Dataset
 from nntool.samples.labels import FOLDERS, Labels
 from nntool.samples.sources import is_path
 from nntool.tiler.knapsack import Price, cheapest_within
+from nntool.warning import warn
 
 _PACKED_BITS = (4, 2)
 _ATTEMPTS = 4
@@ -34,7 +35,7 @@ def within_flash(recipe: Recipe, options: Options) -> Recipe:
     """Returns the recipe to compile with these options, and warns of any bits that its weights had to give up."""
     recipe, choice = fit_flash(recipe, options)
     if choice:
-        warnings.warn(choice.show(), stacklevel=5)
+        warn(choice.show())
     return recipe
 
 

@@ -1,6 +1,5 @@
 """Puts an integer network that is written in floats on the integer kernels, in place of quantizing it."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
@@ -14,6 +13,7 @@ from nntool.graph.passes.rewrite import weights_of
 from nntool.model.recipe import Recipe
 from nntool.quantization.options import OPTIONS
 from nntool.quantization.origin import Options, Range
+from nntool.warning import warn
 
 if TYPE_CHECKING:
     from nntool.quantization.statistics import Statistics
@@ -36,7 +36,7 @@ def exact_recipe(
         _warn_of_unused([*changed, *by_node])
         if floats := [node.name for node in G.nodes(ops.FilterParameters) if node.is_float]:
             message = f"an integer network keeps its own arithmetic, so calibrating leaves {floats[0]} in float"
-            warnings.warn(f"{message}: quantize that layer's input and weights in training", stacklevel=2)
+            warn(f"{message}: quantize that layer's input and weights in training")
         return recipe
     if statistics is None and io not in _SPANS:
         raise NNToolError(f"{G.name} is an integer network: say which bytes it takes, with --io uint8 or --io int8")
@@ -118,4 +118,4 @@ def _refusal(G: NNGraph, statistics: "Statistics", name: str) -> NNToolError:
 
 def _warn_of_unused(names: list[str]) -> None:
     if names:
-        warnings.warn(f"an integer network keeps its own arithmetic, so this has no effect: {names[0]}", stacklevel=2)
+        warn(f"an integer network keeps its own arithmetic, so this has no effect: {names[0]}")

@@ -2,7 +2,6 @@
 
 import hashlib
 import pickle
-import warnings
 from collections import deque
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -17,6 +16,7 @@ from nntool.options import Options
 from nntool.reports.float_warning import warn_of_float
 from nntool.runners.running import Firmware
 from nntool.tiler.planner import check_weights
+from nntool.warning import warn
 
 MOST_KEPT = 4  # for each recipe: enough to go back and forth among a few targets or budgets
 
@@ -67,7 +67,7 @@ def runnable(recipe: Recipe, options: Options, keep_state: bool) -> Runnable:
     if found is None:
         kept.append((key, found := Runnable(stepped, options)))
     if found.flash_choice:
-        warnings.warn(found.flash_choice.show(), stacklevel=5)
+        warn(found.flash_choice.show())
     return found
 
 

@@ -2,7 +2,6 @@
 
 import math
 import os
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -33,6 +32,7 @@ from nntool.samples.options import InputOptions
 from nntool.samples.pixels import picture_shape
 from nntool.samples.samples import Entry
 from nntool.samples.sources import IMAGE_SUFFIXES, naming
+from nntool.warning import warn
 
 DEFAULT_THRESHOLD = 0.5
 
@@ -135,10 +135,9 @@ def _score_values(run: _Run, node: Parameters) -> Validation:
         return run.scored(Validation, labels, answers[..., 0].astype(np.int64), class_names=scoring.class_names)
     is_stated = scoring.task or scoring.class_names or scoring.threshold != DEFAULT_THRESHOLD
     if not (is_stated or _gives_probabilities(G, node)):
-        warnings.warn(
+        warn(
             f"every label is 0 or 1, so {node.name} is scored as a classifier, though no sigmoid gives it: "
-            "say --task regression or --task classification (task in Python)",
-            stacklevel=2,
+            "say --task regression or --task classification (task in Python)"
         )
     classes = (answers[..., 0] > scoring.threshold).astype(np.int64)
     return run.scored(Validation, labels, classes, class_names=scoring.class_names)

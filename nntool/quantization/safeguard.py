@@ -1,6 +1,5 @@
 """The safeguard makes a calibrated network usable: it widens what 8 bits would destroy, and says so."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -17,6 +16,7 @@ from nntool.quantization.probing import Probe, with_rounding
 from nntool.quantization.statistics import Statistics
 from nntool.quantization.tensor_types import TensorTypes, is_real
 from nntool.quantization.widening import Widener, with_float_nodes
+from nntool.warning import warn
 
 _EFFORT = 8e6  # elements to compute in each trial
 _USEFUL_DB = 22  # what a useless result is raised to, whatever that costs
@@ -52,12 +52,11 @@ def safeguarded(origin: Origin, statistics: Statistics, *, may_widen: bool) -> O
     has_target = bool(graph_option(origin.graph_options, "min_qsnr"))
     is_refused = any(bits > 8 for bits in least_bits.values()) and _has_integer_interface(origin)
     if origin.node_options != start.node_options:
-        warnings.warn(_what_was_widened(start, origin, before, reached), stacklevel=2)
+        warn(_what_was_widened(start, origin, before, reached))
     if reached < USELESS_DB and not is_refused and not has_target:
-        warnings.warn(
+        warn(
             f"{origin.graph.name} quantizes badly: its worst output channel has a QSNR of {reached:.1f} dB on the "
-            "samples. qerror shows where it is lost",
-            stacklevel=2,
+            "samples. qerror shows where it is lost"
         )
     unasked = [] if has_target else _widened_interface(start, origin)
     return replace(origin, calibration=replace(origin.calibration, edge_bits=least_bits, widened_edges=unasked))

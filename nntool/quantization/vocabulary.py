@@ -1,11 +1,11 @@
 """Translates NNTool's quantization options into ours."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Literal
 
 from nntool.errors import NNToolError
 from nntool.quantization.options import QuantizeKeywords
+from nntool.warning import warn
 
 INTERFACE_OPTIONS = ("hwc", "softmax_out_8bits")
 _NE16 = ("use_ne16", "force_ne16")
@@ -59,7 +59,7 @@ def translated(given: Mapping[str, object]) -> tuple[dict[str, object], dict[str
     if scheme == "float" and str(options.get("bits")) in ("16", "32"):
         float_type = "float16" if str(options.pop("bits")) == "16" else float_type
     if float_type in _HALF_FLOATS:
-        warnings.warn(f"nntool has no {float_type}, so float layers, inputs and outputs are float32", stacklevel=2)
+        warn(f"nntool has no {float_type}, so float layers, inputs and outputs are float32")
     if scheme in ("pow2", "symmetric"):
         options.setdefault("bits", 16)
     return options, {name: _switch(name, given[name]) for name in INTERFACE_OPTIONS if name in given}

@@ -1,13 +1,12 @@
 """Warns that a model is slow because it computes in float."""
 
-import warnings
-
 from nntool.graph import NNGraph
 from nntool.graph.ops.base import OperatorParameters
 from nntool.graph.ops.layout import MoveParameters
 from nntool.graph.ops.quantize import QuantizeParameters
 from nntool.graph.passes.fringes import head_of, tail_of
 from nntool.targets.target import Target
+from nntool.warning import warn
 
 
 def float_layers(G: NNGraph) -> list[str]:
@@ -29,7 +28,4 @@ def warn_of_float(G: NNGraph, target: Target) -> None:
     if names and "fpu" not in target.features:
         layers = f"{names[0]} and {len(names) - 1:,} more layers compute" if names[1:] else f"{names[0]} computes"
         advice = "" if is_quantized else "; quantize the model to int8"
-        warnings.warn(
-            f"{layers} in float, which is slow because code for {target.title} uses no FPU{advice}",
-            stacklevel=3,
-        )
+        warn(f"{layers} in float, which is slow because code for {target.title} uses no FPU{advice}")

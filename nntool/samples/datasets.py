@@ -17,6 +17,7 @@ from nntool.samples.features import reader_for
 from nntool.samples.inputs import ModelInputs
 from nntool.samples.options import InputOptions
 from nntool.samples.sources import Source, Sources, is_path
+from nntool.warning import warn
 
 
 class Indexed(Protocol):
@@ -131,10 +132,7 @@ class _Parser:
         if is_tuple and count > 1:
             if np.shape(in_numpy(labels)) != np.shape(in_numpy(sources[0])):
                 return True
-            warnings.warn(
-                f"both arrays fit {self.nodes[0].name}, so both are samples: if the second has labels, give zip(X, Y)",
-                stacklevel=2,
-            )
+            warn(f"both arrays fit {self.nodes[0].name}, so both are samples: if the second has labels, give zip(X, Y)")
         return False
 
     def are_sources(self, given: Sequence[Any]) -> bool:

@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +15,7 @@ from nntool.graph.ops import InputParameters
 from nntool.storage.inputs import note_input
 from nntool.storage.names import typed_path
 from nntool.text import printable
+from nntool.warning import warn
 
 Source = Array | str | os.PathLike[str]
 Sources = Source | Sequence[Source]  # one for each input, or one without a list
@@ -75,12 +75,12 @@ def file_suffix(path: Path) -> str:
 def warn_once(remarks: set[str]) -> Warn:
     """Returns a function that gives each kind of warning once, and never the kinds that are in `remarks`."""
 
-    def warn(kind: str, message: str) -> None:
+    def remark(kind: str, message: str) -> None:
         if kind not in remarks:
             remarks.add(kind)
-            warnings.warn(message, stacklevel=2)
+            warn(message)
 
-    return warn
+    return remark
 
 
 def find_files(source: str | os.PathLike[str]) -> list[Path]:
@@ -102,7 +102,7 @@ def find_files(source: str | os.PathLike[str]) -> list[Path]:
     if strays := [file.name for file in found if file.suffix.lower() not in suffixes]:
         more = f" and {len(strays) - _NAMES_SHOWN:,} more" if len(strays) > _NAMES_SHOWN else ""
         names = ", ".join(strays[:_NAMES_SHOWN])
-        warnings.warn(f"{name}: skipped what is no image, sound or array: {names}{more}", stacklevel=2)
+        warn(f"{name}: skipped what is no image, sound or array: {names}{more}")
     return files
 
 

@@ -1,12 +1,12 @@
 """Translates NNTool's DSP preprocessing, with the configurations of GreenWaves' projects, to an audio SPEC."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 
 from nntool.audio.fields import one_of
 from nntool.errors import NNToolError
 from nntool.model.recipe import Recipe
 from nntool.sdk.values import boolean
+from nntool.warning import warn
 
 NODE_TYPES = tuple(f"{kind}Preprocessing{ending}" for kind in ("MFCC", "RFFT2D") for ending in ("Node", "Parameters"))
 NODE_NAMES = ("MfccPreprocessing", "dsp_node")  # by which scripts tune the front end
@@ -99,6 +99,6 @@ def _mel_fields(config: Mapping[str, str], sizes: Sequence[int], is_squared: boo
     if log == "none":
         raise NNToolError("with log_type none, n_dct must be 0")
     if len(sizes) == 2 and coefficients not in sizes and sizes[1] < coefficients:
-        warnings.warn(f"n_dct is {coefficients}, of which the input takes the first {sizes[1]}", stacklevel=1)
+        warn(f"n_dct is {coefficients}, of which the input takes the first {sizes[1]}")
         coefficients = sizes[1]
     return "mfcc", [*fields, f"coefficients={coefficients}", *(["dct_norm=ortho"] if is_librosa else [])]

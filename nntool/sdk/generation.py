@@ -1,6 +1,5 @@
 """Writes the files that an application made for NNTool builds with, as `gen` does."""
 
-import warnings
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -14,6 +13,7 @@ from nntool.sdk.interface import application_graph
 from nntool.sdk.settings import network_prefix, setting
 from nntool.storage.results import write_files
 from nntool.targets.gap8 import TARGET as GAP8
+from nntool.warning import warn
 
 _L1_HEAP_BYTES = 64_000  # what PMSIS and an application's own variables leave, before the stacks
 _CAPACITIES = {"l1": GAP8.l1.capacity, "l2": GAP8.l2.capacity}
@@ -85,17 +85,16 @@ def _within_the_chip(budgets: Mapping[str, int]) -> dict[str, int]:
     """Replaces budgets that GAP8 does not have, since some Makefiles give it those of GAP9."""
     beyond = {level: _MODEST_BUDGETS[level] for level, most in _CAPACITIES.items() if budgets.get(level, 0) > most}
     for level, size in beyond.items():
-        warnings.warn(f"--{level.upper()} {budgets[level]} is more than GAP8 has, so {size} is used", stacklevel=2)
+        warn(f"--{level.upper()} {budgets[level]} is more than GAP8 has, so {size} is used")
     return {**budgets, **beyond}
 
 
 def _warn_of_flash(application: Application, options: ApplicationOptions) -> None:
     left = application.plan.flash_bytes - application.memory.weights_in_ram
     if left and not options.keeps_weights_in_flash:
-        warnings.warn(
+        warn(
             f"{left} bytes of weights do not fit in --L3 and stay in flash, "
-            "so the network stops the program if a task callback waits for it",
-            stacklevel=2,
+            "so the network stops the program if a task callback waits for it"
         )
 
 
@@ -104,10 +103,9 @@ def _warn_of_states(application: Application) -> None:
     for tensor in application.interface.inputs:
         qtype = tensor.node.out_qs[0]
         if tensor.is_written and not tensor.is_allocated and not qtype.is_float and qtype.dtype.itemsize > 1:
-            warnings.warn(
+            warn(
                 f"the state {tensor.name} takes {tensor.nbytes} bytes of {tensor.c_type}: "
-                "check how the application allocates it",
-                stacklevel=2,
+                "check how the application allocates it"
             )
 
 

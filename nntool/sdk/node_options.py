@@ -1,6 +1,5 @@
 """Reads and sets node options. Switches are read from the graph's structure; the others are kept in `at_options`."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -14,6 +13,7 @@ from nntool.model.changes import restructure
 from nntool.model.recipe import Recipe
 from nntool.quantization.origin import Value
 from nntool.sdk.values import MEMORIES, OneOf, boolean, c_name, intended_name, number
+from nntool.warning import warn
 
 Parsed = TypeVar("Parsed")
 
@@ -81,7 +81,7 @@ def set_option(recipe: Recipe, nodes: Sequence[Parameters], selector: str, optio
     is_hint = option in AUTOTILER_HINTS and recipe.settings.get("backend") == "autotiler"
     names = [node.name for node in nodes if is_hint or option in option_values(recipe, node)]
     if option in WITHOUT_EFFECT and not is_hint:
-        warnings.warn(f"{option} has no effect: {WITHOUT_EFFECT[option]}", stacklevel=3)
+        warn(f"{option} has no effect: {WITHOUT_EFFECT[option]}")
     elif not names:
         pass_over(option, f"{selector} has no option {option_name}, so nothing changed")
     elif option in THRESHOLDS:
@@ -158,7 +158,7 @@ def pass_over(option: str, cause: str) -> None:
     """Warns that an option reaches no node, as NNTool does, or refuses if the results depend on it."""
     if meant := intended_name(option, _DECIDING):
         raise NNToolError(f"{cause}; the results depend on {meant}, so correct the node or the option")
-    warnings.warn(cause, stacklevel=4)
+    warn(cause)
 
 
 def check_kept_options(G: NNGraph) -> None:

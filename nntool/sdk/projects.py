@@ -1,7 +1,6 @@
 """Writes a whole GAP SDK application, and runs its network on a simulator: `gen_project` and `performance`."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,6 +24,7 @@ from nntool.sdk.interface import application_graph
 from nntool.sdk.settings import setting
 from nntool.sdk.view import View
 from nntool.targets import gap8
+from nntool.warning import warn
 
 CHIP = gap8.TARGET  # that the SDK is for
 # They would have main.c open the memory devices.
@@ -159,10 +159,7 @@ def _leave_devices_to_the_network(G: NNGraph, settings: Mapping[str, object]) ->
         dropped += [f"{name} of {node.name}" for name in _DEVICE_OPTIONS if name in node.at_options]
         node.at_options = {name: value for name, value in node.at_options.items() if name not in _DEVICE_OPTIONS}
     if dropped:
-        warnings.warn(
-            f"the project's main.c opens no device and passes arguments in L2, so it ignores {', '.join(dropped)}",
-            stacklevel=4,
-        )
+        warn(f"the project's main.c opens no device and passes arguments in L2, so it ignores {', '.join(dropped)}")
 
 
 def _frequencies(settings: Mapping[str, object]) -> dict[str, int]:

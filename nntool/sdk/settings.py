@@ -1,6 +1,5 @@
 """Declares and checks the settings behind the shell's `set` and `G.settings`. A new one is a row of `SETTINGS`."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -12,6 +11,7 @@ from nntool.quantization.origin import Value
 from nntool.samples.options import IMAGE_MODES, MAX_SIDE
 from nntool.sdk import values
 from nntool.sdk.values import FLASHES, MEMORIES, RAMS, OneOf, boolean, c_name, intended_name, level, whole_number
+from nntool.warning import warn
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Setting:
         """Warns if it is among these checked settings and has no effect. AutoTiler honours every graph_ setting."""
         is_honoured = settings.get("backend") == "autotiler" and self.name.startswith("graph_")
         if self.loss and self.name in settings and not is_honoured:
-            warnings.warn(f"{self.name} has no effect: {self.loss}", stacklevel=4)
+            warn(f"{self.name} has no effect: {self.loss}")
 
     @property
     def choices(self) -> tuple[str, ...]:
@@ -165,7 +165,7 @@ def accepted_settings(settings: Mapping[str, object], in_force: Mapping[str, obj
         except NNToolError as error:
             if decides_values(name):
                 raise
-            warnings.warn(f"nothing was set: {error}", stacklevel=3)
+            warn(f"nothing was set: {error}")
         else:
             accepted[name] = value
     checked = checked_settings({**in_force, **accepted})

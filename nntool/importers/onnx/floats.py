@@ -4,7 +4,6 @@ float16 and bfloat16 are widened as they are read, which is exact. float64 lasts
 meet, since exporters work out sizes in it.
 """
 
-import warnings
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -14,6 +13,7 @@ from nntool.graph.building import Value
 from nntool.importers.onnx.call import Operand
 from nntool.importers.onnx.tensors import graph_type, stored_type
 from nntool.text import shown
+from nntool.warning import warn
 
 _FLOAT32 = np.finfo(np.float32)
 _ARITHMETIC = "Abs Add Ceil Clip Div Exp Floor Log Max Min Mod Mul Neg Pow Range Reciprocal ReduceProd ReduceSum Round"
@@ -52,4 +52,4 @@ def warn_of_interface(interface: Iterable[onnx.ValueInfoProto]) -> None:
     numbers = {info.name: number for info in interface if (number := info.type.tensor_type.elem_type)}
     changed = [f"{shown(name)} ({stored_type(n)})" for name, n in numbers.items() if stored_type(n) != graph_type(n)]
     if changed:
-        warnings.warn(f"the network computes in float32, so that is the type of {', '.join(changed)}", stacklevel=2)
+        warn(f"the network computes in float32, so that is the type of {', '.join(changed)}")

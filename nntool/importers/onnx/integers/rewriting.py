@@ -1,7 +1,5 @@
 """Replaces float nodes by their integer forms, which moves each conversion to float on to where it cancels."""
 
-import warnings
-
 import numpy as np
 
 from nntool.graph import NNGraph, Parameters, QType, Tensor
@@ -14,6 +12,7 @@ from nntool.graph.passes.rewrite import remove_unread, rewrite
 from nntool.importers.onnx.integers.forms import integer_form, norm_form
 from nntool.importers.onnx.integers.rounding import Roundings
 from nntool.importers.onnx.integers.sites import Grids, integer_source, site_of
+from nntool.warning import warn
 
 
 def make_integer(G: NNGraph, roundings: Roundings) -> None:
@@ -31,10 +30,9 @@ def make_integer(G: NNGraph, roundings: Roundings) -> None:
     fuse_lookups(G)
     merge_duplicates(G)
     if names := [node.name for node in G.nodes(FilterParameters) if _is_slowed(G, grids, node)]:
-        warnings.warn(
+        warn(
             f"{len(names)} layer(s) with quantized weights stay in float, which is slow, first {names[0]}: "
-            "quantize each one's input and output, and give it symmetric 8-bit weights, or use --calibrate",
-            stacklevel=2,
+            "quantize each one's input and output, and give it symmetric 8-bit weights, or use --calibrate"
         )
 
 

@@ -1,7 +1,6 @@
 """Converts convolutions, the dense layer, the matrix product, pools and resizes."""
 
 import struct
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +12,7 @@ from nntool.importers.errors import UnsupportedError
 from nntool.importers.tflite.call import OperatorCall
 from nntool.importers.tflite.converters.base import Conversion, Uint8, converts, fused_activation, one_node
 from nntool.importers.tflite.tensors import Operand
+from nntool.warning import warn
 
 _BIAS_TYPES = {"float32": "float32", "int16": "int64"}
 _MEDIAPIPE_WINDOW = struct.Struct("<3i")  # the padding, and the strides across and down
@@ -56,10 +56,9 @@ def _without_zero_point(call: OperatorCall, weights: Operand) -> Operand:
     """Drops the zero point of computed int8 weights, for the operators whose kernels in LiteRT never read it."""
     if call.is_legacy or weights.qtype.is_per_channel or not weights.qtype.zero_point.any():
         return weights
-    warnings.warn(
+    warn(
         f"{call.name}: its computed weights have the zero point {weights.qtype.tensor_zero_point}, which LiteRT leaves "
-        "out, as nntool then does. The results differ from the float model's: convert in float, and use --calibrate",
-        stacklevel=2,
+        "out, as nntool then does. The results differ from the float model's: convert in float, and use --calibrate"
     )
     symmetric = [QType(weights.qtype.dtype, weights.qtype.scale)]
     node = ops.ReshapeParameters(f"{call.name}_symmetric_weights", shape=tuple(weights.dim), out_qs=symmetric)
