@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from nntool.display import Block, Displayed
 from nntool.errors import NNToolError
 from nntool.graph import Array
 from nntool.reports.boxes import IOU_THRESHOLDS, average_precisions
@@ -24,8 +25,8 @@ _USUAL_THRESHOLD = 0.001  # of scores, where mAP is published
 _CHECK = "check the labels, and how files are scaled (-N, -D, --pixel-range)."
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Validation:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Validation(Displayed):
     """A Validation has the true and the predicted class of each sample. Its subclasses score the other tasks.
 
     Shares are from 0 to 1, and what is quantized is None for a float model.
@@ -94,6 +95,13 @@ class Validation:
             return f"{text}."
         return f"{text}, {self.quantized_accuracy:.2%} quantized. They agree on {self.agreement:.2%}."
 
+    def _headline(self) -> str:
+        return self.summary().removesuffix(".")
+
+    def _blocks(self) -> list[Block]:
+        table = self.table()
+        return Table(table.rows, table.notes[1:]).blocks()  # the first note is the headline
+
     def _metrics(self, predictions: Array, labels: Array) -> dict[str, float]:
         return {"accuracy": float(np.mean(predictions == labels))}
 
@@ -129,7 +137,7 @@ class Validation:
         return lines + [f"  and {more:,} more on which they differ"] * (more > 0)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RegressorValidation(Validation):
     """A RegressorValidation has a row of targets and of predictions for each sample."""
 
@@ -169,7 +177,7 @@ class RegressorValidation(Validation):
         return [f"That is no better than the targets' mean: {_CHECK}"] * (self.float_metrics["r2"] <= 0)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class DetectorValidation(Validation):
     """A DetectorValidation has a row for each true or detected box: its sample, class, score, box and is_crowd."""
 

@@ -97,6 +97,17 @@ def test_errors_are_a_list_and_show_what_it_holds(errors, copied):
     assert (repr(own), rows(own)) == ("<LayerErrors of no tensors>", [])
 
 
+def test_a_validation(G):
+    scores = G.validate(IMAGES[0], 9, class_names=[NAME] * 10)
+    words = "Top-1 on 1 sample(s): 100.00% in float, 100.00% quantized. They agree on 100.00%"
+    assert repr(scores) == f"<Validation {words}>"
+    assert_has_the_table(scores, scores.show())
+    assert rows(scores)[1][:2] == ["9", NAME]
+    regression = identity_graph([1, 1]).validate([(np.ones((1, 1), "f4"), 1.5)], task="regression")
+    assert repr(regression) == "<RegressorValidation RMSE on 1 sample(s): 0.5 in float>"
+    assert_has_the_table(regression, regression.show())
+
+
 def test_statistics_and_a_choice_of_bits():
     G = test_flash.calibrated()
     statistics = G.collect_statistics(samples := test_flash.SAMPLES)
