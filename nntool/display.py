@@ -12,7 +12,7 @@ _MOST_LISTED = 3
 
 # All styles are inline, and none sets a colour, so the notebook's theme holds. The classes keep MathJax off names.
 _FRAME = '<div class="tex2jax_ignore mathjax_ignore">{}</div>'
-_TEXT = '<pre style="white-space:pre-wrap;overflow-wrap:anywhere;margin:0.5em 0">{}</pre>'
+_TEXT = '<pre style="font-family:monospace;white-space:pre-wrap;word-break:break-word;margin:0.5em 0">{}</pre>'
 _TABLE = (
     '<div style="max-height:36em;overflow:auto"><table style="margin:0.5em 0">'
     "<thead>{}</thead><tbody>{}</tbody></table></div>"

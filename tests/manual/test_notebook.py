@@ -22,8 +22,8 @@ def execute(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTEST_CURRENT_TEST")  # under which ipykernel does not capture as it does for users
     config = Config(KernelManager={"ip": "127.0.0.1"})
 
-    def executed(notebook, **hooks):
-        return NotebookClient(notebook, timeout=600, config=config, **hooks).execute(cwd=str(tmp_path))
+    def executed(notebook):
+        return NotebookClient(notebook, timeout=600, config=config).execute(cwd=str(tmp_path))
 
     return executed
 
@@ -58,7 +58,7 @@ def test_the_notebook_goes_from_pytorch_to_cycles_and_accuracy(execute, tmp_path
 
     assert all("<table" in text(cells[name], "text/html") for name in ("loading", "validation", "errors", "run"))
     # PyTorch's exporter has remarks of its own.
-    outputs = [output for name, cell in cells.items() if name != "loading" for output in cell.get("outputs", ())]
+    outputs = [output for name, cell in cells.items() if name != "export" for output in cell.get("outputs", ())]
     assert [output.text for output in outputs if output.get("name") == "stderr"] == []
 
 
