@@ -1,101 +1,119 @@
-"""Chromium, driven through the DevTools protocol on a pair of pipes: no driver, and no socket."""
+"""A browser's tab as its user has it: a pointer, a wheel, keys, a printer, and what can be seen in the window."""
 
-import itertools
 import json
-import os
-import shutil
-import signal
-import subprocess
-import threading
-from contextlib import contextmanager
 
-CHROMIUM = shutil.which("chromium")
-FLAGS = """--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run --disable-sync
-    --disable-background-networking --disable-component-update"""
-MOST_SECONDS = 300
+import pypdfium2
 
+HEIGHT = 800
 
-@contextmanager
-def open_browser(profile):
-    flags = [*FLAGS.split(), f"--user-data-dir={profile}", *(["--no-sandbox"] if os.geteuid() == 0 else [])]
-    # Chromium reads commands from descriptor 3 and answers on 4.
-    command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", CHROMIUM, *flags]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as process:
-        watchdog = threading.Timer(MOST_SECONDS, os.killpg, (process.pid, signal.SIGKILL))
-        watchdog.start()
-        try:
-            yield Tab(process)
-        finally:
-            watchdog.cancel()
-            os.killpg(process.pid, signal.SIGKILL)
+# These functions are in scope for every expression.
+_SIGHT = """
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const box = e => e.getBoundingClientRect();
+const frame = () => new Promise(requestAnimationFrame);
+
+// The part of a rectangle that is left by the element's clipping ancestors and, if asked, the window.
+function clipped(e, { left, top, right, bottom } = box(e), byWindow = true) {
+  const { clientWidth, clientHeight } = document.documentElement;
+  const limits = byWindow ? [new DOMRect(0, 0, clientWidth, clientHeight)] : [];
+  for (let outer = e; outer !== document.body; outer = outer.parentElement) {
+    if (getComputedStyle(outer).overflow !== "visible") limits.push(box(outer));
+    if (getComputedStyle(outer).position === "fixed") break;
+  }
+  for (const limit of limits) {
+    [left, top] = [Math.max(left, limit.left), Math.max(top, limit.top)];
+    [right, bottom] = [Math.min(right, limit.right), Math.min(bottom, limit.bottom)];
+  }
+  return new DOMRect(left, top, Math.max(right - left, 0), Math.max(bottom - top, 0));
+}
+
+// A point at which the pointer would hit the element, as near its middle as can be, or null.
+function pointOn(e, shares = [0.5, 0.3, 0.7, 0.1, 0.9, 0.03, 0.97]) {
+  for (const rectangle of e.getClientRects()) {
+    const { left, top, width, height } = clipped(e, rectangle);
+    for (const [across, down] of width && height ? shares.flatMap(a => shares.map(b => [a, b])) : []) {
+      const point = [Math.floor(left + across * width), Math.floor(top + down * height)];
+      if (e.contains(document.elementFromPoint(...point))) return point;
+    }
+  }
+  return null;
+}
+const inSight = e => e.checkVisibility({ visibilityProperty: true }) && pointOn(e, [0.5]) !== null;
+
+// The characters of an element that are drawn whole, where a box with a scroll bar hides none.
+function legible(e) {
+  const texts = document.createTreeWalker(e, NodeFilter.SHOW_TEXT), range = new Range();
+  let shown = "";
+  while (texts.nextNode()) {
+    const text = texts.currentNode, limits = [];
+    if (!text.parentElement.checkVisibility({ visibilityProperty: true })) continue;
+    for (let outer = text.parentElement; outer; outer = outer.parentElement) {
+      const overflow = getComputedStyle(outer).overflowX;
+      if (overflow === "auto" || overflow === "scroll") break;
+      if (overflow !== "visible" || outer === document.documentElement) limits.push(box(outer));
+    }
+    for (let index = 0; index < text.length; index++) {
+      range.setStart(text, index), range.setEnd(text, index + 1);
+      const { left, right } = box(range);
+      if (limits.every(limit => left >= limit.left - 1 && right <= limit.right + 1)) shown += text.data[index];
+    }
+  }
+  return shown.trim();
+}
+"""
 
 
 class Tab:
-    def __init__(self, process):
-        self._process, self._numbers, self._unread = process, itertools.count(1), b""
-        self._session, self._events = {}, []
-        target = self.send("Target.createTarget", url="about:blank")
-        self._session = self.send("Target.attachToTarget", flatten=True, **target)
-        for domain in ("Page", "Runtime", "Log", "Network"):
-            self.send(f"{domain}.enable")
+    def __init__(self, driver, width):
+        self.driver, self.width = driver, width
 
-    def send(self, method, **params):
-        number = next(self._numbers)
-        message = {"id": number, "method": method, "params": params, **self._session}
-        self._process.stdin.write(json.dumps(message).encode() + b"\0")
-        self._process.stdin.flush()
-        while (answer := self._receive()).get("id") != number:
-            pass
-        assert "error" not in answer, answer
-        return answer["result"]
-
-    def _receive(self):
-        while b"\0" not in self._unread:
-            more = self._process.stdout.read1()
-            assert more, "Chromium has gone"
-            self._unread += more
-        text, _, self._unread = self._unread.partition(b"\0")
-        self._events.append(json.loads(text))
-        return self._events[-1]
-
-    def _heard(self, *methods):
-        return [event["params"] for event in self._events if event.get("method") in methods]
-
-    def open(self, path, width=1280, has_scripts=True):
-        self.send("Emulation.setDeviceMetricsOverride", width=width, height=900, deviceScaleFactor=1, mobile=False)
-        self.send("Emulation.setScriptExecutionDisabled", value=not has_scripts)
-        self._events.clear()
-        self.send("Page.navigate", url=path.as_uri())
-        while not self._heard("Page.loadEventFired"):
-            self._receive()
-
-    @property
-    def complaints(self):
-        return self._heard("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded")
-
-    @property
-    def requests(self):
-        return [each["request"]["url"] for each in self._heard("Network.requestWillBeSent")]
+    def open(self, path, fragment=""):
+        self.driver.navigate("about:blank")  # or a change of fragment would load nothing
+        self.driver.resize(self.width, HEIGHT)
+        self.driver.navigate(path.as_uri() + fragment)
 
     def evaluate(self, expression):
-        answer = self.send("Runtime.evaluate", expression=expression, returnByValue=True)
-        assert "exceptionDetails" not in answer, answer
-        return answer["result"].get("value")
+        """Returns an expression's value once the page has drawn what the last input changed."""
+        program = f"(async () => {{ {_SIGHT} await frame(); return JSON.stringify(await ({expression}) ?? null) }})()"
+        return json.loads(self.driver.string_from(program))
 
     def each(self, selector, expression="e.textContent"):
-        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map(e => {expression})")
+        return self.evaluate(f"all({json.dumps(selector)}).map(e => {expression})")
+
+    def first(self, selector, expression="e.textContent"):
+        return self.evaluate(f"(e => {expression})(document.querySelector({json.dumps(selector)}))")
+
+    def scroll_to(self, selector):
+        self.first(selector, "e.scrollIntoView({block: 'center', inline: 'nearest'})")
+
+    def point_on(self, selector):
+        """Returns where the pointer hits the first match, and scrolls only if it hits it nowhere."""
+        reveal = "e.scrollIntoView({block: 'center', inline: 'nearest'}), frame().then(frame).then(() => pointOn(e))"
+        point = self.first(selector, f"pointOn(e) ?? ({reveal})")
+        assert point, f"the pointer cannot reach {selector}"
+        return point
 
     def hover(self, selector):
-        """Moves the mouse to the middle of the first match, so that what covers it gets the event."""
-        box = self.evaluate(
-            f"(e => (e.scrollIntoView({{block: 'center'}}), e.getBoundingClientRect().toJSON()))"
-            f"(document.querySelector({json.dumps(selector)}))"
-        )
-        point = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
-        self.send("Input.dispatchMouseEvent", type="mouseMoved", **point)
+        point = self.point_on(selector)
+        self.driver.move(*point)
         return point
 
     def click(self, selector):
-        point = self.hover(selector)
-        for kind in ("mousePressed", "mouseReleased"):
-            self.send("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **point)
+        self.driver.click(*self.point_on(selector))
+
+    def press(self, *chord):
+        self.driver.press(*chord)
+
+    def wheel(self, point, right=0, down=0):
+        """Turns the wheel, and waits until something has scrolled."""
+        self.evaluate("void (window.scrolled = new Promise(end => addEventListener('scroll', end, true)))")
+        self.driver.wheel(*point, right, down)
+        is_late = self.evaluate(
+            "Promise.race([scrolled.then(() => false), new Promise(r => setTimeout(r, 30000, true))])"
+        )
+        assert not is_late, "the wheel scrolled nothing"
+
+    def printed_lines(self):
+        """Prints on A4, and returns the lines of text that lie within the paper's edges."""
+        with pypdfium2.PdfDocument(self.driver.pdf()) as document:
+            return [line for sheet in document for line in sheet.get_textpage().get_text_bounded().splitlines()]

@@ -1,13 +1,14 @@
 """The page in a real browser."""
 
+import re
+
 import pytest
 
 from benchmarks.scaling import chain
 from nntool.api import BudgetError, NNGraph
-from tests.reports.browser import CHROMIUM, open_browser
+from tests.reports.browser import Tab
+from tests.reports.drivers import Chromium
 from tests.support import IMAGES, KEYWORDS, MODEL
-
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not installed")
 
 NAMES = [
     "<script>window.hit=1</script>",
@@ -22,10 +23,9 @@ NAMES = [
 ]
 
 
-@pytest.fixture(scope="module")
-def tab(tmp_path_factory):
-    with open_browser(tmp_path_factory.mktemp("profile")) as opened:
-        yield opened
+@pytest.fixture
+def tab(driver):
+    return Tab(driver, 1280)
 
 
 @pytest.fixture(scope="module")
@@ -44,9 +44,12 @@ def pages(tmp_path_factory):
 
 @pytest.mark.parametrize(("name", "width"), [("plain.html", 1280), ("names.html", 360)])
 def test_it_loads_alone_without_complaint_and_fits_the_window(tab, pages, name, width):
-    tab.open(pages / name, width)
-    assert tab.requests == [(pages / name).as_uri()]
-    assert tab.complaints == []
+    tab.width = width
+    tab.open(pages / name)
+    # Firefox tells of no request for a file.
+    requests = [url for url in tab.driver.requests if not url.startswith("data:")]
+    assert requests == ([(pages / name).as_uri()] if isinstance(tab.driver, Chromium) else [])
+    assert tab.driver.complaints == []
     assert tab.each(".zoom"), "the script ran"
     assert tab.evaluate("document.documentElement.scrollWidth") <= width
 
@@ -56,22 +59,27 @@ def test_a_click_selects_a_layer_in_every_view(tab, pages):
     tab.click('#graph [data-key="layer-2"]')
     views = tab.each(".selected", "e.closest('section')?.id")
     assert {"graph", "speed", "memory", "transfers", "accuracy"} <= set(views)
-    assert tab.each("tr.selected th") == tab.each("#selection b") == [NAMES[2]] * 3
+    assert tab.each("tr.selected th") == tab.each("#selection h2") * 3 == [NAMES[2]] * 3
     assert "MACs 100,352" in tab.each("#selection")[0]
     tab.click('#speed .column[data-key="layer-0"]')
     assert tab.each("tr.selected th") == [NAMES[0]] * 3
-    tab.send("Input.dispatchKeyEvent", type="keyDown", key="Escape")
-    assert (tab.each(".selected"), tab.each("#selection", "e.hidden"), tab.complaints) == ([], [True], [])
+    tab.press("Escape")
+    assert (tab.each(".selected"), tab.each("#selection", "e.hidden"), tab.driver.complaints) == ([], [True], [])
 
 
-def test_300_nodes_fit_the_window_and_the_last_can_be_selected(tab, tmp_path):
-    (tmp_path / "chain.tflite").write_bytes(chain(75))
-    report = NNGraph.load_graph(tmp_path / "chain.tflite").write_report(tmp_path / "chain.html")
-    tab.open(tmp_path / "chain.html", 1280)
+@pytest.fixture(scope="module")
+def long_chain(tmp_path_factory):
+    path = tmp_path_factory.mktemp("chain") / "chain.html"
+    return path, NNGraph.load_graph(chain(75)).write_report(path)
+
+
+def test_300_nodes_fit_the_window_and_the_last_can_be_selected(tab, long_chain):
+    path, report = long_chain
+    tab.open(path)
     assert tab.evaluate("document.documentElement.scrollWidth") <= 1280
     assert len(tab.each("#speed .column")) == len(report.layers) == 300
     tab.click('#graph [data-key="layer-299"]')
-    assert (tab.each("#selection b"), tab.complaints) == ([report.layers[-1].name] * 2, [])  # speed, tiles
+    assert (tab.each("#selection h2"), tab.driver.complaints) == ([report.layers[-1].name], [])
 
 
 def test_hover_sort_and_zoom(tab, pages):
@@ -89,31 +97,36 @@ def test_hover_sort_and_zoom(tab, pages):
         tab.click("#layers th:nth-child(6) button")
         assert macs() == expected
 
-    for view in ("#graph", "#memory"):
+    for view in ("#graph", "#l2"):
         before = tab.each(f"{view} svg", "e.getBoundingClientRect().width")
         tab.click(f'{view} [aria-label="Zoom in"]')
         after = tab.each(f"{view} svg", "e.getBoundingClientRect().width")
         assert after == pytest.approx([2**0.5 * width for width in before], abs=1)
-    assert tab.complaints == []
+    assert tab.driver.complaints == []
 
 
 def test_names_stay_text(tab, pages):
     # The page's policy would stop an injected script, and so hide that a name had become one.
-    tab.send("Page.setBypassCSP", enabled=True)
-    tab.open(pages / "names.html")
-    tab.send("Page.setBypassCSP", enabled=False)
-    assert tab.each("#layers tbody th") == tab.each("#steps tbody th", "e.title") == NAMES
+    unguarded, count = re.subn(
+        rb'<meta http-equiv="Content-Security-Policy".*', b"", (pages / "names.html").read_bytes()
+    )
+    assert count == 1
+    (pages / "unguarded.html").write_bytes(unguarded)
+    tab.open(pages / "unguarded.html")
+    assert tab.each("#layers tbody th") == tab.each("#steps tbody th") == NAMES
     for number, name in enumerate(NAMES):
         tab.click(f'#graph [data-key="layer-{number}"]')
-        assert tab.each("#tip")[0].splitlines()[0] == tab.each("#selection b")[0] == name
+        assert tab.each("#tip")[0].splitlines()[0] == tab.each("#selection h2")[0] == name
     assert tab.evaluate("document.title") == r"</title><script>window.hit=1</script>\n\u202e\xff: nntool report"
     assert tab.evaluate("typeof window.hit") == "undefined"
     assert tab.each("script, img, [onmouseover]", "e.localName") == ["script"]
-    assert tab.complaints == []
+    assert tab.driver.complaints == []
 
 
 def test_it_reads_without_scripts(tab, pages):
-    tab.open(pages / "names.html", has_scripts=False)
+    scriptless = re.sub(rb"<script>.*</script>", b"", (pages / "names.html").read_bytes(), flags=re.DOTALL)
+    (pages / "scriptless.html").write_bytes(scriptless)
+    tab.open(pages / "scriptless.html")
     assert tab.each("button") == []
     assert len(tab.each(".verdict")) == 3
     assert min(tab.each("svg, section > .rows", "e.getBoundingClientRect().height")) > 100
@@ -125,8 +138,9 @@ def test_the_features_are_shown_under_the_waveform_in_a_narrow_window(tab, tmp_p
     G = NNGraph.load_graph(KEYWORDS / "keywords.onnx")
     G.audio("torchaudio:log-mel,rate=16k,fft=512,hop=320,bands=40,center=false")
     G.write_report(tmp_path / "sound.html", KEYWORDS / "sounds" / "yes.wav", on="python")
-    tab.open(tmp_path / "sound.html", 360)
-    assert tab.complaints == []
+    tab.width = 360
+    tab.open(tmp_path / "sound.html")
+    assert tab.driver.complaints == []
     assert tab.each("#features img", "[e.naturalWidth, e.naturalHeight]") == [[49, 40]]
     waveform, picture = tab.each("#features svg, #features img", "e.getBoundingClientRect().toJSON()")
     assert waveform["left"] <= picture["left"] < picture["right"] <= waveform["right"] <= 360
