@@ -183,6 +183,10 @@ class Parameters(Displayed):
         """Returns the multiply-accumulates in one run."""
         return 0
 
+    def model_load(self) -> int:
+        """Returns the multiply-accumulates of the model's own layer, which nntool may have rewritten with more."""
+        return self.compute_load()
+
     def get_parameter_size(self) -> int:
         """Returns the number of weights and biases."""
         return 0

@@ -86,7 +86,9 @@ def shaped_like(x: Value, image: Value) -> Value:
     return image if x.rank == 4 else moves.squeeze(image, [1])
 
 
-def convolution(x: Value, weights: Value, bias: Value | None, sides: Sequence[Side], groups: int = 1) -> Value:
+def convolution(
+    x: Value, weights: Value, bias: Value | None, sides: Sequence[Side], groups: int = 1, own_share: float = 1.0
+) -> Value:
     """Adds a convolution in 1D or 2D. Negative padding crops."""
     if groups == 1 and _is_product(x, weights, sides):
         return convolution_as_product(x, weights, bias)
@@ -97,7 +99,7 @@ def convolution(x: Value, weights: Value, bias: Value | None, sides: Sequence[Si
     if not all(0 <= size < side.extent for side in sides for size in (side.before, side.after)):
         x = _bordered(x, [(side.before, side.after) for side in sides])
         sides = [side._replace(before=0, after=0) for side in sides]
-    node = Conv2DParameters("", groups=groups, **_window_attributes(sides))
+    node = Conv2DParameters("", groups=groups, own_share=own_share, **_window_attributes(sides))
     return shaped_like(x, x.builder.add(node, as_image(x), as_image(weights), bias)[0])
 
 
@@ -119,7 +121,11 @@ def transposed_convolution(
             side._replace(stride=1, before=side.extent - 1 - side.before, after=side.extent - side.stride - side.after)
             for side in sides
         ]
-        return convolution(_spread(x, steps), flipped, bias, mirrored, groups)
+        pairs = zip(x.shape[1:-1], sides, strict=True)
+        outputs = math.prod((size - 1) * side.stride + side.extent - side.before - side.after for size, side in pairs)
+        own_share = min(math.prod(x.shape[1:-1]) / max(outputs, 1), 1.0)  # the rest multiply zeros
+        return convolution(_spread(x, steps), flipped, bias, mirrored, groups, own_share)
+    zeros = [(0, 0)] * len(sides)
     if is_same := all(side.taps - side.before - side.after == side.stride for side in sides):
         # The node crops half of the excess, rounded down, from the start. Taps of zero make that the right amount.
         zeros = [(max(side.after - side.before - 1, 0), max(side.before - side.after, 0)) for side in sides]
@@ -132,6 +138,7 @@ def transposed_convolution(
     node = TransposeConv2DParameters(
         "", stride=StrideDim(*rows_and_columns(steps)), is_same=is_same, output_size=rows_and_columns(sizes)
     )
+    node.added_taps = (sum(zeros[0]) if zeros[1:] else 0, sum(zeros[-1]))
     return _bordered(shaped_like(x, x.builder.add(node, as_image(x), as_image(weights), bias)[0]), cropped)
 
 

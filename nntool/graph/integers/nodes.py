@@ -183,8 +183,9 @@ def _identity_filter(term: Bytes, name: str) -> Sums:
     """Returns a filter that copies bytes, which then have a line for each channel."""
     channels = term.shape[-1]
     if len(term.shape) == 2:
-        return Sums(ops.FcParameters(name), term, np.eye(channels, dtype=np.int64))
-    return Sums(ops.Conv2DParameters(name, groups=channels), term, np.ones((channels, 1, 1, 1), np.int64))
+        return Sums(ops.FcParameters(name, own_share=0.0), term, np.eye(channels, dtype=np.int64))
+    window = ops.Conv2DParameters(name, groups=channels, own_share=0.0)
+    return Sums(window, term, np.ones((channels, 1, 1, 1), np.int64))
 
 
 def _fitting(

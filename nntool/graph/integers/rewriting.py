@@ -40,9 +40,13 @@ def make_exact(
     if spans or any(isinstance(term, Sums) for line in tracer.lines.values() for term in line.slopes):
         _read_integers(tracer, io)
     remove_unread(G, list(G))
+    counted = set()
     for node, name in tracer.nodes.names.items():
         if node in G and name not in G:
             G.rename(node, name)
+        if node in G and isinstance(node, ops.FilterParameters) and node.own_share:
+            node.own_share *= name not in counted  # a layer that is computed twice is in the model once
+            counted.add(name)
     G.add_dimensions()
     for run_pass in (remove_dead_nodes, fuse_lookups, remove_identity_lookups):
         run_pass(G)

@@ -123,14 +123,16 @@ class Tracer:
         if not (constants := weights_of(self.G, node)) or not (stored := self._find_weights(constants[0])):
             return None
         (weights, qtype), is_grouped = stored, isinstance(node, ops.Conv2DParameters) and node.groups > 1
+        window = copy.copy(node)
         weights = weights.astype(np.int64) - qtype.zero_point.reshape(-1, *[1] * (weights.ndim - 1))
         if not (found := self.bytes_of(tensor)) and not is_grouped and weights.shape[-1] == node.in_dims[0].shape[-1]:
             if not (line := self.nodes.straightened(self.lines[tensor], node.name)):
                 return None
             found, weights = self._side_by_side(line, node.name), np.tile(weights, len(line.slopes))
+            window.own_share /= len(line.slopes)
         if not found or weights.min() < -128 or weights.max() > 127:
             return None
-        sums = Sums(copy.copy(node), found[0], weights)
+        sums = Sums(window, found[0], weights)
         return Line({sums: fractions(qtype.scale) * found[1]}, fractions(constants[1])) if fits_int32(sums) else None
 
     def _side_by_side(self, line: Line, name: str) -> tuple[Bytes, Fraction] | None:
@@ -151,7 +153,7 @@ class Tracer:
     def _averaged(self, window: ops.Conv2DParameters, tensor: Tensor, rows: int, columns: int) -> Line | None:
         if not (found := self.bytes_of(tensor)):
             return None
-        window.groups = found[0].shape[-1]
+        window.groups, window.own_share = found[0].shape[-1], 0.0
         sums = Sums(window, found[0], np.ones((window.groups, rows, columns, 1), np.int64))
         return Line({sums: _ONE * found[1] / (rows * columns)}, _ZERO) if fits_int32(sums) else None
 

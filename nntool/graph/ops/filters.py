@@ -94,6 +94,7 @@ class FilterParameters(ProductParameters):
 
     zero_point_folded: bool = False
     lines: Array | None = None  # for each output channel the multiplier, offset and divisor of `Rounding.FLOOR`
+    own_share: float = 1.0  # of its products, that the model's own layer has. Only reports read it
 
     def input_role(self, index: int) -> str:
         return ("input", "weights", "biases")[index]
@@ -157,6 +158,9 @@ class FilterParameters(ProductParameters):
 
     def compute_load(self) -> int:
         return self.out_dims[0].size() * self.in_dims[1].size() // self.in_dims[1][0]
+
+    def model_load(self) -> int:
+        return round(self.compute_load() * self.own_share)
 
     def get_parameter_size(self) -> int:
         return self.in_dims[1].size() + self.in_dims[2].size()
@@ -279,6 +283,7 @@ class TransposeConv2DParameters(FilterParameters):
     stride: StrideDim
     is_same: bool
     output_size: tuple[int, int]
+    added_taps: tuple[int, int] = (0, 0)  # rows and columns of zeros that an importer added, and that kernels skip
 
     @rule(f"a transposed convolution's strides must be 1 to {MAX_STRIDE}")
     def _check_stride(self) -> str | None:
@@ -304,7 +309,8 @@ class TransposeConv2DParameters(FilterParameters):
         return [max((size - 1) * stride + taps - outputs, 0) // 2 for size, taps, stride, outputs in sides]
 
     def compute_load(self) -> int:
-        return self.in_dims[0].size() // self.in_dims[0][3] * self.in_dims[1].size()
+        channels, rows, columns, _ = self.in_dims[1].shape
+        return self.in_dims[0].size() * channels * (rows - self.added_taps[0]) * (columns - self.added_taps[1])
 
     def _products(self, data: Array, weights: Array, real_zero: int) -> Array:
         (batch, rows, columns, _), (channels, taps_down, taps_across, _) = data.shape, weights.shape
