@@ -2,8 +2,9 @@
 
 import contextlib
 import os
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from nntool.errors import BudgetError, NNToolError, ShortfallError
 from nntool.generators.project import project_files
@@ -16,7 +17,7 @@ from nntool.kernels.compaction import all_layers, layers_to_compact
 from nntool.kernels.epilogues import with_epilogues
 from nntool.kernels.lowering import could_feed_back, lower
 from nntool.options import Options
-from nntool.reports.figures import plan_report
+from nntool.reports.figures import estimate_of, plan_report
 from nntool.reports.float_warning import warn_of_float
 from nntool.reports.report import Report
 from nntool.runners import FirmwareRun
@@ -28,20 +29,22 @@ from nntool.tiler.planner import Planner
 
 @dataclass(frozen=True)
 class Network:
-    """A Network is a planned graph. Its `macs` are the model's, those of removed channels included."""
+    """A Network is a planned graph. It has the model's MACs by node, and the sum of those in removed channels."""
 
     name: str
     plan: Plan
-    macs: int
+    model_macs: Mapping[str, int]
+    skipped_macs: int
 
     def report(self, run: FirmwareRun | None = None) -> Report:
         """Returns the plan's figures, with the counts of a run if there was one."""
-        return replace(plan_report(self.plan, run), macs=self.macs)
+        return plan_report(self.plan, run, self.model_macs, self.skipped_macs)
 
-    def write(self, directory: str | os.PathLike[str]) -> None:
-        """Writes the C project, unless it would not link."""
-        require_room_for_code(self.plan)
+    def write(self, directory: str | os.PathLike[str]) -> Report:
+        """Writes the C project, unless it would not link, and returns its figures."""
+        linked = require_room_for_code(self.plan)
         write_project(project_files(self.plan, self.name), directory)
+        return replace(self.report(), code_bytes=linked)
 
 
 def optimize_graph(G: NNGraph) -> None:
@@ -54,12 +57,40 @@ def optimize_graph(G: NNGraph) -> None:
 
 def plan_network(G: NNGraph, options: Options, *, copies_arguments: bool = False) -> Network:
     """Removes the unused channels of an optimized graph, and plans it."""
-    macs = G.total_ops
+    model_macs, all_macs = {node.name: node.model_load() for node in G}, G.total_ops
     if not options.keep_channels:
         remove_channels(G)
-    plan = plan_graph(G, options, copies_arguments=copies_arguments)
+    try:
+        plan = plan_graph(G, options, copies_arguments=copies_arguments)
+    except ShortfallError as refusal:
+        refusal.cost = _cost_of_smallest(refusal, G, options, copies_arguments)
+        raise
     warn_of_float(G, options.machine)
-    return Network(G.name, plan, macs)
+    return Network(G.name, plan, model_macs, all_macs - G.total_ops)
+
+
+def trial_plan(G: NNGraph, options: Options, *, copies_arguments: bool = False) -> Plan | None:
+    """Returns a plan that only serves for its estimates, and so is not checked; or None if it is refused."""
+    try:
+        return _unchecked_plan(G, options, copies_arguments)
+    except NNToolError:
+        return None
+
+
+def _cost_of_smallest(refusal: ShortfallError, G: NNGraph, options: Options, copies_arguments: bool) -> str:
+    """Plans with the budget that a refusal advises and with the default, and words the difference."""
+
+    def estimate(budget: int | None) -> tuple[int, str] | None:
+        change: dict[str, Any] = {refusal.level: budget}
+        plan = trial_plan(G, replace(options, **change), copies_arguments=copies_arguments)
+        return estimate_of(plan) if plan else None
+
+    has_cost = "{option}" in refusal.advice and not options.machine.runner.is_native
+    if not has_cost or not (smallest := estimate(refusal.needed)) or not smallest[0]:
+        return ""
+    (count, unit), usual = smallest, estimate(None)
+    against = f", {count / usual[0]:.1f} times the default's" if usual and count >= 1.05 * usual[0] else ""
+    return f"at an estimated {count:,} {unit}{against}, "
 
 
 def plan_graph(G: NNGraph, options: Options, *, copies_arguments: bool = False) -> Plan:
@@ -68,10 +99,14 @@ def plan_graph(G: NNGraph, options: Options, *, copies_arguments: bool = False) 
     Outputs that could be fed back are kept apart from the inputs where that takes no external RAM. There is no need
     with `copies_arguments`, since the caller then never sees the arena.
     """
+    check_plan(plan := _unchecked_plan(G, options, copies_arguments))
+    return plan
+
+
+def _unchecked_plan(G: NNGraph, options: Options, copies_arguments: bool) -> Plan:
     plan = _plan(G, options, copies_arguments, compact=())
     if options.flash is not None and plan.memory["flash"] > options.flash:
         plan = _plan_within(options.flash, plan, G, options, copies_arguments)
-    check_plan(plan)
     return plan
 
 
@@ -117,7 +152,7 @@ def _fastest_plan(G: NNGraph, options: Options, compact: Container[str], *, may_
         plans.append(planner(may_grow_weights=True).plan())
     if not plans or plans[0].is_short_of_l2:
         plans.append(_fitted(planner(may_grow_weights=False), options))
-    return min(plans, key=lambda plan: sum(step.estimated_cycles for step in plan.steps))
+    return min(plans, key=lambda plan: plan.estimated_cycles)
 
 
 def _fitted(planner: Planner, options: Options) -> Plan:

@@ -43,6 +43,7 @@ class ShortfallError(BudgetError):
     node: str
     cause: str = ""  # in place of "NODE does not fit in ..."
     remark: str = ""
+    cost: str = ""  # of the smallest budget, in time
     advice: str = "the smallest budget that works is {option}"  # may also have the flags {l2} and {l3}
 
     def __str__(self) -> str:
@@ -51,4 +52,4 @@ class ShortfallError(BudgetError):
     def worded(self, option: str, **flags: str) -> str:
         """Returns the message, in which `option` is what to type."""
         cause = self.cause or f"{self.node} does not fit in {self.budget} bytes of {self.level.upper()}"
-        return printable_lines(f"{cause}: {self.remark}{self.advice.format(option=option, **flags)}")
+        return printable_lines(f"{cause}: {self.remark}{self.cost}{self.advice.format(option=option, **flags)}")

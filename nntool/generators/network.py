@@ -65,7 +65,7 @@ def network_sources(plan: Plan, name: str) -> dict[str, str | bytes]:
     included = [*(f"kernels/{header}" for header in headers), *context["macro_files"]]
     included += [HEADER] if context["operators"] else []
     sources |= {f"operators/{file}": content for file, content in user_sources(plan).items()}
-    return sources | {f"runtime/{path}": text for path, text in sorted(_with_includes(included).items())}
+    return sources | {f"runtime/{path}": text for path, text in sorted(with_includes(included).items())}
 
 
 def steps_context(plan: Plan, name: str, code_room: int) -> dict[str, Any]:
@@ -107,7 +107,8 @@ def _identity(plan: Plan, name: str) -> int:
     return identity
 
 
-def _with_includes(paths: Iterable[str]) -> dict[str, str]:
+def with_includes(paths: Iterable[str]) -> dict[str, str]:
+    """Returns the texts of some files of the runtime and of all that they include, by path."""
     files, waiting = {}, list(paths)
     while waiting:
         if (path := waiting.pop()) not in files:
@@ -140,6 +141,6 @@ def _function_bytes(code: StepCode | TableLoopCode) -> int:
 
 
 def code_bytes(plan: Plan) -> int:
-    """Estimates how much of L2 a network's code will take, before it is compiled. The link has the last word."""
+    """Returns the room in L2 to allow for a network's code, which is generous. The link has the last word."""
     steps, script = write_steps(plan, StepWriter("network", plan.budget))
     return _estimated_code_bytes(steps.values(), script)

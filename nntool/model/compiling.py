@@ -80,9 +80,8 @@ def compile_project(
     with reports.explaining_refusal(recipe, options), together():
         recipe = within_flash(recipe, options)
         network = recipe.planned(options)
-        network.write(directory)
-        report = network.report()
-        write_files(reports.contents(recipe, network.plan, report))
+        report = network.write(directory)
+        write_files(reports.contents(recipe, options, network.plan, report))
     return report
 
 
@@ -150,7 +149,7 @@ def write_page(
         else:
             network = recipe.planned(options)
             plan, report = network.plan, network.report()
-    write_files(page.contents(recipe, plan, report))
+    write_files(page.contents(recipe, options, plan, report))
     return report
 
 

@@ -8,7 +8,10 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from nntool.compiler import trial_plan
 from nntool.errors import BudgetError, NNToolError, ShortfallError
+from nntool.graph import NNGraph
+from nntool.graph.passes.channels import remove_channels
 from nntool.model.analysis import Pairs
 from nntool.model.recipe import Recipe
 from nntool.options import LEVELS, Options
@@ -18,10 +21,12 @@ from nntool.reports.float_warning import float_layers
 from nntool.reports.report import Report
 from nntool.samples.datasets import Data
 from nntool.samples.options import InputOptions
+from nntool.samples.sources import is_path
 from nntool.storage.results import write_files
 from nntool.tiler.plan import Plan
 
 if TYPE_CHECKING:
+    from nntool.reports.page.costs import Alternative
     from nntool.reports.page.features import Features
     from nntool.reports.page.page import Accuracy
 
@@ -44,10 +49,11 @@ class ReportFiles:
     keep_state: bool = False
     are_calibration_samples: bool = False
     simulator: str | None = None
+    words: Sequence[str] = ()  # of the `compile` or `run` that asked for them
 
-    def contents(self, recipe: Recipe, plan: Plan | None, report: Report) -> dict[Path, bytes]:
+    def contents(self, recipe: Recipe, options: Options, plan: Plan | None, report: Report) -> dict[Path, bytes]:
         """Returns the bytes of each file."""
-        page = self._page(recipe, plan, report) if any(map(is_page, self.paths)) else b""
+        page = self._page(recipe, options, plan, report) if any(map(is_page, self.paths)) else b""
         return {path: page if is_page(path) else report.to_json().encode() for path in self.paths}
 
     @contextmanager
@@ -62,16 +68,11 @@ class ReportFiles:
             if isinstance(refusal, ShortfallError):  # a default may have given way before it was refused
                 refused: dict[str, Any] = {refusal.level: refusal.budget}
                 options = replace(options, **refused)
-            write_files(dict.fromkeys(pages, self._page(recipe, plan, report, options, refusal)))
+            write_files(dict.fromkeys(pages, self._page(recipe, options, plan, report, refusal)))
             raise BudgetError(f"{refusal}\n{pages[0]} shows why", refusal.level, refusal.needed) from None
 
     def _page(
-        self,
-        recipe: Recipe,
-        plan: Plan | None,
-        report: Report,
-        refused: Options | None = None,
-        refusal: BudgetError | None = None,
+        self, recipe: Recipe, options: Options, plan: Plan | None, report: Report, refusal: BudgetError | None = None
     ) -> bytes:
         from nntool.reports.page.page import Page
         from nntool.reports.page.rendering import page_html
@@ -87,7 +88,7 @@ class ReportFiles:
             graph=optimized,
             report=report,
             plan=plan,
-            budget=refused.budget if refused else plan.budget if plan else None,
+            budget=options.budget if refusal else plan.budget if plan else None,
             float_nodes=set(float_layers(optimized)),
             is_quantized=recipe.is_quantized,
             accuracy=accuracy,
@@ -95,6 +96,7 @@ class ReportFiles:
             features=features,
             refusal=refusal,
             simulator=self.simulator,
+            alternatives=_alternatives(optimized, options, plan) if plan else (),
         )
         return page_html(page).encode()
 
@@ -110,7 +112,8 @@ class ReportFiles:
 
     def _accuracy(self, recipe: Recipe) -> "Accuracy | None":
         from nntool.reports.page.page import Accuracy
-        from nntool.reports.quantization import errors_table
+        from nntool.reports.quantization import errors_table, worst_layers
+        from nntool.reports.remedies import Request
 
         if self.samples is None or not recipe.is_quantized:
             return None
@@ -122,13 +125,39 @@ class ReportFiles:
             chosen = range(warm_up if warm_up < len(pairs) else 0, len(pairs), stride)[:MOST_SAMPLES]
             errors = layer_errors(pairs.reference, islice(pairs, 0, chosen[-1] + 1, stride), keep_state=self.keep_state)
         outputs = {node.name for node in recipe.graph.output_nodes()}
+        given = self.samples if isinstance(self.samples, list | tuple) else [self.samples]
+        files = [*map(str, given)] if all(map(is_path, given)) else []
+        is_imported = recipe.origin is None
         return Accuracy(
             errors=errors,
-            table=errors_table(recipe.graph, errors, below=None, is_imported=recipe.origin is None),
+            table=errors_table(recipe.graph, errors, below=None, is_imported=is_imported),
+            advice=worst_layers(recipe.graph, errors, below=None, is_imported=is_imported),
+            request=Request(self.words, files, vars(self.reading), self.keep_state),
             outputs=[error for error in errors if error.name in outputs],
             samples=len(chosen),
             are_calibration_samples=self.are_calibration_samples,
         )
+
+
+def _alternatives(optimized: NNGraph, options: Options, plan: Plan) -> "list[Alternative]":
+    """Plans without each option that asks for less than the default, and then without them all."""
+    from nntool.reports.page.costs import Alternative
+
+    usual = Options(options.target)
+    tight = [name for name in ("l1", "l2", "cores") if getattr(options.budget, name) < getattr(usual.budget, name)]
+    tight += ["flash"] * (options.flash is not None) + ["optimize"] * (options.optimize != usual.optimize)
+    if not tight or options.machine.runner.is_native:
+        return []
+    G, found = optimized.copy(), []
+    if not options.keep_channels:
+        remove_channels(G)
+    # After a refusal, the page shows a plan with a larger budget than was asked for.
+    shown: dict[str, Any] = {name: getattr(plan.budget, name) for name in tight}
+    for names in [[name] for name in tight] + [tight] * (len(tight) > 1):
+        defaults = {name: getattr(usual, name) for name in names}
+        if other := trial_plan(G, replace(options, **shown | defaults)):
+            found.append(Alternative({name: shown[name] for name in names}, other))
+    return found
 
 
 def _smallest_plan(recipe: Recipe, options: Options, refusal: BudgetError) -> tuple[Plan, Report] | None:

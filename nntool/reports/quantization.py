@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Container, Iterable, Sequence
+from typing import NamedTuple
 
-from nntool.graph import NNGraph, Parameters, Tensor
+from nntool.graph import NNGraph, Parameters, QType, Tensor
 from nntool.graph.history import new_part
 from nntool.graph.nngraph import tensor_name
 from nntool.graph.ops import InputParameters, OutputParameters, QuantizeParameters, SoftMaxParameters
@@ -14,6 +15,7 @@ from nntool.graph.ops.layout import MoveParameters
 from nntool.quantization.dequantize import is_quantized
 from nntool.quantization.layer_errors import LayerError
 from nntool.quantization.spread import Spread, bits_for
+from nntool.reports.remedies import SHELL, Remedy, Request
 from nntool.reports.steps import selector
 from nntool.reports.table import Figure, Row, Table
 
@@ -21,8 +23,16 @@ WORST_COUNT = 3
 HALF_THE_NOISE = 10 * math.log10(2)
 
 
-def errors_table(G: NNGraph, errors: Sequence[LayerError], *, below: float | None, is_imported: bool) -> Table:
-    """Returns the table, which ranks the layers whose isolated QSNR is `below` a limit or, without one, the lowest."""
+class Advice(NamedTuple):
+    """Advice names the cause of a layer's error, and what may mend it."""
+
+    error: LayerError
+    cause: str
+    remedies: Sequence[Remedy] = ()
+
+
+def worst_layers(G: NNGraph, errors: Sequence[LayerError], *, below: float | None, is_imported: bool) -> list[Advice]:
+    """Returns advice on the layers whose isolated QSNR is `below` a limit or, without one, the lowest. Worst first."""
     by_tensor = {(G[error.step], error.output): error for error in errors}
     features = {node for node, _ in by_tensor if _holds_features(G, node, by_tensor)}
     lossy = (error for error in errors if error.isolated_qsnr < math.inf)
@@ -31,6 +41,20 @@ def errors_table(G: NNGraph, errors: Sequence[LayerError], *, below: float | Non
         key=lambda error: error.isolated_qsnr,
     )
     worst = ranked[:WORST_COUNT] if below is None else [error for error in ranked if error.isolated_qsnr < below]
+    advice = []
+    for error in worst:
+        read = (new_part(G, edge.tensor) for edge in G.in_edges(error.name))
+        sources = [by_tensor[tensor] for tensor in read if tensor in by_tensor]
+        advice.append(_advice(G, error, sources, features, is_imported))
+    return advice
+
+
+def errors_table(
+    G: NNGraph, errors: Sequence[LayerError], *, below: float | None, is_imported: bool, request: Request | None = None
+) -> Table:
+    """Returns the table, which ranks the worst layers. With the shell's `request`, its notes end in advice on them."""
+    advice = worst_layers(G, errors, below=below, is_imported=is_imported)
+    worst = [entry.error for entry in advice]
     rows: list[Row] = [
         {
             "step": error.step,
@@ -52,10 +76,10 @@ def errors_table(G: NNGraph, errors: Sequence[LayerError], *, below: float | Non
     ]
     if is_imported:
         notes.append("The float reference is this model dequantized, so the rounding of its weights does not show.")
-    for rank, error in enumerate(worst[:WORST_COUNT], 1):
-        read = (new_part(G, edge.tensor) for edge in G.in_edges(error.name))
-        advice = _advice(G, error, [by_tensor[tensor] for tensor in read if tensor in by_tensor], features, is_imported)
-        notes.append(f"{rank}. {error.name}, {error.isolated_qsnr:.1f} dB alone: {advice}")
+    for rank, (error, cause, remedies) in enumerate(advice[:WORST_COUNT] if request else (), 1):
+        lines = ((remedy.text, request and request.commands(remedy).get(SHELL)) for remedy in remedies)
+        tries = (f"{text}: `{line}`" if line else text for text, line in lines)
+        notes.append(". ".join([f"{rank}. {error.name}, {error.isolated_qsnr:.1f} dB alone: {cause}", *tries]))
     if below is not None and not worst:
         notes.append(f"No layer is below {below:g} dB alone.")
     return Table(rows, notes)
@@ -87,32 +111,50 @@ def _has_borrowed_type(node: Parameters) -> bool:
 
 def _advice(
     G: NNGraph, error: LayerError, sources: Sequence[LayerError], features: Container[Parameters], is_imported: bool
-) -> str:
+) -> Advice:
     node = G[error.step]
 
     def has_borrowed_type(node: Parameters) -> bool:
         return node in features or _has_borrowed_type(node)
 
+    def tuning(text: str, nodes: Iterable[Parameters], key: str, value: int | str) -> Remedy:
+        return Remedy(text, {node.name: selector(G, node) for node in nodes}, key, value)
+
     if isinstance(node, ImageFormatParameters):
-        return "its pixels differ from the float model's. Check the format, the rule and `input_norm_func`"
+        return Advice(error, "its pixels differ from the float model's. Check the format, the rule and input_norm_func")
     if _relabels(node):
-        return "it copies stored values to a tensor with another scale. Quantize again with `aquant FILES`"
+        return Advice(error, "it copies stored values to a tensor with another scale", [Remedy("Quantize again")])
     clipped = min([*sources, error], key=lambda suspect: suspect.clipping_qsnr)
     if clipped.clipping_qsnr < error.isolated_qsnr + HALF_THE_NOISE:
         whose = "its" if clipped is error else f"{clipped.name}'s"
-        cause = f"{100 * clipped.clipped:.2g}% of {whose} values are clipped. "
+        cause = f"{float(f'{100 * clipped.clipped:.2g}'):g}% of {whose} values are clipped"
         if any(isinstance(edge.to_node, SoftMaxParameters) for edge in G.out_edges(clipped.name)):
-            cause += "That is harmless if the softmax after it has a good QSNR. "
-        can_widen = not is_imported and not has_borrowed_type(G[clipped.step])
-        wider = f", or try `qtune --step {selector(G, G[clipped.step])} clip_type=none`" if can_widen else ""
-        return f"{cause}Calibrate on samples like these with `aquant FILES`{wider}"
+            cause += ". That is harmless if the softmax after it has a good QSNR"
+        remedies = [Remedy("Calibrate on these samples")]
+        if not is_imported and not has_borrowed_type(G[clipped.step]):
+            remedies.append(tuning("Keep its whole range", [G[clipped.step]], "clip_type", "none"))
+        return Advice(error, cause, remedies)
     if has_borrowed_type(node):
-        return "the tensor is rounded here. `bits=16` on the layers that read it makes the steps finer"
-    is_narrow = any(is_quantized(qtype) and qtype.dtype.itemsize == 1 for qtype in (*node.in_qs[:1], node.out_qs[0]))
-    if is_narrow and isinstance(node, OperatorParameters) and not node.get_parameter_size() and not node.takes_int16:
-        command = f"qtune --step {selector(G, node)} scheme=float"
-        return f"rounding, and {node.op_name} has no 16-bit form. `{command}` helps, but float is slow on the chip"
-    return f"rounding. Try `qtune --step {selector(G, node)} {'bits=16' if is_narrow else 'scheme=float'}`"
+        readers = [edge.to_node for edge in G.out_edges(node) if _takes_16_bits(edge.to_node)]
+        finer = tuning("Give 16 bits to the layers that read it", readers, "bits", 16)
+        can_widen = readers and _is_byte(node.out_qs[0]) and not isinstance(node, InputParameters)
+        return Advice(error, "the tensor is rounded here", [finer] if can_widen else [])
+    if not any(map(_is_byte, (*node.in_qs[:1], node.out_qs[0]))):
+        return Advice(error, "rounding", [tuning("Try float, which is slow on the chip", [node], "scheme", "float")])
+    if isinstance(node, OperatorParameters) and not _takes_16_bits(node):
+        in_float = tuning("Float helps, but is slow on the chip", [node], "scheme", "float")
+        return Advice(error, f"rounding, and {node.op_name} has no 16-bit form", [in_float])
+    return Advice(error, "rounding", [tuning("Try 16 bits", [node], "bits", 16)])
+
+
+def _is_byte(qtype: QType) -> bool:
+    return is_quantized(qtype) and qtype.dtype.itemsize == 1
+
+
+def _takes_16_bits(node: Parameters) -> bool:
+    if not isinstance(node, OperatorParameters) or _has_borrowed_type(node):
+        return isinstance(node, MoveParameters)
+    return bool(node.get_parameter_size()) or node.takes_int16
 
 
 def spreads_table(tensors: Iterable[tuple[Row, Spread]], qsnr: float, *, as_weights: bool, detailed: bool) -> Table:

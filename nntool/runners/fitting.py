@@ -21,13 +21,18 @@ _SAFE_FACTOR = 4  # code that fits this many times by the estimate is not built 
 def bytes_beside_data(plan: Plan) -> int:
     """Returns what a default budget must leave of L2: room for the network's code, and for a board's system."""
     estimate = _system_bytes(plan) + code_bytes(plan)
-    return estimate if estimate > plan.l2_left_for_code else _system_bytes(plan) + _code_bytes(plan)
+    linked = _linked_code_bytes(plan) if estimate <= plan.l2_left_for_code else None
+    return estimate if linked is None else _system_bytes(plan) + linked
 
 
-def require_room_for_code(plan: Plan) -> None:
-    """Refuses a plan whose project would not link."""
-    if plan.target.code_in_l2 and (excess := _code_bytes(plan) - plan.l2_left_for_code) > 0:
+def require_room_for_code(plan: Plan) -> int | None:
+    """Refuses a plan whose project would not link. Returns the code's bytes, if it took a link to find that out."""
+    if not plan.target.code_in_l2:
+        return None
+    linked = _linked_code_bytes(plan)
+    if (excess := (linked or code_bytes(plan)) - plan.l2_left_for_code) > 0:
         raise NNToolError(size_advice(plan, excess))
+    return linked
 
 
 def size_advice(plan: Plan, excess: int) -> str:
@@ -64,12 +69,11 @@ def _system_bytes(plan: Plan) -> int:
     return plan.target.code_in_l2.system_bytes if plan.target.code_in_l2 else 0
 
 
-def _code_bytes(plan: Plan) -> int:
-    estimate = code_bytes(plan)
-    if _SAFE_FACTOR * estimate + _system_bytes(plan) <= plan.l2_left_for_code and not registered_calls(plan):
-        return estimate
+def _linked_code_bytes(plan: Plan) -> int | None:
+    if _SAFE_FACTOR * code_bytes(plan) + _system_bytes(plan) <= plan.l2_left_for_code and not registered_calls(plan):
+        return None
     linked = linked_bytes(project_files(plan, "network"), plan.target)
-    return estimate if linked is None else linked - plan.memory["l2"]
+    return None if linked is None else linked - plan.memory["l2"]
 
 
 def _end_address(elf: bytes) -> int:

@@ -52,7 +52,7 @@ class TargetResult(Displayed):
     def performance(self) -> list[tuple[str, int, int, float]]:
         """Lists the name, cycles, MACs and MACs a cycle of each layer that took time, and then of "Total"."""
         rows = [(layer.name, layer.cycles, layer.macs) for layer in self.report.layers]
-        rows.append(("Total", self.report.cycles, self.report.macs))
+        rows.append(("Total", self.report.cycles, self.report.computed_macs))
         return [(name, cycles, macs, macs / cycles) for name, cycles, macs in rows if cycles]
 
     def _headline(self) -> str:

@@ -207,6 +207,7 @@ class Building(NamedTuple):
 
 _REPORT_HELP = "save cycles, memory and error as a page (.html), or the main figures as JSON; may be given twice"
 _CALIBRATE_HELP = "quantize a float model on these samples: files, folders or patterns"
+_QTUNE_HELP = "quantize some nodes with an option of their own, such as bits=16; may be given again"
 _INPUT_HELP = "an array, an image or a sound for each of the model's inputs"
 _TARGET_HELP = f"the machine, or an AutoTiler model (default: {_DEFAULT})"
 AUDIO_HELP = "micro-speech, micro-wake-word, mlperf-kws, or a library's features, such as torchaudio:log-mel,bands=40"
@@ -230,6 +231,7 @@ _COMMON = several(
     file("--calibrate", nargs="+", action="extend", metavar="FILE", help=_CALIBRATE_HELP),
     LABELS,
     QUANTIZING,
+    argument("--qtune", nargs=2, action="append", default=[], metavar=("NODES", "KEY=VALUE"), help=_QTUNE_HELP),
     READING,
 )
 _COMPILE = several(

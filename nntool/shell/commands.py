@@ -43,16 +43,18 @@ def compile_model(args: Namespace, write: Write, G: NNGraph | None = None) -> No
         _compile_for_autotiler(args, write, G)
         return
     G, options = _prepared(args, G), Options(args.target, **option_keywords(args))
-    reports = ReportFiles(args.report, args.calibrate, input_options(args), are_calibration_samples=True)
+    reports = ReportFiles(
+        args.report, args.calibrate, input_options(args), are_calibration_samples=True, words=args.words
+    )
     G = _fitted(G, options, args, reports, write)
     report = compile_project(G.recipe, args.directory, options, reports)
-    if args.calibrate or args.io:
+    if args.calibrate or args.io or args.qtune:
         write(f"{quantization_summary(G)}\n")
     if args.detect:
         write(f"{detector_text(G)}\n")
     if G.recipe.graph is not G.recipe.windowed:
         write(f"{listener_text(G.recipe.listener)}\n")
-    write(f"Wrote the {args.target} project to {args.directory}\n{report.summary()}\n\n{report.show_memory()}")
+    write(f"Wrote the {args.target} project to {args.directory}\n\n{report.show_memory()}\n\n{report.show_fit()}")
 
 
 def run_model(args: Namespace, write: Write, G: NNGraph | None = None) -> None:
@@ -62,14 +64,14 @@ def run_model(args: Namespace, write: Write, G: NNGraph | None = None) -> None:
     )
     G, keywords = _prepared(args, G), option_keywords(args) | vars(input_options(args))
     options, reading = split_keywords(args.on, keywords)
-    reports = ReportFiles(args.report, args.input, reading, args.keep_state, simulator=args.simulator)
+    reports = ReportFiles(args.report, args.input, reading, args.keep_state, simulator=args.simulator, words=args.words)
     keywords |= {"on": args.on, "keep_state": args.keep_state, "simulator": args.simulator, "trace": bool(args.trace)}
     G = _fitted(G, options, args, reports, write)
     with reports.explaining_refusal(G.recipe, options):
         result = G.run(args.input, **keywords)
     files = {args.output: _archive(result)} if args.output else {}
     files |= {args.trace: json.dumps(result.trace, separators=(",", ":")).encode()} if args.trace else {}
-    write_files(files | reports.contents(G.recipe, result.plan, result.report))
+    write_files(files | reports.contents(G.recipe, options, result.plan, result.report))
     if not args.output:
         write(result.show())
 
@@ -134,7 +136,7 @@ def _prepared(args: Namespace, G: NNGraph | None) -> NNGraph:
         G = NNGraph.load_graph(args.model, **import_options(args))
     keep_state = getattr(args, "keep_state", False)
     is_changed = any(given is not None for given in (args.calibrate, args.io, args.audio, args.stream, args.detect))
-    if is_changed or (keep_state and G.recipe.microphones):
+    if is_changed or args.qtune or (keep_state and G.recipe.microphones):
         G = G.copy()
     if args.detect is not None:
         G.detect(args.detect)
@@ -154,6 +156,10 @@ def _prepared(args: Namespace, G: NNGraph | None) -> NNGraph:
         G.stream(args.stream, time_axis=args.time_axis)
     if keep_state and G.recipe.microphones:
         G.recipe = G.recipe.keeping_state()
+    if args.qtune:  # last, since a report numbers the steps of the whole graph
+        from nntool.shell.tuning import parse_step, tuned_options
+
+        G.quantize(None, None, *tuned_options(G, [parse_step("--qtune", *words) for words in args.qtune], {}))
     return G
 
 

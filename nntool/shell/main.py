@@ -75,7 +75,7 @@ def _build(name: str, argv: Sequence[str]) -> int:
     summary, example, add_arguments = BUILDING[name]
     parser = _Parser(f"nntool {name}", summary, f"nntool {name} model.tflite {example}")
     several(file("model", metavar="MODEL", help=arguments.MODEL_HELP), arguments.IMPORTING, add_arguments)(parser)
-    args = parser.parse_args(argv)
+    args = parser.parse_args(argv, Namespace(words=["nntool", name, *argv]))
     if conflict := arguments.conflict(args):
         parser.error(conflict)
 

@@ -151,6 +151,7 @@ class Target:
     l2: Memory
     l3: Memory = Memory()
     flash: int = ADDRESSABLE_BYTES  # what constants may take of it
+    code_flash: int = 0  # what the flash has beside that, for code that runs from it
     flash_cache: FlashCache | None = None
     code_in_l2: CodeInL2 | None = None
     other_bytes: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # for reports, by memory and use

@@ -49,7 +49,8 @@ class _FlashTilings(Tilings):
         sizes, cycles = self._prices[key]
         for variant, choice in fewest_cycles_first(cycles, sizes <= room):
             fetched, order, buffering = variants[variant]
-            yield self._tiling(choice, order, fetched, (), buffering, cycles[variant, choice])
+            tiling = self._tiling(choice, order, fetched, (), buffering, cycles[variant, choice])
+            yield replace(tiling, flash_waits=tiling.cycles - round(self._work[choice]))
 
     def _price_reading(
         self, names: list[str], fetched: tuple[str, ...], order: tuple[str, ...], buffering: Buffering
@@ -145,7 +146,7 @@ class FlashPlacer:
         """Takes off the cycles of the first fetch that pass during the last call of the task before."""
         fetching = self._budget.target.bus.byte_cycles * sum(sizes[0] for sizes in tiling.slots.values())
         hidden = min(fetching, float(task_before.kernel.cycles(before.tile, self._budget)))
-        return replace(tiling, cycles=tiling.cycles - round(hidden))
+        return replace(tiling, cycles=tiling.cycles - round(hidden), flash_waits=tiling.flash_waits - round(hidden))
 
 
 def _layout(tiling: Tiling, blocks: Blocks, prefetched: frozenset[str], offsets: dict[Block, int]) -> Layout:

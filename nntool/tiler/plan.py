@@ -176,6 +176,7 @@ class TiledTask:
     split: Mapping[str, tuple[int, int]]  # a tile's length and the whole's, for each axis on which they differ
     is_overlapped: bool  # whether transfers run during calls
     estimated_cycles: int
+    flash_waits: int = 0  # those of the cycles in which a core without L1 waits for cached flash
 
 
 @dataclass(frozen=True)
@@ -306,6 +307,10 @@ class Plan:
     def l2_left_for_code(self) -> int:
         """Returns what the network's data leave of L2. No stack lies there."""
         return self.target.l2.capacity - self.memory["l2"]
+
+    @property
+    def estimated_cycles(self) -> int:
+        return sum(step.estimated_cycles for step in self.steps)
 
     @property
     def tasks(self) -> int:

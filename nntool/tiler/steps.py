@@ -86,8 +86,8 @@ class Steps:
         task, tiling = self._program.tasks[index], self._layouts[index].tiling
         lengths = {name: (tiling.tile[name], axis.size) for name, axis in task.kernel.axes.items()}
         split = {name: (tile, whole) for name, (tile, whole) in lengths.items() if tile < whole}
-        cycles = round(tiling.cycles * self._program.repeats(index))
-        return TiledTask(task.node.name, split, tiling.overlapped, cycles)
+        cycles, waits = (round(count * self._program.repeats(index)) for count in (tiling.cycles, tiling.flash_waits))
+        return TiledTask(task.node.name, split, tiling.overlapped, cycles, waits)
 
     def _cycles(self, index: int) -> int:
         """A tiling is priced alone. In its place, its kernel may be in the cache already."""

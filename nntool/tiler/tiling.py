@@ -46,6 +46,7 @@ class Tiling:
     cycles: int
     external_cycles: int  # for which the external bus is busy, mostly during `cycles`
     external_pass_cycles: int  # likewise, in a pass that moves a tile of every external operand
+    flash_waits: int = 0  # those of `cycles` in which a core without L1 waits for cached flash
 
 
 class Neighbours(NamedTuple):

@@ -47,6 +47,8 @@ def test_compile_reports_within_the_budget_and_leaves_the_graph(G, tmp_path):
         "memory_map",
         "clock_mhz",
         "peak",
+        *("computed_macs", "skipped_macs", "target", "cores", "capacity"),
+        *("estimated_code_bytes", "estimated_cycles", "estimated_milliseconds"),
     }
     assert G.show(show_constants=True) == before
 

@@ -34,7 +34,8 @@ def test_the_advice_on_features_that_are_clipped_offers_no_qtune(demo, tmp_path)
     G.quantize(G.collect_statistics(KEYWORDS / "sounds" / "silence.wav"))
     G.write_report(tmp_path / "r.html", KEYWORDS / "sounds" / "yes.wav", on="python")
     worst = next(read_page(tmp_path / "r.html")["lost"].find("li")).text
-    assert re.search(r"input_1_features: \d+% of its values are clipped. Calibrate .* aquant FILES.$", worst)
+    assert re.search(r"input_1_features: \d+% of its values are clipped. Calibrate .* aquant \S*yes.wav", worst)
+    assert "qtune" not in worst
 
 
 def test_a_streams_errors_are_those_of_its_whole_windows(demo):

@@ -135,4 +135,4 @@ def test_16_bits_are_not_advised_for_an_operator_that_lacks_them(play):
     np.save("x.npy", np.random.default_rng(0).normal(size=(4, 1, 64)).astype(np.float32))
     printed = play("open net.json", "aquant x.npy", "qerror x.npy")
     assert "`qtune --step tanh_1 bits=16`" in printed
-    assert "no 16-bit form. `qtune --step hard_swish_1 scheme=float`" in printed
+    assert "no 16-bit form. Float helps, but is slow on the chip: `qtune --step hard_swish_1 scheme=float`" in printed

@@ -132,7 +132,9 @@ def test_it_names_what_holds_each_layer_back(tmp_path):
     b = ModelBuilder()
     x = b.dense(b.input([1, 512]), 256)
     assert causes(b.build([x])) == ["Waiting for L2"]
-    assert causes(b.build([x]), l2=50_000) == ["Waiting for flash or L3"]
+    assert causes(b.build([x]), l2=50_000) == ["Too little L2"]
+    b = ModelBuilder()
+    assert causes(b.build([b.dense(b.input([1, 1024]), 512)])) == ["Waiting for flash or L3"]
 
 
 def test_beside_cached_flash_the_limits_hold_and_misses_are_named(tmp_path):
@@ -149,7 +151,7 @@ def test_beside_cached_flash_the_limits_hold_and_misses_are_named(tmp_path):
 
     b = ModelBuilder()
     (row,) = page(b.dense(b.input([1, 512]), 256), optimize="memory")["layers"].rows()
-    assert row["Held back by"] == "Waiting for flash or L3"
+    assert row["Held back by"] == "Waiting for flash"
 
 
 def test_tensors_larger_than_the_chip_are_measured_against_all_that_it_has(tmp_path):
@@ -160,4 +162,4 @@ def test_tensors_larger_than_the_chip_are_measured_against_all_that_it_has(tmp_p
     page, needed = read_page(tmp_path / "r.html"), refusal.value.needed
     assert f"fit? {needed - usable:,} bytes short" in page["fit"].text
     assert f"L2{needed:,} of {usable:,}" in page["fit"].text
-    assert "--on esp32c6" in page["slow"].text
+    assert "estimated instructions The compiler's estimate, for the smallest plan" in page["slow"].text

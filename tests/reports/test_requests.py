@@ -66,9 +66,13 @@ def test_a_refusal_that_no_budget_mends_still_gets_a_page(tmp_path, monkeypatch)
 def test_other_machines_get_no_cycles(tmp_path, on, charts):
     NNGraph.load_graph(MODEL).write_report(tmp_path / "r.html", on=on)
     page = read_page(tmp_path / "r.html")
-    assert "259,648 MACs Time was not measured" in page["slow"].text
-    assert list(page["layers"].rows()[0]) == ["Layer", "MACs", "Share", "Operator"]
-    assert "93%conv2d, in CONV_2D_0_2 and 4 more" in page["slow"].text
+    if on == "rv32":
+        assert "estimated instructions The compiler's estimate: run --on rv32 counts them" in page["slow"].text
+        assert list(page["layers"].rows()[0])[:2] == ["Layer", "Estimated instructions"]
+    else:
+        assert "259,648 MACs Time was not measured" in page["slow"].text
+        assert list(page["layers"].rows()[0]) == ["Layer", "MACs", "Share", "Operator"]
+        assert "93%conv2d, in CONV_2D_0_2 and 4 more" in page["slow"].text
     assert [each.attributes["id"] for each in page["memory"].find("div") if "id" in each.attributes] == charts
     assert ("Nothing moves" in page["transfers"].text) == (on == "rv32")
 

@@ -14,6 +14,8 @@ from tests.support import BOOT, IMAGES, MODEL, litert_output, nntool, stored_pix
 
 RUN = ["run", MODEL, "--input", BOOT]
 PLAN_KEYS = {"inputs", "outputs", "macs", "layers", "memory", "memory_map", "peak", "clock_mhz"}
+PLAN_KEYS |= {"computed_macs", "skipped_macs", "target", "cores", "capacity"}
+ESTIMATES = {"estimated_code_bytes", "estimated_cycles", "estimated_milliseconds"}
 
 
 @pytest.fixture
@@ -48,10 +50,10 @@ def test_run_saves_outputs_and_a_report(call, tmp_path):
         assert outputs.files == ["output_1"]
         np.testing.assert_array_equal(outputs["output_1"], np.stack(list(map(litert_output, samples))), strict=True)
     report = json.loads((tmp_path / "r.json").read_text())
-    assert report.keys() == PLAN_KEYS | {"cycles", "milliseconds"}
+    assert report.keys() == PLAN_KEYS | ESTIMATES | {"cycles", "milliseconds"}
     assert report["milliseconds"] == pytest.approx(report["cycles"] / 175_000)
     assert report["memory"].keys() == {"l1", "l2", "l3", "flash", "activations"}
-    assert 0.9 * report["cycles"] < sum(layer["cycles"] for layer in report["layers"]) <= report["cycles"]
+    assert sum(layer["cycles"] for layer in report["layers"]) == report["cycles"]
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["new", "out", "r.json", "x.npy"]
 
 
@@ -60,7 +62,8 @@ def test_run_saves_outputs_and_a_report(call, tmp_path):
 def test_instructions_are_counted_on_one_hart_only(call, tmp_path, cores):
     assert call(*RUN, "--on", "rv32", "--cores", cores, "--report", "r.json").returncode == 0
     report = json.loads((tmp_path / "r.json").read_text())
-    assert report.keys() - PLAN_KEYS == ({"instructions"} if cores == 1 else set())
+    counts = {"estimated_instructions"} | ({"instructions"} if cores == 1 else set())
+    assert report.keys() - PLAN_KEYS == ESTIMATES | counts
 
 
 def test_the_clock_turns_cycles_into_time(call, tmp_path):

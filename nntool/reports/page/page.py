@@ -11,17 +11,21 @@ from nntool.graph import NNGraph, Parameters
 from nntool.options import Budget
 from nntool.quantization.layer_errors import LayerError
 from nntool.reports.drawing import MAX_BOXES
-from nntool.reports.page.costs import Costs, costs_of
+from nntool.reports.page.causes import causes_on
+from nntool.reports.page.costs import Alternative, Costs, costs_of
 from nntool.reports.page.features import Features
 from nntool.reports.page.memory import Level, levels_of
 from nntool.reports.page.strips import Strip, strips_of
 from nntool.reports.page.traffic import EXTERNAL_ROUTES, L1_ROUTES, Traffic, traffic_of
+from nntool.reports.quantization import Advice
+from nntool.reports.remedies import Request
 from nntool.reports.report import Report
 from nntool.reports.steps import listed_nodes
 from nntool.reports.table import Table
 from nntool.tiler.plan import Plan, Step
 
 _MOST_DECIBELS = 80  # of the chart. A float layer has far more, and would flatten the rest
+_WORTH_SAYING = 1.05  # times as long as with the defaults
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,24 +34,19 @@ class Accuracy:
 
     errors: Sequence[LayerError]
     table: Table
+    advice: Sequence[Advice]
+    request: Request
     outputs: Sequence[LayerError]
     samples: int
     are_calibration_samples: bool
 
     @property
     def worst(self) -> list[LayerError]:
-        ranks = [(int(row["worst"]), index) for index, row in enumerate(self.table.rows) if row["worst"]]
-        return [self.errors[index] for _, index in sorted(ranks)]
+        return [advice.error for advice in self.advice]
 
     @property
     def remarks(self) -> Sequence[str]:
-        """Returns the table's notes, without the advice for the worst layers with which they end."""
-        return self.table.notes[: len(self.table.notes) - len(self.worst)]
-
-    @property
-    def advice(self) -> list[tuple[LayerError, str]]:
-        notes = self.table.notes[len(self.remarks) :]
-        return [(error, note.rpartition(" dB alone: ")[2]) for error, note in zip(self.worst, notes, strict=True)]
+        return self.table.notes
 
     @property
     def highest(self) -> float:
@@ -70,6 +69,7 @@ class Page:
     features: Sequence[Features] = ()
     refusal: BudgetError | None = None
     simulator: str | None = None
+    alternatives: Sequence[Alternative] = ()
 
     @cached_property
     def traffic(self) -> list[Traffic]:
@@ -82,7 +82,18 @@ class Page:
 
     @cached_property
     def costs(self) -> Costs:
-        return costs_of(self.report, self.plan, self.traffic, self.float_nodes)
+        return costs_of(self.report, self.plan, self.traffic, self.float_nodes, self.alternatives)
+
+    @cached_property
+    def causes(self) -> dict[str, tuple[str, str]]:
+        return causes_on(self.budget.target) if self.budget else {}
+
+    @property
+    def savings(self) -> list[tuple[Alternative, float]]:
+        """Returns the alternatives that are faster, each with how many times as long the page's own plan takes."""
+        own = self.plan.estimated_cycles if self.plan else 0
+        ratios = ((other, own / max(other.plan.estimated_cycles, 1)) for other in self.alternatives)
+        return sorted(((other, ratio) for other, ratio in ratios if ratio >= _WORTH_SAYING), key=lambda pair: -pair[1])
 
     @cached_property
     def levels(self) -> list[Level]:

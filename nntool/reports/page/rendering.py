@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 import jinja2
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from nntool.options import Budget
 from nntool.reports.page import costs, features, strips
@@ -20,7 +20,6 @@ from nntool.targets import DEFAULT_TARGET, TARGETS
 from nntool.text import printable
 
 _TEMPLATES = Path(__file__).parents[2] / "templates" / "report"
-_COMMAND = re.compile(r"`((?:aquant|qtune|bits=|input_norm_func)[^`]*)`")
 _BREAK = re.compile(r"(?<=\w/)|(?<=\w\.\.)")
 _SCRIPTS = ("page.js", "tips.js", "tables.js", "zoom.js", "panel.js", "selection.js")
 _TICKS = 4
@@ -58,7 +57,6 @@ def _environment() -> jinja2.Environment:
         "breakable": _breakable,
         "short_labels": short_labels,
         "wrapped": wrapped,
-        "with_commands": _with_commands,
         "operation": operation_text,
     }
     environment.globals |= {"ticks": _ticks, "output_texts": output_texts, "counting": _counting, "duration": duration}
@@ -75,10 +73,6 @@ def _counting(unit: str, budget: Budget | None) -> str:
 def _visible(value: object) -> object:
     """Shows a newline, or a mark that turns the direction of writing around, as its escape."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-def _with_commands(text: str) -> Markup:
-    return Markup(_COMMAND.sub(r"<code>\1</code>", str(escape(_visible(text)))))
 
 
 def _percent_of(part: float, whole: float) -> str:

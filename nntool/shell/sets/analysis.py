@@ -8,6 +8,7 @@ from typing import get_args
 from nntool.errors import NNToolError
 from nntool.model import analysis
 from nntool.reports.quantization import errors_table, spreads_table
+from nntool.reports.remedies import Request
 from nntool.reports.steps import live_tensors_table, operations_table, types_table
 from nntool.reports.table import Table
 from nntool.reports.validation import Task
@@ -96,7 +97,8 @@ def do_qerror(shell: ModelHolder, args: Namespace) -> Table:
     """Compare each layer with float, after the layers before it and alone."""
     G = shell.graph
     errors = G.qerror(args.files, keep_state=args.keep_state, **vars(input_options(args)))
-    return errors_table(G, errors, below=args.report_lowest, is_imported=G.recipe.origin is None)
+    request = Request((), [*map(str, args.files)], vars(input_options(args)), args.keep_state)
+    return errors_table(G, errors, below=args.report_lowest, is_imported=G.recipe.origin is None, request=request)
 
 
 @table_command(

@@ -40,7 +40,7 @@ def _declare_building(name: str) -> None:
             raise NNToolError("the open model's inputs are settled: give --input-value to `open`, or name a model here")
         if args.signature is not None and not args.model:
             raise NNToolError("the open model's signature is chosen: give --signature to `open`, or name a model here")
-        G = None if args.model else shell.graph
+        G, args.words = None if args.model else shell.graph, args.cmd2_statement.argv
         args.model = args.model or shell.model_path  # so that no result overwrites it
         (commands.run_model if name == "run" else commands.compile_model)(args, shell.poutput, G)
 

@@ -6,18 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from nntool.api import NNGraph
 from nntool.errors import NNToolError
 from nntool.model.quantizing import file_statistics, float_graph, quantization_summary
 from nntool.quantization.vocabulary import INTERFACE_OPTIONS, NNTOOL_OPTIONS
-from nntool.sdk import dsp
 from nntool.shell import arguments, selectors
 from nntool.shell.arguments import KEEP_STATE, READING, argument, file, input_options, quantization_options, several
 from nntool.shell.holder import ModelHolder
 from nntool.shell.parsing import OPTIONAL_FILES, command
+from nntool.shell.tuning import Step, parse_step, tuned_options
 from nntool.targets import DEFAULT_TARGET, TARGETS
-
-Step = tuple[str, dict[str, object]]  # a selector, and options for its nodes
 
 _CATEGORY = "Quantization Commands"
 _ON_BY_DEFAULT = ("narrow_weights", "narrow_state")
@@ -62,7 +59,7 @@ def do_aquant(shell: ModelHolder, args: Namespace) -> None:
     if args.labels and args.flash is None:
         raise NNToolError("--labels measures what --flash costs, and needs it: `validate` measures any model")
     G = shell.graph
-    tuning = _tuning(G, _read_tuning(args.json), _script_options(args))
+    tuning = tuned_options(G, _read_tuning(args.json), _script_options(args))
     statistics = file_statistics(G.recipe, args.files, input_options(args), args.keep_state)
     G.quantize(statistics, None, *tuning)
     if args.flash is not None and (choice := G.fit_flash(args.flash, labels=args.labels, target=args.target)):
@@ -99,7 +96,7 @@ def do_fquant(shell: ModelHolder, args: Namespace) -> None:
     G = shell.graph
     inputs = [node for node in float_graph(G.recipe).input_nodes() if not node.is_state]
     samples = ([values(node.dims.shape, node.out_qs[0].dtype) for node in inputs] for _ in range(args.num_inference))
-    tuning = _tuning(G, _read_tuning(args.json), plain | _script_options(args))
+    tuning = tuned_options(G, _read_tuning(args.json), plain | _script_options(args))
     G.quantize(G.collect_statistics(samples), None, *tuning)
     shell.poutput(quantization_summary(G))
 
@@ -121,14 +118,11 @@ def do_qtune(shell: ModelHolder, args: Namespace) -> None:
         )
         return
     steps = _read_tuning(args.json)
-    for nodes, *pairs in args.step:
-        if not pairs or not all("=" in pair for pair in pairs):
-            raise NNToolError(f"--step {nodes} must be followed by options as KEY=VALUE, such as bits=16")
-        steps.append((nodes, dict(pair.split("=", 1) for pair in pairs)))
+    steps += [parse_step("--step", *words) for words in args.step]
     if not steps:
         raise NNToolError("qtune needs --step NODES KEY=VALUE, or --json FILE")
     G = shell.graph
-    G.quantize(None, None, *_tuning(G, steps, {}))
+    G.quantize(None, None, *tuned_options(G, steps, {}))
     shell.poutput(quantization_summary(G))
 
 
@@ -145,24 +139,3 @@ def _read_tuning(path: Path | None) -> list[Step]:
     if not isinstance(found, dict) or not all(isinstance(options, dict) for options in found.values()):
         raise NNToolError(f'{path} must hold options by node, such as {{"CONV_2D_0_0": {{"bits": 16}}}}')
     return list(found.items())
-
-
-def _tuning(
-    G: NNGraph, steps: list[Step], graph_options: dict[str, object]
-) -> tuple[dict[str, object], dict[str, dict[str, object]]]:
-    """Returns the options for the graph and for nodes. Of several nodes, those that take none are passed over."""
-    by_node: dict[str, dict[str, object]] = {}
-    if not steps:
-        return graph_options, by_node
-    tunable = G.recipe.source if G.recipe.origin else float_graph(G.recipe)
-    for selector, options in steps:
-        if selector == "*":
-            graph_options = graph_options | options
-            continue
-        if selector in dsp.NODE_NAMES and G.recipe.microphones:
-            warnings.warn(f"{selector} takes no options: an audio front end chooses its own types", stacklevel=1)
-            continue
-        names = [node.name for node in selectors.select_nodes(G, selector)]
-        for name in [name for name in names if name in tunable] or names:
-            by_node.setdefault(name, {}).update(options)
-    return graph_options, by_node

@@ -49,6 +49,7 @@ def chip(name: str, title: str, sram_bytes: int) -> Target:
         most_cores=1,
         l2=Memory(sram_bytes, reserve=reserve, default=sram_bytes - reserve - _HEAP_BYTES),
         flash=_PROGRAM_FLASH_BYTES - _CODE_BYTES,
+        code_flash=_CODE_BYTES,
         flash_cache=FlashCache(capacity=16 << 10, byte_cycles=_LINE_CYCLES / 32),
         other_bytes={"board": {"stack": _STACK_BYTES}},
         runtime=(

@@ -21,7 +21,8 @@ TARGET = Target(
     counter="cycles",
     # The stacks have two banks of 4 KB, and the example with pico-sdk, USB and the least heap takes 19 KB.
     l2=Memory(520 << 10, reserve=32 << 10, default=448 << 10),
-    flash=(4 << 20) - (256 << 10),  # the rest is for code
+    flash=(4 << 20) - (256 << 10),
+    code_flash=256 << 10,
     # Simulated, a line of 8 bytes stalls a core for 111 to 121 cycles, or 51 right after the line before, but kernels
     # are seldom that quick. A fetch of one word takes 207 cycles, and one of 8 KB takes 55,963.
     flash_cache=FlashCache(capacity=16 << 10, byte_cycles=14, fetches=True),
