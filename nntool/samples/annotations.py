@@ -130,26 +130,29 @@ def _coco_boxes(content: Any, places: Sequence[Place], classes: int, names: Sequ
     try:
         by_image = defaultdict(list)
         for annotation in content["annotations"]:
-            by_image[annotation["image_id"]].append(annotation)
+            by_image[str(annotation["image_id"])].append(annotation)
         images = {as_key(image["file_name"]): image for image in content["images"]}
         by_name = defaultdict(list)  # some tools write the folder that the image was in when it was labelled
         for key, image in images.items():
             by_name[key.rpartition("/")[2]].append(image)
-        used = {annotation["category_id"] for annotation in content["annotations"]}
-        numbers = _class_numbers({kind["id"]: kind["name"] for kind in content["categories"]}, used, classes, names)
+        used = {int(annotation["category_id"]) for annotation in content["annotations"]}
+        categories = {int(category["id"]): str(category["name"]) for category in content["categories"]}
+        numbers = _class_numbers(categories, used, classes, names)
         tables = []
         for sample, place in enumerate(places):
             found = [images[key] for key in path_keys(place) if key in images][:1]
             found = found or by_name[as_key(Path(place[0]).name)]
             if len(found) != 1:
                 raise NNToolError(f"it has {len(found) or 'no'} images with the file_name of {place[0]}")
-            own, size = by_image[found[0]["id"]], [float(found[0]["height"]), float(found[0]["width"])]
-            boxes = np.array([[y, x, y + h, x + w] for x, y, w, h in (box["bbox"] for box in own)], np.float64)
+            own, size = by_image[str(found[0]["id"])], [float(found[0]["height"]), float(found[0]["width"])]
+            x, y, w, h = np.array([box["bbox"] for box in own], np.float64).reshape(len(own), 4).T
+            boxes = np.column_stack([y, x, y + h, x + w])
             if min(size) <= 0 or not np.isfinite(boxes).all():
                 raise NNToolError(f"the size or a box of {found[0]['file_name']} is no number of pixels")
-            labels, crowds = [numbers[box["category_id"]] for box in own], [box.get("iscrowd", 0) == 1 for box in own]
-            tables.append(box_table(sample, labels, boxes.reshape(-1, 4) / (size * 2), are_crowds=crowds))
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+            labels = [numbers[int(box["category_id"])] for box in own]
+            crowds = [int(box.get("iscrowd") or 0) for box in own]
+            tables.append(box_table(sample, labels, boxes / (size * 2), are_crowds=crowds))
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise NNToolError(f"it is not COCO's images, annotations and categories: {cause}") from None
     return np.concatenate(tables)

@@ -66,6 +66,7 @@ def sources_of(
 
 
 def _items(given: Any) -> Iterator[Any]:
+    given = getattr(given, "input_gen", given)  # of a tf.lite.RepresentativeDataset
     if callable(given) and not isinstance(given, Iterable) and not hasattr(given, "__getitem__"):
         given = given()
     if hasattr(given, "cardinality") and given.cardinality() == _ENDLESS:
@@ -207,7 +208,7 @@ class _Parser:
             return item, None
         if len(item) == 2 and (sources := self._inputs(item[0])) and (inputs == 1 or self._count(sources)):
             return (item, None) if has_state and is_path(item[1]) else (sources, item[1])
-        if len(item) == inputs == 2 and self._fits(item[0]) and not self._fits(item[1], 1):
+        if len(item) == inputs == 2 and self._fits(item[0]) and not is_path(item[1]):
             raise NNToolError(f"{self._wanted}, so a pair is both inputs, but its second does not fit: {PAIR_FORMS}")
         if len(item) == inputs + 1:
             return item[:-1], item[-1]
@@ -235,7 +236,10 @@ class _Parser:
                 if len(set(names)) == len(names) and all(name in by_name for name in names):
                     return [by_name[name] for name in names]
         rest = [value for key, value in by_name.items() if key not in _LABEL_KEYS]
-        return rest if may_guess and len(rest) == len(self.nodes) == 1 else None
+        if not may_guess or len(self.nodes) > 1:
+            return None
+        rest = [value for value in rest if len(rest) == 1 or (is_tensor(value) and self._fits(value))]
+        return rest if len(rest) == 1 else None
 
     def _is_sample(self, item: Any) -> bool:
         with suppress(NNToolError):

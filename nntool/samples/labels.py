@@ -186,10 +186,10 @@ def _from_text(text: str, places: Sequence[Place], names: Sequence[str], size: i
     for row in rows:
         for column, cell in enumerate(row.cells):
             # A number beside other numbers is a value, even if a file is called 1.png.
-            is_name = number_in(cell) is None or any(_is_label_heading(title) for title in rows[0].cells)
+            is_name = number_in(cell) is None or bool(_label_columns(rows[0].cells))
             if len(row.cells) > 1 and is_name and as_key(cell) in known and not spelt_as(cell, names):
                 return _by_file(rows, row, column, size)
-    if (headed := _headed_columns(rows)) is not None:
+    if (headed := _headed_columns(rows, names)) is not None:
         return headed
     if rows and all(number_in(cell) is not None for cell in rows[-1].cells) and not spelt_as(rows[-1].cells[0], names):
         numbers = table_numbers(rows)
@@ -201,12 +201,14 @@ def _from_text(text: str, places: Sequence[Place], names: Sequence[str], size: i
     return lines[has_heading:]
 
 
-def _headed_columns(rows: list[Row]) -> list[list[str]] | None:
+def _headed_columns(rows: list[Row], names: Sequence[str]) -> list[list[str]] | None:
     """Returns the columns that a heading marks as labels, in a table that has others too."""
     for at, (first, heading) in enumerate(rows):
-        columns = [column for column, cell in enumerate(heading) if _is_label_heading(cell)]
-        if 0 < len(columns) < len(heading) == len(rows[-1].cells):
-            if odd := [row for row in rows[at:] if len(row.cells) != len(heading)]:
+        columns = _label_columns(heading)
+        if 0 < len(columns) < len(heading) and len(rows[-1].cells) > 1 and not spelt_as(" ".join(heading), names):
+            if all(_hot_place(list(map(_number, row.cells))) is not None for row in rows[at + 1 :]):
+                return None  # the headings are the names of classes
+            if odd := [row for row in rows[at:] if not columns[-1] < len(row.cells) <= len(heading)]:
                 raise NNToolError(
                     f"line {odd[0].line} has {len(odd[0].cells):,} values, but line {first} has {len(heading):,}"
                 )
@@ -222,8 +224,10 @@ def _by_file(rows: list[Row], example: Row, file_column: int, size: int) -> dict
     """Returns the labels by file. They are in the columns whose heading says so, or else in all the others."""
     width = len(example.cells)
     headings = [row.cells for row in rows if row.line < example.line and len(row.cells) == width]
-    others = [column for column in range(width) if column != file_column and (column or all(h[0] for h in headings))]
-    columns = [column for column in others if any(_is_label_heading(cells[column]) for cells in headings)] or others
+    blank = {column for column in range(width) for cells in headings if not cells[column]}
+    others = [column for column in range(width) if column != file_column and column not in blank]
+    others = others or [column for column in range(width) if column != file_column]
+    columns = [column for column in others if any(column in _label_columns(cells) for cells in headings)] or others
     if len(columns) not in (1, size):
         raise NNToolError(f"line {example.line} has {width} columns: put the heading 'label' above the right one")
     labels: dict[str, list[str]] = {}
@@ -239,8 +243,11 @@ def _by_file(rows: list[Row], example: Row, file_column: int, size: int) -> dict
     return labels
 
 
-def _is_label_heading(cell: str) -> bool:
-    return re.fullmatch(r"labels?|class|category|targets?([ _.-].*|\d+)?", cell.casefold()) is not None
+def _label_columns(heading: list[str]) -> list[int]:
+    """Finds the columns that are called labels, or else those with names such as target_x and target_y."""
+    patterns = r"labels?|class|category|targets?", r"target([ _.-].*|\d+)"
+    found = ([at for at, cell in enumerate(heading) if re.fullmatch(p, cell.casefold())] for p in patterns)
+    return next(filter(None, found), [])
 
 
 def _lines(text: str) -> list[str]:

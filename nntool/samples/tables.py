@@ -108,11 +108,15 @@ def _is_numbered_heading(row: Row, below: list[Row]) -> bool:
 
 
 def check_commas(rows: list[Row]) -> None:
-    """Refuses numbers whose commas may all be decimal marks, or all group thousands."""
+    """Refuses numbers whose marks may be decimal ones, or may group thousands."""
     with_comma = [(line, cell) for line, cells in rows for cell in cells if "," in cell]
-    if with_comma and all(_GROUPED.fullmatch(cell) for _, cell in with_comma):
-        line, cell = with_comma[0]
+    doubtful = with_comma if all(_GROUPED.fullmatch(cell) for _, cell in with_comma) else []
+    if any(number_in(cell) is not None for _, cell in with_comma):  # beside decimal commas, points may group
+        with_point = [(line, cell) for line, cells in rows for cell in cells if "." in cell]
+        doubtful = doubtful or [(line, cell) for line, cell in with_point if _GROUPED.fullmatch(cell.replace(".", ","))]
+    if doubtful:
+        line, cell = doubtful[0]
         raise NNToolError(
-            f"line {line}: {cell!r} may be {cell.replace(',', '')} or {cell.replace(',', '.')}: "
+            f"line {line}: {cell!r} may be {re.sub('[,.]', '', cell)} or {cell.replace(',', '.')}: "
             "save the numbers with a decimal point and no grouping"
         )

@@ -44,10 +44,13 @@ def test_the_task_is_told_from_the_model_and_the_labels(tmp_path):
     assert G.validate(X, [0, 1, 1, 1], task="regression").float_metrics["max_error"] == 7
     G = opened(tmp_path, linear([[1], [1]], "Sigmoid"))
     assert [G.validate(X, y).task for y in ([0, 1, 1, 1], [0.2, 1, 1, 1])] == ["classification", "regression"]
+    G.quantize(G.collect_statistics(X))
     with pytest.raises(NNToolError, match="classes are 0 to 1"):
         G.validate(X, [1, 2, 2, 2])
     G = opened(tmp_path, linear(np.eye(2)))
     assert [G.validate(X, y).task for y in (np.eye(2)[[0, 1, 0, 0]], X)] == ["classification", "regression"]
+    (tmp_path / "hot.csv").write_text("target,other\n1,0\n0,1\n1,0\n1,0")
+    assert G.validate(X, tmp_path / "hot.csv").labels.tolist() == [0, 1, 0, 0]
     with pytest.raises(NNToolError, match=r"has 1 value\(s\), but the model gives 2"):
         G.validate(X, SUMS)
 
@@ -67,6 +70,7 @@ def summing(play):
         "weight\r\n1.5\r\n3\r\n4\r\n8.5\r\n",
         ",0\n0,1.5\n1,3\n2,4\n3,8.5",
         "u;v;Target\n1;0;1,5\n2;1;3\n4;1;4\n5;3;8,5",
+        "u,target,note\n1,1.5,odd\n2,3,\n4,4,\n5,8.5,",
         "file,kg\nd.npy,8.5\nc.npy,4\nb.npy,3\na.npy,1.5",
         ",file,kg\n0,d.npy,8.5\n1,c.npy,4\n2,b.npy,3\n3,a.npy,1.5",
     ],
@@ -82,6 +86,7 @@ def test_targets_from_a_table(play, summing, text):
     [
         ("1,5\n3,0\n4,0\n8,5", r"has 2 value\(s\), but the model gives 1.*decimal points"),
         ("a.npy;1,500\nb.npy;3\nc.npy;4\nd.npy;8", "'1,500' may be 1500 or 1.500"),
+        ("u;target\n1;1,5\n2;3\n4;1.204\n5;8", "'1.204' may be 1204 or 1.204"),
         ("a.npy,1.5\nb.npy,3\nc.npy,4\nd.npy,8,5", "line 4 has 3 values"),
         ("u,target\n1,1.5\n2,\n4,4\n5,8.5", "line 3 has 1 values"),
         ("1.5\nnan\n4\n8.5", r"b\.npy: its target nan, from y\.csv, is not a finite number"),
@@ -145,7 +150,8 @@ def scene(tmp_path_factory):
         targets.append({"boxes": corners * 2 * (SIZE[::-1] * 2), "labels": classes})
         coco["images"].append({"id": 9 - number, "file_name": f"val/{number}.png", "height": 64, "width": 96})
         for label, box in zip(classes.tolist(), (np.hstack([starts, sides]) * 2 * (SIZE[::-1] * 2)), strict=True):
-            coco["annotations"].append({"image_id": 9 - number, "category_id": 2 * label + 1, "bbox": box.tolist()})
+            cells = list(map(str if number else float, box))  # some tools write numbers as text
+            coco["annotations"].append({"image_id": 9 - number, "category_id": 2 * label + 1, "bbox": cells})
     (folder / "coco.json").write_text(json.dumps(coco))
     found = np.concatenate(found)
     wanted = np.mean(list(average_precisions(found, found[(abs(found["box"] - 0.5) < 0.5).all(axis=1)]).values()))

@@ -99,7 +99,7 @@ LABELLED = {
     "loader": ("one", lambda: Loader(X, Y)),
     "as many in a batch as values": ("one", lambda: Loader(X, np.eye(3)[Y], size=4)),
     "uncollated": ("one", lambda: [(tuple(X[:4]), tuple(Y[:4])), (tuple(X[4:]), tuple(Y[4:]))]),
-    "dictionaries": ("one", lambda: [{"image": x, "label": y} for x, y in zip(X, Y, strict=True)]),
+    "dictionaries": ("one", lambda: [{"image": x, "label": y, "id": "a"} for x, y in zip(X, Y, strict=True)]),
     "a reused buffer": ("one", lambda: refilled),
     "two whole arrays": ("two", lambda: ((X, B), Y2)),
     "two whole arrays by name": ("two", lambda: ({"b": B, "a": X}, Y2)),
