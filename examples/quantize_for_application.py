@@ -32,7 +32,7 @@ def main(state_path: Path) -> None:
     )
     print(G.qshow([G[0], first, G[-1]]))
 
-    labels = (FASHION / "labels.txt").read_text().splitlines()
+    labels = (FASHION / "labels.txt").read_text("utf-8").splitlines()
     for file, sample in zip(files, samples, strict=True):
         stored = G.execute([sample], quantize=True)[-1][0]
         qsnrs = G.qsnrs(G.execute([sample]), G.execute([sample], dequantize=True))

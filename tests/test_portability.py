@@ -3,6 +3,7 @@
 import ast
 import io
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -25,6 +26,7 @@ from nntool.text import command_words, shell_word
 
 PACKAGE = Path(nntool.__file__).parent
 UNIX_MODULES = {"fcntl", "grp", "pty", "pwd", "readline", "resource", "termios", "tty"}
+SUSPECTS = re.compile(rf"_text\(|\.open\(|subprocess|import ({'|'.join(UNIX_MODULES)})\b")  # parsing all is slow
 only_windows = pytest.mark.skipif(sys.platform != "win32", reason="other systems replace open and read-only files")
 
 
@@ -52,12 +54,13 @@ def takes_the_locales_encoding(call):
 def test_no_file_needs_unix_or_the_locales_encoding():
     """The lint's `mypy --platform win32` finds the names that os and signal lack, but not these."""
     found = []
-    for path in PACKAGE.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_bytes())):
+    for path in (*PACKAGE.rglob("*.py"), *PACKAGE.parent.glob("examples/**/*.py")):
+        text = path.read_text("utf-8")
+        for node in ast.walk(ast.parse(text if SUSPECTS.search(text) else "")):
             if (isinstance(node, ast.Import) and UNIX_MODULES & {alias.name for alias in node.names}) or (
                 isinstance(node, ast.Call) and takes_the_locales_encoding(node)
             ):
-                found.append(f"{path.relative_to(PACKAGE)}: {ast.unparse(node)}")
+                found.append(f"{path.relative_to(PACKAGE.parent)}: {ast.unparse(node)}")
     assert not found, "\n".join(found)
 
 

@@ -11,7 +11,7 @@ PROJECT = Path("build/fashion")
 
 def main() -> None:
     image = Path(sys.argv[1]) if len(sys.argv) > 1 else HERE / "images" / "ankle_boot.png"
-    labels = (HERE / "labels.txt").read_text().splitlines()
+    labels = (HERE / "labels.txt").read_text("utf-8").splitlines()
 
     G = NNGraph.load_graph(HERE / "fashion.tflite")
     G.compile(PROJECT, target="gap8")

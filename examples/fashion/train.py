@@ -14,7 +14,7 @@ import tensorflow as tf
 from PIL import Image
 
 HERE = Path(__file__).parent
-LABELS = (HERE / "labels.txt").read_text().splitlines()
+LABELS = (HERE / "labels.txt").read_text("utf-8").splitlines()
 SAMPLE_CLASSES = ("ankle_boot", "pullover", "trouser", "bag")
 SIDE = 28
 EPOCHS = 6

@@ -9,7 +9,7 @@ import numpy as np
 from nntool.api import NNGraph
 
 HERE = Path(__file__).parent
-LABELS = (HERE / "labels.txt").read_text().splitlines()
+LABELS = (HERE / "labels.txt").read_text("utf-8").splitlines()
 FRONT_END = "torchaudio:log-mel,rate=16k,fft=512,hop=320,bands=40,center=false"  # as in train.py
 TARGETS = ("gap8", "rp2350")
 PROJECT = Path("build/keywords")

@@ -14,7 +14,7 @@ import soundfile
 from scipy import signal
 
 HERE = Path(__file__).parent
-LABELS = (HERE / "labels.txt").read_text().splitlines()
+LABELS = (HERE / "labels.txt").read_text("utf-8").splitlines()
 KEYWORDS = [label for label in LABELS if label not in ("other", "silence")]
 OTHER_WORDS = (
     "zero one two three four five six seven eight nine bed bird cat dog happy house tree wow up down on off "
@@ -30,7 +30,9 @@ random = np.random.default_rng(1)
 
 
 def list_voices() -> list[str]:
-    listing = subprocess.run(["espeak-ng", "--voices=variant"], capture_output=True, text=True, check=True).stdout
+    listing = subprocess.run(
+        ["espeak-ng", "--voices=variant"], capture_output=True, encoding="utf-8", check=True
+    ).stdout
     return sorted(re.findall(r"!v/(\w+) *$", listing, re.MULTILINE))
 
 

@@ -13,7 +13,7 @@ from torch import nn
 from torchaudio import transforms
 
 HERE = Path(__file__).parent
-LABELS = (HERE / "labels.txt").read_text().splitlines()
+LABELS = (HERE / "labels.txt").read_text("utf-8").splitlines()
 BANDS = 40
 CHANNELS = 32
 EPOCHS = 20

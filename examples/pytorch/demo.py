@@ -14,7 +14,7 @@ PROJECT = Path("build/pytorch")
 
 def main() -> None:
     image = Path(sys.argv[1]) if len(sys.argv) > 1 else FASHION / "images" / "ankle_boot.png"
-    labels = (FASHION / "labels.txt").read_text().splitlines()
+    labels = (FASHION / "labels.txt").read_text("utf-8").splitlines()
 
     G = NNGraph.load_graph(HERE / "fashion.onnx")
     G.quantize(G.collect_statistics(np.load(HERE / "calibration.npy")), graph_options={"io": "int8"})
