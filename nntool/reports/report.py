@@ -202,13 +202,18 @@ class Report(Displayed):
             facts.append(counted(self.cycles, "simulated cycle"))
         elif self.instructions:
             facts.append(counted(self.instructions, "simulated instruction"))
+        elif self.estimated_instructions:
+            facts.append(counted(self.estimated_instructions, "estimated instruction"))
+        elif self.estimated_cycles:
+            facts.append(counted(self.estimated_cycles, "estimated cycle"))
         if self.milliseconds and self.clock_mhz:
             facts.append(duration(self.milliseconds, self.clock_mhz))
         return ", ".join(facts)
 
     def _blocks(self) -> list[Block]:
         layers = Table([self._row(layer) for layer in self.layers], list(map(str, self.inputs + self.outputs)))
-        return [*layers.blocks(), self.summary()]
+        is_estimate = self.target and not (self.cycles or self.instructions)
+        return [*layers.blocks(), self.show_fit() if is_estimate else self.summary()]
 
     def _row(self, layer: Layer) -> dict[str, Cell]:
         differs, is_counted = self.computed_macs != self.macs, self.cycles or self.instructions

@@ -75,6 +75,12 @@ def test_a_run_and_its_report(G):
     assert repr(G.run(np.zeros((3, 1, 28, 28, 1), np.int8), on="python")) == "<RunResult int8 3x1x10; 259,648 MACs>"
 
 
+def test_a_projects_report_ends_with_what_fits(G, tmp_path):
+    report = G.compile(tmp_path)
+    assert repr(report) == f"<Report 259,648 MACs, {report.estimated_cycles:,} estimated cycles>"
+    assert text(report).endswith(report.show_fit())
+
+
 def test_errors_show_their_table(errors):
     lowest = min(errors, key=lambda error: error.qsnr)
     words = f"of {len(errors)} tensors: the lowest QSNR is {lowest.qsnr:.1f} dB, at {lowest.name}"
