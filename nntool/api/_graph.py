@@ -37,6 +37,7 @@ from nntool.quantization.options import QuantizeKeywords
 from nntool.quantization.origin import Value
 from nntool.reports.flash import FlashChoice
 from nntool.reports.layer_errors import LayerErrors
+from nntool.reports.remedies import PYTHON, Request
 from nntool.reports.report import Report
 from nntool.reports.steps import steps_table, types_table
 from nntool.reports.validation import Task, Validation
@@ -386,7 +387,9 @@ class NNGraph(graph.NNGraph, Displayed):
 
         errors = analysis.errors_by_layer(self.recipe, inputs, InputOptions.from_keywords(input_options), keep_state)
         errors = [replace(error, step=self[error.name].step_idx) for error in errors if error.name in self]
-        return LayerErrors(errors, errors_table(self, errors, below=None, is_imported=self.recipe.origin is None))
+        is_imported = self.recipe.origin is None
+        table = errors_table(self, errors, below=None, is_imported=is_imported, request=Request(), place=PYTHON)
+        return LayerErrors(errors, table)
 
     @checks_keywords
     def validate(

@@ -50,9 +50,15 @@ def worst_layers(G: NNGraph, errors: Sequence[LayerError], *, below: float | Non
 
 
 def errors_table(
-    G: NNGraph, errors: Sequence[LayerError], *, below: float | None, is_imported: bool, request: Request | None = None
+    G: NNGraph,
+    errors: Sequence[LayerError],
+    *,
+    below: float | None,
+    is_imported: bool,
+    request: Request | None = None,
+    place: str = SHELL,
 ) -> Table:
-    """Returns the table, which ranks the worst layers. With the shell's `request`, its notes end in advice on them."""
+    """Returns the table, which ranks the worst layers. With a `request`, its notes end in advice to type at `place`."""
     advice = worst_layers(G, errors, below=below, is_imported=is_imported)
     worst = [entry.error for entry in advice]
     rows: list[Row] = [
@@ -77,7 +83,7 @@ def errors_table(
     if is_imported:
         notes.append("The float reference is this model dequantized, so the rounding of its weights does not show.")
     for rank, (error, cause, remedies) in enumerate(advice[:WORST_COUNT] if request else (), 1):
-        lines = ((remedy.text, request and request.commands(remedy).get(SHELL)) for remedy in remedies)
+        lines = ((remedy.text, request and request.commands(remedy).get(place)) for remedy in remedies)
         tries = (f"{text}: `{line}`" if line else text for text, line in lines)
         notes.append(". ".join([f"{rank}. {error.name}, {error.isolated_qsnr:.1f} dB alone: {cause}", *tries]))
     if below is not None and not worst:

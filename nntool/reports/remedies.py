@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from nntool.text import is_plain_word
 
 SHELL = "In nntool's shell"
+PYTHON = "In Python"
 _FLAGS = {"shift": "--bit_shift", "pixel_range": "--pixel-range", "sample_rate": "--sample-rate"}
 _BEYOND_QUOTES = re.compile(r"""\$\(\w+\)|\{\w+\}|".*'|'.*\"""")  # nntool's shell has no way to escape these
 
@@ -43,7 +44,7 @@ class Request:
             found = {"On the command line": _system_line(words)} if words[0] == "nntool" else _in_shell(words)
         elif nodes:
             by_node = {name: {remedy.key: remedy.value} for name in remedy.selectors}
-            found = _in_shell(["qtune", "--step", nodes, option]) | {"In Python": f"G.quantize(node_options={by_node})"}
+            found = _in_shell(["qtune", "--step", nodes, option]) | {PYTHON: f"G.quantize(node_options={by_node})"}
         else:
             found = self._calibrations(files)
         return {place: line for place, line in found.items() if line and line.isprintable()}
@@ -56,7 +57,7 @@ class Request:
         flags = [word for name, value in given.items() for word in _flag(name, value)]
         more = "".join(f", {name}={value!r}" for name, value in given.items())
         python = f"G.quantize(G.collect_statistics({list(files)}{more}))"
-        return _in_shell(["aquant", *files, *flags]) | {"In Python": python}
+        return _in_shell(["aquant", *files, *flags]) | {PYTHON: python}
 
 
 def _flag(name: str, value: object) -> list[str]:

@@ -89,6 +89,14 @@ def test_errors_show_their_table(errors):
     assert [(row[1], row[3]) for row in rows(errors)[1:]] == [(error.name, f"{error.qsnr:.1f}") for error in errors]
 
 
+def test_the_advice_on_errors_is_python_that_helps():
+    G = test_flash.calibrated()
+    before = G.qerror(test_flash.SAMPLES)
+    for line in re.findall("`(.*?)`", text(before)):
+        exec(line, {"G": G})
+    assert G.qerror(test_flash.SAMPLES)[-1].qsnr > before[-1].qsnr + 3
+
+
 @pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy, lambda errors: pickle.loads(pickle.dumps(errors))])
 def test_errors_are_a_list_and_show_what_it_holds(errors, copied):
     own = copied(errors)
