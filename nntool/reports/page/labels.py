@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 _WORD = re.compile(r"[\W_]*[^\W_]+|[\W_]+")  # with the separators before it
 _SEPARATORS = "/._:;"
-_LINE_STARTS = ("/…", _SEPARATORS, string.ascii_uppercase)  # the best first
+_LINE_STARTS = ("/…(", _SEPARATORS, string.ascii_uppercase)  # the best first
 
 
 def short_labels(names: Iterable[str], length: int) -> dict[str, str]:
