@@ -1,12 +1,11 @@
 """Words a remedy for a loss of accuracy as whole commands, for the place from which the report was asked for."""
 
-import os
 import re
-import shlex
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from nntool.text import is_plain_word
+from nntool.text import is_plain_word, shell_word
 
 SHELL = "In nntool's shell"
 PYTHON = "In Python"
@@ -79,9 +78,6 @@ def _in_shell(words: Sequence[str]) -> dict[str, str]:
 
 
 def _system_line(words: Sequence[str]) -> str:
-    """On Windows, cmd and PowerShell agree on double quotes, but expand some marks in them: then there is no line."""
-    if os.name != "nt":
-        return shlex.join(words)
-    if any(re.search(r'["%$`!]|\\$', word) for word in words):
-        return ""
-    return " ".join(word if _is_bare(word) and "," not in word else f'"{word}"' for word in words)
+    """Windows' shells expand some marks even in quotes, and words that have one get no line there."""
+    is_unsafe = sys.platform == "win32" and re.search('["%$`!]', "".join(words))
+    return "" if is_unsafe else " ".join(map(shell_word, words))

@@ -197,7 +197,7 @@ class Report(Displayed):
         return f"{format_table(rows)}\n\nActivations peak at {self.peak.bytes:,} bytes; {bound}"
 
     def _headline(self) -> str:
-        facts = [counted(self.macs, "MAC")]
+        facts = [counted(self.macs, "MAC") + f" ({self.computed_macs:,} computed)" * (self.computed_macs != self.macs)]
         if self.cycles:
             facts.append(counted(self.cycles, "simulated cycle"))
         elif self.instructions:

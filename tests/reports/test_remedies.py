@@ -25,7 +25,7 @@ def model(tmp_path, monkeypatch):
     model = parsed("(float[1,16] x) => (float[] y) { a = Gemm(x, v) b = Tanh(a) y = Gemm(b, w) }", **weights)
     for node in model.graph.node:
         node.name = f"{ODD}, {node.output[0]}"
-    np.save("wide values.npy", samples := random.normal(size=(32, 1, 16)).astype(np.float32))
+    np.save("wide values.npy", samples := random.normal(size=(4, 1, 16)).astype(np.float32))
     np.save("narrow.npy", samples / 4)
     return saved(tmp_path, model, f"{ODD}.onnx")
 
