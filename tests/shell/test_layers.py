@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from nntool import compiler
-from nntool.api import NNGraph
 from nntool.api import builder as nn
+from nntool.shell import commands
 from nntool.shell.main import main
 from nntool.targets.gap8 import pmsis_l1_bytes
 from tests.state.support import shell_after
@@ -27,8 +27,8 @@ def test_the_shell_uses_no_private_name_of_another_package():
 
 
 def test_a_budget_reaches_the_planner_in_the_object_that_compile_was_given(monkeypatch, tmp_path):
-    seen, compile_graph, planner = [], NNGraph.compile, compiler.Planner
-    monkeypatch.setattr(NNGraph, "compile", lambda G, *given: seen.append(given[1]) or compile_graph(G, *given))
+    seen, write, planner = [], commands.compile_project, compiler.Planner
+    monkeypatch.setattr(commands, "compile_project", lambda *given: seen.append(given[2]) or write(*given))
     monkeypatch.setattr(compiler, "Planner", lambda *given: seen.append(given[-1]) or planner(*given))
     assert main(["compile", str(MODEL), "-o", str(tmp_path), "--l1", "20000"]) == 0
     given, planned = seen
