@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from nntool.api import BudgetError
 from tests.reports import daily_models
 
 NODES = "#graph g[data-key]"
@@ -35,6 +36,21 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def pruned(folder):
+    return written(daily_models.half_pruned(folder), folder / "pruned.html", np.zeros((1, 16, 16, 4), np.int8))
+
+
+@pytest.fixture(scope="module")
+def starved(folder):
+    """Gives the refusal's page, the page of a run with the L1 that it advises, and reports with that and plenty."""
+    G, sample = daily_models.wide_convolutions(folder), np.zeros((1, 16, 16, 32), np.int8)
+    with pytest.raises(BudgetError) as refusal:
+        G.write_report(folder / "refused.html", l1=100)
+    path, report = written(G, folder / "starved.html", sample, l1=refusal.value.needed)
+    return folder / "refused.html", path, report, G.write_report(folder / "roomy.html")
+
+
+@pytest.fixture(scope="module")
 def residuals(folder):
     return written(daily_models.inverted_residuals(folder), folder / "residuals.html")
 
@@ -47,6 +63,30 @@ def dense(folder):
 @pytest.fixture(scope="module")
 def depth_first(folder):
     return written(daily_models.inverted_residuals(folder), folder / "depth_first.html", optimize="memory")
+
+
+def test_the_table_adds_up_to_the_totals_and_skipped_channels_are_named(tab, pruned):
+    path, report = pruned
+    tab.open(path)
+    in_model, computed = (256 * (9 * 4 * channels + channels * 16 + 9 * 16 * 8) for channels in (32, 16))
+    assert sum(column(tab, "Cycles")) == numbers_in(tab.first("#slow .verdict", "legible(e)"))[0] == report.cycles
+    assert (sum(column(tab, "Model's MACs")), sum(column(tab, "Computed MACs"))) == (in_model, computed)
+    assert {in_model, computed} <= set(numbers_in(tab.first("header", "legible(e)")))
+    assert "channels" in tab.first("#macs", "legible(e)")
+    rates = {round(macs / report.cycles, 2) for macs in (in_model, computed)}
+    assert {in_model, computed, *rates} <= set(numbers_in(tab.first("#slow", "legible(e)")))
+
+
+def test_tiny_tiles_are_blamed_on_l1_and_the_refusal_gives_their_cost(tab, starved):
+    refused, path, report, roomy = starved
+    assert report.cycles > 5 * estimate_of(roomy)
+    tab.open(path)
+    reason = tab.first("#slow .reasons li", "legible(e)")
+    assert "Tiny tiles" in reason
+    assert re.search("[Mm]ore (L1|--l1)", reason)
+    assert not re.search("short sums|smaller layer", tab.first("#slow"), re.IGNORECASE)
+    tab.open(refused)
+    assert estimate_of(report) in numbers_in(tab.first("#fit", "legible(e)"))
 
 
 def test_the_layer_at_the_memory_peak_lists_its_live_tensors(tab, residuals):
