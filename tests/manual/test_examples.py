@@ -55,7 +55,7 @@ def test_the_readme_and_the_first_steps(capfd):
     printed, warned = capfd.readouterr()
     assert warned == ""
     (answer,) = (code for language, code in blocks(ROOT / "docs/first-steps.md") if language == "text")
-    assert printed.startswith(answer)
+    assert printed.partition("\n")[2].startswith(answer)
     assert re.search(r"^output_1:( -?\d+){10}\ncycles: \d+$", printed, re.MULTILINE)
     assert "in int16: node_Conv_89" in printed
     assert "in float32" not in printed
