@@ -399,16 +399,18 @@ class NNGraph(graph.NNGraph, Displayed):
         *,
         class_names: Sequence[str] = (),
         node: _Node | None = None,
-        threshold: float = 0.5,
+        threshold: float | None = None,
         task: Task | None = None,
         **input_options: Unpack[InputKeywords],
     ) -> Validation:
         """Scores a classifier, a regressor or a detector in float and quantized, against `labels` or those of pairs.
 
         The answers are `node`'s, or else a detector's or the first output's. The model and labels tell the `task`.
+        A single score is class 1 above `threshold`, which is 0.5 for a probability and must be given for any other.
         """
         name = None if node is None else self._find(node).name
-        scoring = Scoring(labels=labels, class_names=class_names, node=name, threshold=threshold, task=task)
+        names = list(map(str, class_names))  # scikit-learn has them in an array
+        scoring = Scoring(labels=labels, class_names=names, node=name, threshold=threshold, task=task)
         return validate(self.recipe, inputs, InputOptions.from_keywords(input_options), scoring)
 
     @checks_keywords

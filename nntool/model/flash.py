@@ -12,7 +12,7 @@ from nntool.graph.passes.channels import remove_channels
 from nntool.kernels.compaction import layer_prices
 from nntool.model.quantizing import requantized
 from nntool.model.recipe import Observations, Recipe
-from nntool.model.validating import Scoring, validate
+from nntool.model.validating import Scoring, ThresholdError, validate
 from nntool.options import Options
 from nntool.quantization.options import graph_option
 from nntool.quantization.origin import Origin
@@ -169,7 +169,11 @@ def _validation(recipe: Recipe, seen: Observations, labels: Labels) -> Validatio
             return validate(recipe, sources, reading, Scoring(labels=labels))
 
     if labels is not None:
-        return scored(labels)
+        try:
+            return scored(labels)
+        except ThresholdError:
+            warn("the labels were not scored, since the output is no probability: `validate` takes a threshold")
+            return None
     are_pairs = is_dataset and sources.batches[0].labels is not None
     for guess in (FOLDERS, None):
         with suppress(NNToolError, OSError):

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -32,9 +33,12 @@ from nntool.samples.options import InputOptions
 from nntool.samples.pixels import picture_shape
 from nntool.samples.samples import Entry
 from nntool.samples.sources import IMAGE_SUFFIXES, naming
-from nntool.warning import warn
 
-DEFAULT_THRESHOLD = 0.5
+_EVEN_ODDS = 0.5
+
+
+class ThresholdError(NNToolError):
+    """A ThresholdError says that a model's one score is no probability, so that nothing tells where class 1 begins."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,13 +48,13 @@ class Scoring:
     labels: Labels = None
     class_names: Sequence[str] = ()
     node: str | None = None  # that gives the answers, in place of a detector or the first output
-    threshold: float = DEFAULT_THRESHOLD
+    threshold: float | None = None
     task: Task | None = None
 
 
 def validate(recipe: Recipe, data: Data, options: InputOptions, scoring: Scoring) -> Validation:
     """Returns a model's answers in float and quantized, beside the true ones."""
-    if not math.isfinite(scoring.threshold):
+    if not math.isfinite(scoring.threshold or 0):
         raise NNToolError(f"the threshold must be a number, such as 0.5, not {scoring.threshold}")
     if scoring.task not in (None, *get_args(Task)):
         raise NNToolError(f"unknown task {scoring.task!r}: choose from {', '.join(get_args(Task))}")
@@ -89,7 +93,7 @@ class _Run:
         if self.places and (truth is not None) != bool(self.truths):
             raise NNToolError(f"only one of {self.places[0][0]} and {entry.label} comes with a label")
         self.places.append((entry.label, entry.path))
-        self.truths += [] if truth is None else [truth]
+        self.truths += [] if truth is None else [deepcopy(truth)]  # a generator may fill the same array again
 
     def answers(self, nodes: Sequence[Parameters]) -> Iterator[list[list[Array]]]:
         """Yields each sample's real values at the nodes: in float and, if the model is, quantized."""
@@ -118,7 +122,7 @@ class _Run:
 
 
 def _score_values(run: _Run, node: Parameters) -> Validation:
-    scoring, G = run.scoring, run.recipe.graph
+    scoring = run.scoring
     truth = _truth(run, node) if run.is_known else None
     outputs = []
     for both in run.answers([node]):
@@ -133,14 +137,21 @@ def _score_values(run: _Run, node: Parameters) -> Validation:
         return run.scored(Validation, labels, answers.argmax(axis=-1), class_names=scoring.class_names)
     if _class_count(node) is None:
         return run.scored(Validation, labels, answers[..., 0].astype(np.int64), class_names=scoring.class_names)
-    is_stated = scoring.task or scoring.class_names or scoring.threshold != DEFAULT_THRESHOLD
-    if not (is_stated or _gives_probabilities(G, node)):
-        warn(
-            f"every label is 0 or 1, so {node.name} is scored as a classifier, though no sigmoid gives it: "
-            "say --task regression or --task classification (task in Python)"
-        )
-    classes = (answers[..., 0] > scoring.threshold).astype(np.int64)
+    classes = (answers[..., 0] > _threshold(run, node, answers[0])).astype(np.int64)
     return run.scored(Validation, labels, classes, class_names=scoring.class_names)
+
+
+def _threshold(run: _Run, node: Parameters, scores: Array) -> float:
+    """Returns the score above which a sample is of class 1. Only a probability has a usual one."""
+    if run.scoring.threshold is not None:
+        return run.scoring.threshold
+    if _gives_probabilities(run.recipe.graph, node) or (abs(scores - _EVEN_ODDS) <= _EVEN_ODDS).all():
+        return _EVEN_ODDS
+    raise ThresholdError(
+        f"the labels are two classes, but {node.name} gives {scores.min():.3g} to {scores.max():.3g}, "
+        "which is no probability: say --class_thr 0 for logits, --class_thr 0.5 for estimates of 0 and 1, "
+        "or --task regression (threshold and task in Python)"
+    )
 
 
 def _truth(run: _Run, node: Parameters) -> tuple[bool, Array]:
@@ -169,7 +180,7 @@ def _truth(run: _Run, node: Parameters) -> tuple[bool, Array]:
         is_score = dim.size() == 1 and _gives_probabilities(G, node)
         is_classifier = is_by_name or bool(names) or classes is None or are_classes(found, dim.size(), is_score)
     if not is_classifier:
-        return False, as_targets(found, run.places, dim.size())
+        return False, as_targets(found, run.places, dim.shape)
     if not is_vector:
         raise _no_scores(node)
     return True, as_classes(found, run.places, classes, names)

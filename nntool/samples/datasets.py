@@ -53,22 +53,33 @@ def sources_of(
             return Dataset([parser.batch(given)])
         if purpose != "calibration" and parser.are_sources(given):
             return [in_numpy(source) for source in given]
-    items = _items(given)
+    items = _items(given := _collection(given))
     if (first := next(items, None)) is None:
         advice = ": an iterator is empty once it has been read, so give a new one, or the function that makes it"
-        is_used_up = isinstance(given, Iterator) or callable(given)
+        is_used_up = isinstance(given, Iterator)
         raise NNToolError(f"there are no samples{advice if is_used_up else f' in the {type(given).__name__}'}")
     items = chain([first], items)
     if purpose != "calibration" and (is_path(first) or (is_tensor(first) and len(parser.nodes) > 1)):
         return [in_numpy(source) for source in items]
-    is_shuffled = "Random" in type(getattr(given, "sampler", None)).__name__
-    return Dataset(parser.batches(items), is_shuffled, length=_length(given))
+    return Dataset(parser.batches(items), _shuffles(given), length=_length(given))
+
+
+def _collection(given: Any) -> Any:
+    """Returns what holds the items, which a function may make."""
+    given = getattr(given, "input_gen", given)  # of a tf.lite.RepresentativeDataset
+    is_function = callable(given) and not isinstance(given, Iterable) and not hasattr(given, "__getitem__")
+    return given() if is_function else given
+
+
+def _shuffles(given: Any) -> bool:
+    """Tells whether a PyTorch loader, or any stage of a tf.data.Dataset, draws its items at random."""
+    if hasattr(given, "cardinality") and hasattr(given, "_inputs"):
+        return "Shuffle" in type(given).__name__ or any(map(_shuffles, given._inputs()))
+    samplers = [getattr(holder, "sampler", None) for holder in (given, getattr(given, "batch_sampler", None))]
+    return any("Random" in type(sampler).__name__ or getattr(sampler, "shuffle", None) is True for sampler in samplers)
 
 
 def _items(given: Any) -> Iterator[Any]:
-    given = getattr(given, "input_gen", given)  # of a tf.lite.RepresentativeDataset
-    if callable(given) and not isinstance(given, Iterable) and not hasattr(given, "__getitem__"):
-        given = given()
     if hasattr(given, "cardinality") and given.cardinality() == _ENDLESS:
         raise NNToolError("the dataset repeats for ever: end it with .take(N)")
     if isinstance(given, Mapping) or not (isinstance(given, Iterable) or hasattr(given, "__getitem__")):

@@ -1,6 +1,7 @@
 """Finds the true class or target of each sample, wherever users keep it."""
 
 import json
+import math
 import os
 import re
 import unicodedata
@@ -63,10 +64,16 @@ def are_classes(found: FoundLabels, size: int, is_probability: bool) -> bool:
     return all(x in (0, 1) or (is_probability and x is not None and x.is_integer()) for x in numbers)
 
 
-def as_targets(found: FoundLabels, places: Sequence[Place], size: int) -> Array:
-    """Returns a row of `size` numbers for each sample."""
-    targets = np.empty((len(places), size))
+def as_targets(found: FoundLabels, places: Sequence[Place], shape: Sequence[int]) -> Array:
+    """Returns a row of numbers for each sample, whose target has the output's `shape` or is flat."""
+    targets, sides = np.empty((len(places), size := math.prod(shape))), tuple(side for side in shape if side > 1)
     for row, (sample, _), label in zip(targets, places, found.values, strict=True):
+        given = label.squeeze().shape if isinstance(label, np.ndarray) else ()
+        if given != sides and sorted(given) == sorted(sides):
+            raise NNToolError(
+                f"{sample}: its target, from {found.source}, has the shape {given}, but the model gives {sides}: "
+                "put its axes in the output's order"
+            )
         if len(cells := _cells(label)) != size:
             hint = "put the heading 'target' above the right columns, and write decimal points"
             raise NNToolError(
@@ -186,10 +193,10 @@ def _from_text(text: str, places: Sequence[Place], names: Sequence[str], size: i
     for row in rows:
         for column, cell in enumerate(row.cells):
             # A number beside other numbers is a value, even if a file is called 1.png.
-            is_name = number_in(cell) is None or bool(_label_columns(rows[0].cells))
+            is_name = number_in(cell) is None or bool(_label_columns(rows[0].cells, size))
             if len(row.cells) > 1 and is_name and as_key(cell) in known and not spelt_as(cell, names):
                 return _by_file(rows, row, column, size)
-    if (headed := _headed_columns(rows, names)) is not None:
+    if (headed := _headed_columns(rows, names, size)) is not None:
         return headed
     if rows and all(number_in(cell) is not None for cell in rows[-1].cells) and not spelt_as(rows[-1].cells[0], names):
         numbers = table_numbers(rows)
@@ -201,10 +208,10 @@ def _from_text(text: str, places: Sequence[Place], names: Sequence[str], size: i
     return lines[has_heading:]
 
 
-def _headed_columns(rows: list[Row], names: Sequence[str]) -> list[list[str]] | None:
+def _headed_columns(rows: list[Row], names: Sequence[str], size: int) -> list[list[str]] | None:
     """Returns the columns that a heading marks as labels, in a table that has others too."""
     for at, (first, heading) in enumerate(rows):
-        columns = _label_columns(heading)
+        columns = _label_columns(heading, size)
         if 0 < len(columns) < len(heading) and len(rows[-1].cells) > 1 and not spelt_as(" ".join(heading), names):
             if all(_hot_place(list(map(_number, row.cells))) is not None for row in rows[at + 1 :]):
                 return None  # the headings are the names of classes
@@ -227,7 +234,9 @@ def _by_file(rows: list[Row], example: Row, file_column: int, size: int) -> dict
     blank = {column for column in range(width) for cells in headings if not cells[column]}
     others = [column for column in range(width) if column != file_column and column not in blank]
     others = others or [column for column in range(width) if column != file_column]
-    columns = [column for column in others if any(column in _label_columns(cells) for cells in headings)] or others
+    columns = [
+        column for column in others if any(column in _label_columns(cells, size) for cells in headings)
+    ] or others
     if len(columns) not in (1, size):
         raise NNToolError(f"line {example.line} has {width} columns: put the heading 'label' above the right one")
     labels: dict[str, list[str]] = {}
@@ -243,11 +252,11 @@ def _by_file(rows: list[Row], example: Row, file_column: int, size: int) -> dict
     return labels
 
 
-def _label_columns(heading: list[str]) -> list[int]:
-    """Finds the columns that are called labels, or else those with names such as target_x and target_y."""
+def _label_columns(heading: list[str], size: int) -> list[int]:
+    """Finds the columns with a target for each of `size` values, such as target_x and target_y, or else the labels."""
     patterns = r"labels?|class|category|targets?", r"target([ _.-].*|\d+)"
-    found = ([at for at, cell in enumerate(heading) if re.fullmatch(p, cell.casefold())] for p in patterns)
-    return next(filter(None, found), [])
+    labels, targets = ([at for at, cell in enumerate(heading) if re.fullmatch(p, cell.casefold())] for p in patterns)
+    return targets if len(targets) == size > 1 else labels or targets
 
 
 def _lines(text: str) -> list[str]:

@@ -39,8 +39,6 @@ def test_a_regressor_has_its_errors_in_float_and_quantized(tmp_path):
 def test_the_task_is_told_from_the_model_and_the_labels(tmp_path):
     G = opened(tmp_path, linear([[1], [1]]))
     assert G.validate(X, [1, 3, 5, 8]).float_metrics["r2"] == 1
-    with pytest.warns(UserWarning, match="scored as a classifier, though no sigmoid"):
-        assert G.validate(X, [0, 1, 1, 1]).float_accuracy == 0.75
     assert G.validate(X, [0, 1, 1, 1], task="regression").float_metrics["max_error"] == 7
     G = opened(tmp_path, linear([[1], [1]], "Sigmoid"))
     assert [G.validate(X, y).task for y in ([0, 1, 1, 1], [0.2, 1, 1, 1])] == ["classification", "regression"]
@@ -53,6 +51,29 @@ def test_the_task_is_told_from_the_model_and_the_labels(tmp_path):
     assert G.validate(X, tmp_path / "hot.csv").labels.tolist() == [0, 1, 0, 0]
     with pytest.raises(NNToolError, match=r"has 1 value\(s\), but the model gives 2"):
         G.validate(X, SUMS)
+
+
+def test_a_score_that_is_no_probability_needs_a_threshold(tmp_path):
+    G, labels = opened(tmp_path, linear([[0.25], [-0.75]])), [1, 0, 1, 0]  # logits of 0.25, -0.25, 0.25 and -1
+    for stated in ({}, {"task": "classification"}, {"class_names": np.array(["no", "yes"])}):
+        with pytest.raises(NNToolError, match=r"gives -1 to 0\.25, which is no probability"):
+            G.validate(X, labels, **stated)
+    assert [G.validate(X, labels, threshold=value).float_accuracy for value in (0, 0.5)] == [1, 0.5]
+    assert opened(tmp_path, linear([[0.125], [0.125]])).validate(X, [0, 0, 1, 1]).float_accuracy == 1
+
+
+def test_a_regressors_columns_go_before_a_column_of_classes(tmp_path):
+    (tmp_path / "y.csv").write_text("class,target_x,target_y\n0,1,0\n1,2,1\n0,4,1\n1,5,3.5")
+    result = opened(tmp_path, linear(np.eye(2))).validate(X, tmp_path / "y.csv")
+    assert (result.task, result.float_metrics["max_error"]) == ("regression", 0.5)
+
+
+def test_targets_in_another_layout_are_refused(tmp_path):
+    G = opened(tmp_path, parsed("(float[1,3,2,2] x) => (float[1,3,2,2] y) {y = Add(x, x)}"))
+    x = np.arange(24, dtype=np.float32).reshape(2, 3, 2, 2)
+    assert [G.validate(x, y).float_metrics["mae"] for y in (2 * x, 2 * x.reshape(2, -1))] == [0, 0]
+    with pytest.raises(NNToolError, match=r"shape \(2, 2, 3\), but the model gives \(3, 2, 2\)"):
+        G.validate(x, 2 * x.transpose(0, 2, 3, 1))
 
 
 @pytest.fixture

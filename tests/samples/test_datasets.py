@@ -1,6 +1,7 @@
 """Pairs, loaders, datasets and generators. The classes here act as PyTorch's and TensorFlow's do."""
 
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -64,10 +65,27 @@ class Loader:
 
 
 def refilled():
-    buffer = np.empty((1, 4), np.float32)
+    buffer, label = np.empty((1, 4), np.float32), np.empty(1, int)
     for x, y in zip(X, Y, strict=True):
-        buffer[:] = x
-        yield buffer, y
+        buffer[:], label[:] = x, y
+        yield buffer, label
+
+
+class Stage(Loader):
+    """Is a step of a tf.data.Dataset's pipeline."""
+
+    def __init__(self, *earlier):
+        super().__init__(X)
+        self.sampler, self._inputs, self.cardinality = None, lambda: earlier, lambda: len(X)
+
+
+class ShuffleDataset(Stage):
+    pass
+
+
+def loader_with(**samplers):
+    vars(loader := Loader(X)).update({"sampler": None, **samplers})
+    return loader
 
 
 @pytest.fixture(scope="module")
@@ -187,6 +205,10 @@ class Endless(Loader):
         ("one", (X, Y[:5]), None, "5 labels for a batch of 7"),
         ("one", (X, Y), Y, "come with labels"),
         ("one", Loader(X), Y, "the loader shuffles"),
+        ("one", lambda: Loader(X), Y, "the loader shuffles"),
+        ("one", loader_with(batch_sampler=SimpleNamespace(sampler=RandomSampler())), Y, "the loader shuffles"),
+        ("one", loader_with(sampler=SimpleNamespace(shuffle=True)), Y, "the loader shuffles"),
+        ("one", Stage(ShuffleDataset(Stage())), Y, "the loader shuffles"),
         ("one", Loader(X, Y, Y), None, "perhaps a label, but got 3"),
         ("one", Endless(X, Y), None, "repeats for ever"),
         ("one", [(X[0], 1), [X[1]]], None, "only one of sample 0 and sample 1"),

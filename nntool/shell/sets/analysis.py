@@ -121,7 +121,7 @@ def do_qerror(shell: ModelHolder, args: Namespace) -> Table:
         "--prediction_step_idx", metavar="NODE", help="the node that gives the scores (default: the first output)"
     ),
     argument(
-        "--class_thr", type=float, default=0.5, metavar="T", help="a single score above this is class 1 (default: 0.5)"
+        "--class_thr", type=float, metavar="T", help="a single score above this is class 1 (for a probability: 0.5)"
     ),
     argument("--task", choices=get_args(Task), help="what the model does (default: told from it and the labels)"),
     switch("-q", "--quantize", help="accepted for NNTool's scripts: both are always measured"),
