@@ -56,11 +56,13 @@ def float_graph(recipe: Recipe) -> NNGraph:
 
 
 def collect_statistics(recipe: Recipe, given: Data, options: InputOptions, keep_state: bool) -> "Statistics":
-    """Runs the float graph on one source of many samples, or on each batch of a dataset."""
+    """Runs the float graph on one source of many samples, on a list of paths, or on each batch of a dataset."""
     from nntool.quantization.statistics import collect
 
     if is_path(given) or is_tensor(given):
         return file_statistics(recipe, [in_numpy(given)], options, keep_state)
+    if isinstance(given, list | tuple) and given and all(map(is_path, given)):
+        return file_statistics(recipe, list(given), options, keep_state)
     model, kept = _calibration_inputs(recipe, options, keep_state)
     dataset = sources_of(model, given, options, "calibration")
     assert isinstance(dataset, Dataset)

@@ -79,6 +79,17 @@ def test_a_page_from_python_gives_commands_for_the_shell_and_for_python(tmp_path
     assert alone(tmp_path, name) > before + 3
 
 
+def test_the_advice_for_python_takes_a_folder_or_pattern_for_each_input(tmp_path):
+    G = NNGraph.load_graph(saved(tmp_path, parsed("(float[1,2] a, float[1,2] b) => (float[1,2] y) {y = Sub(a, b)}")))
+    for name, values in {"a/0": [1, 2], "a/1": [-3, 0], "b/0": [5, 6], "b/1": [7, 9]}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        np.save(tmp_path / name, np.float32(values))
+    request = Request(files=[str(tmp_path / "a"), str(tmp_path / "b" / "*.npy")])
+    exec(request.commands(Remedy("Calibrate"))["In Python"], {"G": G})
+    output = G.run([np.float32([-3, 0]), np.float32([7, 9])], on="python").outputs[0]
+    assert output.ravel() == pytest.approx([-10, -9], abs=0.1)
+
+
 def test_the_shells_own_run_gets_its_line_back_and_qerror_names_its_files(tmp_path, model, capsys):
     line = 'run --on python --input "wide values.npy" --report r.html'
     (tmp_path / "script").write_text(f'aquant narrow.npy\nqerror "wide values.npy" -D 0.5\n{line}\n')
