@@ -14,6 +14,7 @@ from nntool.graph import Array, NNGraph, Parameters, execution, ops
 from nntool.model.analysis import Pairs
 from nntool.model.recipe import Recipe
 from nntool.progress import progress
+from nntool.quantization.dequantize import is_quantized
 from nntool.reports.detections import DetectorOutputs, detector_outputs
 from nntool.reports.validation import DetectorValidation, RegressorValidation, Task, Validation
 from nntool.samples.annotations import box_table, boxes_beside, given_boxes, read_boxes, without_background
@@ -180,6 +181,11 @@ def _truth(run: _Run, node: Parameters) -> tuple[bool, Array]:
         is_score = dim.size() == 1 and _gives_probabilities(G, node)
         is_classifier = is_by_name or bool(names) or classes is None or are_classes(found, dim.size(), is_score)
     if not is_classifier:
+        if is_quantized(qtype := node.out_qs[0]) and getattr(found.values[0], "dtype", object) == qtype.dtype:
+            raise NNToolError(
+                f"the targets are {qtype.dtype.name}, as {node.name} is, so they may be stored values or real ones: "
+                "give the real ones as floats"
+            )
         return False, as_targets(found, run.places, dim.shape)
     if not is_vector:
         raise _no_scores(node)

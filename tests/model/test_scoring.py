@@ -68,6 +68,16 @@ def test_a_regressors_columns_go_before_a_column_of_classes(tmp_path):
     assert (result.task, result.float_metrics["max_error"]) == ("regression", 0.5)
 
 
+def test_targets_that_may_be_stored_values_are_refused(tmp_path):
+    G = opened(tmp_path, linear([[1], [1]]))
+    G.quantize(G.collect_statistics(X), io="int8")
+    stored = G.run(X, on="python").outputs[0]
+    with pytest.raises(NNToolError, match="may be stored values or real ones"):
+        G.validate(X, stored)
+    real = G.output_nodes()[0].out_qs[0].dequantize(stored)
+    assert G.validate(X, real).quantized_metrics["max_error"] == pytest.approx(0, abs=1e-6)
+
+
 def test_targets_in_another_layout_are_refused(tmp_path):
     G = opened(tmp_path, parsed("(float[1,3,2,2] x) => (float[1,3,2,2] y) {y = Add(x, x)}"))
     x = np.arange(24, dtype=np.float32).reshape(2, 3, 2, 2)
