@@ -20,7 +20,6 @@ from nntool.reports.flash import FlashChoice, NarrowedLayer
 from nntool.reports.validation import Validation
 from nntool.samples.batches import Dataset
 from nntool.samples.labels import FOLDERS, Labels
-from nntool.samples.sources import is_path
 from nntool.tiler.knapsack import Price, cheapest_within
 from nntool.warning import warn
 
@@ -157,11 +156,15 @@ def _qsnr(origin: Origin, seen: Observations, least: float = 0) -> float:
 
 def _validation(recipe: Recipe, seen: Observations, labels: Labels) -> Validation | None:
     """Scores the samples by the labels given or their own, or else by folders or names that float bears out."""
+    if seen.statistics.files is None:
+        if labels is not None:
+            raise NNToolError("the calibration did not keep its array: give it (X, Y) in place of `labels`")
+        return None
     sources, reading = seen.statistics.files
     is_dataset = isinstance(sources, Dataset)
     if is_dataset and labels is not None and not sources.is_whole:
         raise NNToolError("the calibration kept only some of its many samples: give them as (x, y) pairs, not `labels`")
-    if is_dataset or not all(map(is_path, sources)):
+    if is_dataset:
         recipe = replace(recipe, cameras={})  # arrays calibrate the network itself
 
     def scored(labels: Labels) -> Validation:

@@ -98,7 +98,7 @@ def file_statistics(
             samples = Samples(model, sources, own)
     arrays = (sample.arrays for sample in progress(samples, "Calibrating"))
     statistics = collect(model.G, arrays, kept.reading(), keep_state=keep_state)
-    statistics.files = sources, own
+    statistics.files = (sources, own) if all(map(is_path, sources)) else None  # an array may be of any size
     return statistics
 
 

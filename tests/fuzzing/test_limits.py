@@ -161,7 +161,7 @@ def test_constants_past_the_flash(tmp_path):
 def test_too_many_tiles_name_a_budget_that_works(tmp_path, monkeypatch):
     monkeypatch.setattr(planner, "MAX_TILES", 10)
     message = refusal(tmp_path / "model", small_tflite(), l1=1600)
-    (l1,) = re.search(r"in CONV_2D_0_0; the limit is 10: a budget that works is --l1 (\d+)$", message).groups()
+    (l1,) = re.search(r"in CONV_2D_0_0; the limit is 10: .*a budget that works is --l1 (\d+)$", message).groups()
     report = NNGraph.load_graph(tmp_path / "model").compile(tmp_path / "project", l1=int(l1))
     assert sum(layer.tiles for layer in report.layers) <= 10
 

@@ -134,12 +134,15 @@ def test_a_budget_of_flash_is_scored_on_pairs_or_labels():
     targets = (G := test_flash.load(test_flash.two_branches())).run(samples, on="python").outputs[0]
     cases = [
         (zip(samples, targets, strict=True), None, "RMSE on 16"),
-        (samples, targets.argmax(-1), "100.00% in float"),
+        (iter(samples), targets.argmax(-1), "100.00% in float"),
     ]
     for given, labels, wanted in cases:
         fitted = G.copy()
         fitted.quantize(fitted.collect_statistics(given), graph_options=test_flash.QUICK)
         assert wanted in fitted.fit_flash(flash, labels=labels).show()
+    G.quantize(G.collect_statistics(samples), graph_options=test_flash.QUICK)
+    with pytest.raises(NNToolError, match=r"did not keep its array: give it \(X, Y\)"):
+        G.fit_flash(flash, labels=targets.argmax(-1))
 
 
 def test_average_precision_is_cocos():

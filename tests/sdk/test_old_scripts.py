@@ -140,7 +140,9 @@ def test_python_refuses_the_slips_that_stop_a_script():
         G.generate(settings={"default_input_exec_locaton": "AT_MEM_L3_HRAM"})
     with pytest.raises(NNToolError, match="depend on FIXED_ORDER"):
         G.set_node_option(CONV, "FIXED_ORDER", 1)
-    for name in ("input_shape", "subs", "fixed_inputs"):
+    with pytest.raises(NNToolError, match="did you mean input_shapes"):
+        NNGraph.load_graph("net.tflite", input_shape={"batch": 4})
+    for name in ("subs", "fixed_inputs"):
         with pytest.raises(NNToolError, match=f"has no {name}: give sizes as input_shapes"):
             NNGraph.load_graph("net.tflite", **{name: {"batch": 4}})
 
