@@ -198,7 +198,7 @@ def test_a_long_loop_shares_its_code(seed, dtype):
 
 def test_weights_that_a_body_expands_are_expanded_once():
     def step(body, _, x):
-        weights = body.op("DEQUANTIZE", [constant(np.ones((500, 500)), "int8", 0.1)], "float32")
+        weights = body.op("DEQUANTIZE", [constant(body.rng.integers(-127, 128, (500, 500)), "int8", 0.1)], "float32")
         return [body.op("FULLY_CONNECTED", [x, weights, None])]
 
     b = ModelBuilder()
