@@ -13,9 +13,13 @@ def nodes_before(G: NNGraph, node: Parameters) -> set[Parameters]:
     return reached([node], lambda other: (edge.from_node for edge in G.in_edges(other))) - {node}
 
 
-def nodes_after(G: NNGraph, node: Parameters) -> set[Parameters]:
-    """Returns the nodes that depend on a node."""
-    return reached([node], lambda other: (edge.to_node for edge in G.out_edges(other))) - {node}
+def nodes_after(G: NNGraph, *nodes: Parameters) -> set[Parameters]:
+    """Returns the nodes that depend on any of these."""
+
+    def readers(node: Parameters) -> list[Parameters]:
+        return [edge.to_node for edge in G.out_edges(node)]
+
+    return reached((reader for node in nodes for reader in readers(node)), readers)
 
 
 def cut_out(G: NNGraph, gone: Collection[Parameters]) -> dict[str, Tensor]:

@@ -209,7 +209,7 @@ def _gives_probabilities(G: NNGraph, node: Parameters) -> bool:
     """Tells whether a node's values are truth values, or come straight from a sigmoid or a softmax."""
     while isinstance(node, ops.OutputParameters | ops.MoveParameters | ops.QuantizeParameters):
         node = G.in_edges(node)[0].from_node
-    return node.op_name in ("sigmoid", "softmax") or node.out_qs[0].dtype.kind == "b"
+    return node.gives_probabilities or node.out_qs[0].dtype.kind == "b"
 
 
 def _score_boxes(run: _Run, detector: DetectorOutputs, options: InputOptions) -> Validation:
@@ -232,8 +232,7 @@ def _score_boxes(run: _Run, detector: DetectorOutputs, options: InputOptions) ->
 
 def _detected(node: ops.DetectorParameters, sample: int, *outputs: Array) -> Array:
     (boxes,), (classes,), (scores,), count = outputs
-    step = node.rows_per_detection
-    rows = np.flatnonzero(np.arange(int(count.item()) * step) % step < node.classes)
+    rows = node.filled_rows(int(count.item()))
     return box_table(sample, classes[rows], boxes[rows], scores[rows])
 
 

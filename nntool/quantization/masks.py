@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from nntool.graph import NNGraph, Parameters, Tensor, ops
+from nntool.graph.components import reached
 from nntool.quantization.origin import Range, tensor_key
 
 AS_GOOD_AS_INFINITE = 1e4  # such padding or masking is only there to lose to a maximum
@@ -33,10 +34,9 @@ def added_masks(G: NNGraph, ranges: Mapping[str, Range]) -> set[Tensor]:
             is_mask = high == 0 and (low == 0 or low <= -AS_GOOD_AS_INFINITE)
             if qtype.is_float and not node.is_constant and (is_fed or is_mask):
                 carriers.add((node, index))
-    found = set[Tensor]()
-    waiting = G.nodes(READERS_OF_SCORES)
-    while waiting:
-        reached = {edge.tensor for edge in G.in_edges(waiting.pop())} & carriers - found
-        found |= reached
-        waiting += [node for node, _ in reached]
-    return found
+
+    def carriers_into(node: Parameters) -> set[Tensor]:
+        return {edge.tensor for edge in G.in_edges(node)} & carriers
+
+    starts = (tensor for reader in G.nodes(READERS_OF_SCORES) for tensor in carriers_into(reader))
+    return reached(starts, lambda tensor: carriers_into(tensor[0]))

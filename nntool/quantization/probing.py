@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from nntool.graph import Array, NNEdge, NNGraph, Parameters, QType, Tensor, ops
+from nntool.graph.cutting import nodes_after
 from nntool.graph.execution import State, run_graph
 from nntool.graph.passes.cleanup import remove_dead_nodes
 from nntool.quantization.error import Variation, channel_numbers
 from nntool.quantization.origin import Origin
 from nntool.quantization.quantizer import quantized
-from nntool.quantization.selection import descendants, selectors
+from nntool.quantization.selection import selectors
 from nntool.quantization.statistics import Statistics
 from nntool.quantization.tensor_types import is_real
 
@@ -30,7 +31,7 @@ class Probe:
         cost = sum(_cost(node) for node in G.steps() if not node.is_constant)
         self.samples, self._keeps_state = statistics.probes[: max(int(effort / cost), fewest)], statistics.keeps_state
         choosing = selectors(G)
-        first = set(choosing) - descendants(G, choosing)
+        first = set(choosing) - nodes_after(G, *choosing)
         # A rounding that swaps two ranks swaps whole rows of the results. So every graph gets the float one's choices,
         # and what those were made from is measured too.
         self._choices = [(x.name, index) for x in choosing for index, q in enumerate(x.out_qs) if not q.is_float]

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from nntool.graph import NNEdge, NNGraph, Parameters, ops
 from nntool.graph.components import reached
+from nntool.graph.cutting import nodes_after
 from nntool.graph.ops import NonMaxSuppressionParameters
 from nntool.graph.passes.float_layers import rounds_to_whole
 
@@ -12,17 +13,8 @@ _INDEX_TYPES = ("int32", "int64")
 
 def selectors(G: NNGraph) -> list[Parameters]:
     """Returns the nodes that rank values, and the searches whose results pick what a gather reads."""
-    searches = (x for x in G.nodes(ops.ArgExtremeParameters) if _has(descendants(G, [x]), ops.GatherParameters))
+    searches = (x for x in G.nodes(ops.ArgExtremeParameters) if _has(nodes_after(G, x), ops.GatherParameters))
     return [*G.nodes(ops.TopKParameters), *G.nodes(NonMaxSuppressionParameters), *searches]
-
-
-def descendants(G: NNGraph, nodes: Iterable[Parameters]) -> set[Parameters]:
-    """Returns all the nodes that depend on some."""
-
-    def readers(node: Parameters) -> list[Parameters]:
-        return [edge.to_node for edge in G.out_edges(node)]
-
-    return reached((reader for node in nodes for reader in readers(node)), readers)
 
 
 def steps_after_selection(G: NNGraph) -> list[Parameters]:
@@ -33,7 +25,7 @@ def steps_after_selection(G: NNGraph) -> list[Parameters]:
     """
     suppresses = G.nodes(NonMaxSuppressionParameters)
     starts = G.nodes((ops.TopKParameters, NonMaxSuppressionParameters))
-    after = descendants(G, [*starts, *(G.nodes(ops.ArgExtremeParameters) if suppresses else ())])
+    after = nodes_after(G, *starts, *(G.nodes(ops.ArgExtremeParameters) if suppresses else ()))
     for node in reversed(G.steps()):
         if node.compute_load() or not after.issuperset(edge.to_node for edge in G.out_edges(node)):
             after.discard(node)

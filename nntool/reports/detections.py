@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from nntool.graph import Array, NNGraph, ops
 from nntool.reports.outputs import MAX_SAMPLES
 
@@ -29,12 +27,12 @@ def detector_outputs(G: NNGraph) -> list[DetectorOutputs]:
 def detections_text(detector: DetectorOutputs, outputs: Sequence[Array]) -> str:
     """Returns a row for each detection. Each of the model's outputs has a leading sample axis."""
     boxes, classes, scores, counts = (outputs[place] for place in detector.places)
-    step, lines = detector.node.rows_per_detection, []
+    lines = []
     for sample, count in enumerate(counts.ravel()[:MAX_SAMPLES].astype(int)):
         lines.append(f"sample {sample}, " * (len(counts) > 1) + f"{count:,} detection{'s' * int(count != 1)}")
         if count:
             lines.append(f"  class  score{'top':>9}{'left':>9}{'bottom':>9}{'right':>9}")
-        for row in np.flatnonzero(np.arange(count * step) % step < detector.node.classes):
+        for row in detector.node.filled_rows(count):
             corners = "".join(f" {corner:8.3f}" for corner in boxes[sample, 0, row])
             lines.append(f"{classes[sample, 0, row]:7.0f}{scores[sample, 0, row]:7.3f}{corners}")
     return "\n".join(lines)

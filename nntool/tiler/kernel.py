@@ -154,6 +154,11 @@ def dense_operand(name: str, buffer: Buffer, item: int, /, **sizes: int) -> Oper
     return Operand(name, buffer, dense_extents(item, **sizes), item, alignment=min(item, WORD))
 
 
+def whole_operand(name: str, buffer: Buffer, alignment: int = WORD) -> Operand:
+    """Returns a buffer as one item, which no tile divides."""
+    return Operand(name, buffer, item=buffer.size, alignment=alignment)
+
+
 def in_memory_order(extents: Iterable[Extent]) -> tuple[Extent, ...]:
     """Sorts extents outermost first, and drops those along which the operand only repeats."""
     return tuple(sorted((extent for extent in extents if extent.stride), key=lambda extent: -abs(extent.stride)))

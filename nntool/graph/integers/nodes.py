@@ -10,6 +10,7 @@ import numpy as np
 
 from nntool.graph import Array, NNGraph, Parameters, QType, Tensor, ops
 from nntool.graph.fixed_point import INT32_MAX
+from nntool.graph.history import append
 from nntool.graph.integer_forms import filter_inputs
 from nntool.graph.integers.lines import Bytes, Line, Number, Sums, byte_type, fractions
 from nntool.graph.ops.curves import every_byte
@@ -30,12 +31,8 @@ class IntegerNodes:
         self._made: dict[Line, Bytes | None] = {}
 
     def add(self, node: Parameters, *inputs: Tensor) -> Tensor:
-        self.names[node], node.name = node.name, self.G.unique_name(node.name)
-        node.bind([writer.out_dims[at] for writer, at in inputs], [writer.out_qs[at] for writer, at in inputs])
-        self.G.add_node(node)
-        for index, tensor in enumerate(inputs):
-            self.G.connect(tensor, node, index)
-        return node, 0
+        self.names[node] = node.name
+        return append(self.G, node, *inputs)
 
     def constant(self, name: str, value: Array, qtype: QType | None = None) -> Tensor:
         return self.add(ops.ConstantInputParameters(name, value=value, qtype=qtype))

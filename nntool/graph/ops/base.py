@@ -35,6 +35,14 @@ def types_rule(*names: str) -> Callable[["OperatorParameters"], str | None]:
     return check
 
 
+@rule("the condition must be bool, and the other tensors must share one type")
+def check_choice_types(node: "OperatorParameters") -> str | None:
+    """Checks the types of a node whose first input is a condition. Assign it to `_check_types`."""
+    condition, *others = node.activation_qs()
+    fits = condition.dtype == np.bool_ and len({qtype.dtype for qtype in others}) == 1
+    return None if fits else f"{condition.dtype}, and {type_names(others)}"
+
+
 @dataclass(frozen=True)
 class Activation:
     """An Activation is a clamp to real bounds: the ReLU family, or nothing."""

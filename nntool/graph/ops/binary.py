@@ -19,6 +19,7 @@ from nntool.graph.ops.base import (
     ClampedParameters,
     ElementwiseParameters,
     Multiplier,
+    check_choice_types,
     nearest_power_of_two,
     symmetric_int16,
     type_names,
@@ -367,11 +368,7 @@ class SelectParameters(ElementwiseParameters):
     keeps_type = True
     example = Example(ROW, IMAGE, ROW, dtypes={0: "bool"})
 
-    @rule("the condition must be bool, and the other tensors must share one type")
-    def _check_types(self) -> str | None:
-        condition, *others = self.activation_qs()
-        fits = condition.dtype == np.bool_ and len({qtype.dtype for qtype in others}) == 1
-        return None if fits else f"{condition.dtype}, and {type_names(others)}"
+    _check_types = check_choice_types
 
     def execute(self, inputs: Sequence[Array]) -> list[Array]:
         return [np.where(inputs[0], inputs[1], inputs[2])]

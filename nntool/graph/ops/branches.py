@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from nntool.graph.dim import Dim, DimError
-from nntool.graph.ops.base import OperatorParameters, type_names
-from nntool.graph.parameters import IMAGE, Example, rule
+from nntool.graph.ops.base import OperatorParameters, check_choice_types
+from nntool.graph.parameters import IMAGE, Example
 from nntool.graph.qtype import Array, QType
 
 
@@ -19,11 +17,7 @@ class BranchParameters(OperatorParameters):
         self.out_qs = self.out_qs or list(in_qs[1:2])
         super().bind(in_dims, in_qs)
 
-    @rule("the condition must be bool, and the other tensors must share one type")
-    def _check_types(self) -> str | None:
-        condition, *others = self.activation_qs()
-        fits = condition.dtype == np.bool_ and len({qtype.dtype for qtype in others}) == 1
-        return None if fits else f"{condition.dtype}, and {type_names(others)}"
+    _check_types = check_choice_types
 
     def get_output_size(self, in_dims: Sequence[Dim]) -> list[Dim]:
         condition, first, *others = in_dims

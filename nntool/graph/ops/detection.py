@@ -110,6 +110,11 @@ class DetectorParameters(OperatorParameters):
     def rows_per_detection(self) -> int:
         return 1 if self.is_regular else int(self.parameters.get("max_classes_per_detection", 1))
 
+    def filled_rows(self, count: int) -> Array:
+        """Returns the rows of the outputs that so many detections fill. One fills no more than there are classes."""
+        step = self.rows_per_detection
+        return np.flatnonzero(np.arange(count * step) % step < self.classes)
+
 
 class SSDDetectorParameters(DetectorParameters):
     """Decodes an SSD's boxes from their anchors, and suppresses them. See docs/detectors.md."""

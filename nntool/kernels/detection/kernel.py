@@ -13,7 +13,19 @@ from nntool.kernels.shared.microkernels import TOP_BYTE
 from nntool.kernels.shared.vectors import has_vectors
 from nntool.kernels.tensors import Tensors, lowers
 from nntool.options import Budget
-from nntool.tiler.kernel import WORD, Axis, Buffer, Kernel, Operand, Sizes, Tile, ceil_div, dense_extents, dense_operand
+from nntool.tiler.kernel import (
+    WORD,
+    Axis,
+    Buffer,
+    Kernel,
+    Operand,
+    Sizes,
+    Tile,
+    ceil_div,
+    dense_extents,
+    dense_operand,
+    whole_operand,
+)
 from nntool.tiler.plan import Call
 
 _BYTES = np.arange(256, dtype=np.uint8)
@@ -184,12 +196,12 @@ def _kernels(
         *(table for table in tables if table.name == "scores_keys"),
     )
     inputs = [
-        _whole(name, tensors.input(node, index), node.in_qs[index].dtype.itemsize)
+        whole_operand(name, tensors.input(node, index), node.in_qs[index].dtype.itemsize)
         for index, name in enumerate(node.INPUT_NAMES)
     ]
-    in_l2 = [replace(operand, bypasses_l1=True) for operand in (*inputs, _whole("best", best), *tables)]
+    in_l2 = [replace(operand, bypasses_l1=True) for operand in (*inputs, whole_operand("best", best), *tables)]
     names = ("output_boxes", "output_classes", "output_scores", "output_count")
-    outputs = [_whole(name, tensors.output(node, index)) for index, name in enumerate(names)]
+    outputs = [whole_operand(name, tensors.output(node, index)) for index, name in enumerate(names)]
     return [
         rank(nests=((Axis("anchor", anchors),),), operands=ranked, node=node),
         detect(nests=((Axis("image", 1),),), operands=(*in_l2, *outputs), node=node),
@@ -200,10 +212,6 @@ def _rank_cycles(node: DetectorParameters, tile: Tile, budget: Budget, classes: 
     per_class = 15 if node.in_qs[1].dtype.itemsize > 1 else fastest(TOP_BYTE, budget).cycles
     per_anchor = 28 if has_vectors(budget) or not classes else 45
     return 100 + ceil_div(tile["anchor"], budget.cores) * (per_anchor + per_class * classes)
-
-
-def _whole(name: str, buffer: Buffer, alignment: int = WORD) -> Operand:
-    return Operand(name, buffer, item=buffer.size, alignment=alignment)
 
 
 def _keys(scores: Array) -> Array:

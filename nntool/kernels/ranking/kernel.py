@@ -8,7 +8,19 @@ from nntool.graph.ops import NonMaxSuppressionParameters, TopKParameters
 from nntool.kernels.base import CCall, CKernel, Fields, Symbol, reduction_fields
 from nntool.kernels.tensors import Tensors, lowers
 from nntool.options import Budget
-from nntool.tiler.kernel import WORD, Axis, Buffer, Extent, Kernel, Operand, Sizes, Tile, ceil_div, dense_operand
+from nntool.tiler.kernel import (
+    WORD,
+    Axis,
+    Buffer,
+    Extent,
+    Kernel,
+    Operand,
+    Sizes,
+    Tile,
+    ceil_div,
+    dense_operand,
+    whole_operand,
+)
 from nntool.tiler.plan import Call
 
 _ENTRY_BYTES, _BOX_BYTES, _CONTENDER_BYTES = 2 * WORD, 5 * WORD, 10 * WORD
@@ -71,7 +83,7 @@ def lower_top_k(node: TopKParameters, tensors: Tensors) -> list[Kernel]:
     ]
     most = max(budget.cores, _HEAP_BYTES_IN_A_TILE // heap)
     if works_in_l2:
-        outputs = _in_l2(*outputs, _whole("output_work", Buffer(f"{node.name} heaps", min(lines, most) * heap)))
+        outputs = _in_l2(*outputs, whole_operand("output_work", Buffer(f"{node.name} heaps", min(lines, most) * heap)))
     source = dense_operand("input", tensors.input(node), item, line=lines, depth=depth)
     nests = (Axis("line", lines, most=most),), (Axis("depth", depth, reduces=True),)
     return [TopK(nests=nests, operands=(*outputs, source), node=node, parts=parts, works_in_l2=works_in_l2)]
@@ -122,10 +134,10 @@ def lower_suppression(node: NonMaxSuppressionParameters, tensors: Tensors) -> li
     heap = node.in_dims[1][-1] * (_ENTRY_BYTES + WORD * node.requeues)
     work = state + heap + _most_survivors(node) * _BOX_BYTES
     names = ("output_places", "output_scores", "output_count")
-    outputs = [_whole(name, tensors.output(node, index)) for index, name in enumerate(names)]
-    inputs = _in_l2(_whole("boxes", tensors.input(node)), _whole("scores", tensors.input(node, 1)))
+    outputs = [whole_operand(name, tensors.output(node, index)) for index, name in enumerate(names)]
+    inputs = _in_l2(whole_operand("boxes", tensors.input(node)), whole_operand("scores", tensors.input(node, 1)))
     if not _suits_l1(work + 2 * WORD * node.rows, tensors.budget):
-        outputs, work = _in_l2(*outputs, _whole("output_work", Buffer(f"{node.name} heap", work))), 0
+        outputs, work = _in_l2(*outputs, whole_operand("output_work", Buffer(f"{node.name} heap", work))), 0
     return [Suppress(nests=((Axis("image", 1),),), operands=(*outputs, *inputs), node=node, scratch=work)]
 
 
@@ -135,10 +147,6 @@ def _most_survivors(node: NonMaxSuppressionParameters) -> int:
 
 def _suits_l1(size: int, budget: Budget) -> bool:
     return not budget.target.is_tiled or size <= max(budget.l1 // 2, _SMALL_BYTES)
-
-
-def _whole(name: str, buffer: Buffer) -> Operand:
-    return Operand(name, buffer, item=buffer.size, alignment=WORD)
 
 
 def _in_l2(*operands: Operand) -> list[Operand]:
