@@ -10,7 +10,8 @@ HEIGHT = 800
 _SIGHT = """
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const box = e => e.getBoundingClientRect();
-const frame = () => new Promise(requestAnimationFrame);
+// An animation callback runs before its frame's layout and resize observers, and a timer set there runs after them.
+const frame = () => new Promise(drawn => requestAnimationFrame(() => setTimeout(drawn)));
 
 // The part of a rectangle that is left by the element's clipping ancestors and, if asked, the window.
 function clipped(e, { left, top, right, bottom } = box(e), byWindow = true) {

@@ -54,6 +54,21 @@ def test_it_loads_alone_without_complaint_and_fits_the_window(tab, pages, name, 
     assert tab.evaluate("document.documentElement.scrollWidth") <= width
 
 
+def test_a_tab_is_read_only_between_frames(tab, tmp_path):
+    """The report writes its labels in a resize observer, which runs later in a frame than animation callbacks do."""
+    (tmp_path / "moving.html").write_text("""<!doctype html><hr id=rule><script>
+        let isDrawing = false, frames = 0;
+        new ResizeObserver(() => (isDrawing = false)).observe(rule);
+        (function move() {
+          isDrawing = true;
+          rule.style.width = `${++frames}px`;
+          requestAnimationFrame(move);
+        })();
+    </script>""")
+    tab.open(tmp_path / "moving.html")
+    assert tab.evaluate("isDrawing") is False
+
+
 def test_a_click_selects_a_layer_in_every_view(tab, pages):
     tab.open(pages / "names.html")
     tab.click('#graph [data-key="layer-2"]')
