@@ -70,7 +70,10 @@ class Emitter:
     def view(
         self, tensor: ExportTensor, shape: Sequence[int] | None = None, qtype: QType | None = None
     ) -> ExportTensor:
-        """Returns the same stored values under another shape, scale or zero point."""
+        """Returns the same stored values under another shape, scale or zero point.
+
+        Change a scale only where the node does: the file's float twin keeps the real values. A CAST keeps stored ones.
+        """
         shape, qtype = tensor.shape if shape is None else tuple(shape), qtype or tensor.qtype
         if (shape, qtype) == (tensor.shape, tensor.qtype):
             return tensor

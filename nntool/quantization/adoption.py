@@ -37,7 +37,8 @@ def adopted(G: NNGraph) -> Origin:
         if isinstance(node, ops.OperatorParameters) and not isinstance(
             node, ops.MoveParameters | ops.QuantizeParameters
         ):
-            if node.is_float:
+            # A comparison or an arg-max of floats has no float output, and no range to quantize its input by.
+            if node.is_float or (node.in_qs[0].is_float and not is_quantized(node.out_qs[0])):
                 options[node.name] = {"scheme": "float"}
             elif node.out_qs[0].dtype == np.int16:
                 options[node.name] = {"bits": 16}

@@ -172,6 +172,41 @@ def test_cameras_that_shrink_and_treat_channels_differently(image_format, dtype)
     check_export(G, [moves.values(np.random.default_rng(0), (3, *G["input_1"].dims), "uint8")])
 
 
+def a_division():
+    b, values = ModelBuilder(), np.arange(-128, 128, dtype=np.int8)[None]
+    quotient = b.op("DIV", [b.input([1, 256], "int8", 0.02, 5), b.input([1, 256], "int8", 0.05, -128)], scale=0.02)
+    return NNGraph.load_graph(b.build([quotient])), [values, np.maximum(values[:, ::-1], -80)]
+
+
+def doubling(size, dtype, scale, zero_point):
+    b = ModelBuilder()
+    image = b.input([1, size, size, 1], dtype, scale, zero_point)
+    return NNGraph.load_graph(b.build([b.op("ADD", [image, image], scale=2 * scale, zero_point=zero_point)]))
+
+
+def a_formatter():
+    G = doubling(16, "int8", 1 / 255, -128)
+    G.imageformat("input_1", "bw8", "offset_int8")
+    return G, [np.arange(256, dtype=np.uint8).reshape(G["input_1"].dims)]
+
+
+def a_resizer():
+    G = doubling(32, "uint8", 1 / 128, 128)
+    G.input_resizer("input_1", "bilinear", from_w=16, from_h=16)
+    return G, [np.arange(256, dtype=np.uint8).reshape(G["input_1"].dims)]
+
+
+@pytest.mark.parametrize("make", [a_division, a_formatter, a_resizer])
+def test_an_exported_file_stands_for_the_same_float_model(make):
+    """So it can be measured and tuned when it is opened again."""
+    G, sample = make()
+    reopened, (qtype,) = NNGraph.load_graph(export_tflite(G)), G["output_1"].out_qs
+    expected = qtype.dequantize(G.execute(sample, quantize=True)[-1][0])
+    np.testing.assert_allclose(reopened.execute(sample)[-1][0], expected, atol=qtype.tensor_scale)
+    reopened.quantize()
+    np.testing.assert_allclose(reopened.execute(sample, dequantize=True)[-1][0], expected, atol=2 * qtype.tensor_scale)
+
+
 @pytest.mark.parametrize("widths", ["8", "16", "mixed"])
 @pytest.mark.parametrize("seed", range(2))
 def test_what_nntool_quantizes(seed, widths):

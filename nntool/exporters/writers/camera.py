@@ -40,8 +40,6 @@ def _format(node: ImageFormatParameters, out: Emitter) -> ExportTensor:
     pixels, table = _unpacked(out, out.inputs[0]) if node.is_packed else out.inputs[0], node.table()
     if not node.is_plain:
         values = out.look_up(_table_places(node, out, pixels, len(table)), table.ravel(), node.out_qs[0])
-    elif not node.is_packed and table.dtype == np.int8 and np.array_equal(table[0], np.arange(-128, 128)):
-        values = out.flip_sign(pixels)
     else:
         values = out.look_up(pixels, table[0], node.out_qs[0])
     last = len(values.shape) - 1
@@ -76,8 +74,8 @@ def _resize(node: InputResizerParameters, out: Emitter) -> ExportTensor:
     # LiteRT interpolates uint8 in float32, and int16 as the resizer does.
     is_widened = node.is_bilinear and image.type_name == "uint8"
     if is_widened:
-        image = out.op("QUANTIZE", [out.view(image, qtype=QType(np.uint8))], image.shape, QType(np.int16))
+        image = out.op("CAST", [image], image.shape, QType(np.int16))
     opcode = "RESIZE_BILINEAR" if node.is_bilinear else "RESIZE_NEAREST_NEIGHBOR"
     inputs = [image, out.constant("size", node.new_shape)]
     image = out.op(opcode, inputs, resize.out_dims[0].shape, image.qtype, HalfPixelCenters=True)
-    return out.flip_sign(out.op("QUANTIZE", [image], image.shape, QType(np.int8, 1, -128))) if is_widened else image
+    return out.op("CAST", [image], image.shape) if is_widened else image

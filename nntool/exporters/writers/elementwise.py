@@ -25,15 +25,17 @@ def _divide(node: ops.MatrixDivParameters, out: Emitter) -> ExportTensor:
         return quotient
     (target,), real, shift, (low, high) = node.out_qs, QType(), node.multiplier()[1], node.output_range()
     operands = []
-    for tensor, weight in zip(out.inputs, (2.0**shift, 1), strict=True):
-        steps = out.view(tensor, qtype=QType(tensor.qtype.dtype, weight, tensor.qtype.zero_point))
-        operands.append(out.op("DEQUANTIZE", [steps], steps.shape, real))
-    estimate = out.op("DIV", operands, qtype=real)  # once to twice the quotient, in output steps
+    for tensor in out.inputs:
+        steps = out.op("CAST", [tensor], tensor.shape, real)
+        if zero_point := tensor.qtype.tensor_zero_point:
+            steps = out.op("SUB", [steps, out.constant("zero_point", zero_point, real)], steps.shape, real)
+        operands.append(steps)
+    estimate = out.op("DIV", operands, qtype=real)  # times 2**shift, once to twice the quotient in output steps
     cases = [(out.op("ABS", [estimate], qtype=real), "LESS_EQUAL", 0.5, np.clip(target.tensor_zero_point, low, high))]
     if shift > 31 - 8 * target.dtype.itemsize:
         cases += [(estimate, "GREATER", 2**18, high), (estimate, "LESS", -(2**18), low)]
     for tensor, relation, bound, result in cases:
-        holds = out.op(relation, [tensor, out.constant("bound", bound, real)], qtype=QType(bool))
+        holds = out.op(relation, [tensor, out.constant("bound", bound / 2**shift, real)], qtype=QType(bool))
         quotient = out.op("SELECT_V2", [holds, out.constant("result", result, target), quotient])
     return quotient
 
