@@ -7,7 +7,7 @@ from typing import NamedTuple
 from nntool.graph import NNGraph, Parameters, QType, Tensor
 from nntool.graph.history import new_part
 from nntool.graph.nngraph import tensor_name
-from nntool.graph.ops import InputParameters, OutputParameters, QuantizeParameters, SoftMaxParameters
+from nntool.graph.ops import FilterParameters, InputParameters, OutputParameters, QuantizeParameters, SoftMaxParameters
 from nntool.graph.ops.base import OperatorParameters
 from nntool.graph.ops.boundary import AssignVariableParameters
 from nntool.graph.ops.camera import ImageFormatParameters, InputResizerParameters
@@ -128,6 +128,8 @@ def _advice(
 
     if isinstance(node, ImageFormatParameters):
         return Advice(error, "its pixels differ from the float model's. Check the format, the rule and input_norm_func")
+    if is_imported and any(layer.lines is not None for layer in G.nodes(FilterParameters)):
+        return Advice(error, "this integer network's own rounding and clipping, which only training changes")
     if _relabels(node):
         return Advice(error, "it copies stored values to a tensor with another scale", [Remedy("Quantize again")])
     clipped = min([*sources, error], key=lambda suspect: suspect.clipping_qsnr)

@@ -108,6 +108,12 @@ def test_a_state_stays_exact_when_it_is_calibrated_again(network, tmp_path):
     assert_gives(G, network[1])
 
 
+def test_qerror_advises_no_command_that_has_no_effect(network):
+    table = network[0].qerror([PIXELS]).show()
+    assert table.count("own rounding and clipping") == 3
+    assert "`" not in table
+
+
 def test_export_refuses_the_rounding(network, tmp_path):
     with pytest.raises(NNToolError, match="cannot round as an integer network"):
         network[0].export(tmp_path / "model.tflite")
