@@ -10,7 +10,7 @@ import numpy as np
 
 from nntool.errors import NNToolError
 from nntool.graph import Array
-from nntool.samples.labels import Place, as_key, path_keys, spelt_as
+from nntool.samples.labels import Place, as_key, check_name_count, path_keys, spelt_as
 from nntool.samples.sources import naming
 from nntool.samples.tables import number_in, read_json, read_text, split_rows
 
@@ -37,8 +37,7 @@ def without_background(names: Sequence[str], classes: int) -> Sequence[str]:
     """Returns a detector's class names. An SSD's list may start with the background, which has no number."""
     if len(names) == classes + 1 and names[0].casefold() in _BACKGROUNDS:
         return names[1:]
-    if names and len(names) != classes:
-        raise NNToolError(f"there are {len(names):,} class names, but the model has {classes:,} classes")
+    check_name_count(names, classes)
     return names
 
 

@@ -38,7 +38,7 @@ def find_labels(
     labels: Labels, places: Sequence[Place], classes: int | None, names: Sequence[str], size: int
 ) -> FoundLabels:
     """Returns a label for each sample. The model gives `size` values, and would tell so many `classes` apart."""
-    _require_names(names, classes)
+    check_name_count(names, classes)
     if labels is None:
         return FoundLabels([_last_digits(place) for place in places], "the last digits of its name", is_default=True)
     if isinstance(labels, str) and labels == FOLDERS:
@@ -88,7 +88,7 @@ def as_targets(found: FoundLabels, places: Sequence[Place], shape: Sequence[int]
 
 def as_classes(found: FoundLabels, places: Sequence[Place], classes: int | None, names: Sequence[str]) -> Array:
     """Returns one class for each sample. `classes` is how many the model tells apart, if that is known."""
-    _require_names(names, classes)
+    check_name_count(names, classes)
     numbers, source = [], found.source
     for (sample, _), given in zip(places, found.values, strict=True):
         cells = _cells(given)
@@ -112,7 +112,8 @@ def read_class_names(path: Path) -> list[str]:
         return _lines(read_text(path))
 
 
-def _require_names(names: Sequence[str], classes: int | None) -> None:
+def check_name_count(names: Sequence[str], classes: int | None) -> None:
+    """Refuses class names that are more or fewer than the model's classes."""
     if classes is not None and names and len(names) != classes:
         raise NNToolError(f"there are {len(names):,} class names, but the model has {classes:,} classes")
 

@@ -30,6 +30,8 @@ NN_INLINE uint32_t nn_float_bits_of_key(int32_t key)
     return key == NN_NO_KEY ? 0xff800000u : key < 0 ? 0x80000000u | (uint32_t)-key : (uint32_t)key;
 }
 
+NN_INLINE float nn_real_of_key(int32_t key) { return nn_float_of(nn_float_bits_of_key(key)); }
+
 NN_KERNEL int32_t nn_int16_key(int stored, int zero_point, float scale) { return nn_key_of(nn_bits_of((float)(stored - zero_point) * scale)); }
 
 NN_INLINE int32_t nn_score_key(const nn_scores *scores, int anchor, int label)

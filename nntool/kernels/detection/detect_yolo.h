@@ -4,8 +4,6 @@
 
 #include "detect.h"
 
-NN_INLINE float nn_real_of_key(int32_t key) { return nn_float_of(nn_float_bits_of_key(key)); }
-
 typedef struct {
     nn_scores scores; /* an objectness lies just before the first class */
     int8_t *output;

@@ -74,7 +74,7 @@ NN_KERNEL void nn_load_contender(const nn_suppress_args *args, nn_contender *min
         corners[2 + axis] = args->is_centred ? a + b / 2 : nn_is_below(b, a) ? a : b;
     }
     mine->box.area = (corners[2] - corners[0]) * (corners[3] - corners[1]);
-    mine->score = nn_float_of(nn_float_bits_of_key(mine->drawn.key));
+    mine->score = nn_real_of_key(mine->drawn.key);
     mine->compared = args->requeues ? nn_compared(args)[mine->drawn.index] : 0;
     mine->is_beaten = 0;
 }
