@@ -33,9 +33,8 @@ def sharers_by_name(G: NNGraph) -> dict[str, list[str]]:
     return {name: names for names in sets for name in names}
 
 
-def twin_tensors(G: NNGraph) -> list[set[Tensor]]:
+def _twin_tensors(G: NNGraph, sets: list[list[Parameters]]) -> list[set[Tensor]]:
     """Returns the sets of tensors that sharing layers read or write, or that come of their results in the same way."""
-    sets = sharing_layers(G)
     # A tensor's lineage is how far it is from the nearest sharing layer, and a number for the way from there.
     lineages = {(node, 0): (0, number) for number, layers in enumerate(sets) for node in layers}
     ways: dict[Hashable, int] = {}
@@ -52,8 +51,9 @@ def twin_tensors(G: NNGraph) -> list[set[Tensor]]:
 
 def twin_keys(G: NNGraph) -> list[list[str]]:
     """Returns the calibration's keys for each set of twin tensors, those inside recurrent layers included."""
-    keys = [sorted(tensor_key(node.name, index) for node, index in twins) for twins in twin_tensors(G)]
-    for layers in sharing_layers(G):
+    sets = sharing_layers(G)
+    keys = [sorted(tensor_key(node.name, index) for node, index in twins) for twins in _twin_tensors(G, sets)]
+    for layers in sets:
         parts = recurrent.inner_names(layers[0]) if isinstance(layers[0], ops.RecurrentParameters) else []
         keys += ([inner_key(node.name, part) for node in layers] for part in parts)
     return keys

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from nntool.display import counted
 from nntool.graph import Array, NNGraph, ops
 from nntool.reports.outputs import MAX_SAMPLES
 
@@ -29,7 +30,7 @@ def detections_text(detector: DetectorOutputs, outputs: Sequence[Array]) -> str:
     boxes, classes, scores, counts = (outputs[place] for place in detector.places)
     lines = []
     for sample, count in enumerate(counts.ravel()[:MAX_SAMPLES].astype(int)):
-        lines.append(f"sample {sample}, " * (len(counts) > 1) + f"{count:,} detection{'s' * int(count != 1)}")
+        lines.append(f"sample {sample}, " * (len(counts) > 1) + counted(int(count), "detection"))
         if count:
             lines.append(f"  class  score{'top':>9}{'left':>9}{'bottom':>9}{'right':>9}")
         for row in detector.node.filled_rows(count):

@@ -102,7 +102,7 @@ class Report(Displayed):
         time, cores = duration(self.estimated_milliseconds, self.clock_mhz), self.cores or 1
         sides = ", with both sides of each branch" * any(layer.in_branch for layer in self.layers)
         if self.estimated_instructions is None:
-            return f"an estimated {self.estimated_cycles:,} cycles on {cores} core{'s' * (cores > 1)}{sides}; {time}"
+            return f"an estimated {self.estimated_cycles:,} cycles on {counted(cores, 'core')}{sides}; {time}"
         each = f" on each of {cores} cores" * (cores > 1)
         waits = (self.estimated_cycles or 0) - self.estimated_instructions
         flash = f" and flash adds {waits:,}" * (waits > 0)

@@ -23,6 +23,9 @@ def fractions(values: ArrayLike) -> Array:
     return np.array([Fraction(value) for value in np.ravel(values).tolist()], object)
 
 
+ONE, ZERO = fractions(1), fractions(0)
+
+
 def byte_type(low: Number, high: Number) -> QType | None:
     """Returns an int8 type that counts from `low` to `high`, and has the zero that padding needs."""
     low, high = min(low, 0), max(high, 0)
@@ -84,7 +87,7 @@ class Line:
 
     @classmethod
     def of(cls, term: Bytes | Sums) -> "Line":
-        return cls({term: fractions(1)}, fractions(0))
+        return cls({term: ONE}, ZERO)
 
     @property
     def is_straight(self) -> bool:
@@ -157,14 +160,14 @@ class Line:
             return None
         offset = self.offset + (Fraction(1, 2) if self.rounder is round else 0)
         if self.rounder is math.ceil:
-            offset = offset + 1 - fractions(1) / _denominators(offset, *self.slopes.values())
+            offset = offset + 1 - ONE / denominators(offset, *self.slopes.values())
         elif self.rounder is round and self._may_tie(offset):
             return None
         return replace(self, offset=offset, rounder=math.floor)
 
     def _may_tie(self, raised_offset: Array) -> bool:
         """Tells whether some whole numbers put it halfway below an odd value, which ties to even do not reach."""
-        grids, (low, high) = _denominators(*self.slopes.values()), self.span()
+        grids, (low, high) = denominators(*self.slopes.values()), self.span()
         may_tie = (raised_offset * grids % 1 == 0) & (grids <= _FINEST_GRID)
         if len(self.slopes) > 1 or high - low > _MOST_LEVELS:
             return bool(may_tie.any())
@@ -178,6 +181,6 @@ class Line:
         )
 
 
-def _denominators(*numbers: Array) -> Array:
+def denominators(*numbers: Array) -> Array:
     """Returns each channel's least common denominator."""
     return np.array([math.lcm(*(number.denominator for number in own)) for own in np.broadcast(*numbers)], object)

@@ -12,13 +12,12 @@ from nntool.graph import Array, NNGraph, Parameters, QType, Tensor, ops
 from nntool.graph.fixed_point import INT32_MAX
 from nntool.graph.history import append
 from nntool.graph.integer_forms import filter_inputs
-from nntool.graph.integers.lines import Bytes, Line, Number, Sums, byte_type, fractions
+from nntool.graph.integers.lines import ONE, ZERO, Bytes, Line, Number, Sums, byte_type, denominators, fractions
 from nntool.graph.ops.curves import every_byte
 
 _LARGEST_SUM = 2**29  # of products, and of a bias: together they never wrap
 _TOP = 255
 _SHIFTS = range(23)
-_ONE, _ZERO = fractions(1), fractions(0)
 
 
 class IntegerNodes:
@@ -41,8 +40,8 @@ class IntegerNodes:
         """Returns the same values as a multiple of one tensor of bytes, or None if no node can compute that."""
         unit = line.unit
         if line not in self._made:
-            self._made[line] = self._bytes(line.mapped(_ONE / unit, _ZERO) or line, name)
-        return Line({made: _ONE * unit}, _ZERO) if (made := self._made[line]) else None
+            self._made[line] = self._bytes(line.mapped(ONE / unit, ZERO) or line, name)
+        return Line({made: ONE * unit}, ZERO) if (made := self._made[line]) else None
 
     def straightened(self, line: Line, name: str) -> Line | None:
         """Returns the same values as a straight line through bytes. Whole numbers up to 510 are the sum of two."""
@@ -97,7 +96,7 @@ class IntegerNodes:
 
     def _in_halves(self, line: Line, name: str) -> Bytes | None:
         """Rounds ties to even. The steps up to even numbers lie on one line, and those to odd numbers on another."""
-        half, total = Fraction(1, 2), Line({}, _ZERO)
+        half, total = Fraction(1, 2), Line({}, ZERO)
         for rounder, nudge in ((math.floor, half), (math.ceil, -half)):
             slopes = {term: slopes / 2 for term, slopes in line.slopes.items()}
             low, high = (rounder((end + nudge) / 2) for end in (line.low, line.high))
@@ -149,8 +148,8 @@ class IntegerNodes:
         """A weight of -128 cannot change its sign, so the channels that fall are computed upside down, and turned."""
         signs, top = fractions(np.where(falls, -1, 1)), fractions(falls) * (line.low + line.high)
         (slopes,) = line.slopes.values()
-        grids = np.array([math.lcm(a.denominator, b.denominator) for a, b in np.broadcast(slopes, line.offset)], object)
-        offset = top + signs * line.offset + fractions(falls) * (1 - _ONE / grids)  # -floor(x) is ceil(-x)
+        grids = denominators(slopes, line.offset)
+        offset = top + signs * line.offset + fractions(falls) * (1 - ONE / grids)  # -floor(x) is ceil(-x)
         rising = self.settled(replace(line, slopes={term: slopes * signs}, offset=offset), name)
         turned = rising and rising.mapped(signs, top)
         return self._bytes(replace(turned, low=line.low, high=line.high), f"{name}_turned") if turned else None

@@ -10,7 +10,7 @@ import numpy as np
 
 from nntool.graph import Array, NNGraph, Parameters, QType, Tensor, ops
 from nntool.graph.integer_forms import Stored, form_of
-from nntool.graph.integers.lines import Bytes, Line, Rounder, Sums, byte_type, fractions
+from nntool.graph.integers.lines import ONE, ZERO, Bytes, Line, Rounder, Sums, byte_type, fractions
 from nntool.graph.integers.nodes import IntegerNodes, fits_int32
 from nntool.graph.passes.rewrite import weights_of
 
@@ -23,7 +23,6 @@ _ROUNDERS: Mapping[type, Rounder] = {
 }
 _ARITHMETIC = ops.MatrixAddParameters, ops.MatrixSubParameters, ops.MatrixMulParameters, ops.MatrixDivParameters
 _MOST_TERMS = 4  # of a sum that a filter reads: each one costs it as many products again
-_ONE, _ZERO = fractions(1), fractions(0)
 
 
 class Tracer:
@@ -101,14 +100,14 @@ class Tracer:
         if line is None or numbers is None:
             return None
         if isinstance(node, ops.SumParameters):
-            sign = _ONE * node.SECOND_SIGN
-            factors, offsets = (sign, numbers) if data else (_ONE, numbers * sign)
+            sign = ONE * node.SECOND_SIGN
+            factors, offsets = (sign, numbers) if data else (ONE, numbers * sign)
         elif isinstance(node, ops.MatrixMulParameters):
-            factors, offsets = numbers, _ZERO
+            factors, offsets = numbers, ZERO
         elif data or not numbers.all():
             return None
         else:
-            factors, offsets = 1 / numbers, _ZERO
+            factors, offsets = 1 / numbers, ZERO
         line = self._changed(line, node, lambda own: own.mapped(factors, offsets))
         if line and isinstance(node, ops.FloorDivParameters):
             return line.rounded(math.floor)
@@ -116,7 +115,7 @@ class Tracer:
 
     def _added(self, node: ops.SumParameters, first: Line, second: Line) -> Line | None:
         left, right = (self._changed(line, node, lambda x: x if x.is_straight else None) for line in (first, second))
-        right = right and right.mapped(_ONE * node.SECOND_SIGN, _ZERO)
+        right = right and right.mapped(ONE * node.SECOND_SIGN, ZERO)
         return left.plus(right) if left and right else None
 
     def _filtered(self, node: ops.FilterParameters, tensor: Tensor) -> Line | None:
@@ -155,7 +154,7 @@ class Tracer:
             return None
         window.groups, window.own_share = found[0].shape[-1], 0.0
         sums = Sums(window, found[0], np.ones((window.groups, rows, columns, 1), np.int64))
-        return Line({sums: _ONE * found[1] / (rows * columns)}, _ZERO) if fits_int32(sums) else None
+        return Line({sums: ONE * found[1] / (rows * columns)}, ZERO) if fits_int32(sums) else None
 
     def _selected(self, node: Parameters, inputs: list[Tensor]) -> dict[Tensor, Line]:
         """Applies a move, a max pool or the like to the bytes themselves."""
@@ -176,7 +175,7 @@ class Tracer:
         }
         self.nodes.add(new, *(stored.get(tensor, tensor) for tensor in inputs))
         outputs = range(len(node.out_qs))
-        return {(node, at): Line({Bytes((new, at), low, high): _ONE * found[0][1]}, _ZERO) for at in outputs}
+        return {(node, at): Line({Bytes((new, at), low, high): ONE * found[0][1]}, ZERO) for at in outputs}
 
     def _moved_terms(self, node: Parameters, inputs: list[Tensor]) -> dict[Tensor, Line]:
         """Applies a move, such as a pad or a flattening, to each term of a sum that passes a byte."""
@@ -191,7 +190,7 @@ class Tracer:
             assert isinstance(term, Bytes)
             tensor = self.nodes.add(_on_bytes(node, term.qtype), term.tensor)
             moved[Bytes(tensor, min(term.low, 0), max(term.high, 0))] = slopes[:1]
-        return {(node, 0): Line(moved, _ZERO)}
+        return {(node, 0): Line(moved, ZERO)}
 
     def _rounded_floats(self, clip: ops.ReluActivationParameters) -> Line | None:
         """Makes bytes of floats that lie on no line, where the network rounds them and clips them to a byte."""
